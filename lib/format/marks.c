@@ -1,0 +1,81 @@
+#include "format/marks.h"
+
+#include "base/directory.h"
+#include "format/workdir.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+static const char *const names[] = {
+    [CX_MARK_WARN] = "warn",     [CX_MARK_WARNED] = "warned",
+    [CX_MARK_HELD] = "held",     [CX_MARK_STOP] = "stop",
+    [CX_MARK_DONE] = "done",     [CX_MARK_RELEASED] = "released",
+    [CX_MARK_CLOSED] = "closed", [CX_MARK_ORDERLY] = "orderly",
+    [CX_MARK_RING] = "ring",     [CX_MARK_TERMINATED] = "terminated",
+    [CX_MARK_STEPS] = "steps",
+};
+
+int cx_mark_path(char path[PATH_MAX], const char *attempt, enum cx_mark mark)
+{
+    return cx_path(path, "%s/%s", attempt, names[mark]);
+}
+
+int cx_mark_set(const char *attempt, enum cx_mark mark)
+{
+    char path[PATH_MAX];
+    cx_mark_path(path, attempt, mark);
+    if (cx_file_exists(path)) /* spares the file server when a thousand tasks set one mark */
+        return 0;
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return errno == EEXIST ? 0 : -1;
+    return close(fd);
+}
+
+void cx_mark_clear(const char *attempt, enum cx_mark mark)
+{
+    char path[PATH_MAX];
+    cx_mark_path(path, attempt, mark);
+    unlink(path);
+}
+
+int cx_marks_read(const char *attempt)
+{
+    struct cx_list found = {0};
+    int marks = cx_directory_list(attempt, &found);
+    for (size_t i = 0; marks >= 0 && i < CX_COUNT(names); i++)
+        if (cx_list_has(&found, names[i]))
+            marks |= 1 << i;
+    cx_list_free(&found);
+    return marks;
+}
+
+bool cx_marks_interrupted(int marks)
+{
+    return marks < 0 || cx_marked(marks, CX_MARK_TERMINATED) ||
+           (cx_marked(marks, CX_MARK_WARNED) && !cx_marked(marks, CX_MARK_RELEASED));
+}
+
+int cx_failure_path(char path[PATH_MAX], const char *attempt, int number)
+{
+    return cx_path(path, "%s/" CX_FAILURES "/%d", attempt, number);
+}
+
+int cx_failure_add(const char *attempt, const struct cx_buffer *fields)
+{
+    char path[PATH_MAX];
+    cx_path(path, "%s/" CX_FAILURES, attempt);
+    if (fields->failed || (mkdir(path, 0700) < 0 && errno != EEXIST))
+        return -1;
+    for (int number = 0; number < CX_FAILURES_KEPT; number++) {
+        cx_failure_path(path, attempt, number);
+        if (cx_file_exists(path))
+            continue;
+        if (cx_file_publish(path, fields->data, fields->size, 0600, CX_FILE_ONCE) == 0)
+            return 0;
+        if (errno != EEXIST)
+            return -1;
+    }
+    return 0;
+}

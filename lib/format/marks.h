@@ -1,0 +1,51 @@
+/* Marks are empty files in an attempt's directory. They are how the processes of a job tell each
+ * other, across nodes and containers, what has happened to the attempt. */
+#ifndef CX_MARKS_H
+#define CX_MARKS_H
+
+#include "base/file.h"
+
+enum cx_mark {
+    CX_MARK_WARN,       /* every task should warn its program */
+    CX_MARK_WARNED,     /* somebody was warned; set first, and alone makes the attempt unfinished */
+    CX_MARK_HELD,       /* the batch script cannot go on, so tasks may signal their programs */
+    CX_MARK_STOP,       /* $CLUSTRIX_STOP; never set before WARNED */
+    CX_MARK_DONE,       /* the default $CLUSTRIX_DONE */
+    CX_MARK_RELEASED,   /* the warned program did finish, and the script goes on */
+    CX_MARK_CLOSED,     /* the save is over, and the tasks that took part must end */
+    CX_MARK_ORDERLY,    /* the attempt ended in order: $CLUSTRIX_CHECKPOINT itself is whole */
+    CX_MARK_RING,       /* a task got TERM, and asks the batch shepherd what it means */
+    CX_MARK_TERMINATED, /* the attempt is being ended without a save */
+    CX_MARK_STEPS,      /* an srun step has started */
+};
+
+/* A process that holds a memfd of this name polls $CLUSTRIX_STOP, and so counts as warned although
+ * it catches no signal. */
+#define CX_LISTENER "clustrix-listener"
+
+static inline bool cx_marked(int marks, enum cx_mark mark)
+{
+    return marks > 0 && marks & 1 << mark;
+}
+
+/* `attempt` is the attempt's directory. */
+int cx_mark_path(char path[PATH_MAX], const char *attempt, enum cx_mark mark);
+int cx_mark_set(const char *attempt, enum cx_mark mark);
+void cx_mark_clear(const char *attempt, enum cx_mark mark);
+
+/* The marks as bits, from a fresh listing; or -1. */
+int cx_marks_read(const char *attempt);
+
+/* Whether a program may have stopped early, so that its exit status 0 proves nothing. */
+bool cx_marks_interrupted(int marks);
+
+/* Notes a failing task or stage, in lines of format/fields.h. The first CX_FAILURES_KEPT are kept,
+ * in the order in which they were noted. Keys: step, task, node, stage, status (a wait status),
+ * oom_kills, time. */
+enum {
+    CX_FAILURES_KEPT = 16
+};
+int cx_failure_add(const char *attempt, const struct cx_buffer *fields);
+int cx_failure_path(char path[PATH_MAX], const char *attempt, int number);
+
+#endif

@@ -1,0 +1,123 @@
+#include "format/workdir.h"
+
+#include "base/directory.h"
+#include "base/number.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <time.h>
+#include <unistd.h>
+
+int cx_token_make(struct cx_token *token)
+{
+    uint64_t unique = 0;
+    if (getrandom(&unique, sizeof unique, 0) < 0)
+        return -1;
+    snprintf(token->text, sizeof token->text, "job_%lld_%016" PRIx64, (long long)time(NULL),
+             unique);
+    return 0;
+}
+
+bool cx_token_is_valid(const char *text)
+{
+    return cx_text_is_name(text, CX_TOKEN_LIMIT) && !strchr("0123456789_", text[0]);
+}
+
+int cx_attempt_path(char path[PATH_MAX], const char *dir, int attempt)
+{
+    return cx_path(path, "%s/" CX_ATTEMPTS "/%d", dir, attempt);
+}
+
+int cx_attempt_before(const char *dir, int limit)
+{
+    char path[PATH_MAX];
+    struct cx_list names = {0};
+    cx_path(path, "%s/" CX_ATTEMPTS, dir);
+    int latest = -1;
+    if (cx_directory_list(path, &names) == 0) {
+        for (size_t i = 0; i < names.count; i++) {
+            int attempt = (int)cx_number(names.items[i], CX_MAX_ATTEMPT);
+            if (attempt < limit && attempt > latest)
+                latest = attempt;
+        }
+        errno = ENOENT;
+    }
+    cx_list_free(&names);
+    return latest;
+}
+
+static int by_number(const void *a, const void *b)
+{
+    return ((const struct cx_retried *)a)->number - ((const struct cx_retried *)b)->number;
+}
+
+int cx_retried_list(const char *dir, struct cx_retried **list)
+{
+    char path[PATH_MAX];
+    struct cx_list names = {0};
+    int count = -1;
+    cx_path(path, "%s/" CX_RETRIED, dir);
+    *list = NULL;
+    if (cx_directory_list(path, &names) == 0 || errno == ENOENT)
+        *list = calloc(names.count + 1, sizeof **list);
+    if (*list) {
+        count = 0;
+        for (size_t i = 0; i < names.count; i++) {
+            const char *at = names.items[i];
+            int number = (int)cx_number_scan(&at, INT32_MAX - 1);
+            int64_t job = number > 0 && *at == '.' ? cx_number(at + 1, UINT32_MAX) : -1;
+            if (job >= 0)
+                (*list)[count++] = (struct cx_retried){number, job};
+        }
+        qsort(*list, (size_t)count, sizeof **list, by_number);
+    }
+    cx_list_free(&names);
+    return count;
+}
+
+int cx_retried_path(char path[PATH_MAX], const char *dir, const struct cx_retried *retried)
+{
+    return cx_path(path, "%s/" CX_RETRIED "/%d.%" PRId64, dir, retried->number, retried->job);
+}
+
+int cx_workdir_withdraw(const char *dir)
+{
+    /* A record goes before its signature, so that no reader finds it unsigned. */
+    static const char *const names[] = {CX_RESULT, CX_ERROR, CX_RESULT CX_SIGNATURE_SUFFIX,
+                                        CX_ERROR CX_SIGNATURE_SUFFIX};
+    for (size_t i = 0; i < CX_COUNT(names); i++) {
+        char path[PATH_MAX];
+        cx_path(path, "%s/%s", dir, names[i]);
+        if (unlink(path) < 0 && errno != ENOENT)
+            return -1;
+    }
+    return 0;
+}
+
+/* A hard link costs no inode, but not every file system has them across directories. */
+static int link_up(const char *dir, int attempt, const char *name, const char *suffix)
+{
+    char relative[PATH_MAX];
+    char from[PATH_MAX];
+    char to[PATH_MAX];
+    cx_path(relative, CX_ATTEMPTS "/%d/" CX_RECORD "%s", attempt, suffix);
+    cx_path(from, "%s/%s", dir, relative);
+    cx_path(to, "%s/%s%s", dir, name, suffix);
+    if (link(from, to) == 0 || errno == EEXIST) /* NFS: the first reply was lost */
+        return 0;
+    return errno == ENOENT ? -1 : symlink(relative, to);
+}
+
+int cx_workdir_conclude(const char *dir, int attempt, bool success)
+{
+    const char *name = success ? CX_RESULT : CX_ERROR;
+    if (cx_workdir_withdraw(dir) < 0 || link_up(dir, attempt, name, CX_SIGNATURE_SUFFIX) < 0 ||
+        link_up(dir, attempt, name, "") < 0)
+        return -1;
+    cx_file_sync(dir);
+    return 0;
+}

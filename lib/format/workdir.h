@@ -1,0 +1,82 @@
+/* The layout of a work directory; docs/work-directory.md draws it.
+ *
+ * `top` is ROOT/TOKEN. `dir` is what a job sees as $CLUSTRIX_DIR: `top` itself, or top/TASK for a
+ * task of an array. */
+#ifndef CX_WORKDIR_H
+#define CX_WORKDIR_H
+
+#include "base/file.h"
+
+#include <stdint.h>
+
+/* In `top`. */
+#define CX_SUBMISSION "submission"
+#define CX_INPUTS "inputs"
+
+/* In `dir`; the script also in `top`. */
+#define CX_SCRIPT "job.sh"
+#define CX_CHECKPOINTS "checkpoints"
+#define CX_OUT "out"
+#define CX_STAGES "stages" /* an empty file for each finished stage */
+#define CX_ATTEMPTS "attempts"
+#define CX_RETRIED "retried" /* K.JOBID/attempts: those of the Kth job that was retried, from 1 */
+#define CX_RESULT "result.json"
+#define CX_ERROR "error.json"
+#define CX_SIGNATURE_SUFFIX ".minisig"
+
+/* In an attempt's directory, beside its marks. */
+#define CX_RECORD "record.json"
+#define CX_START_NOTE "start.json"
+#define CX_END_NOTE "end.json"
+#define CX_VALUE "value"
+#define CX_REPORTED_ERROR "error"
+#define CX_MANIFEST "outputs.jsonl"
+#define CX_FAILURES "failures"
+#define CX_TASKS "tasks"
+
+#define CX_DEFAULT_ROOT ".clustrix/jobs" /* below the home directory */
+
+enum {
+    CX_TOKEN_LIMIT = 100,
+    CX_NAME_LIMIT = 128,   /* of a cluster, node or stage */
+    CX_MAX_ATTEMPT = 65535 /* Slurm counts restarts in 16 bits */
+};
+
+struct cx_token {
+    char text[CX_TOKEN_LIMIT + 1];
+};
+
+/* A new job_EPOCH_RANDOM. */
+int cx_token_make(struct cx_token *token);
+
+/* A token starts with a letter, so that it is never taken for a job id. */
+bool cx_token_is_valid(const char *text);
+
+int cx_attempt_path(char path[PATH_MAX], const char *dir, int attempt);
+
+/* The highest attempt below `limit` that has a directory. -1 with ENOENT if there is none. */
+int cx_attempt_before(const char *dir, int limit);
+
+static inline int cx_attempt_latest(const char *dir)
+{
+    return cx_attempt_before(dir, CX_MAX_ATTEMPT + 1);
+}
+
+/* One earlier job that ran in a directory and was retried. */
+struct cx_retried {
+    int number;
+    int64_t job;
+};
+
+/* Sets *list, which the caller frees, oldest first; and returns the count. */
+int cx_retried_list(const char *dir, struct cx_retried **list);
+
+int cx_retried_path(char path[PATH_MAX], const char *dir, const struct cx_retried *retried);
+
+/* Removes result.json, error.json and their signatures. The attempts keep their records. */
+int cx_workdir_withdraw(const char *dir);
+
+/* Makes an attempt's record the one that decides, as result.json or as error.json. */
+int cx_workdir_conclude(const char *dir, int attempt, bool success);
+
+#endif
