@@ -1,0 +1,222 @@
+/* clustrix-notary check|sign KEY=VALUE...
+ *
+ * The root parent. The arguments are slurmstepd's facts. Standard output goes to slurmd's log. */
+#include "notary/notary.h"
+
+#include "base/duration.h"
+#include "format/fields.h"
+#include "format/sitekey.h"
+#include "support/helper.h"
+#include "support/say.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <slurm/slurm_version.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Shares, in percent, of the time after which the plugin kills us. */
+enum {
+    CONTROLLER_SHARE = 45,
+    CLERK_SHARE = 40,
+    APOLOGY_SHARE = 5
+};
+
+enum {
+    SCRIPT_LIMIT = 512 << 20
+};
+
+static int64_t share(const struct cx_list *facts, int percent)
+{
+    return cx_fields_number(facts, "bound_ms") * percent / 100;
+}
+
+/* Prints the digest of the script on standard input, or else why no record could be signed. */
+static int check(const struct cx_list *facts)
+{
+    struct cx_error error;
+    struct cx_digest digest;
+    struct cx_secret_key *key = cx_site_key_load(cx_fields_get(facts, "key"), &error);
+    int result = key ? 0 : -1;
+    sodium_free(key);
+    if (result == 0 && cx_digest_fd(STDIN_FILENO, SCRIPT_LIMIT, &digest) < 0)
+        result = cx_fail(&error, "cannot read the job's script: %m");
+    fputs(result == 0 ? cx_digest_hex(&digest).text : error.message, stdout);
+    return result == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static void copy_fact(char *to, size_t size, const struct cx_list *facts, const char *key)
+{
+    const char *value = cx_fields_get(facts, key);
+    snprintf(to, size, "%s", value ? value : "_");
+}
+
+static struct cx_statement make_statement(const struct cx_list *facts)
+{
+    struct cx_statement statement = {
+        .job = cx_fields_number(facts, "job"),
+        .array_id = cx_fields_number(facts, "array_id"),
+        .array_task = cx_fields_number(facts, "array_task"),
+        .attempt = cx_fields_number(facts, "attempt"),
+        .uid = cx_fields_number(facts, "uid"),
+        .time = time(NULL),
+        .status = cx_fields_number(facts, "status"),
+        .oom_kills = cx_fields_number(facts, "oom_kills"),
+    };
+    copy_fact(statement.cluster, sizeof statement.cluster, facts, "cluster");
+    copy_fact(statement.node, sizeof statement.node, facts, "node");
+    copy_fact(statement.script, sizeof statement.script, facts, "script");
+    return statement;
+}
+
+struct clerk {
+    pid_t pid;
+    int socket;
+    int64_t patience_ms; /* what is left of its time */
+};
+
+static int receive(struct clerk *clerk, void *message, size_t size, struct cx_error *error)
+{
+    int64_t start = cx_monotonic_ms();
+    struct pollfd wait = {.fd = clerk->socket, .events = POLLIN};
+    int ready = clerk->patience_ms > 0 ? poll(&wait, 1, (int)clerk->patience_ms) : 0;
+    clerk->patience_ms -= cx_monotonic_ms() - start;
+    if (ready <= 0)
+        return cx_fail(error, "its writer was stopped, or the file system did not answer");
+    if (recv(clerk->socket, message, size, MSG_DONTWAIT | MSG_TRUNC) != (ssize_t)size)
+        return cx_fail(error, "its writer was killed");
+    return 0;
+}
+
+/* A clerk that has gone shows at the next receive, or in its wait status. */
+static void reply(const struct clerk *clerk, const void *message, size_t size)
+{
+    send(clerk->socket, message, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* The key is loaded only now, so the clerk's memory has never held it. */
+static int sign(const struct clerk *clerk, const char *key_path,
+                const struct cx_statement *statement, const struct cx_digest *digest,
+                struct cx_error *error)
+{
+    struct cx_secret_key *key = cx_site_key_load(key_path, error);
+    if (!key)
+        return -1;
+    char comment[CX_COMMENT_SIZE];
+    struct cx_signature signature = {0};
+    cx_statement_format(statement, comment);
+    cx_signature_make(&signature, key, digest, comment);
+    sodium_free(key);
+    printf("signed record=%s key=%s: %s\n", cx_digest_hex(digest).text,
+           cx_key_name(&signature.id).text, comment);
+    fflush(stdout);
+    reply(clerk, &signature, sizeof signature);
+    return 0;
+}
+
+static int serve(struct clerk *clerk, const struct cx_list *facts,
+                 const struct cx_statement *statement, struct hearing *hearing,
+                 int64_t controller_ms, struct cx_error *error)
+{
+    char wish = 0;
+    struct cx_digest digest;
+    if (receive(clerk, &wish, sizeof wish, error) < 0)
+        return -1;
+    if (wish != WISH_SIGN && wish != WISH_REQUEUE)
+        return 0;
+    if (wish == WISH_REQUEUE && hearing->slurm.state == CX_SLURM_RUNNING)
+        controller_requeue(hearing, statement->job, statement->attempt,
+                           cx_monotonic_ms() + controller_ms);
+    reply(clerk, hearing, sizeof *hearing);
+    if (receive(clerk, &digest, sizeof digest, error) < 0)
+        return -1;
+    return sign(clerk, cx_fields_get(facts, "key"), statement, &digest, error);
+}
+
+/* Even this line is written to the job's log as the user. */
+static void apologise(const struct cx_list *facts, int64_t job, const char *why)
+{
+    printf("job %lld may have no record: %s\n", (long long)job, why);
+    fflush(stdout);
+    pid_t pid = fork_as_owner(facts);
+    if (pid == 0) {
+        cx_say("this attempt may have no record: %s.", why);
+        _exit(EXIT_SUCCESS);
+    }
+    if (pid > 0)
+        cx_child_wait(pid, share(facts, APOLOGY_SHARE));
+}
+
+static int work_with_clerk(const struct cx_list *facts, const struct cx_statement *statement,
+                           struct hearing *hearing, int64_t controller_ms, struct cx_error *error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return cx_fail(error, "cannot start its writer: %m");
+    struct clerk clerk = {
+        .pid = fork_as_owner(facts), .socket = ends[0], .patience_ms = share(facts, CLERK_SHARE)};
+    if (clerk.pid == 0) {
+        close(ends[0]);
+        _exit(clerk_run(ends[1], facts, statement, &hearing->slurm));
+    }
+    close(ends[1]);
+    int result = clerk.pid < 0 ? cx_fail(error, "cannot start its writer: %m")
+                               : serve(&clerk, facts, statement, hearing, controller_ms, error);
+    close(ends[0]);
+    int status = clerk.pid < 0 ? 0 : cx_child_wait(clerk.pid, result < 0 ? 0 : clerk.patience_ms);
+    if (result == 0 && status != 0)
+        return cx_fail(error,
+                       "its writer was killed or stopped, or the file system did not answer");
+    return result;
+}
+
+static int notarise(const struct cx_list *facts)
+{
+    struct cx_statement statement = make_statement(facts);
+    struct hearing hearing = {0};
+    struct cx_error error;
+    int64_t deadline = cx_monotonic_ms() + share(facts, CONTROLLER_SHARE);
+    /* A success needs no word from the controller. Of a task that never started, only the
+     * controller knows which attempt it was. */
+    bool ran = statement.attempt >= 0;
+    if (statement.status != 0 || statement.oom_kills > 0)
+        hearing.slurm =
+            controller_query(statement.job, ran ? statement.attempt : CX_MAX_ATTEMPT, deadline);
+    if (!ran && hearing.slurm.state != CX_SLURM_RUNNING)
+        return EXIT_SUCCESS;
+    if (!ran)
+        statement.attempt = hearing.slurm.restarts;
+    if (work_with_clerk(facts, &statement, &hearing, deadline - cx_monotonic_ms(), &error) < 0)
+        apologise(facts, statement.job, error.message);
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], "--version") == 0) {
+        printf("clustrix " PACKAGE_VERSION " for Slurm %d.%02d\n",
+               SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER),
+               SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER));
+        return EXIT_SUCCESS;
+    }
+    struct cx_list facts = {.items = argv + 2, .count = argc > 2 ? (size_t)argc - 2 : 0};
+    bool checks = argc > 2 && strcmp(argv[1], "check") == 0;
+    if (!cx_fields_get(&facts, "key") || (!checks && strcmp(argv[1], "sign") != 0)) {
+        fputs("clustrix-notary is run by the clustrix plugin of Slurm.\n", stderr);
+        return EXIT_FAILURE;
+    }
+    /* slurmstepd's descriptors, directory and mask are not for us, let alone for our child. */
+    cx_close_from(STDERR_FILENO + 1);
+    umask(0077);
+    /* proctrack/linuxproc kills all that is below slurmstepd and has another name. */
+    if (cx_fields_number(&facts, "broadcast") == 1)
+        prctl(PR_SET_NAME, "slurmstepd");
+    if (chdir("/") < 0 || sodium_init() < 0)
+        return EXIT_FAILURE;
+    return checks ? check(&facts) : notarise(&facts);
+}

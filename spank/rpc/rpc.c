@@ -1,0 +1,121 @@
+/* clustrix-rpc query|requeue|ring JOBID
+ *
+ * The only part of clustrix that links libslurm, and so the one place where Slurm's releases
+ * differ. It is a program of its own because libslurm is large, blocks while the controller is
+ * down, and exits on errors. */
+
+/* From 26.05 on, this keeps the calls that take a job id as an integer. */
+#define SLURM_BACKWARD_COMPAT
+
+#include "base/number.h"
+#include "support/answer.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static uint32_t id_of(const slurm_job_info_t *job)
+{
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+    return job->step_id.job_id;
+#else
+    return job->job_id;
+#endif
+}
+
+static enum cx_slurm_state state_of(const slurm_job_info_t *job)
+{
+    switch (job->job_state & JOB_STATE_BASE) {
+    case JOB_RUNNING:
+    case JOB_SUSPENDED:
+        return CX_SLURM_RUNNING;
+    case JOB_PENDING:
+        return CX_SLURM_PENDING;
+    case JOB_CANCELLED:
+        return CX_SLURM_CANCELLED;
+    case JOB_TIMEOUT:
+    case JOB_DEADLINE:
+        return CX_SLURM_TIMEOUT;
+    case JOB_PREEMPTED:
+        return CX_SLURM_PREEMPTED;
+    case JOB_NODE_FAIL:
+        return CX_SLURM_NODE_FAILURE;
+    default:
+        return CX_SLURM_ENDED;
+    }
+}
+
+/* Prints why a call failed, and tells a refusal from what is worth another try. */
+static int report_failure(void)
+{
+    int number = errno;
+    printf("%s", slurm_strerror(number));
+    bool refused = number == ESLURM_DISABLED || number == ESLURM_ACCESS_DENIED ||
+                   number == ESLURM_INVALID_JOB_ID || number == ESLURM_JOB_PENDING ||
+                   number == ESLURM_BATCH_ONLY || number == ESLURM_NOT_SUPPORTED ||
+                   number == ESLURM_ALREADY_DONE;
+    return refused ? CX_RPC_REFUSED : CX_RPC_UNREACHABLE;
+}
+
+static int query(uint32_t id)
+{
+    job_info_msg_t *reply = NULL;
+    struct cx_answer answer = {.state = CX_SLURM_ENDED, .limit = -1};
+    if (slurm_load_job(&reply, id, SHOW_ALL) != SLURM_SUCCESS && errno != ESLURM_INVALID_JOB_ID)
+        return report_failure();
+    /* The id of an array's last task is also the array's, and brings all of its tasks. */
+    for (uint32_t i = 0; reply && i < reply->record_count; i++) {
+        const slurm_job_info_t *job = &reply->job_array[i];
+        bool limited = job->time_limit != INFINITE && job->time_limit != NO_VAL;
+        if (id_of(job) == id)
+            answer = (struct cx_answer){
+                .state = state_of(job),
+                .preempted = job->preempt_time != 0,
+                .restarts = job->restart_cnt,
+                .end = job->end_time,
+                .limit = limited ? (int64_t)job->time_limit * 60 : -1,
+            };
+    }
+    slurm_free_job_info_msg(reply);
+    struct cx_buffer text = {0};
+    cx_answer_format(&answer, &text);
+    fputs(cx_buffer_text(&text), stdout);
+    cx_buffer_free(&text);
+    return CX_RPC_DONE;
+}
+
+/* By number, since the same id as a string would mean a whole array. JOB_RUNNING keeps it from
+ * reviving a job that was cancelled meanwhile. */
+static int requeue(uint32_t id)
+{
+    return slurm_requeue(id, JOB_RUNNING) == SLURM_SUCCESS ? CX_RPC_DONE : report_failure();
+}
+
+/* Wakes the shepherds of the job's tasks. URG is ignored by default, so it is harmless even where
+ * Slurm sends it to every process of a step. */
+static int ring(uint32_t id)
+{
+    return slurm_kill_job(id, SIGURG, KILL_STEPS_ONLY) == SLURM_SUCCESS ? CX_RPC_DONE
+                                                                        : report_failure();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        int (*run)(uint32_t id);
+    } verbs[] = {{"query", query}, {"requeue", requeue}, {"ring", ring}};
+
+    int64_t id = argc == 3 ? cx_number(argv[2], UINT32_MAX) : -1;
+    for (size_t i = 0; id > 0 && i < CX_COUNT(verbs); i++) {
+        if (strcmp(argv[1], verbs[i].name) == 0) {
+            slurm_init(NULL);
+            return verbs[i].run((uint32_t)id);
+        }
+    }
+    fputs("usage: clustrix-rpc query|requeue|ring JOBID\n", stderr);
+    return CX_RPC_REFUSED;
+}
