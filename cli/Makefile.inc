@@ -1,0 +1,32 @@
+bin_PROGRAMS += clustrix
+clustrix_SOURCES = \
+	cli/arguments.c \
+	cli/cli.h \
+	cli/inside.c \
+	cli/keygen.c \
+	cli/logs.c \
+	cli/main.c \
+	cli/manage.c \
+	cli/print.c \
+	cli/progress.c \
+	cli/progress.h \
+	cli/retry.c \
+	cli/selection.c \
+	cli/selection.h \
+	cli/status.c \
+	cli/submit.c \
+	cli/wait.c
+
+# Of the static parts, the command uses only text, time and JSON helpers.
+clustrix_LDADD = libclustrix.la $(RECORD_LIBS)
+
+# Finds the library without ldconfig, also in a prefix that was moved. Packagers: CLI_RPATH=
+CLI_RPATH = -Wl,-rpath,'$$ORIGIN/../lib' -Wl,-rpath,$(libdir)
+clustrix_LDFLAGS = $(AM_LDFLAGS) $(CLI_RPATH)
+
+dist_man_MANS += man/clustrix.1
+
+# bash-completion loads a command's file by the command's name.
+completiondir = $(datadir)/bash-completion/completions
+completion_DATA = cli/completion/clustrix
+EXTRA_DIST += $(completion_DATA)

@@ -1,0 +1,39 @@
+/* Numbers of tasks, in the form that --array has: "0-9,12,20-40:5%3". */
+#ifndef CX_INDICES_H
+#define CX_INDICES_H
+
+#include "base/buffer.h"
+
+#include <stdint.h>
+
+enum {
+    CX_MAX_INDEX = 4000000 /* Slurm's own limit */
+};
+
+/* Start from {0}. A failed allocation sticks. */
+struct cx_indices {
+    int64_t *items;
+    size_t count;
+    bool failed;
+};
+
+void cx_indices_add(struct cx_indices *indices, int64_t index);
+void cx_indices_free(struct cx_indices *indices);
+
+/* Into an empty list, which ends up ascending and free of repeats. Ignores brackets and a %N. */
+int cx_indices_parse(struct cx_indices *indices, const char *text);
+
+/* The N of a %N, or 0. `text` may be NULL. */
+int64_t cx_indices_throttle(const char *text);
+
+/* Appends ascending numbers, each less `offset`, until the text is about `limit` bytes long.
+ * Returns how many it took. */
+size_t cx_indices_format(struct cx_buffer *out, const int64_t *items, size_t count, int64_t offset,
+                         size_t limit);
+
+/* Fits as many of the ascending numbers as it can, but at most `most`, into one array whose indices
+ * are below `array_size`. Appends those indices, sets *offset, and returns how many. */
+size_t cx_indices_fit(struct cx_buffer *out, int64_t *offset, const int64_t *items, size_t count,
+                      int64_t array_size, size_t most);
+
+#endif

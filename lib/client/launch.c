@@ -1,0 +1,279 @@
+#include "client/launch.h"
+
+#include "base/duration.h"
+#include "client/claim.h"
+#include "client/shelf.h"
+#include "client/site.h"
+#include "client/survey.h"
+#include "format/index.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_CALLS = 3,       /* for the same tasks, where sbatch gives no reply */
+    MAX_QUESTIONS = 3,   /* about one such call */
+    IN_FLIGHT_MS = 3000, /* how long a request may still lie in the controller after its sbatch */
+};
+
+static int store(struct cx_top *top)
+{
+    char path[PATH_MAX];
+    cx_path(path, "%s/" CX_SUBMISSION, top->path);
+    if (cx_ledger_store(top->ledger, top->path) < 0 || stat(path, &top->ledger_file) < 0)
+        return cx_report(top->owner->context, CLUSTRIX_SYSTEM, "system", "cannot write %s: %m",
+                         path);
+    return CLUSTRIX_OK;
+}
+
+static int reassign(struct cx_top *top)
+{
+    return cx_top_assign(top) < 0 ? cx_out_of_memory(top->owner->context) : CLUSTRIX_OK;
+}
+
+/* The job exists now, so nothing that fails here is an error. */
+static void note_accepted(struct cx_top *top, int64_t id)
+{
+    struct clustrix *context = top->owner->context;
+    struct cx_ledger *ledger = top->ledger;
+    ledger->batches[ledger->count - 1].id = id;
+    if (ledger->spec.job < 0)
+        ledger->spec.job = id;
+    if (top->cluster[0]) {
+        free(ledger->spec.cluster);
+        ledger->spec.cluster = strdup(top->cluster);
+    }
+    if (store(top) != CLUSTRIX_OK || reassign(top) != CLUSTRIX_OK)
+        cx_log(context, CLUSTRIX_LOG_WARNING, "%s", clustrix_message(context));
+    if (top->cluster[0] && cx_index_add(cx_context_home(context), top->cluster, id, top->path) < 0)
+        cx_log(context, CLUSTRIX_LOG_WARNING,
+               "cannot add job %" PRId64 " to %s/" CX_INDEX ": %m. Name it by its directory, %s.",
+               id, cx_context_home(context), top->path);
+    context->recent_until = 0;
+    cx_log(context, CLUSTRIX_LOG_INFO, "submitted job %" PRId64 ": %s", id, top->path);
+}
+
+/* Sets *id, to -1 if Slurm has no such job. */
+static int trace(struct cx_top *top, int64_t patience_ms, int64_t *id)
+{
+    struct clustrix *context = top->owner->context;
+    int64_t until = cx_monotonic_ms() + patience_ms;
+    for (int failures = 0;;) {
+        struct cx_queue queue;
+        bool last = cx_monotonic_ms() >= until;
+        cx_claim_renew(top->path);
+        int code = cx_queue_ask(context, &(struct cx_question){top->cluster, top->uid, NULL, false},
+                                &queue);
+        *id = code == CLUSTRIX_OK ? cx_survey_trace_doubt(top, &queue) : -1;
+        cx_queue_free(&queue);
+        if (code == CLUSTRIX_OK && (*id >= 0 || last))
+            return CLUSTRIX_OK;
+        if (code != CLUSTRIX_OK && ++failures == MAX_QUESTIONS)
+            return cx_report(context, CLUSTRIX_SYSTEM, "in_doubt",
+                             "sbatch gave no reply, and Slurm cannot say whether it took the job: "
+                             "%s. Once it is back, this submits what is missing and nothing twice: "
+                             "clustrix retry %s",
+                             clustrix_message(context), top->token);
+        cx_sleep_ms(code == CLUSTRIX_OK ? patience_ms : 1000);
+    }
+}
+
+static int withdraw_call(struct cx_top *top)
+{
+    cx_ledger_drop_last(top->ledger);
+    int code = store(top);
+    return code == CLUSTRIX_OK ? reassign(top) : code;
+}
+
+int cx_launch_settle(struct clustrix_job *job)
+{
+    struct cx_top *top = job->top;
+    struct cx_error error;
+    top->ledger_file.st_ino = 0; /* what was only traced in memory is not on disk */
+    if (cx_top_refresh(top, &error) < 0)
+        return cx_report(job->context, CLUSTRIX_SYSTEM, "system", "%s", error.message);
+    top->claimed = false; /* the claim is the caller's own */
+    const struct cx_batch *doubt = cx_ledger_doubt(top->ledger);
+    if (!doubt)
+        return CLUSTRIX_OK;
+    int64_t id = -1;
+    int code = trace(top, cx_wall_ms() / 1000 - doubt->time < 300 ? IN_FLIGHT_MS : 0, &id);
+    if (code != CLUSTRIX_OK)
+        return code;
+    if (id >= 0) {
+        note_accepted(top, id);
+        return CLUSTRIX_OK;
+    }
+    top->ledger->repeated = true;
+    return withdraw_call(top);
+}
+
+size_t cx_launch_plan(const struct clustrix *context, const struct cx_ledger *ledger,
+                      const struct cx_indices *wanted, size_t from, size_t most,
+                      struct cx_buffer *indices, struct cx_call *call)
+{
+    const char *array = ledger->spec.array;
+    size_t count = wanted->count - from;
+    bool is_map = ledger->spec.map >= 0;
+    call->offset = 0;
+    call->indices = NULL;
+    if (wanted->items[from] < 0)
+        return 1;
+    if (is_map && (size_t)context->array_tasks < most)
+        most = (size_t)context->array_tasks;
+    /* An array's first call keeps its form, since a job can see the step and the bounds. */
+    if (!is_map && ledger->count == 0)
+        cx_buffer_add(indices, array, strcspn(array, "%"));
+    else
+        count = cx_indices_fit(indices, &call->offset, wanted->items + from, count,
+                               is_map ? context->array_size : INT32_MAX, most);
+    call->indices = cx_buffer_text(indices);
+    return count;
+}
+
+/* A limit holds for one array only, so each array waits for those that are still alive. */
+static void wait_for_earlier(const struct cx_top *top, struct cx_buffer *after)
+{
+    int last = -1;
+    for (size_t i = 0; top->ledger->max_running > 0 && i < cx_leaf_count(top->owner); i++) {
+        const struct clustrix_job *leaf = cx_leaf(top->owner, i);
+        if (cx_slurm_is_live(&leaf->slurm) && leaf->id >= 0 && leaf->batch > last)
+            last = leaf->batch;
+    }
+    if (last >= 0)
+        cx_buffer_printf(after, "afterany:%" PRId64, top->ledger->batches[last].id);
+}
+
+static int call_sbatch(struct cx_launch *launch, const struct cx_list *argv,
+                       const struct cx_call *call, enum cx_reply *reply)
+{
+    struct cx_top *top = launch->job->top;
+    struct clustrix *context = launch->job->context;
+    struct cx_ledger *ledger = top->ledger;
+    int64_t id = -1;
+    *reply = CX_REFUSED;
+    cx_claim_renew(top->path);
+    if (cx_ledger_append(ledger, -1, cx_wall_ms() / 1000, call->offset, call->indices) < 0)
+        return cx_out_of_memory(context);
+    if (store(top) != CLUSTRIX_OK) {
+        cx_ledger_drop_last(ledger);
+        return CLUSTRIX_SYSTEM;
+    }
+    *reply = cx_sbatch_run(context, argv, ledger->spec.cwd, launch->variables, &id, top->cluster);
+    const char *reason = context->reason;
+    char *words = strdup(clustrix_message(context));
+    int code = CLUSTRIX_OK;
+    if (*reply == CX_NO_REPLY || *reply == CX_QUEUE_BUSY) {
+        if (*reply == CX_NO_REPLY)
+            cx_log(context, CLUSTRIX_LOG_WARNING, "%s; asking Slurm whether it has the job",
+                   clustrix_message(context));
+        if ((code = reassign(top)) == CLUSTRIX_OK)
+            code = trace(top, *reply == CX_NO_REPLY ? IN_FLIGHT_MS : 0, &id);
+        ledger->repeated |= code == CLUSTRIX_OK && id < 0 && *reply == CX_NO_REPLY;
+    }
+    if (id >= 0) {
+        *reply = CX_ACCEPTED;
+        note_accepted(top, id);
+    } else if (code == CLUSTRIX_OK && (code = withdraw_call(top)) == CLUSTRIX_OK) {
+        code = cx_report(context, CLUSTRIX_SYSTEM, reason, "%s", words ? words : "sbatch failed");
+    }
+    free(words);
+    return code;
+}
+
+static struct clustrix_job *wanted_job(const struct cx_launch *launch, size_t position)
+{
+    struct clustrix_job *owner = launch->job->top->owner;
+    int64_t index = launch->wanted.items[position];
+    return index < 0 ? owner : cx_job_task_at(owner, index, false);
+}
+
+/* Submits the next `count` tasks, or leaves them as they were. */
+static int submit_batch(struct cx_launch *launch, const struct cx_call *call, size_t count,
+                        enum cx_reply *reply)
+{
+    struct clustrix *context = launch->job->context;
+    struct cx_top *top = launch->job->top;
+    struct cx_list argv = {0};
+    struct cx_list shelves = {0};
+    int code = CLUSTRIX_OK;
+    *reply = CX_REFUSED;
+    cx_sbatch_arguments(top->ledger, call, &argv);
+    for (size_t i = 0; i < count && code == CLUSTRIX_OK; i++) {
+        struct clustrix_job *job = wanted_job(launch, launch->submitted + i);
+        if (job->batch >= 0 || job->files.attempt >= 0)
+            code = cx_shelf_put(job, launch->fresh, &shelves);
+    }
+    if (code == CLUSTRIX_OK)
+        code = call_sbatch(launch, &argv, call, reply);
+    if (*reply == CX_ACCEPTED) {
+        for (size_t i = 0; i < count; i++)
+            wanted_job(launch, launch->submitted + i)->slurm.answer = CX_SLURM_PENDING;
+        launch->submitted += count;
+    } else if (strcmp(context->reason, "in_doubt") != 0) {
+        cx_shelf_take_back(&shelves);
+    }
+    cx_list_free(&shelves);
+    cx_list_free(&argv);
+    return code;
+}
+
+static int report_rest(const struct cx_launch *launch)
+{
+    struct clustrix *context = launch->job->context;
+    struct cx_buffer rest = {0};
+    size_t count = launch->wanted.count - launch->submitted;
+    size_t shown = cx_indices_format(&rest, launch->wanted.items + launch->submitted, count, 0, 60);
+    cx_report(context, CLUSTRIX_SYSTEM, context->reason,
+              "%zu of %zu tasks were not submitted (%s%s)%s: %s. To submit them later: clustrix "
+              "retry %s",
+              count, launch->wanted.count, cx_buffer_text(&rest), shown < count ? ",..." : "",
+              strcmp(context->reason, "queue_full") == 0 ? ", because the queue is full" : "",
+              clustrix_message(context), launch->job->top->token);
+    cx_buffer_free(&rest);
+    return CLUSTRIX_SYSTEM;
+}
+
+int cx_launch(struct cx_launch *launch)
+{
+    struct clustrix *context = launch->job->context;
+    struct cx_top *top = launch->job->top;
+    char saved[PATH_MAX];
+    cx_path(saved, "%s/" CX_SCRIPT, top->path);
+    int code = top->is_map ? cx_site_array_limits(context) : CLUSTRIX_OK;
+    size_t most = SIZE_MAX;
+    for (int calls = 0; code == CLUSTRIX_OK && launch->submitted < launch->wanted.count;) {
+        struct cx_buffer indices = {0};
+        struct cx_buffer after = {0};
+        struct cx_call call = {.script = launch->original ? launch->original : saved,
+                               .text = launch->text,
+                               .named = launch->original};
+        enum cx_reply reply = CX_REFUSED;
+        size_t count = cx_launch_plan(context, top->ledger, &launch->wanted, launch->submitted,
+                                      most, &indices, &call);
+        bool divisible = count > 1 && (top->is_map || top->ledger->count > 0);
+        wait_for_earlier(top, &after);
+        call.after = after.data;
+        code = indices.failed || after.failed ? cx_out_of_memory(context)
+                                              : submit_batch(launch, &call, count, &reply);
+        calls = reply == CX_NO_REPLY ? calls + 1 : 0;
+        bool full = reply == CX_QUEUE_FULL || reply == CX_QUEUE_BUSY;
+        /* Slurm does not say how much room there is, so halving finds out. */
+        if (!cx_ledger_doubt(top->ledger) &&
+            ((full && divisible) || (calls && calls < MAX_CALLS))) {
+            most = full ? count / 2 : most;
+            code = CLUSTRIX_OK;
+        }
+        cx_buffer_free(&indices);
+        cx_buffer_free(&after);
+    }
+    top->claimed = false;
+    for (size_t i = 0; i < launch->wanted.count; i++)
+        cx_look_decide(wanted_job(launch, i), CX_GLANCE);
+    bool partly =
+        launch->submitted > 0 || (top->is_map && strcmp(context->reason, "queue_full") == 0);
+    return code != CLUSTRIX_OK && partly && !cx_ledger_doubt(top->ledger) ? report_rest(launch)
+                                                                          : code;
+}

@@ -1,0 +1,32 @@
+/* Getting tasks into Slurm's queue, each exactly once, in as many arrays as that takes. The caller
+ * holds the directory's claim. */
+#ifndef CX_LAUNCH_H
+#define CX_LAUNCH_H
+
+#include "client/indices.h"
+#include "client/job.h"
+#include "client/sbatch.h"
+
+struct cx_launch {
+    struct clustrix_job *job;        /* a whole handle, or one of its tasks */
+    struct cx_indices wanted;        /* ascending; a job outside an array is -1 */
+    const char *text;                /* the script */
+    const char *original;            /* a path to submit in place of the saved copy, or NULL */
+    const struct cx_list *variables; /* may be NULL */
+    bool fresh;
+    size_t submitted; /* how many of `wanted`, from its start */
+};
+
+/* Returns a code. What was not submitted is left as it was. */
+int cx_launch(struct cx_launch *launch);
+
+/* Finds out what became of an earlier call that is in doubt, and notes it in the ledger. */
+int cx_launch_settle(struct clustrix_job *job);
+
+/* Fills in the tasks of the next call, from wanted[from] on and at most `most`. Returns how many
+ * they are. call->indices then lies in `indices`. */
+size_t cx_launch_plan(const struct clustrix *context, const struct cx_ledger *ledger,
+                      const struct cx_indices *wanted, size_t from, size_t most,
+                      struct cx_buffer *indices, struct cx_call *call);
+
+#endif

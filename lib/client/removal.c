@@ -1,0 +1,203 @@
+#include "client/removal.h"
+
+#include "base/directory.h"
+#include "base/duration.h"
+#include "client/claim.h"
+#include "client/ledger.h"
+#include "client/survey.h"
+#include "format/index.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    LET_GO_MS = 20000, /* for Slurm to be done with a job whose record is there */
+    FRESH_MS = 2000,   /* for which its answer holds */
+    TRIES = 5
+};
+
+static void forget_id(const struct cx_top *top, int64_t id)
+{
+    char target[PATH_MAX];
+    char link[PATH_MAX];
+    const char *home = cx_context_home(top->owner->context);
+    if (id >= 0 && top->cluster[0] && cx_index_find(target, home, top->cluster, id) == 0 &&
+        strcmp(cx_path_name(target), cx_path_name(top->path)) == 0 && !cx_file_exists(target) &&
+        cx_index_path(link, home, top->cluster, id) == 0)
+        unlink(link);
+}
+
+static int remove_top(struct cx_top *top)
+{
+    struct clustrix *context = top->owner->context;
+    char doomed[PATH_MAX];
+    struct stat status;
+    if (lstat(top->path, &status) == 0 && !S_ISDIR(status.st_mode))
+        return cx_report(context, CLUSTRIX_INVALID, "invalid",
+                         "%s is a symbolic link, which is not followed. Name the directory itself.",
+                         top->path);
+    /* Renamed first: half a directory must not pass for a job. */
+    if (cx_path_temporary(doomed, top->path) < 0 || rename(top->path, doomed) < 0)
+        return cx_report(context, CLUSTRIX_SYSTEM, "system", "cannot remove %s: %m", top->path);
+    top->removed = true;
+    for (size_t i = 0; i < top->ledger->count; i++)
+        forget_id(top, top->ledger->batches[i].id);
+    for (size_t i = 0; i < top->owner->task_count; i++)
+        forget_id(top, top->owner->tasks[i]->files.runner);
+    /* The node may still be tidying up in there. */
+    for (int try = 1; cx_tree_remove(doomed) < 0; try++) {
+        if (try == TRIES || (errno != ENOTEMPTY && errno != EBUSY))
+            return cx_report(
+                context, CLUSTRIX_SYSTEM, "system",
+                "cannot remove all of %s: %s. The rest is in %s.", top->path,
+                errno == EXDEV ? "another file system is mounted in it" : strerror(errno), doomed);
+        cx_sleep_ms(100);
+    }
+    cx_log(context, CLUSTRIX_LOG_INFO, "removed %s", top->path);
+    return CLUSTRIX_OK;
+}
+
+enum liveness {
+    GONE,
+    LEAVING, /* it has its record, but Slurm has not let go of it */
+    UNKNOWN,
+    ALIVE
+};
+
+static enum liveness liveness_of(const struct clustrix_job *job)
+{
+    enum liveness most = GONE;
+    for (size_t i = 0; i < cx_leaf_count(job); i++) {
+        const struct clustrix_job *leaf = cx_leaf(job, i);
+        bool trusted = leaf->files.trust == CX_TRUSTED;
+        enum liveness own = GONE;
+        if (leaf->slurm.answer == CX_SLURM_RUNNING && trusted)
+            own = LEAVING;
+        else if (cx_slurm_is_live(&leaf->slurm) || !cx_state_has_ended(leaf->status.state))
+            own = ALIVE;
+        else if (leaf->slurm.answer == CX_SLURM_UNASKED ||
+                 (leaf->slurm.answer == CX_SLURM_ABSENT && !trusted))
+            own = UNKNOWN;
+        most = own > most ? own : most;
+    }
+    return most;
+}
+
+static bool is_known_gone(struct clustrix_job *job)
+{
+    cx_look_at_ledgers(&(struct cx_jobs){job->context, &job, 1});
+    return liveness_of(job) == GONE && cx_monotonic_ms() - job->top->answered_ms < FRESH_MS;
+}
+
+static int make_sure_it_is_gone(struct clustrix_job *job)
+{
+    if (is_known_gone(job))
+        return CLUSTRIX_OK;
+    /* The answer serves for the others in its waiter too. */
+    struct cx_jobs jobs =
+        job->waiter ? *cx_waiter_jobs(job->waiter) : (struct cx_jobs){job->context, &job, 1};
+    int64_t deadline = cx_monotonic_ms() + LET_GO_MS;
+    for (int64_t pause = 500;; pause *= 2) {
+        int code = cx_survey_now(&jobs, CX_GLANCE, true);
+        if (code != CLUSTRIX_OK)
+            return code;
+        enum liveness liveness = liveness_of(job);
+        if (liveness == GONE)
+            return CLUSTRIX_OK;
+        if (liveness == UNKNOWN)
+            return cx_report(job->context, CLUSTRIX_SYSTEM, "no_slurm",
+                             "job %s is kept: it has no record, and there is no Slurm here to ask "
+                             "whether it has ended",
+                             cx_job_name(job).text);
+        if (liveness == ALIVE || cx_monotonic_ms() + pause > deadline)
+            return cx_report(job->context, CLUSTRIX_NOT_ENDED, "not_ended",
+                             "job %s is kept, because it has not ended", cx_job_name(job).text);
+        cx_sleep_ms(pause);
+    }
+}
+
+int clustrix_job_remove(struct clustrix_job *job)
+{
+    struct cx_top *top = job->top;
+    if (job->index >= 0)
+        return cx_report(job->context, CLUSTRIX_INVALID, "invalid",
+                         "job %s is one task, and only a whole array or map can be removed",
+                         cx_job_name(job).text);
+    if (top->removed)
+        return CLUSTRIX_OK;
+    int code = make_sure_it_is_gone(job);
+    if (code != CLUSTRIX_OK || !top->path)
+        return code;
+    if (!top->ledger->exists)
+        return cx_report(job->context, CLUSTRIX_INVALID, "invalid",
+                         "%s is kept: with no file " CX_SUBMISSION " it may not be a job's",
+                         top->path);
+    if (cx_claim_is_held(top->path))
+        return cx_report(job->context, CLUSTRIX_NOT_ENDED, "not_ended",
+                         "job %s is kept, because it is being submitted", cx_job_name(job).text);
+    return remove_top(top);
+}
+
+static bool holds_work(const char *dir)
+{
+    static const char *const names[] = {CX_OUT, CX_CHECKPOINTS};
+    struct cx_list found = {0};
+    struct cx_retried *retried = NULL;
+    int count = cx_retried_list(dir, &retried);
+    bool unsure = count < 0;
+    for (int k = -1; k < count; k++) {
+        char holder[PATH_MAX];
+        if (k < 0)
+            cx_path(holder, "%s", dir);
+        else
+            cx_retried_path(holder, dir, &retried[k]);
+        for (size_t i = 0; i < CX_COUNT(names); i++) {
+            char path[PATH_MAX];
+            cx_path(path, "%s/%s", holder, names[i]);
+            unsure |= cx_directory_list(path, &found) < 0 && errno != ENOENT;
+        }
+    }
+    bool any = unsure || found.count > 0;
+    cx_list_free(&found);
+    free(retried);
+    return any;
+}
+
+static void clean_up_if_due(struct cx_top *top)
+{
+    struct clustrix_job *owner = top->owner;
+    struct clustrix *context = owner->context;
+    if (top->removed || top->values_read == 0 || top->cleanup == CLUSTRIX_CLEANUP_NEVER ||
+        !top->ledger->exists || top->values_read < cx_leaf_count(owner))
+        return;
+    for (size_t i = 0; top->cleanup == CLUSTRIX_CLEANUP_IF_EMPTY && i < cx_leaf_count(owner); i++) {
+        char dir[PATH_MAX];
+        if (cx_job_path(dir, cx_leaf(owner, i)) < 0 || holds_work(dir))
+            return;
+    }
+    /* The handle goes on saying that it succeeded. */
+    cx_look(&(struct cx_jobs){context, &owner, 1}, CX_LOOK_UNSUCCESSFUL, CX_GLANCE);
+    if (clustrix_job_state(owner) == CLUSTRIX_STATE_SUCCEEDED && remove_top(top) != CLUSTRIX_OK)
+        cx_log(context, CLUSTRIX_LOG_WARNING, "%s", clustrix_message(context));
+}
+
+void cx_removal_after_value(struct clustrix_job *job)
+{
+    job->top->values_read += !job->value_read;
+    job->value_read = true;
+    clean_up_if_due(job->top);
+}
+
+int clustrix_job_set_cleanup_on_success(struct clustrix_job *job, int cleanup)
+{
+    if (cleanup < CLUSTRIX_CLEANUP_NEVER || cleanup > CLUSTRIX_CLEANUP_ALWAYS || job->index >= 0)
+        return cx_report(
+            job->context, CLUSTRIX_INVALID, "invalid",
+            "cleaning up takes an enum clustrix_cleanup, and a whole job, array or map");
+    job->top->cleanup = cleanup;
+    clean_up_if_due(job->top);
+    return CLUSTRIX_OK;
+}

@@ -1,0 +1,14 @@
+/* What the library has to know of Slurm's configuration. A context asks at most once. */
+#ifndef CX_SITE_H
+#define CX_SITE_H
+
+#include "client/context.h"
+
+/* The name of the cluster that Slurm's commands talk to, or NULL where there is none. */
+const char *cx_site_cluster(struct clustrix *context);
+
+/* Sets context->array_size, which bounds an array's indices, and context->array_tasks, which bounds
+ * their number. Returns a code. */
+int cx_site_array_limits(struct clustrix *context);
+
+#endif

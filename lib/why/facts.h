@@ -1,0 +1,129 @@
+/* All that was learned about one job: plain data, from which cx_why_decide() works.
+ * A string that is not known is NULL, and such a number is 0. */
+#ifndef CX_WHY_FACTS_H
+#define CX_WHY_FACTS_H
+
+#include "base/list.h"
+#include "format/record.h"
+#include "why/log.h"
+
+/* By scontrol, or by sacct. Times are seconds, and sizes bytes. */
+struct cx_slurm_facts {
+    const char *unreachable; /* the words of a command that got no answer */
+    bool accounted;          /* the controller has forgotten the job, and this is from sacct */
+    const char *state;       /* NULL if Slurm does not know the job */
+    const char *reason;
+    const char *name;
+    const char *user;
+    const char *partition;
+    const char *qos;
+    const char *account;
+    const char *nodes;
+    const char *batch_host;
+    const char *wanted_nodes;
+    const char *excluded;
+    const char *dependency;
+    const char *features;
+    const char *resources; /* "cpu=8,mem=16G,node=1" */
+    const char *script;
+    const char *cwd;
+    const char *out;
+    const char *err;
+    const char *cancelled_by;
+    const char *oom_step;
+    int64_t id; /* a task's own */
+    int64_t array_id;
+    int64_t array_task;
+    int64_t code;
+    int64_t signal;
+    int64_t restarts;
+    int64_t submitted;
+    int64_t started; /* of a pending job, the estimate */
+    int64_t ended;
+    int64_t elapsed;
+    int64_t time_limit;
+    int64_t cpus;
+    int64_t node_count;
+    int64_t tasks;
+    int64_t tasks_per_node;
+    int64_t memory_per_node;
+    int64_t memory_per_cpu;
+    int64_t cpu_ms;
+    int64_t peak_memory;
+};
+
+/* Nodes of the job's partition that sinfo shows in one line. */
+struct cx_node_group {
+    const char *names;
+    const char *state; /* with sinfo's mark, such as "idle~" */
+    const char *reason;
+    int64_t count;
+    int64_t cpus;
+    int64_t memory;
+    int64_t time_limit;
+};
+
+enum {
+    CX_NODE_GROUPS = 256
+};
+
+struct cx_facts {
+    const char *name;       /* "41_7"; NULL for a bare log */
+    const char *slurm_name; /* differs for a task of a map */
+    const char *retry_name; /* what `clustrix retry` takes; NULL where it cannot be used */
+    int64_t now;
+
+    const char *directory; /* NULL: no attempt of a clustrix job has started */
+    const char *distrust;  /* why the record that is there does not count */
+    const cJSON *record;   /* verified */
+    const cJSON *start;    /* the latest attempt's note, which nobody has signed */
+    int64_t attempts;
+    const char *checkpoint; /* the name of the newest whole one */
+    bool directory_full;
+    bool asked_memory_per_cpu;
+    const char *excluded; /* by the submission */
+
+    struct cx_slurm_facts slurm;
+    const char *limit;       /* the one that a pending reason is about */
+    const char *limit_owner; /* "QOS small" */
+    struct cx_node_group groups[CX_NODE_GROUPS];
+    size_t group_count;
+
+    struct cx_log logs[2];    /* standard error, then standard output if that is another file */
+    const char *log_obstacle; /* what keeps this user from creating the log, seen from here */
+    const char *log_blocked;  /* the log that it is about */
+    const char *crlf_script;  /* a file that the log complains of, with a #! line ending in CR */
+
+    const cJSON *probe;
+    const char *probe_trouble;
+    int64_t watched;    /* seconds */
+    int64_t log_growth; /* bytes, in that time */
+    bool files_grew;    /* checkpoints or outputs */
+    int64_t last_write; /* to any of these */
+
+    struct cx_list strings; /* owns what the others point at */
+};
+
+/* A copy that lasts as long as the facts; NULL for NULL, or if memory is short. */
+const char *cx_facts_keep(struct cx_facts *facts, const char *text);
+const char *cx_facts_printf(struct cx_facts *facts, const char *format, ...) CX_PRINTF(2, 3);
+
+bool cx_facts_state_is(const struct cx_facts *facts, const char *state);
+
+enum cx_phase {
+    CX_PHASE_PENDING, /* also while its nodes boot */
+    CX_PHASE_RUNNING,
+    CX_PHASE_ENDED, /* or nobody knows */
+};
+
+enum cx_phase cx_facts_phase(const struct cx_facts *facts);
+
+/* These take the record's word, or else Slurm's. */
+const char *cx_facts_node(const struct cx_facts *facts); /* where the script ran */
+const char *cx_facts_nodes(const struct cx_facts *facts);
+const char *cx_facts_cwd(const struct cx_facts *facts);
+int64_t cx_facts_elapsed(const struct cx_facts *facts);
+int64_t cx_facts_time_limit(const struct cx_facts *facts);
+int64_t cx_facts_memory(const struct cx_facts *facts); /* allowed on a node */
+
+#endif

@@ -1,0 +1,57 @@
+/* Gathering the facts about a job. What cannot be learned is left out, or noted in the facts. */
+#ifndef CX_WHY_GATHER_H
+#define CX_WHY_GATHER_H
+
+#include "client/job.h"
+#include "why/diagnosis.h"
+#include "why/facts.h"
+
+/* The facts, and what they point into. Too large for a small stack. */
+struct cx_inquiry {
+    struct clustrix *context;
+    struct cx_facts facts;
+    struct cx_record record;
+    cJSON *start;
+    cJSON *probe;
+};
+
+/* NULL if memory is short. */
+struct cx_inquiry *cx_inquiry_new(struct clustrix *context);
+void cx_inquiry_free(struct cx_inquiry *inquiry);
+
+/* The names, record and work directory of a job without tasks. */
+void cx_gather_files(struct cx_inquiry *inquiry, const struct clustrix_job *job);
+
+/* The record alone. */
+void cx_gather_record(struct cx_inquiry *inquiry, const struct clustrix_job *job);
+
+/* What the controller, or else the accounts, say of the job named facts.slurm_name. */
+void cx_gather_slurm(struct cx_inquiry *inquiry);
+
+/* The limit behind a pending reason, and the nodes that the job could use or has used. */
+void cx_gather_limits(struct cx_inquiry *inquiry);
+
+/* Finds the logs of the deciding attempt by the facts so far, and reads them. */
+void cx_gather_logs(struct cx_inquiry *inquiry);
+
+/* Samples a running job. Without `probe`, only notes when it last wrote. */
+void cx_gather_activity(struct cx_inquiry *inquiry, bool probe);
+
+/* Adds "report" to a diagnosis. `job` may be NULL. */
+void cx_gather_report(struct cx_inquiry *inquiry, const struct clustrix_job *job, cJSON *json);
+
+/* The parsers behind the above. They write into the text. */
+void cx_parse_scontrol_job(struct cx_facts *facts, char *text);
+void cx_parse_sacct(struct cx_facts *facts, char *text);
+void cx_parse_sinfo(struct cx_facts *facts, char *text);
+
+#define CX_SEPARATOR "\x1f"
+#define CX_SACCT_FIELDS                                                                            \
+    "JobID,JobIDRaw,State,ExitCode,Submit,Start,End,ElapsedRaw,TimelimitRaw,AllocCPUS,NNodes,"     \
+    "NodeList,ReqMem,TotalCPU,MaxRSS,Partition,User,WorkDir,JobName"
+#define CX_SINFO_FORMAT "%N|%T|%D|%c|%m|%l|%E"
+
+/* Expands the % patterns of --output as Slurm does for a batch script. */
+void cx_expand_log_name(const struct cx_facts *facts, const char *pattern, char path[PATH_MAX]);
+
+#endif

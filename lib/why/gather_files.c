@@ -1,0 +1,101 @@
+/* What a job's work directory says. */
+#include "why/gather.h"
+
+#include "client/ledger.h"
+#include "client/options.h"
+#include "format/checkpoint.h"
+
+#include <stdlib.h>
+#include <sys/statvfs.h>
+#include <time.h>
+
+enum {
+    SCRIPT_LIMIT = 4 << 20
+};
+
+struct cx_inquiry *cx_inquiry_new(struct clustrix *context)
+{
+    struct cx_inquiry *inquiry = calloc(1, sizeof *inquiry);
+    if (inquiry) {
+        inquiry->context = context;
+        inquiry->facts.now = time(NULL);
+    }
+    return inquiry;
+}
+
+void cx_inquiry_free(struct cx_inquiry *inquiry)
+{
+    if (!inquiry)
+        return;
+    cx_list_free(&inquiry->facts.strings);
+    cx_record_free(&inquiry->record);
+    cJSON_Delete(inquiry->start);
+    cJSON_Delete(inquiry->probe);
+    free(inquiry);
+}
+
+void cx_gather_record(struct cx_inquiry *inquiry, const struct clustrix_job *job)
+{
+    struct cx_facts *facts = &inquiry->facts;
+    struct cx_error error = {""};
+    enum cx_trust trust =
+        cx_job_open_record(job, cx_context_keys(inquiry->context), &inquiry->record, &error);
+    if (trust == CX_TRUSTED)
+        facts->record = inquiry->record.json;
+    else if (trust != CX_ABSENT)
+        facts->distrust = cx_facts_keep(facts, error.message);
+}
+
+static void read_attempts(struct cx_inquiry *inquiry, const char *dir, int64_t job)
+{
+    struct cx_facts *facts = &inquiry->facts;
+    char path[PATH_MAX];
+    struct cx_checkpoints checkpoints = {0};
+    int latest = cx_attempt_latest(dir);
+    if (latest < 0)
+        return;
+    facts->attempts = latest + 1;
+    cx_path(path, "%s/" CX_ATTEMPTS "/%d/" CX_START_NOTE, dir, latest);
+    facts->start = inquiry->start = cx_json_read(path, CX_NOTE_LIMIT, NULL);
+    int64_t runner = cx_json_number(facts->start, "job");
+    cx_checkpoints_list(dir, runner > 0 ? runner : job, &checkpoints);
+    if (cx_checkpoints_newest(&checkpoints))
+        facts->checkpoint = cx_facts_keep(facts, cx_checkpoints_newest(&checkpoints)->name);
+    cx_checkpoints_free(&checkpoints);
+}
+
+/* Slurm shows a memory per CPU also where that is only the site's default. */
+static void read_request(struct cx_facts *facts, const struct cx_top *top)
+{
+    char path[PATH_MAX];
+    struct cx_buffer script = {0};
+    struct cx_list options = {0};
+    cx_path(path, "%s/" CX_SCRIPT, top->path);
+    cx_file_read(path, 0, SCRIPT_LIMIT, &script);
+    cx_options_add_directives(&options, cx_buffer_text(&script));
+    cx_options_add_words(&options, &top->ledger->spec.options);
+    facts->asked_memory_per_cpu = cx_options_get(&options, "mem-per-cpu");
+    facts->excluded = cx_facts_keep(facts, cx_options_get(&options, "exclude"));
+    cx_list_free(&options);
+    cx_buffer_free(&script);
+}
+
+void cx_gather_files(struct cx_inquiry *inquiry, const struct clustrix_job *job)
+{
+    struct cx_facts *facts = &inquiry->facts;
+    char dir[PATH_MAX];
+    struct statvfs disk;
+    facts->name = cx_facts_keep(facts, cx_job_name(job).text);
+    facts->slurm_name = cx_facts_keep(facts, clustrix_job_id((struct clustrix_job *)job));
+    facts->asked_memory_per_cpu = true;
+    if (cx_job_path(dir, job) < 0)
+        return;
+    read_request(facts, job->top);
+    facts->retry_name = job->top->ledger->exists ? facts->name : NULL;
+    cx_gather_record(inquiry, job);
+    read_attempts(inquiry, dir, job->id);
+    if (facts->attempts > 0 || facts->record || facts->distrust)
+        facts->directory = cx_facts_keep(facts, dir);
+    facts->directory_full = !facts->record && statvfs(dir, &disk) == 0 && disk.f_blocks > 0 &&
+                            disk.f_bavail == 0 && !(disk.f_flag & ST_RDONLY);
+}

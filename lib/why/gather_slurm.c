@@ -1,0 +1,229 @@
+/* Asks Slurm about one job, and no more than its state calls for. */
+#include "why/gather.h"
+
+#include "base/duration.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "why/ask.h"
+#include "why/reasons.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    COMPLETING_LOOKS = 5,
+    CLOCK_SLACK = 120 /* seconds */
+};
+
+static void ask_controller(struct cx_inquiry *inquiry)
+{
+    struct cx_facts *facts = &inquiry->facts;
+    char *text = CX_ASK(inquiry->context, "scontrol", "--all", "show", "job", facts->slurm_name);
+    facts->slurm = (struct cx_slurm_facts){0};
+    if (text)
+        cx_parse_scontrol_job(facts, text);
+    else if (strcmp(clustrix_reason(inquiry->context), "unreachable") == 0)
+        facts->slurm.unreachable = cx_facts_keep(facts, clustrix_message(inquiry->context));
+    free(text);
+}
+
+/* sacct has known the names of logs only since 24.05, and refuses the whole question before. */
+static void ask_log_names(struct cx_inquiry *inquiry)
+{
+    struct cx_facts *facts = &inquiry->facts;
+    char *text = CX_ASK(inquiry->context, "sacct", "-nPX", "--delimiter=\n", "-oStdOut,StdErr",
+                        "-j", facts->slurm_name);
+    char *rest = text;
+    const char *out = strsep(&rest, "\n");
+    const char *err = strsep(&rest, "\n");
+    facts->slurm.out = cx_facts_keep(facts, out && *out ? out : NULL);
+    facts->slurm.err = cx_facts_keep(facts, err && *err ? err : NULL);
+    free(text);
+}
+
+static void name_canceller(struct cx_facts *facts)
+{
+    char buffer[16384];
+    struct passwd entry;
+    struct passwd *found = NULL;
+    int64_t uid = cx_number(facts->slurm.cancelled_by, UINT32_MAX);
+    if (uid >= 0 && getpwuid_r((uid_t)uid, &entry, buffer, sizeof buffer, &found) == 0 && found)
+        facts->slurm.cancelled_by = cx_facts_keep(facts, found->pw_name);
+    else if (uid >= 0)
+        facts->slurm.cancelled_by = cx_facts_printf(facts, "uid %lld", (long long)uid);
+}
+
+static void ask_accounts(struct cx_inquiry *inquiry)
+{
+    static const char fields[] = CX_SACCT_FIELDS;
+    struct cx_facts *facts = &inquiry->facts;
+    char *text = CX_ASK(inquiry->context, "sacct", "-nP", "--noconvert", "--delimiter",
+                        CX_SEPARATOR, "-o", fields, "-j", facts->slurm_name);
+    if (text)
+        cx_parse_sacct(facts, text);
+    free(text);
+    name_canceller(facts);
+    if (facts->slurm.accounted && !facts->directory)
+        ask_log_names(inquiry);
+}
+
+/* Ids are reused, and a copied directory may come from anywhere. */
+static bool is_later_job(const struct cx_facts *facts)
+{
+    int64_t started = cx_json_number(facts->record, "observed.started");
+    if (started < 0)
+        started = cx_json_number(facts->start, "started");
+    return started > 0 && facts->slurm.restarts == 0 &&
+           facts->slurm.submitted > started + CLOCK_SLACK;
+}
+
+/* scontrol puts underscores for the spaces of a reason, and squeue does not. */
+static void ask_reason(struct cx_inquiry *inquiry)
+{
+    struct cx_facts *facts = &inquiry->facts;
+    char *text = CX_ASK(inquiry->context, "squeue", "-ah", "-o%r", "-j", facts->slurm_name);
+    if (text && *text)
+        facts->slurm.reason = cx_facts_printf(facts, "%.*s", (int)strcspn(text, "\n"), text);
+    free(text);
+}
+
+void cx_gather_slurm(struct cx_inquiry *inquiry)
+{
+    struct cx_facts *facts = &inquiry->facts;
+    struct cx_slurm_facts *slurm = &facts->slurm;
+    ask_controller(inquiry);
+    /* COMPLETING hides how the job ended, and usually lasts a moment. */
+    for (int i = 0;
+         i < COMPLETING_LOOKS && !facts->record && cx_facts_state_is(facts, "COMPLETING"); i++) {
+        cx_sleep_ms(100 << i);
+        ask_controller(inquiry);
+    }
+    bool wants_accounts = facts->record
+                              ? cx_json_equals(facts->record, "outcome", "cancelled")
+                              : !slurm->unreachable && cx_facts_phase(facts) == CX_PHASE_ENDED;
+    if (wants_accounts)
+        ask_accounts(inquiry);
+    /* The accounts show a job that the controller has lost as running for ever. */
+    if (is_later_job(facts) || (slurm->accounted && cx_facts_phase(facts) != CX_PHASE_ENDED))
+        *slurm = (struct cx_slurm_facts){0};
+    if (cx_facts_phase(facts) == CX_PHASE_PENDING && slurm->reason && strchr(slurm->reason, '_'))
+        ask_reason(inquiry);
+    if (slurm->script && (slurm->script[0] != '/' || access(slurm->script, R_OK) < 0))
+        slurm->script = NULL;
+    if (slurm->state && !slurm->accounted)
+        facts->asked_memory_per_cpu &= slurm->memory_per_cpu > 0;
+}
+
+static bool take_limit(struct cx_facts *facts, char *text, const char *resource)
+{
+    char *rest = text;
+    for (const char *line = NULL; !facts->limit && (line = strsep(&rest, "\n"));)
+        if (*line && (!resource || strstr(line, resource)))
+            facts->limit = cx_facts_keep(facts, line);
+    free(text);
+    return facts->limit;
+}
+
+/* A partition's QOS outranks the job's. */
+static void ask_qos_limit(struct cx_inquiry *inquiry, const char *partition, const char *format,
+                          const char *resource)
+{
+    struct cx_facts *facts = &inquiry->facts;
+    struct cx_setting own = cx_word_value(partition, "QoS");
+    const char *const names[] = {strcmp(own.text, "N/A") == 0 ? "" : own.text, facts->slurm.qos};
+    for (size_t i = 0; i < CX_COUNT(names) && !facts->limit; i++) {
+        const char *name =
+            names[i] && *names[i] ? cx_facts_printf(facts, "name=%s", names[i]) : NULL;
+        if (name &&
+            take_limit(facts,
+                       CX_ASK(inquiry->context, "sacctmgr", "-nP", "show", "qos", name, format),
+                       resource))
+            facts->limit_owner = cx_facts_printf(facts, "QOS %s", names[i]);
+    }
+}
+
+/* A limit on a group may be the user's, or that of the account above. */
+static void ask_association_limit(struct cx_inquiry *inquiry, const char *format,
+                                  const char *resource)
+{
+    struct cx_facts *facts = &inquiry->facts;
+    if (!facts->slurm.account || !facts->slurm.user)
+        return;
+    const char *account = cx_facts_printf(facts, "account=%s", facts->slurm.account);
+    const char *const users[] = {cx_facts_printf(facts, "user=%s", facts->slurm.user), "user="};
+    for (size_t i = 0; i < CX_COUNT(users) && account && users[0] && !facts->limit; i++)
+        if (take_limit(facts,
+                       CX_ASK(inquiry->context, "sacctmgr", "-nP", "show", "association", account,
+                              users[i], format),
+                       resource))
+            facts->limit_owner = cx_facts_printf(facts, "account %s", facts->slurm.account);
+}
+
+static void ask_limit(struct cx_inquiry *inquiry, const char *partition_name)
+{
+    struct cx_facts *facts = &inquiry->facts;
+    const char *words = facts->slurm.reason;
+    enum cx_limit_owner owner = words ? cx_reason_owner(words) : CX_NO_LIMIT;
+    if (owner == CX_NO_LIMIT)
+        return;
+    const char *limit = cx_reason_find(words)->limit;
+    const char *resource = strstr(limit, "TRES") ? cx_reason_resource(words) : NULL;
+    const char *format = cx_facts_printf(facts, "format=%s", limit);
+    char *partition = owner == CX_OF_ASSOCIATION ? NULL
+                                                 : CX_ASK(inquiry->context, "scontrol", "--all",
+                                                          "show", "partition", partition_name);
+    if (owner == CX_OF_PARTITION && cx_word_value(partition, limit).text[0]) {
+        facts->limit = cx_facts_keep(facts, cx_word_value(partition, limit).text);
+        facts->limit_owner = cx_facts_printf(facts, "partition %s", partition_name);
+    } else if (owner == CX_OF_QOS && format) {
+        ask_qos_limit(inquiry, partition, format, resource);
+    } else if (owner == CX_OF_ASSOCIATION && format) {
+        ask_association_limit(inquiry, format, resource);
+    }
+    if (!facts->limit_owner)
+        facts->limit = NULL;
+    free(partition);
+}
+
+static void ask_nodes(struct cx_inquiry *inquiry, const char *partition, const char *nodes)
+{
+    char *text = CX_ASK(inquiry->context, "sinfo", "-he", "-o", CX_SINFO_FORMAT, "-p", partition,
+                        nodes ? "-n" : NULL, nodes);
+    if (text)
+        cx_parse_sinfo(&inquiry->facts, text);
+    free(text);
+}
+
+static bool ended_as(const struct cx_facts *facts, const char *outcome, const char *state)
+{
+    return cx_json_equals(facts->record, "outcome", outcome) || cx_facts_state_is(facts, state);
+}
+
+void cx_gather_limits(struct cx_inquiry *inquiry)
+{
+    struct cx_facts *facts = &inquiry->facts;
+    const struct cx_slurm_facts *slurm = &facts->slurm;
+    const char *listed =
+        slurm->partition ? slurm->partition : cx_json_string(facts->record, "reported.partition");
+    /* Of several partitions, the reason is about one; the first stands for them. */
+    const char *partition =
+        listed ? cx_facts_printf(facts, "%.*s", (int)strcspn(listed, ","), listed) : NULL;
+    if (!partition || slurm->unreachable)
+        return;
+    if (cx_facts_phase(facts) == CX_PHASE_PENDING) {
+        bool launch_failed = slurm->reason && cx_starts_with(slurm->reason, "launch");
+        ask_limit(inquiry, partition);
+        ask_nodes(inquiry, partition,
+                  launch_failed && slurm->batch_host ? slurm->batch_host
+                  : slurm->nodes                     ? slurm->nodes
+                                                     : slurm->wanted_nodes);
+    } else if (cx_facts_state_is(facts, "NODE_FAIL") || cx_facts_state_is(facts, "BOOT_FAIL") ||
+               cx_json_equals(facts->record, "cause", "node_failure")) {
+        if (cx_facts_nodes(facts))
+            ask_nodes(inquiry, partition, cx_facts_nodes(facts));
+    } else if (ended_as(facts, "out_of_memory", "OUT_OF_MEMORY") ||
+               ended_as(facts, "timeout", "TIMEOUT") || ended_as(facts, "no_progress", "")) {
+        ask_nodes(inquiry, partition, NULL);
+    }
+}

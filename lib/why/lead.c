@@ -1,0 +1,149 @@
+/* Which of a log's findings is the first cause, and how the findings become evidence. */
+#include "why/decide.h"
+
+#include "base/file.h"
+#include "why/quantity.h"
+
+#include <string.h>
+
+/* How many lines of ordinary output may follow a message that is to count. */
+enum {
+    REACH = 200,
+    SOFT_REACH = 3,
+    STALE_SECONDS = 300,
+};
+
+/* The statuses with which a shell or srun reports that a command did not start. */
+static bool explains_status(enum cx_why cause, int64_t code)
+{
+    if (code == 126 || code == 127)
+        return cause != CX_WHY_APP_ERROR || code == 126;
+    return code == 8 && cause == CX_WHY_WRONG_ARCHITECTURE;
+}
+
+static bool counts(const struct cx_findings *findings, enum cx_weight weight, int64_t code)
+{
+    const struct cx_hit *hit = &findings->hits[weight];
+    const struct cx_hit *symptom = &findings->hits[CX_SYMPTOM];
+    if (!hit->found)
+        return false;
+    int64_t after = findings->ordinary - hit->until;
+    if (weight == CX_SOFT) {
+        bool of_shell = hit->cause == CX_WHY_COMMAND_NOT_FOUND && code >= 0;
+        if (explains_status(hit->cause, code))
+            return after <= REACH;
+        if (code <= 128 && after <= (of_shell ? 0 : SOFT_REACH))
+            return true;
+    }
+    /* However much the other ranks print afterwards, they failed because of what came just before.
+     */
+    bool led_to_symptom = weight != CX_SYMPTOM && symptom->found && symptom->offset > hit->offset &&
+                          symptom->since - hit->until <= (weight == CX_SOFT ? SOFT_REACH : REACH) &&
+                          findings->ordinary - symptom->until <= REACH;
+    return led_to_symptom || (weight != CX_SOFT && after <= REACH);
+}
+
+static struct cx_lead strongest(const struct cx_facts *facts, int64_t code)
+{
+    for (enum cx_weight weight = CX_FATAL; weight <= CX_SYMPTOM; weight++)
+        for (const struct cx_log *log = facts->logs; log < facts->logs + 2; log++)
+            if (log->read && counts(&log->findings, weight, code))
+                return (struct cx_lead){log, &log->findings.hits[weight], weight};
+    return (struct cx_lead){0};
+}
+
+struct cx_lead cx_lead_find(const struct cx_facts *facts, int64_t code)
+{
+    struct cx_lead lead = strongest(facts, code);
+    bool follows_setup = lead.hit
+                             ? cx_why_info(lead.hit->cause)->environment && lead.weight != CX_FATAL
+                             : code <= 128;
+    for (const struct cx_log *log = facts->logs; follows_setup && log < facts->logs + 2; log++) {
+        const struct cx_hit *setup = &log->findings.hits[CX_SETUP];
+        bool earlier = !lead.hit || log != lead.log || setup->offset < lead.hit->offset;
+        if (log->read && setup->found && earlier &&
+            (lead.hit || log->findings.ordinary - setup->until <= REACH))
+            return (struct cx_lead){log, setup, CX_SETUP};
+    }
+    return lead;
+}
+
+void cx_cite(struct clustrix_diagnosis *diagnosis, const struct cx_log *log,
+             const struct cx_hit *hit, const char *remark)
+{
+    const struct cx_findings *findings = &log->findings;
+    const struct cx_hit *crash = &findings->hits[CX_CRASH];
+    const char *source = log->from_record ? "record" : "log";
+    bool traced = findings->traceback[0] && crash->found && crash->offset == hit->offset;
+    cJSON *entry = traced ? cx_evidence_lines(diagnosis, source, findings->traceback)
+                          : cx_evidence(diagnosis, source, "%s", hit->text);
+    cx_json_put_text(entry, "remark", remark);
+    cx_locate(entry, hit->node, hit->rank);
+    if (log->from_record)
+        return;
+    cx_put_printable(entry, "path", "%s", log->path);
+    cx_json_put_number(entry, "line", hit->number > 0 ? hit->number : -1);
+    cx_json_put_number(entry, "offset", hit->offset);
+}
+
+static void cite_gaps(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis,
+                      const struct cx_log *log)
+{
+    if (log->error)
+        cx_evidence(diagnosis, "files", "The log %s cannot be read: %s.", log->path,
+                    cx_file_strerror(log->error));
+    if (log->read && log->skipped > 0)
+        cx_evidence(diagnosis, "files", "%s in the middle of %s was not read.",
+                    cx_size_text(log->skipped).text, log->path);
+    if (log->read && !facts->directory && facts->slurm.ended > 0 &&
+        log->modified > facts->slurm.ended + STALE_SECONDS)
+        cx_evidence(diagnosis, "files", "%s was written after the job ended, perhaps by another.",
+                    log->path);
+}
+
+static void cite_findings(struct clustrix_diagnosis *diagnosis, const struct cx_log *log,
+                          struct cx_lead lead)
+{
+    const struct cx_findings *findings = &log->findings;
+    const struct cx_hit *task = &findings->failed_task;
+    bool task_cited = false;
+    for (enum cx_weight weight = CX_FATAL; weight < CX_WEIGHTS; weight++) {
+        const struct cx_hit *hit = &findings->hits[weight];
+        if (!hit->found)
+            continue;
+        task_cited |= hit->offset == task->offset;
+        bool leads = lead.hit && log == lead.log;
+        if (leads && hit->offset == lead.hit->offset)
+            continue;
+        bool later = leads && hit->offset > lead.hit->offset;
+        cx_cite(diagnosis, log, hit, weight == CX_ENDING ? NULL : later ? "later" : "also");
+    }
+    if (task->found && !task_cited)
+        cx_cite(diagnosis, log, task, NULL);
+    if (findings->survived.found)
+        cx_cite(diagnosis, log, &findings->survived, "earlier, and survived");
+}
+
+void cx_cite_logs(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis,
+                  struct cx_lead lead)
+{
+    if (lead.hit)
+        cx_cite(diagnosis, lead.log, lead.hit, NULL);
+    for (const struct cx_log *log = facts->logs; log < facts->logs + 2; log++) {
+        if (log->read)
+            cite_findings(diagnosis, log, lead);
+        cite_gaps(facts, diagnosis, log);
+    }
+}
+
+void cx_cite_last_lines(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis)
+{
+    for (const struct cx_log *log = facts->logs; log < facts->logs + 2; log++) {
+        for (int64_t i = 0; log->read && i < CX_LAST_LINES; i++) {
+            const struct cx_hit *hit =
+                &log->findings.last[(log->findings.ordinary + i) % CX_LAST_LINES];
+            if (hit->found)
+                cx_cite(diagnosis, log, hit, NULL);
+        }
+    }
+}

@@ -1,0 +1,275 @@
+/* Reads what scontrol, sacct and sinfo print. */
+#include "why/gather.h"
+
+#include "base/number.h"
+#include "base/text.h"
+#include "why/ask.h"
+#include "why/quantity.h"
+
+#include <stdio.h>
+
+#define AT(field) offsetof(struct cx_slurm_facts, field)
+
+enum form {
+    WORD,
+    LINE, /* may hold spaces, and has a line to itself */
+    COUNT,
+    SPAN,
+    SIZE,
+};
+
+static const struct {
+    const char *key;
+    enum form form;
+    size_t offset;
+} job_fields[] = {
+    {"JobState", WORD, AT(state)},
+    {"Reason", WORD, AT(reason)},
+    {"UserId", WORD, AT(user)},
+    {"Partition", WORD, AT(partition)},
+    {"QOS", WORD, AT(qos)},
+    {"Account", WORD, AT(account)},
+    {"NodeList", WORD, AT(nodes)},
+    {"BatchHost", WORD, AT(batch_host)},
+    {"ReqNodeList", WORD, AT(wanted_nodes)},
+    {"ExcNodeList", WORD, AT(excluded)},
+    {"Dependency", WORD, AT(dependency)},
+    {"Features", WORD, AT(features)},
+    {"TRES", WORD, AT(resources)},
+    {"ReqTRES", WORD, AT(resources)}, /* since 23.02 */
+    {"Command", LINE, AT(script)},
+    {"WorkDir", LINE, AT(cwd)},
+    {"StdOut", LINE, AT(out)},
+    {"StdErr", LINE, AT(err)},
+    {"ExitCode", COUNT, AT(code)},
+    {"Restarts", COUNT, AT(restarts)},
+    {"SubmitTime", COUNT, AT(submitted)},
+    {"StartTime", COUNT, AT(started)},
+    {"EndTime", COUNT, AT(ended)},
+    {"NumCPUs", COUNT, AT(cpus)},
+    {"NumNodes", COUNT, AT(node_count)},
+    {"NumTasks", COUNT, AT(tasks)},
+    {"NtasksPerN:B:S:C", COUNT, AT(tasks_per_node)},
+    {"RunTime", SPAN, AT(elapsed)},
+    {"TimeLimit", SPAN, AT(time_limit)},
+    {"MinMemoryNode", SIZE, AT(memory_per_node)},
+    {"MinMemoryCPU", SIZE, AT(memory_per_cpu)},
+};
+
+static const char *keep_value(struct cx_facts *facts, const char *value, size_t size)
+{
+    static const char *const nothing[] = {"", "(null)", "None assigned", "none"};
+    for (size_t i = 0; i < CX_COUNT(nothing); i++)
+        if (strlen(nothing[i]) == size && strncmp(value, nothing[i], size) == 0)
+            return NULL;
+    return cx_facts_printf(facts, "%.*s", (int)size, value);
+}
+
+static const char *keep(struct cx_facts *facts, const char *value)
+{
+    return keep_value(facts, value, strlen(value));
+}
+
+static const char *find_value(const char *text, const char *key, enum form form)
+{
+    char start[32];
+    snprintf(start, sizeof start, "%s %s=", form == LINE ? "\n  " : "", key);
+    const char *at = strstr(text, start);
+    return at ? at + strlen(start) : NULL;
+}
+
+static void take_field(struct cx_facts *facts, const char *value, enum form form, void *field)
+{
+    struct cx_quantity word;
+    size_t size = strcspn(value, form == LINE ? "\n" : " \n");
+    snprintf(word.text, sizeof word.text, "%.*s", (int)(size < 63 ? size : 63), value);
+    if (form == WORD || form == LINE)
+        *(const char **)field = keep_value(facts, value, size);
+    else
+        *(int64_t *)field = form == COUNT  ? cx_count_parse(word.text)
+                            : form == SPAN ? cx_span_parse_ms(word.text) / 1000
+                                           : cx_size_parse(word.text, CX_MIB);
+}
+
+static int64_t signal_of(const char *exit_code)
+{
+    const char *colon = exit_code ? strchr(exit_code, ':') : NULL;
+    return colon ? cx_count_parse(colon + 1) : 0;
+}
+
+/* A job's name may hold anything, even lines that look like fields. It comes first, so the fields
+ * are sought from the line that must follow it; the other free texts come after those that count.
+ */
+void cx_parse_scontrol_job(struct cx_facts *facts, char *text)
+{
+    struct cx_slurm_facts *slurm = &facts->slurm;
+    char *next_job = strstr(text, "\n\nJobId=");
+    if (next_job)
+        next_job[1] = '\0';
+    char *name = strstr(text, " JobName=");
+    char *body = name ? strstr(name, "\n   UserId=") : NULL;
+    if (!body)
+        return;
+    slurm->name = keep_value(facts, name + 9, (size_t)(body - name - 9));
+    *name = '\0';
+    slurm->id = cx_count_parse(cx_word_value(text, "JobId").text);
+    slurm->array_id = cx_count_parse(cx_word_value(text, "ArrayJobId").text);
+    slurm->array_task = cx_count_parse(cx_word_value(text, "ArrayTaskId").text);
+    for (size_t i = 0; i < CX_COUNT(job_fields); i++) {
+        const char *value = find_value(body, job_fields[i].key, job_fields[i].form);
+        if (value)
+            take_field(facts, value, job_fields[i].form, (char *)slurm + job_fields[i].offset);
+    }
+    slurm->signal = signal_of(cx_word_value(body, "ExitCode").text);
+    if (slurm->user)
+        slurm->user = keep_value(facts, slurm->user, strcspn(slurm->user, "("));
+}
+
+/* In the order of CX_SACCT_FIELDS. */
+enum column {
+    JOB_ID,
+    OWN_ID,
+    STATE,
+    EXIT_CODE,
+    SUBMIT,
+    START,
+    END,
+    ELAPSED,
+    MINUTES,
+    CPUS,
+    NODE_COUNT,
+    NODES,
+    MEMORY,
+    CPU_TIME,
+    PEAK,
+    PARTITION,
+    USER,
+    CWD,
+    NAME,
+    COLUMNS
+};
+
+static void take_accounted_job(struct cx_facts *facts, char *const *columns)
+{
+    struct cx_slurm_facts *slurm = &facts->slurm;
+    const char *task = strchr(columns[JOB_ID], '_');
+    slurm->accounted = true;
+    slurm->state = keep_value(facts, columns[STATE], strcspn(columns[STATE], " "));
+    slurm->id = cx_count_parse(columns[OWN_ID]);
+    slurm->array_id = task ? cx_count_parse(columns[JOB_ID]) : 0;
+    slurm->array_task = task ? cx_count_parse(task + 1) : 0;
+    slurm->code = cx_count_parse(columns[EXIT_CODE]);
+    slurm->signal = signal_of(columns[EXIT_CODE]);
+    slurm->submitted = cx_count_parse(columns[SUBMIT]);
+    slurm->started = cx_count_parse(columns[START]);
+    slurm->ended = cx_count_parse(columns[END]);
+    slurm->elapsed = cx_count_parse(columns[ELAPSED]);
+    slurm->time_limit = cx_count_parse(columns[MINUTES]) * 60;
+    slurm->cpus = cx_count_parse(columns[CPUS]);
+    slurm->node_count = cx_count_parse(columns[NODE_COUNT]);
+    slurm->nodes = keep(facts, columns[NODES]);
+    slurm->partition = keep(facts, columns[PARTITION]);
+    slurm->user = keep(facts, columns[USER]);
+    slurm->cwd = keep(facts, columns[CWD]);
+    slurm->name = keep(facts, columns[NAME]);
+    if (slurm->node_count > 0)
+        slurm->memory_per_node = cx_size_parse(columns[MEMORY], CX_MIB) / slurm->node_count;
+}
+
+static void take_accounted_step(struct cx_facts *facts, char *const *columns)
+{
+    struct cx_slurm_facts *slurm = &facts->slurm;
+    const char *step = strchr(columns[JOB_ID], '.');
+    int64_t peak = cx_size_parse(columns[PEAK], 1);
+    if (strcmp(columns[NAME], "clustrix-probe") == 0 || strcmp(step, ".extern") == 0)
+        return;
+    slurm->peak_memory = peak > slurm->peak_memory ? peak : slurm->peak_memory;
+    if (!slurm->oom_step && cx_starts_with(columns[STATE], "OUT_OF_ME"))
+        slurm->oom_step = keep(facts, columns[JOB_ID]);
+    if (!slurm->batch_host && strcmp(step, ".batch") == 0)
+        slurm->batch_host = keep(facts, columns[NODES]);
+}
+
+/* What the controller said stands; the accounts add what it does not keep. */
+void cx_parse_sacct(struct cx_facts *facts, char *text)
+{
+    for (char *line = NULL; (line = strsep(&text, "\n"));) {
+        char *columns[COLUMNS];
+        size_t count = 0;
+        while (line && count < COLUMNS)
+            columns[count++] = strsep(&line, CX_SEPARATOR);
+        if (count < COLUMNS)
+            continue;
+        if (strchr(columns[JOB_ID], '.')) {
+            take_accounted_step(facts, columns);
+            continue;
+        }
+        if (!facts->slurm.state)
+            take_accounted_job(facts, columns);
+        facts->slurm.cpu_ms = cx_span_parse_ms(columns[CPU_TIME]);
+        if (cx_starts_with(columns[STATE], "CANCELLED by "))
+            facts->slurm.cancelled_by = keep(facts, columns[STATE] + strlen("CANCELLED by "));
+    }
+}
+
+void cx_parse_sinfo(struct cx_facts *facts, char *text)
+{
+    for (char *line = NULL; facts->group_count < CX_NODE_GROUPS && (line = strsep(&text, "\n"));) {
+        char *columns[6];
+        size_t count = 0;
+        while (line && count < CX_COUNT(columns))
+            columns[count++] = strsep(&line, "|");
+        if (!line)
+            continue;
+        struct cx_node_group group = {.names = keep(facts, columns[0]),
+                                      .state = keep(facts, columns[1]),
+                                      .count = cx_count_parse(columns[2]),
+                                      .cpus = cx_count_parse(columns[3]),
+                                      .memory = cx_size_parse(columns[4], CX_MIB),
+                                      .time_limit = cx_span_parse_ms(columns[5]) / 1000,
+                                      .reason = keep(facts, line)};
+        if (group.names && group.state)
+            facts->groups[facts->group_count++] = group;
+    }
+}
+
+static void expand_letter(struct cx_buffer *out, const struct cx_slurm_facts *slurm, char letter,
+                          int width)
+{
+    const char *text = letter == 'x'   ? slurm->name
+                       : letter == 'u' ? slurm->user
+                       : letter == 'N' ? slurm->batch_host
+                       : letter == 's' ? "batch"
+                                       : NULL;
+    int64_t number = strchr("jJ", letter)   ? slurm->id
+                     : letter == 'A'        ? (slurm->array_id ? slurm->array_id : slurm->id)
+                     : letter == 'a'        ? (slurm->array_id ? slurm->array_task : 4294967294)
+                     : letter == 'b'        ? slurm->array_task % 10
+                     : strchr("nt", letter) ? 0
+                                            : -1;
+    if (text)
+        cx_buffer_puts(out, text);
+    else if (number >= 0)
+        cx_buffer_printf(out, "%0*lld", width, (long long)number);
+    else
+        cx_buffer_printf(out, "%s%c", letter == '%' ? "" : "%", letter);
+}
+
+void cx_expand_log_name(const struct cx_facts *facts, const char *pattern, char path[PATH_MAX])
+{
+    struct cx_buffer out = {0};
+    if (pattern[0] != '/' && facts->slurm.cwd)
+        cx_buffer_printf(&out, "%s/", facts->slurm.cwd);
+    for (const char *at = pattern; *at; at++) {
+        const char *letter = at + 1;
+        int64_t width = *at == '%' ? cx_number_scan(&letter, INT32_MAX) : -1;
+        if (*at != '%' || !*letter) {
+            cx_buffer_add(&out, at, 1);
+            continue;
+        }
+        expand_letter(&out, &facts->slurm, *letter, width < 0 ? 0 : width > 10 ? 10 : (int)width);
+        at = letter;
+    }
+    cx_path(path, "%s", cx_buffer_text(&out));
+    cx_buffer_free(&out);
+}
