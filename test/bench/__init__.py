@@ -1,0 +1,1 @@
+"""The measures of scripts/bench. Each takes `quick`, and yields rows of its table."""

@@ -1,0 +1,164 @@
+"""The interruptions. A seed fixes the jobs and the order of events, but not Slurm's timing."""
+
+import itertools
+import random
+import re
+import time
+from collections import Counter
+from typing import Callable, NamedTuple, Optional
+
+from harness import PATIENCE, Cluster
+from harness.job import LIVE_STATES
+
+from .jobs import SHAPES, Work, submit
+
+# Dealt like cards, so that even a short run has every kind.
+DECK = ("warning",) * 5 + ("requeue",) * 4 + ("preemption",) * 2 + ("node kill", "node cut")
+LIVE_JOBS = 14
+# A cut that is shorter than the controller's patience does no harm to a job on one node.
+OUTAGE_SECONDS = {"node kill": (1, 12), "node cut": (3, 60)}
+# A step that ends while its node is cut off tells the controller again only a minute later. With
+# the default of 60 s, Slurm drains the node for that, with or without clustrix.
+CONF = ("UnkillableStepTimeout=180",)
+
+
+class Entry(NamedTuple):
+    id: str
+    state: str
+    nodes: frozenset[str]
+    reason: str
+
+
+class Outage(NamedTuple):
+    node: str
+    until: float
+    repair: Callable[[str], None]
+
+
+class Storm:
+    def __init__(self, cluster: Cluster, seed: int, most_steps: int,
+                 say: Callable[[str], None]) -> None:
+        self.cluster = cluster
+        self.user = cluster.user()
+        self.work: list[Work] = []
+        self.made: Counter[str] = Counter()
+        self.hits: Counter[str] = Counter()
+        self.jobs_hit: Counter[str] = Counter()
+        self.releases = 0
+        self.duplicates = 0
+        self._were_cut: set[str] = set()
+        self._rival = cluster.user("bob")
+        self._seed = seed
+        self._most_steps = most_steps
+        self._say = say
+        self._shapes = itertools.cycle(SHAPES)
+        self._outages: list[Outage] = []
+
+    def _live(self) -> list[Entry]:
+        lines = self.cluster.admin("squeue", "-hr", "-ualice", "-o%i|%T|%N|%r").splitlines()
+        # No job has three nodes, so a list such as n[1-2] names all of its own.
+        return [Entry(job, state, frozenset(f"n{n}" for n in re.findall(r"\d", nodes)), reason)
+                for job, state, nodes, reason in (line.split("|") for line in lines)
+                if state in LIVE_STATES]
+
+    def _tend(self) -> list[Entry]:
+        """Does an administrator's chores, and returns the jobs that have not ended."""
+        for outage in [outage for outage in self._outages if outage.until <= time.monotonic()]:
+            self._say(f"{outage.node} is back")
+            outage.repair(outage.node)
+            self._outages.remove(outage)
+        # slurmd forgets a job only when the controller ends it. If the job ended by itself while
+        # the node was down, slurmd takes its next attempt for a second copy. Any other drain stays.
+        for line in set(self.cluster.admin("sinfo", "-hN", "-tdrain", "-o%N %E").splitlines()):
+            node, _, reason = line.partition(" ")
+            if reason == "Duplicate jobid" and node in self._were_cut:
+                self._say(f"resuming {node}: {reason}")
+                self.cluster.admin("scontrol", "update", f"NodeName={node}", "State=UNDRAIN")
+                self.duplicates += 1
+        live = self._live()
+        for entry in live:
+            # Slurm holds a job that it could not launch.
+            if entry.state == "PENDING" and re.search("held|hold", entry.reason, re.I):
+                self._say(f"releasing {entry.id}: {entry.reason}")
+                self.cluster.admin("scontrol", "release", entry.id)
+                self.releases += 1
+        return live
+
+    def _fill(self, live: int) -> None:
+        goal = len(self.work) + LIVE_JOBS - live
+        while len(self.work) < goal:
+            dice = random.Random(f"{self._seed} job {len(self.work)}")
+            self.work += submit(self.user, next(self._shapes), dice, self._most_steps)
+
+    def _has_started(self, job_id: str) -> bool:
+        job = next(work.job for work in self.work if work.job.id == job_id)
+        return f"attempt {job.restarts} of job" in job.log
+
+    def _strike_job(self, kind: str, job: str) -> bool:
+        # A signal in the instant before the shepherd starts kills a job, as it does without us.
+        if kind == "warning" and not self._has_started(job):
+            return False
+        # Without "Incomplete", a job that has just ended would be revived.
+        command = (("scancel", "--batch", "--signal=USR1") if kind == "warning"
+                   else ("scontrol", "requeue", "Incomplete"))
+        return self.user.run(*command, job, status=None).returncode == 0
+
+    def _reconnect(self, node: str) -> None:
+        """As the manual advises, a node that Slurm has given up on comes back with a new slurmd."""
+        if "down" in self.cluster.node_state(node):
+            self.cluster.kill(node)
+            self.cluster.revive(node)
+        else:
+            self.cluster.join(node)
+
+    def _strike_node(self, kind: str, node: str, dice: random.Random) -> None:
+        if kind == "preemption":
+            self._rival.sbatch("--partition=urgent", "--exclusive", f"--nodelist={node}",
+                               "--output=/dev/null", "--wrap=true")
+            return
+        harm, repair = ((self.cluster.kill, self.cluster.revive) if kind == "node kill"
+                        else (self.cluster.cut, self._reconnect))
+        harm(node)
+        if kind == "node cut":
+            self._were_cut.add(node)
+        self._outages.append(
+            Outage(node, time.monotonic() + dice.uniform(*OUTAGE_SECONDS[kind]), repair))
+
+    def _strike(self, kind: str, dice: random.Random) -> Optional[int]:
+        """Returns how many running jobs it hit, or None if the event has to wait."""
+        out = {outage.node for outage in self._outages}
+        running = [entry for entry in self._live()
+                   if entry.state == "RUNNING" and not entry.nodes & out]
+        if not running or (kind in OUTAGE_SECONDS and len(out) > 1):
+            return None
+        victim = dice.choice(running)
+        if kind in ("warning", "requeue"):
+            self._say(f"{kind}: job {victim.id}")
+            return int(self._strike_job(kind, victim.id))
+        node = dice.choice(sorted(victim.nodes))
+        victims = [entry.id for entry in running if node in entry.nodes]
+        self._say(f"{kind}: {node}, with jobs {' '.join(victims)}")
+        self._strike_node(kind, node, dice)
+        return len(victims)
+
+    def rage(self, events: int) -> None:
+        """Until this many events have hit a running job."""
+        dealer = random.Random(self._seed)
+        cards: list[str] = []
+        last_hit = time.monotonic()
+        while sum(self.hits.values()) < events:
+            assert time.monotonic() < last_hit + 300 * PATIENCE, "no job runs any more"
+            cards = cards or dealer.sample(DECK, len(DECK))
+            dice = random.Random(f"{self._seed} event {sum(self.made.values())}")
+            self._fill(len(self._tend()))
+            time.sleep(dice.uniform(0.1, 2))
+            victims = self._strike(cards[-1], dice)
+            if victims is not None:
+                kind = cards.pop()
+                self.made[kind] += 1
+                self.hits[kind] += victims > 0
+                self.jobs_hit[kind] += victims
+                last_hit = time.monotonic()
+
+    def has_cleared(self) -> bool:
+        return not self._tend() and not self._outages

@@ -1,0 +1,55 @@
+"""What version 0.1.0 left behind still verifies, reads and resumes. See test/frozen/README.md."""
+
+import json
+
+import pytest
+
+from harness import PREFIX, SOURCE
+
+ARCHIVE = SOURCE / "test/frozen/format-1.tar"
+KEYS = PREFIX / "etc/clustrix"
+
+
+def thaw(user):
+    """Returns the path of the public key."""
+    user.run("tar", "-xf", ARCHIVE)
+    [key] = (user.dir / "keys/trusted").iterdir()
+    return key
+
+
+def test_frozen_records_verify(user):
+    key = thaw(user)
+    for name, status in {"succeeded": 0, "failed": 1, "map/0": 0, "map/1": 1, "map": 1}.items():
+        user.clustrix("verify", f"./{name}", "--key", key, status=status)
+    user.clustrix("verify", "./succeeded", status=3)
+    user.write("succeeded/out/\udcff name", "Odd\n")
+    user.clustrix("verify", "./succeeded", "--key", key, status=3)
+
+
+@pytest.fixture
+def alice(private_cluster):
+    """On a cluster that has kept the frozen key as its own."""
+    cluster = private_cluster()
+    user = cluster.user()
+    thaw(user)
+    cluster.admin("mount", "-t", "tmpfs", "-o", "mode=755", "keys", KEYS)
+    cluster.admin("cp", "-rT", "--preserve=mode", user.dir / "keys", KEYS)
+    return user
+
+
+@pytest.mark.needs_root
+def test_frozen_records_read_as_they_did(alice):
+    assert alice.clustrix("result", "./succeeded").stdout == "forty-two\n"
+    assert alice.clustrix("result", "./map/0").stdout == "one\n"
+    status = json.dumps(json.loads(alice.clustrix("status", "--json", "./failed").stdout))
+    assert '"state": "failed"' in status
+    assert "no good" in alice.clustrix("why", "./failed").stdout
+
+
+@pytest.mark.needs_root
+def test_frozen_jobs_can_be_retried_and_the_frozen_key_signs(alice):
+    for name in ("./failed", "./map"):
+        alice.clustrix("retry", name, f"--output={alice.dir}/%j.out", env={"AGAIN": "yes"})
+    alice.clustrix("wait", "./failed", "./map")
+    assert alice.clustrix("result", "./failed").stdout == "whole\n"
+    assert alice.clustrix("result", "./map/1").stdout == "two words\n"

@@ -1,0 +1,12 @@
+"""What tests need to act as users of a real Slurm cluster. See docs/testing.md."""
+
+from .cluster import Cluster
+from .job import Job, warned_after
+from .stage import LIBRARY, PLUGIN, PREFIX, SANITIZER, SOURCE, STAGE, program
+from .user import User
+from .waiting import PATIENCE, wait_until
+
+__all__ = [
+    "Cluster", "Job", "LIBRARY", "PATIENCE", "PLUGIN", "PREFIX", "SANITIZER", "SOURCE", "STAGE",
+    "User", "program", "wait_until", "warned_after",
+]

@@ -1,0 +1,68 @@
+/* From a site's facts to findings. */
+#include "unit.h"
+
+#include "doctor/doctor.h"
+
+#define CONFIG "SLURM_VERSION = 24.11.5\nKillWait = 30 sec\n"
+#define BY_PARTITION CONFIG "PreemptType = preempt/partition_prio\n"
+#define LOW(more)                                                                                  \
+    "PartitionName=a PriorityTier=1 " more                                                         \
+    "\nPartitionName=b PriorityTier=2 GraceTime=0 PreemptMode=REQUEUE\n"
+
+static void each_fault_is_graded(void **state)
+{
+    (void)state;
+    static const struct {
+        struct cx_site_facts facts;
+        const char *check;
+        const char *status; /* NULL: there is no such finding */
+    } rows[] = {
+        {{CONFIG, .built_for = "24.11"}, "version", "ok"},
+        {{CONFIG, .built_for = "24.05"}, "version", "failure"},
+        {{CONFIG, .trusted_keys = 0}, "trusted_keys", "failure"},
+        {{CONFIG, .trusted_keys = 1, .trusted_trouble = "writable"}, "trusted_keys", "failure"},
+        {{CONFIG, .key_absent = true}, "site_key", "note"},
+        {{CONFIG, .key_on_network = true}, "site_key", "warning"},
+        {{CONFIG, .root = "/tmpfiles"}, "root", "ok"},
+        {{CONFIG, .root = "/x", .root_trouble = "cannot write"}, "root", "failure"},
+        {{CONFIG "JobContainerType = job_container/tmpfs\n", .root = "/tmp/x"},
+         "private_tmp",
+         "failure"},
+        {{CONFIG "NamespaceType = namespace/tmpfs\n", .root = "/home"}, "private_tmp", "note"},
+        {{CONFIG "MaxBatchRequeue = 1\n", .root = "/home"}, "MaxBatchRequeue", "warning"},
+        {{CONFIG, .partitions = LOW("GraceTime=0 PreemptMode=REQUEUE")}, "send_user_signal", NULL},
+        {{BY_PARTITION, .partitions = LOW("GraceTime=60 PreemptMode=REQUEUE")}, "GraceTime", "ok"},
+        {{BY_PARTITION, .partitions = LOW("GraceTime=0 PreemptMode=GANG,SUSPEND")},
+         "GraceTime",
+         "ok"},
+        {{BY_PARTITION, .partitions = LOW("GraceTime=60 PreemptMode=CANCEL")},
+         "PreemptMode",
+         "warning"},
+        {{CONFIG "PreemptType = preempt/qos\n", .qos = "low|00:00:00|\nhigh|00:00:00|x,low\n"},
+         "GraceTime",
+         "warning"},
+        {{CONFIG "PreemptType = preempt/qos\n", .qos = "low|00:01:00|\nhigh|00:00:00|low\n"},
+         "GraceTime",
+         "ok"},
+    };
+    for (size_t i = 0; i < CX_COUNT(rows); i++) {
+        struct cx_site_facts facts = rows[i].facts;
+        cJSON *findings = cJSON_CreateArray();
+        const cJSON *finding = NULL;
+        const char *status = "none";
+        facts.key_path = "/site.key";
+        cx_site_judge(&facts, findings);
+        cJSON_ArrayForEach (finding, findings)
+            if (cx_json_equals(finding, "check", rows[i].check))
+                status = cx_json_string(finding, "status");
+        if (strcmp(status, rows[i].status ? rows[i].status : "none") != 0)
+            fail_msg("row %zu: %s is %s", i, rows[i].check, status);
+        cJSON_Delete(findings);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(each_fault_is_graded)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

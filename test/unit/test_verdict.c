@@ -1,0 +1,96 @@
+#include "unit.h"
+
+#include "notary/verdict.h"
+
+#define EXIT(code) .status = ((code) << 8)
+#define SAVED(why) EXIT(85), .again = true, .cause = CX_CAUSE_##why
+#define SLURM(what) .slurm.state = CX_SLURM_##what
+
+static void each_ending_has_its_outcome_and_cause(void **state)
+{
+    (void)state;
+    static const struct {
+        struct ending ending;
+        const char *outcome;
+        const char *cause;
+        bool wants_requeue;
+    } examples[] = {
+        {{EXIT(0), .finished = true}, "success", "failed", false},
+        {{EXIT(0), .finished = true, .step_oom = true}, "success", "failed", false},
+        {{EXIT(0)}, "failed", "failed", false},
+        {{EXIT(0), .finished = true, .oom_kills = 1}, "out_of_memory", "failed", false},
+        {{EXIT(0), .finished = true, .again = true, .cause = CX_CAUSE_UNKNOWN},
+         "unfinished",
+         "requested",
+         true},
+        {{EXIT(1), .finished = true, SLURM(RUNNING)}, "failed", "failed", false},
+        {{EXIT(1), .step_oom = true, SLURM(RUNNING)}, "out_of_memory", "failed", false},
+        {{EXIT(1), .stalled = true, SLURM(RUNNING)}, "stalled", "failed", false},
+        {{EXIT(1), .setup_failed = true}, "setup_failed", "failed", false},
+        {{.status = -1, SLURM(RUNNING)}, "setup_failed", "failed", false},
+        {{.status = 15, SLURM(TIMEOUT)}, "timeout", "time_limit", false},
+        {{.status = 15, SLURM(PENDING)}, "requeued", "requeued", false},
+        {{.status = 15, SLURM(PENDING), .node_failure = true}, "requeued", "node_failure", false},
+        {{SAVED(TIME_LIMIT), SLURM(RUNNING)}, "unfinished", "time_limit", true},
+        {{SAVED(TIME_LIMIT), SLURM(PENDING)}, "requeued", "time_limit", false},
+        {{SAVED(TIME_LIMIT), SLURM(CANCELLED)}, "cancelled", "time_limit", false},
+        {{SAVED(TIME_LIMIT), SLURM(RUNNING), .requeue_tried = true},
+         "unfinished",
+         "time_limit",
+         false},
+        {{SAVED(REQUEUED), SLURM(PENDING), .slurm.preempted = true},
+         "requeued",
+         "preempted",
+         false},
+        {{SAVED(PREEMPTED), SLURM(PREEMPTED)}, "preempted", "preempted", false},
+        {{SAVED(REQUESTED), .oom_kills = 1}, "out_of_memory", "requested", false},
+        {{SAVED(REQUESTED), .oom_kills = 1, .oom_only_in_save = true},
+         "unfinished",
+         "requested",
+         true},
+        {{SAVED(REQUESTED), .idle = 2}, "no_progress", "requested", false},
+        {{SAVED(REQUESTED), .idle = 2, .progressed = true}, "unfinished", "requested", true},
+        {{SAVED(PREEMPTED), .idle = 2}, "unfinished", "preempted", true},
+        {{SAVED(REQUESTED), .requeues = 5}, "restart_limit", "requested", false},
+    };
+    for (size_t i = 0; i < CX_COUNT(examples); i++) {
+        struct ending ending = examples[i].ending;
+        ending.max_idle = 3;
+        ending.max_restarts = 5;
+        struct verdict verdict = verdict_decide(&ending);
+        if (strcmp(cx_outcome_name(verdict.outcome), examples[i].outcome) != 0 ||
+            strcmp(cx_cause_name(verdict.cause), examples[i].cause) != 0 ||
+            verdict.wants_requeue != examples[i].wants_requeue)
+            fail_msg("row %zu: %s, %s, %d", i, cx_outcome_name(verdict.outcome),
+                     cx_cause_name(verdict.cause), verdict.wants_requeue);
+    }
+}
+
+static void only_our_own_requeues_count_toward_the_cap(void **state)
+{
+    (void)state;
+    struct ending ending = {SAVED(TIME_LIMIT), SLURM(PENDING), .requeues = 4};
+    assert_int_equal(verdict_decide(&ending).requeues, 4);
+    ending.requeue_tried = true;
+    assert_int_equal(verdict_decide(&ending).requeues, 5);
+}
+
+static void an_old_attempt_is_never_told_that_it_runs(void **state)
+{
+    (void)state;
+    const char *text = "state=running\npreempted=0\nrestarts=2\nend=100\nlimit=60\n";
+    assert_int_equal(cx_answer_parse(text, 2).state, CX_SLURM_RUNNING);
+    assert_int_equal(cx_answer_parse(text, 1).state, CX_SLURM_PENDING);
+    assert_true(cx_answer_parse(text, 1).superseded);
+    assert_int_equal(cx_answer_parse("state=runn", 1).state, CX_SLURM_UNREACHABLE);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_ending_has_its_outcome_and_cause),
+        cmocka_unit_test(only_our_own_requeues_count_toward_the_cap),
+        cmocka_unit_test(an_old_attempt_is_never_told_that_it_runs),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
