@@ -172,26 +172,15 @@ int clustrix_self_set_value(struct clustrix_self *self, const void *bytes, size_
     return CLUSTRIX_OK;
 }
 
-/* The end of a long traceback says as much as its start. */
-static void put_shortened(cJSON *json, const char *key, const char *text)
-{
-    size_t size = text ? strlen(text) : 0;
-    if (size <= ERROR_FIELD_LIMIT)
-        cx_json_put_text(json, key, text);
-    else
-        cx_json_printf(json, key, "%.*s\n[...]\n%s", ERROR_FIELD_LIMIT / 2, text,
-                       text + size - ERROR_FIELD_LIMIT / 2);
-}
-
 int clustrix_self_report_error(struct clustrix_self *self, const char *type, const char *message,
                                const char *traceback)
 {
     char path[PATH_MAX];
     struct cx_buffer text = {0};
     cJSON *json = cJSON_CreateObject();
-    put_shortened(json, "type", type);
-    put_shortened(json, "message", message);
-    put_shortened(json, "traceback", traceback);
+    cx_json_put_abridged(json, "type", type, ERROR_FIELD_LIMIT);
+    cx_json_put_abridged(json, "message", message, ERROR_FIELD_LIMIT);
+    cx_json_put_abridged(json, "traceback", traceback, ERROR_FIELD_LIMIT);
     cx_json_print(json, false, &text);
     cJSON_Delete(json);
     cx_path(path, "%s/" CX_REPORTED_ERROR, self->attempt_dir);

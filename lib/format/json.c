@@ -153,6 +153,16 @@ void cx_json_printf(cJSON *parent, const char *key, const char *format, ...)
     free(text);
 }
 
+void cx_json_put_abridged(cJSON *parent, const char *key, const char *text, int limit)
+{
+    size_t size = text ? strlen(text) : 0;
+    int half = limit / 2 - 16; /* with room for the gap, and for a character cut at each side */
+    if (size <= (size_t)limit)
+        cx_json_put_text(parent, key, text);
+    else
+        cx_json_printf(parent, key, "%.*s\n[...]\n%s", half, text, text + size - half);
+}
+
 void cx_json_put_name(cJSON *parent, const char *key, const char *text)
 {
     cx_json_put_text(parent, key, text);

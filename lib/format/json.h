@@ -49,6 +49,9 @@ void cx_json_put_text(cJSON *parent, const char *key, const char *text);
 void cx_json_put_bytes(cJSON *parent, const char *key, const char *bytes, size_t size);
 void cx_json_printf(cJSON *parent, const char *key, const char *format, ...) CX_PRINTF(3, 4);
 
+/* As cx_json_put_text(), but of more than `limit` bytes only the start and the end. */
+void cx_json_put_abridged(cJSON *parent, const char *key, const char *text, int limit);
+
 /* For file names and input lines: as above, but the exact bytes also survive, as KEY_hex. */
 void cx_json_put_name(cJSON *parent, const char *key, const char *text);
 

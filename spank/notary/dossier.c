@@ -28,16 +28,6 @@ static void merge(cJSON *into, const cJSON *note)
         cx_json_put_copy(into, item->string, item);
 }
 
-static void put_abridged(cJSON *object, const char *key, const char *text)
-{
-    size_t size = text ? strlen(text) : 0;
-    if (size <= FIELD_LIMIT)
-        cx_json_put_text(object, key, text);
-    else
-        cx_json_printf(object, key, "%.*s\n[...]\n%s", FIELD_LIMIT / 4, text,
-                       text + size - FIELD_LIMIT / 2);
-}
-
 static void gather_error(struct dossier *dossier)
 {
     static const char *const keys[] = {"type", "message", "traceback", "data"};
@@ -53,7 +43,7 @@ static void gather_error(struct dossier *dossier)
     }
     dossier->error = cJSON_CreateObject();
     for (size_t i = 0; i < CX_COUNT(keys); i++)
-        put_abridged(dossier->error, keys[i], cx_json_string(said, keys[i]));
+        cx_json_put_abridged(dossier->error, keys[i], cx_json_string(said, keys[i]), FIELD_LIMIT);
     cJSON_Delete(said);
 }
 
