@@ -21,6 +21,11 @@ static int exchange(int parent, const void *question, size_t size, void *answer,
                                                                                             : -1;
 }
 
+static bool was_launched(const struct cx_list *facts)
+{
+    return cx_fields_number(facts, "launched") == 1;
+}
+
 /* No shepherd ran, so nobody has made a place for the record yet. */
 static bool stand_in_for_shepherd(struct cx_place *place, int64_t started)
 {
@@ -90,7 +95,10 @@ static int write_record(int parent, const struct cx_place *place, const struct c
                         const struct cx_statement *statement, const struct cx_answer *slurm)
 {
     struct dossier dossier = {
-        .ending = {.status = statement->status, .oom_kills = statement->oom_kills, .slurm = *slurm},
+        .ending = {.status = statement->status,
+                   .unlaunched = !was_launched(facts),
+                   .oom_kills = statement->oom_kills,
+                   .slurm = *slurm},
     };
     dossier_gather(&dossier, place, cx_fields_number(facts, "site_max_restarts"));
     struct hearing hearing;
@@ -130,8 +138,8 @@ int clerk_run(int parent, const struct cx_list *facts, const struct cx_statement
     cx_fd_read(STDIN_FILENO, CX_SPEC_LIMIT + 1, &spec);
     /* Of a bad spec, the shepherd has already told the user. */
     if (cx_place_find(&place, facts, (int)statement->attempt, spec.data, &error) == 0 &&
-        (statement->status < 0 ? stand_in_for_shepherd(&place, cx_fields_number(facts, "started"))
-                               : has_a_place(&place))) {
+        (was_launched(facts) ? has_a_place(&place)
+                             : stand_in_for_shepherd(&place, cx_fields_number(facts, "started")))) {
         cx_spec_apply_defaults(&place.spec);
         return write_record(parent, &place, facts, statement, slurm);
     }

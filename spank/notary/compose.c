@@ -47,11 +47,22 @@ static void explain_unfinished(const struct dossier *dossier, const struct heari
                          hearing->refusal[0] ? hearing->refusal : "the job is no longer running");
 }
 
+static const char *why_it_never_ran(const struct dossier *dossier)
+{
+    const char *setup_error = cx_json_string(dossier->end, "setup_error");
+    if (setup_error)
+        return setup_error;
+    if (dossier->ending.status >= 0)
+        return "its task ended while Slurm's plugins were setting it up. The job's log may say "
+               "why.";
+    return "Slurm could not start it. Most often the directory of --output or --error is missing "
+           "or cannot be written.";
+}
+
 /* Returns the options with which a retry could do better, or NULL if a retry is not the cure. */
 static const char *explain(const struct dossier *dossier, const struct verdict *verdict,
                            const struct hearing *hearing, struct cx_buffer *out)
 {
-    const char *setup_error = cx_json_string(dossier->end, "setup_error");
     switch (verdict->outcome) {
     case CX_OUTCOME_SUCCESS:
         cx_buffer_puts(out, "The job succeeded.");
@@ -60,10 +71,7 @@ static const char *explain(const struct dossier *dossier, const struct verdict *
         cx_buffer_printf(out, "The job was requeued %s.", requeue_reasons[verdict->cause]);
         return NULL;
     case CX_OUTCOME_SETUP_FAILED:
-        cx_buffer_printf(out, "The script never ran: %.2000s",
-                         setup_error ? setup_error
-                                     : "Slurm could not start it. Most often the directory of "
-                                       "--output or --error is missing or cannot be written.");
+        cx_buffer_printf(out, "The script never ran: %.2000s", why_it_never_ran(dossier));
         return NULL;
     case CX_OUTCOME_OUT_OF_MEMORY:
         cx_buffer_puts(out, "A process of the job ran out of memory and was killed.");

@@ -1,5 +1,13 @@
 #include "notary/verdict.h"
 
+#include <signal.h>
+
+/* USR1 asks for a save and a requeue, but kills a task that has no shepherd yet. */
+static bool is_to_run_again(const struct ending *ending)
+{
+    return ending->again || (ending->unlaunched && ending->status == SIGUSR1);
+}
+
 static enum cx_cause find_cause(const struct ending *ending)
 {
     enum cx_slurm_state state = ending->slurm.state;
@@ -13,7 +21,7 @@ static enum cx_cause find_cause(const struct ending *ending)
         return ending->cause;
     if (state == CX_SLURM_PENDING && !ending->requeue_tried)
         return CX_CAUSE_REQUEUED;
-    return ending->again ? CX_CAUSE_REQUESTED : CX_CAUSE_FAILED;
+    return is_to_run_again(ending) ? CX_CAUSE_REQUESTED : CX_CAUSE_FAILED;
 }
 
 /* Where Slurm has already decided, that stands. */
@@ -39,14 +47,14 @@ static enum cx_outcome find_outcome(const struct ending *ending, const struct ve
         return CX_OUTCOME_SUCCESS;
     if (slurms_outcome(ending->slurm.state) != CX_OUTCOME_UNKNOWN)
         return slurms_outcome(ending->slurm.state);
-    if (ending->status < 0 || ending->setup_failed)
+    if (ending->setup_failed || (ending->unlaunched && !is_to_run_again(ending)))
         return CX_OUTCOME_SETUP_FAILED;
     if (ending->stalled)
         return CX_OUTCOME_STALLED;
     /* A requeue must not hide that part of the work was killed before the warning. */
     if (ending->oom_kills > 0 && !(ending->again && ending->oom_only_in_save))
         return CX_OUTCOME_OUT_OF_MEMORY;
-    if (!ending->again)
+    if (!is_to_run_again(ending))
         return ending->step_oom ? CX_OUTCOME_OUT_OF_MEMORY : CX_OUTCOME_FAILED;
     if (so_far->idle >= ending->max_idle)
         return CX_OUTCOME_NO_PROGRESS;

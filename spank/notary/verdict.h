@@ -7,7 +7,8 @@
 
 struct ending {
     /* From slurmstepd and the controller. */
-    int64_t status; /* -1 if the task never started */
+    int64_t status;  /* -1 if the task never started */
+    bool unlaunched; /* it ended before the shepherd could start */
     int64_t oom_kills;
     struct cx_answer slurm;
     bool requeue_tried;

@@ -14,6 +14,7 @@
 #include <signal.h>
 #include <slurm/slurm.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -35,6 +36,7 @@ static struct batch {
     int status;
     int64_t oom_kills;
     int64_t job;
+    bool *launched; /* shared with the task until its exec; or NULL */
 } batch;
 
 /* Names go into the signed statement and into paths, so they are held to a few characters. */
@@ -156,6 +158,9 @@ void batch_begin(spank_t spank, int count, char **arguments)
         return;
     batch = (struct batch){.active = true, .attempt = -1};
     batch.spec = strndup(spec ? spec : "", CX_SPEC_LIMIT + 1);
+    void *page =
+        mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    batch.launched = page == MAP_FAILED ? NULL : page;
     drop_inherited_options(spank);
     /* Slurm sets this only when it is not 0, so one inherited from another job would stand. */
     spank_unsetenv(spank, RESTART_COUNT);
@@ -197,11 +202,14 @@ void batch_task_start(spank_t spank)
     }
     arguments[0] = shepherd;
 
-    /* Keeps an early request to save until the shepherd can take it. */
+    /* Keeps an early request to save until the shepherd can take it. No hook can do so sooner,
+     * since Slurm resets the signals after them; the notary answers one that came before. */
     sigset_t early;
     sigemptyset(&early);
     sigaddset(&early, SIGUSR1);
     sigprocmask(SIG_BLOCK, &early, NULL);
+    if (batch.launched)
+        *batch.launched = true;
 }
 
 void batch_task_ended(spank_t spank)
@@ -231,6 +239,7 @@ static void notarise(void)
         cx_fields_put_number(&batch.facts, "attempt", batch.attempt);
         cx_fields_put_number(&batch.facts, "status", batch.status);
     }
+    cx_fields_put_number(&batch.facts, "launched", ran && (!batch.launched || *batch.launched));
     cx_fields_put_number(&batch.facts, "oom_kills", batch.oom_kills);
     cx_fields_put_number(&batch.facts, "bound_ms", notary_bound());
     struct cx_buffer said = {0};
@@ -251,8 +260,9 @@ void batch_end(void)
 {
     if (batch.active && !batch.error.message[0])
         notarise();
-    batch.active = false;
+    if (batch.launched)
+        munmap(batch.launched, sizeof(bool));
     free(batch.spec);
-    batch.spec = NULL;
     cx_buffer_free(&batch.facts);
+    batch = (struct batch){0};
 }

@@ -3,7 +3,8 @@
 import shutil
 
 import pytest
-from harness import PLUGIN, PREFIX
+from harness import PLUGIN, PREFIX, program
+from harness.counter import causes
 
 
 @pytest.mark.parametrize("flag, form", [
@@ -126,3 +127,23 @@ def test_a_bad_plugin_argument_stops_only_clustrix_jobs(private_cluster):
     user = private_cluster(plugin_args="warn=90").user()
     assert "bad argument warn=90" in user.run("sbatch", "--clustrix", "--wrap=:", status=1).stderr
     assert user.sbatch("--wrap=srun true").wait() == "COMPLETED"
+
+
+@pytest.mark.main_path
+def test_a_task_that_ends_before_its_shepherd_starts_has_a_record(private_cluster):
+    gate = program("spank_gate", "-shared", "-fPIC")
+    user = private_cluster(plugstack=[f"required {gate}", f"required {PLUGIN}"]).user()
+    asked, cancelled, refused = (user.submit("echo the script ran", f"--export=ALL,TEST_GATE={path}")
+                                 for path in (user.dir / "open", user.dir / "shut", "never"))
+    asked.wait_for_log("at the gate").cancel("--batch", "--signal=USR1")
+    cancelled.wait_for_log("at the gate").cancel()
+    asked.wait_for_log("at the gate", 2)
+    user.write("open", "")
+
+    assert asked.wait() == "COMPLETED"
+    assert causes(asked) == ["requested"]
+    assert "echo the script ran" in (asked.dir / "job.sh").read_text()
+    assert (cancelled.wait(), cancelled.error["outcome"]) == ("CANCELLED", "cancelled")
+    assert (refused.wait(), refused.error["outcome"]) == ("FAILED", "setup_failed")
+    assert "plugins were setting it up" in refused.error["message"]
+    assert [job.log.count("the script ran") for job in (asked, cancelled, refused)] == [1, 0, 0]

@@ -2,6 +2,8 @@
 
 #include "notary/verdict.h"
 
+#include <signal.h>
+
 #define EXIT(code) .status = ((code) << 8)
 #define SAVED(why) EXIT(85), .again = true, .cause = CX_CAUSE_##why
 #define SLURM(what) .slurm.state = CX_SLURM_##what
@@ -27,7 +29,11 @@ static void each_ending_has_its_outcome_and_cause(void **state)
         {{EXIT(1), .step_oom = true, SLURM(RUNNING)}, "out_of_memory", "failed", false},
         {{EXIT(1), .stalled = true, SLURM(RUNNING)}, "stalled", "failed", false},
         {{EXIT(1), .setup_failed = true}, "setup_failed", "failed", false},
-        {{.status = -1, SLURM(RUNNING)}, "setup_failed", "failed", false},
+        {{.status = -1, .unlaunched = true, SLURM(RUNNING)}, "setup_failed", "failed", false},
+        {{EXIT(1), .unlaunched = true, SLURM(RUNNING)}, "setup_failed", "failed", false},
+        {{.status = SIGUSR1, .unlaunched = true, SLURM(RUNNING)}, "unfinished", "requested", true},
+        {{.status = SIGUSR1, SLURM(RUNNING)}, "failed", "failed", false},
+        {{.status = SIGTERM, .unlaunched = true, SLURM(CANCELLED)}, "cancelled", "failed", false},
         {{.status = 15, SLURM(TIMEOUT)}, "timeout", "time_limit", false},
         {{.status = 15, SLURM(PENDING)}, "requeued", "requeued", false},
         {{.status = 15, SLURM(PENDING), .node_failure = true}, "requeued", "node_failure", false},
