@@ -10,7 +10,7 @@ from .storm import DECK, Storm
 FALSE_SUCCESS = "false successes"
 TORN = "resumes from a torn checkpoint"
 NO_ANSWER = "jobs without a verified answer"
-DRAINED = "nodes drained for any other reason"
+DRAINED = "drained nodes"
 FAULTS = (FALSE_SUCCESS, TORN, NO_ANSWER, DRAINED)
 
 
@@ -55,6 +55,5 @@ def figures(storm: Storm, faults: list[tuple[str, str]]) -> Iterator[str]:
     yield f"unconfirmed checkpoints passed over: {logs.count('clustrix: passing over')}"
     yield f"old attempts fenced: {logs.count('a later attempt has taken over')}"
     yield f"jobs that Slurm held, and that were released: {storm.releases}"
-    yield f"drains for \"Duplicate jobid\" after a cut, which were lifted: {storm.duplicates}"
     for fault in FAULTS:
         yield f"{fault}: {sum(kind == fault for kind, _ in faults)}"

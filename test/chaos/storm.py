@@ -19,7 +19,8 @@ LIVE_JOBS = 14
 OUTAGE_SECONDS = {"node kill": (1, 12), "node cut": (3, 60)}
 # A step that ends while its node is cut off tells the controller again only a minute later. With
 # the default of 60 s, Slurm drains the node for that, with or without clustrix.
-CONF = ("UnkillableStepTimeout=180",)
+# ReturnToService is Slurm's default: a node that is down waits for an administrator.
+CONF = ("UnkillableStepTimeout=180", "ReturnToService=0")
 
 
 class Entry(NamedTuple):
@@ -45,7 +46,6 @@ class Storm:
         self.hits: Counter[str] = Counter()
         self.jobs_hit: Counter[str] = Counter()
         self.releases = 0
-        self.duplicates = 0
         self._were_cut: set[str] = set()
         self._rival = cluster.user("bob")
         self._seed = seed
@@ -61,20 +61,26 @@ class Storm:
                 for job, state, nodes, reason in (line.split("|") for line in lines)
                 if state in LIVE_STATES]
 
+    def _return_to_service(self, node: str) -> None:
+        """As the manual advises, a node that was cut off comes back with a new slurmd."""
+        self._say(f"returning {node} to service")
+        if node in self._were_cut:
+            self._were_cut.remove(node)
+            self.cluster.kill(node)
+            self.cluster.revive(node)
+        # RESUME would lift a drain as well.
+        assert "drain" not in self.cluster.node_state(node), self.cluster.admin("sinfo", "-R")
+        self.cluster.admin("scontrol", "update", f"NodeName={node}", "State=RESUME")
+
     def _tend(self) -> list[Entry]:
         """Does an administrator's chores, and returns the jobs that have not ended."""
         for outage in [outage for outage in self._outages if outage.until <= time.monotonic()]:
             self._say(f"{outage.node} is back")
             outage.repair(outage.node)
             self._outages.remove(outage)
-        # slurmd forgets a job only when the controller ends it. If the job ended by itself while
-        # the node was down, slurmd takes its next attempt for a second copy. Any other drain stays.
-        for line in set(self.cluster.admin("sinfo", "-hN", "-tdrain", "-o%N %E").splitlines()):
-            node, _, reason = line.partition(" ")
-            if reason == "Duplicate jobid" and node in self._were_cut:
-                self._say(f"resuming {node}: {reason}")
-                self.cluster.admin("scontrol", "update", f"NodeName={node}", "State=UNDRAIN")
-                self.duplicates += 1
+        down = set(self.cluster.admin("sinfo", "-hN", "-tdown", "-o%N").split())
+        for node in down - {outage.node for outage in self._outages}:
+            self._return_to_service(node)
         live = self._live()
         for entry in live:
             # Slurm holds a job that it could not launch.
@@ -90,26 +96,11 @@ class Storm:
             dice = random.Random(f"{self._seed} job {len(self.work)}")
             self.work += submit(self.user, next(self._shapes), dice, self._most_steps)
 
-    def _has_started(self, job_id: str) -> bool:
-        job = next(work.job for work in self.work if work.job.id == job_id)
-        return f"attempt {job.restarts} of job" in job.log
-
     def _strike_job(self, kind: str, job: str) -> bool:
-        # A signal in the instant before the shepherd starts kills a job, as it does without us.
-        if kind == "warning" and not self._has_started(job):
-            return False
         # Without "Incomplete", a job that has just ended would be revived.
         command = (("scancel", "--batch", "--signal=USR1") if kind == "warning"
                    else ("scontrol", "requeue", "Incomplete"))
         return self.user.run(*command, job, status=None).returncode == 0
-
-    def _reconnect(self, node: str) -> None:
-        """As the manual advises, a node that Slurm has given up on comes back with a new slurmd."""
-        if "down" in self.cluster.node_state(node):
-            self.cluster.kill(node)
-            self.cluster.revive(node)
-        else:
-            self.cluster.join(node)
 
     def _strike_node(self, kind: str, node: str, dice: random.Random) -> None:
         if kind == "preemption":
@@ -117,7 +108,7 @@ class Storm:
                                "--output=/dev/null", "--wrap=true")
             return
         harm, repair = ((self.cluster.kill, self.cluster.revive) if kind == "node kill"
-                        else (self.cluster.cut, self._reconnect))
+                        else (self.cluster.cut, self.cluster.join))
         harm(node)
         if kind == "node cut":
             self._were_cut.add(node)
