@@ -25,7 +25,8 @@ libdecisions_la_SOURCES = \
 	spank/shepherd/programs.c spank/shepherd/programs.h \
 	spank/shepherd/roll.c spank/shepherd/roll.h \
 	spank/shepherd/schedule.c spank/shepherd/schedule.h \
-	spank/shepherd/script.c spank/shepherd/script.h
+	spank/shepherd/script.c spank/shepherd/script.h \
+	spank/shepherd/steps.c spank/shepherd/steps.h
 
 dist_man_MANS += spank/spank_clustrix.8
 slurmdir = $(libdir)/slurm
@@ -80,7 +81,6 @@ clustrix_shepherd_SOURCES = $(WARNING) $(PLACE) \
 	spank/shepherd/setup.c \
 	spank/shepherd/shepherd.c \
 	spank/shepherd/stall.c \
-	spank/shepherd/steps.c \
 	spank/shepherd/supervise.c
 clustrix_shepherd_LDADD = libdecisions.la libsupport.la $(RECORD_LIBS)
 

@@ -5,6 +5,7 @@
 #include "format/record.h"
 #include "shepherd/limit.h"
 #include "shepherd/roll.h"
+#include "shepherd/steps.h"
 #include "shepherd/warning.h"
 #include "support/place.h"
 
@@ -28,8 +29,9 @@ struct save_state {
     int64_t due_at;      /* NEVER until then */
     int64_t began_at;    /* when somebody was warned */
     int64_t ended_at;
-    int carriers;   /* the sruns whose tasks were called */
-    bool delivered; /* Slurm's TERM was the warning */
+    int carriers;       /* the sruns whose tasks were called */
+    bool delivered;     /* Slurm's TERM was the warning */
+    struct plan caught; /* who had it then */
     bool announced;
     struct stat done; /* $CLUSTRIX_DONE when it began */
     struct cx_list warned;
@@ -88,6 +90,7 @@ cJSON *notes_start(const struct attempt *attempt, const char *resume, const char
 void notes_close(struct attempt *attempt, bool failed);
 int notes_write_end(const struct attempt *attempt);
 cJSON *notes_reported(const struct attempt *attempt);
+struct step_trouble notes_review_log(const struct attempt *attempt);
 
 /* progress.c */
 struct progress progress_measure(const struct attempt *attempt);
@@ -104,6 +107,7 @@ int64_t last_moment(const struct attempt *attempt);
 
 /* save.c */
 void save_request(struct attempt *attempt, enum cx_cause cause);
+void save_on_term(struct attempt *attempt);
 void save_seek(struct attempt *attempt);
 bool save_seeking_is_settled(const struct attempt *attempt);
 void save_follow(struct attempt *attempt);
@@ -111,11 +115,6 @@ void save_abandon(struct attempt *attempt, const char *why);
 
 /* stall.c */
 void stall_watch(struct attempt *attempt);
-
-/* steps.c */
-bool steps_lost_a_node(const struct attempt *attempt);
-bool steps_complained(const struct attempt *attempt);
-bool steps_were_refused(const struct attempt *attempt);
 
 /* finish.c: returns the wait status to end with. */
 int finish(struct attempt *attempt);

@@ -40,11 +40,10 @@ static void end_leftovers(struct attempt *attempt)
 /* A script can exit 0 before Slurm's TERM reaches it, though its work is not done: a program that
  * stops on its own timer has run `scontrol requeue`, or Slurm has ended or refused its steps. A
  * success record would then keep the next attempt from running. */
-static bool term_is_on_its_way(struct attempt *attempt, bool had_steps)
+static bool term_is_on_its_way(struct attempt *attempt, bool ran_srun)
 {
-    bool deals_with_slurm = attempt->script.requeues || attempt->script.launches || had_steps;
-    if (cx_wall_ms() < attempt->started_at + SHORT_JOB_MS && !deals_with_slurm &&
-        !steps_complained(attempt))
+    bool deals_with_slurm = attempt->script.requeues || attempt->script.launches || ran_srun;
+    if (cx_wall_ms() < attempt->started_at + SHORT_JOB_MS && !deals_with_slurm)
         return false;
     int64_t asked = limit_ask(&attempt->limit);
     while (!limit_knows(&attempt->limit, asked, INQUIRY_MS))
@@ -86,20 +85,20 @@ static bool ran_undisturbed(const struct attempt *attempt, int marks)
 static void judge_exit(struct attempt *attempt)
 {
     int marks = cx_marks_read(attempt->place.own);
-    bool had_steps = cx_marked(marks, CX_MARK_STEPS);
+    struct step_trouble trouble = notes_review_log(attempt);
     bool warned = cx_marked(marks, CX_MARK_WARNED) && !cx_marked(marks, CX_MARK_RELEASED);
     if (exited_with(attempt, 0) && !warned && !attempt->got_term &&
-        term_is_on_its_way(attempt, had_steps))
+        term_is_on_its_way(attempt, trouble.any || cx_marked(marks, CX_MARK_STEPS)))
         attempt->got_term = true;
     if (warned) {
         run_again(attempt, CX_CAUSE_REQUESTED, false);
-    } else if (steps_lost_a_node(attempt)) {
+    } else if (trouble.lost_host) {
         cx_say("srun could not reach a node, so the script is to run again.");
         run_again(attempt, CX_CAUSE_NODE_FAILURE, false);
     } else if (exited_with(attempt, CX_EXIT_AGAIN)) {
         cx_say("the script exited 85: it has saved, and is to run again.");
         run_again(attempt, CX_CAUSE_REQUESTED, true);
-    } else if (steps_were_refused(attempt)) {
+    } else if (trouble.refused) {
         cx_say("Slurm refused to start a step, since the job's time is over.");
         run_again(attempt, CX_CAUSE_TIME_LIMIT, false);
     } else if (!exited_with(attempt, 0)) {

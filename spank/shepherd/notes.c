@@ -10,8 +10,9 @@
 #include <unistd.h>
 
 enum {
-    NEARLY_FULL = 95
-}; /* percent */
+    NEARLY_FULL = 95, /* percent */
+    LOG_SEARCH = 1 << 20,
+};
 
 static void put_log(cJSON *log, int fd, const char *key, const char *offset_key)
 {
@@ -59,6 +60,23 @@ cJSON *notes_start(const struct attempt *attempt, const char *resume, const char
     put_log(log, STDOUT_FILENO, "stdout", "stdout_offset");
     put_log(log, STDERR_FILENO, "stderr", "stderr_offset");
     return note;
+}
+
+/* Reads the end of this attempt's standard error, from where the start note says that it begins. */
+struct step_trouble notes_review_log(const struct attempt *attempt)
+{
+    const struct cx_place *place = &attempt->place;
+    struct cx_buffer log = {0};
+    cJSON *start = cx_place_read(place, place->attempt, CX_START_NOTE);
+    char *path = cx_json_name(start, "reported.log.stderr");
+    if (path)
+        cx_file_read_tail(path, cx_json_number(start, "reported.log.stderr_offset"), LOG_SEARCH,
+                          &log);
+    struct step_trouble trouble = steps_judge(&log, place->job);
+    free(path);
+    cJSON_Delete(start);
+    cx_buffer_free(&log);
+    return trouble;
 }
 
 cJSON *notes_reported(const struct attempt *attempt)

@@ -144,9 +144,27 @@ static void begin(struct attempt *attempt, int carriers)
     save->announced = false;
 }
 
+/* Where Slurm gives its TERM to every process, a program that saves on TERM is saving already, and
+ * may have ended before the controller has said what the TERM means. */
+void save_on_term(struct attempt *attempt)
+{
+    struct save_state *save = &attempt->save;
+    if (!attempt->family.broadcast || attempt->place.spec.signal != SIGTERM ||
+        attempt->phase > PHASE_SEEKING || save->delivered)
+        return;
+    save->delivered = true;
+    save->caught = warning_hold(&attempt->warning, RESORT_IF_SLEEPING);
+    if (save->caught.takers == 0)
+        warning_release(&attempt->warning);
+}
+
 void save_seek(struct attempt *attempt)
 {
     struct save_state *save = &attempt->save;
+    if (save->caught.takers > 0) {
+        begin(attempt, save->caught.carriers);
+        return;
+    }
     bool tasks_warned = cx_marked(attempt->marks, CX_MARK_WARNED);
     bool patient = cx_wall_ms() < save->due_at + RESORT_MS && attempt->term_at == NEVER;
     bool settled = !tasks_warned && save_seeking_is_settled(attempt);
@@ -268,7 +286,7 @@ static void close_down(struct attempt *attempt, const struct roll *roll)
     if (cx_oom_kills(&cgroup) > cx_json_number(attempt->end_note, "oom_kills_at_warning"))
         result = SAVE_FAILED;
     /* An srun that Slurm has aborted exits 0 although tasks were lost, so it is no witness. */
-    if (steps_lost_a_node(attempt) ||
+    if (notes_review_log(attempt).lost_host ||
         (attempt->got_term && !all_have_answered(roll, attempt->save.carriers)))
         result = SAVE_FAILED;
     tell_of_save(attempt, result);

@@ -72,8 +72,7 @@ static void take_events(struct attempt *attempt, const struct events *events)
     if (events->term && attempt->term_at == NEVER) {
         attempt->got_term = attempt->term_unanswered = true;
         attempt->inquiry_at = limit_ask(&attempt->limit);
-        attempt->save.delivered |= attempt->family.broadcast && attempt->phase <= PHASE_SEEKING &&
-                                   attempt->place.spec.signal == SIGTERM;
+        save_on_term(attempt);
     }
     if (events->request)
         save_request(attempt, CX_CAUSE_REQUESTED);
@@ -96,6 +95,7 @@ void attend(struct attempt *attempt, int64_t timeout_ms)
 void terminate(struct attempt *attempt, int64_t grace_ms)
 {
     cx_mark_set(attempt->place.own, CX_MARK_TERMINATED);
+    warning_release(&attempt->warning);
     attempt->phase = PHASE_TERMINATING;
     attempt->kill_at = grace_ms == NEVER ? NEVER : cx_wall_ms() + grace_ms;
     family_list(&attempt->family, &attempt->doomed);

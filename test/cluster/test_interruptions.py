@@ -4,7 +4,7 @@ import json
 import time
 
 import pytest
-from harness import wait_until
+from harness import program, wait_until
 from harness.counter import NEXT_LINE, assert_resumed_once, causes, request_save, submit_counter
 
 LAUNCHERS = pytest.mark.parametrize("launcher, ranks", [("", 1), ("srun", 2)],
@@ -95,6 +95,19 @@ def test_under_linuxproc_a_requeue_is_never_a_finish(linuxproc_cluster, launcher
     assert job.log.partition("clustrix: attempt 1")[2].count(NEXT_LINE) == 1
     if signal == 15 and not launcher:
         assert job.log.count("saved after 1 signal") == 1
+
+
+def test_under_linuxproc_a_save_may_end_before_the_controller_has_answered(private_cluster):
+    # The prolog points the job, and so its shepherd, at a port where no controller listens.
+    prolog = program("no-controller")
+    user = private_cluster(proctrack="linuxproc", conf=[f"TaskProlog={prolog}", "KillWait=30"]).user()
+    job = submit_counter(user, "$COUNTER --signal=15 --gate=open", "--clustrix-signal=TERM")
+    job.wait_for_log("is ready")
+    user.run("scontrol", "requeue", job)
+    job.wait_for_log("is saving")
+    user.run("touch", "open")
+    assert_resumed_once(job)
+    assert causes(job) == ["requeued"]
 
 
 def test_a_requeue_in_mid_save_is_one_requeue(user):

@@ -58,8 +58,8 @@ def test_a_preempted_job_saves_and_slurm_decides_the_rest(private_cluster, proct
     for partition, ranks, signal in itertools.product(
             ("main", "abrupt", "main-cancel", "abrupt-cancel"), (1, 2), (10, 15)):
         cancels = "cancel" in partition
-        # Where Slurm's own TERM is the warning, the save races with srun and with the controller's
-        # answer, and is not always confirmed.
+        # Where Slurm's own TERM is the warning, the save races with the end of srun, which gets
+        # that TERM too, and is not always confirmed.
         racy = proctrack == "linuxproc" and not (doorbell and partition == "main")
         if signal == 15 and (cancels or racy):
             continue
