@@ -104,19 +104,14 @@ static void gather_steps(struct dossier *dossier)
     }
 }
 
-/* The controller shows a requeue after a node failure like any other, and a step that is killed
- * whole for its memory has no shepherd left to say so. But slurmstepd writes both into the log. */
 static void gather_log(struct dossier *dossier)
 {
     struct cx_buffer text = {0};
     char *path = cx_json_name(dossier->reported, "log.stderr");
     if (path && cx_file_read_tail(path, cx_json_number(dossier->reported, "log.stderr_offset"),
                                   LOG_SEARCH, &text) == 0) {
-        static const char node[] = "DUE TO NODE FAILURE";
-        static const char oom[] = ": Out Of Memory\n";
         size_t skip = text.size > LOG_TAIL ? text.size - LOG_TAIL : 0;
-        dossier->ending.node_failure = memmem(text.data, text.size, node, strlen(node));
-        dossier->ending.step_oom |= memmem(text.data, text.size, oom, strlen(oom)) != NULL;
+        verdict_read_log(&dossier->ending, &text, dossier->place->node);
         cx_json_put_bytes(dossier->reported, "log_tail", text.data + skip, text.size - skip);
     }
     free(path);

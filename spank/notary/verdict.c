@@ -1,6 +1,29 @@
 #include "notary/verdict.h"
 
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+static bool has(const char *line, size_t size, const char *text)
+{
+    return memmem(line, size, text, strlen(text));
+}
+
+void verdict_read_log(struct ending *ending, const struct cx_buffer *log, const char *node)
+{
+    char here[CX_NAME_LIMIT + 32];
+    snprintf(here, sizeof here, " ON %s CANCELLED", node);
+    for (size_t at = 0, size = 0; at < log->size; at += size) {
+        const char *line = log->data + at;
+        const char *newline = memchr(line, '\n', log->size - at);
+        size = newline ? (size_t)(newline + 1 - line) : log->size - at;
+        /* An earlier attempt is ended when its node comes back, and says so in this one's log. */
+        if (has(line, size, "*** JOB ") && !has(line, size, here))
+            continue;
+        ending->node_failure |= has(line, size, "DUE TO NODE FAILURE");
+        ending->step_oom |= has(line, size, ": Out Of Memory\n");
+    }
+}
 
 /* USR1 asks for a save and a requeue, but kills a task that has no shepherd yet. */
 static bool is_to_run_again(const struct ending *ending)

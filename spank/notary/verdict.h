@@ -39,6 +39,10 @@ struct verdict {
     int64_t idle;
 };
 
+/* The controller shows a requeue after a node failure like any other, and a step that is killed
+ * whole for its memory has no shepherd left to say so. But Slurm writes both into the log. */
+void verdict_read_log(struct ending *ending, const struct cx_buffer *log, const char *node);
+
 struct verdict verdict_decide(const struct ending *ending);
 
 #endif

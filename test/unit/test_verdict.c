@@ -81,6 +81,30 @@ static void only_our_own_requeues_count_toward_the_cap(void **state)
     assert_int_equal(verdict_decide(&ending).requeues, 5);
 }
 
+static void another_attempts_node_failure_is_not_this_ones(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *log;
+        bool node_failure;
+    } examples[] = {
+        {"", false},
+        {"a\nerror: *** JOB 4 ON n1 CANCELLED AT 12:00 DUE TO NODE FAILURE, SEE LOG ***\nb", true},
+        {"error: *** STEP 4.0 ON n2 CANCELLED AT 12:00 DUE TO NODE FAILURE, SEE LOG ***", true},
+        {"error: *** JOB 4 ON n10 CANCELLED AT 12:00 DUE TO NODE FAILURE, SEE LOG ***\n"
+         "error: *** JOB 4 ON n1 CANCELLED AT 12:01 DUE TO JOB REQUEUE ***\n",
+         false},
+    };
+    for (size_t i = 0; i < CX_COUNT(examples); i++) {
+        struct ending ending = {0};
+        struct cx_buffer log = {0};
+        cx_buffer_puts(&log, examples[i].log);
+        verdict_read_log(&ending, &log, "n1");
+        assert_int_equal(ending.node_failure, examples[i].node_failure);
+        cx_buffer_free(&log);
+    }
+}
+
 static void an_old_attempt_is_never_told_that_it_runs(void **state)
 {
     (void)state;
@@ -96,6 +120,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_ending_has_its_outcome_and_cause),
         cmocka_unit_test(only_our_own_requeues_count_toward_the_cap),
+        cmocka_unit_test(another_attempts_node_failure_is_not_this_ones),
         cmocka_unit_test(an_old_attempt_is_never_told_that_it_runs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
