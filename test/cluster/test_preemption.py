@@ -68,12 +68,15 @@ def test_a_preempted_job_saves_and_slurm_decides_the_rest(private_cluster, proct
                              f"--clustrix-signal={signal}")
         # linuxproc sends TERM to every process, which kills a program that waits for USR1.
         saves = proctrack == "cgroup" or signal == 15 or (doorbell and "main" in partition)
-        expected[job] = cancels, saves, ranks, saves
-    for job, (_, _, ranks, _) in expected.items():
+        expected[job] = cancels, saves, ranks
+    for job, (_, _, ranks) in expected.items():
         job.wait_for_log("is ready", ranks)
     preempt(cluster)
-    for job, outcome in expected.items():
-        assert_preempted(job, *outcome)
+    for job, (cancels, saves, ranks) in expected.items():
+        job.wait()
+        # A shepherd whose first query falls into the grace time hears of it without the doorbell.
+        saves |= ranks == 1 and "waiting for Slurm to carry out" in job.log
+        assert_preempted(job, cancels, saves, ranks, shielded=saves)
 
 
 @pytest.mark.preemption
