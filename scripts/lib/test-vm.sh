@@ -32,7 +32,8 @@ write_initrd() {
         awk '$1 == "insmod" && !seen[$2]++ { print $2 }')
     {
         printf 'export %q\n' PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 CI="${CI:-}" \
-            CLUSTRIX_TEST_PATIENCE="$patience" CLUSTRIX_TEST_WORKERS="$workers"
+            CLUSTRIX_TEST_PATIENCE="$patience" CLUSTRIX_TEST_WORKERS="$workers" \
+            CLUSTRIX_TEST_BUILT="$storage/prefix"
         printf '%q ' cd "$PWD"
         echo
         printf '%q ' "$top/scripts/test" "$@"
@@ -60,7 +61,7 @@ choose_accelerator() {
     accelerator=(-accel "tcg,thread=multi") patience=4 workers=2
 }
 
-# run_in_vm ARGUMENT...: once the build is up to date, so that the guest need only install it.
+# run_in_vm ARGUMENT...: once clustrix is installed in the stage, for the guest to copy.
 run_in_vm() {
     is_isolated || die "--cgroup=v2 needs root"
     "$top/scripts/packages" vm
