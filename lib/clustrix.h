@@ -111,7 +111,9 @@ int clustrix_option_takes_next(const char *option, const char *next);
 
 /* Names the job: up to 100 letters, digits and . _ -, starting with a letter. As long as its
  * directory exists a name runs only once, so submitting it again, as after a crash, gives the first
- * job. NULL goes back to a fresh name for each submission. */
+ * job. It is refused ("exists") for another script, arguments, array, inputs or files; options,
+ * variables and the current directory are not compared. NULL goes back to a fresh name for each
+ * submission. */
 int clustrix_request_set_token(struct clustrix_request *request, const char *token);
 
 /* Where to submit from, in place of the current directory. */

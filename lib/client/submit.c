@@ -9,6 +9,7 @@
 #include "client/options.h"
 #include "client/request.h"
 #include "client/site.h"
+#include "format/digest.h"
 #include "format/index.h"
 #include "format/inputs.h"
 
@@ -221,6 +222,30 @@ static bool has_inputs(const char *top, const struct cx_list *inputs)
     return same;
 }
 
+static bool digest_file(const char *path, struct cx_digest *digest)
+{
+    int fd = cx_file_open(path, CX_FILE_FOLLOW, NULL);
+    bool done = fd >= 0 && cx_digest_fd(fd, INT64_MAX, digest) >= 0;
+    cx_fd_close(fd);
+    return done;
+}
+
+/* Others may lie beside them, since the job can write there too. */
+static bool has_files(const char *top, const struct clustrix_request *request)
+{
+    for (size_t i = 0; i < request->attachment_count; i++) {
+        const struct cx_attachment *file = &request->attachments[i];
+        char path[PATH_MAX];
+        struct cx_digest found;
+        struct cx_digest wanted = cx_digest(cx_buffer_text(&file->bytes), file->bytes.size);
+        cx_path(path, "%s/" FILES "/%s", top, file->name);
+        if ((file->path && !digest_file(file->path, &wanted)) || !digest_file(path, &found) ||
+            memcmp(&wanted, &found, sizeof found) != 0)
+            return false;
+    }
+    return true;
+}
+
 /* To hand back the results of other work under this name would be a false success. */
 static int check_same_work(const struct clustrix_request *request, const struct cx_spec *wanted,
                            const struct cx_top *top)
@@ -239,6 +264,8 @@ static int check_same_work(const struct clustrix_request *request, const struct 
         other = "another --array";
     else if (!has_inputs(top->path, &request->inputs))
         other = "other inputs";
+    else if (!has_files(top->path, request))
+        other = "other files";
     cx_buffer_free(&script);
     if (!other)
         return CLUSTRIX_OK;

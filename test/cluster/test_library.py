@@ -31,6 +31,37 @@ def test_a_host(user, scenario):
     assert done.stdout + done.stderr == ""
 
 
+def test_a_token_is_refused_for_other_files(user):
+    user.write("files.c", """
+        #include <clustrix.h>
+        #include <stdio.h>
+        #include <string.h>
+        int main(int argc, char **argv)
+        {
+            struct clustrix *context = clustrix_context_new();
+            struct clustrix_request *request = clustrix_request_new(context);
+            struct clustrix_job *job = NULL;
+            clustrix_request_set_program(request, "true");
+            clustrix_request_set_token(request, argv[1]);
+            clustrix_request_add_bytes(request, "bytes", argv[2], strlen(argv[2]));
+            clustrix_request_add_file(request, "copy", "source");
+            int code = clustrix_submit(request, &job);
+            puts(code ? clustrix_message(context) : clustrix_job_id(job));
+            clustrix_job_free(job);
+            clustrix_request_free(request);
+            clustrix_context_free(context);
+            return code;
+        }
+    """)
+    user.sh(f"{SANITIZER or 'cc'} files.c $(pkg-config --cflags --libs clustrix) -o files")
+    token = new_token()
+    user.write("source", "one")
+    assert user.run("./files", token, "a").stdout == user.run("./files", token, "a").stdout
+    assert "other files" in user.run("./files", token, "b", status=2).stdout
+    user.write("source", "two")
+    assert "other files" in user.run("./files", token, "a", status=2).stdout
+
+
 def test_polling_does_not_wait_for_slurm(user):
     env = wrap_command(user, "squeue", """
         touch asked; until [ -e answer ]; do sleep 0.1; done
