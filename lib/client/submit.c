@@ -286,6 +286,11 @@ static int launch_missing(const struct clustrix_request *request, struct clustri
         if (cx_leaf(job, i)->batch < 0)
             cx_indices_add(&launch.wanted, cx_leaf(job, i)->index);
     int code = launch.wanted.failed ? cx_out_of_memory(job->context) : CLUSTRIX_OK;
+    /* Under a limit on running tasks, the rest has to wait for earlier arrays that are alive. */
+    const struct cx_ledger *ledger = job->top->ledger;
+    if (code == CLUSTRIX_OK && launch.wanted.count > 0 && ledger->count > 0 &&
+        ledger->max_running > 0)
+        code = clustrix_job_update(job);
     if (code == CLUSTRIX_OK && launch.wanted.count > 0)
         code = cx_launch(&launch);
     else if (code == CLUSTRIX_OK)

@@ -117,6 +117,19 @@ def test_a_full_queue_takes_what_fits_and_retry_submits_the_rest(private_cluster
     assert ran(user) == list(range(12))
 
 
+def test_max_running_holds_when_the_same_token_submits_the_rest(user):
+    full = wrap_command(user, "sbatch", """
+        [[ $* == *--clustrix-show* || $* == *--array=0-1%1* ]] && exec "$real" "$@"
+        echo "sbatch: error: AssocMaxSubmitJobLimit" >&2; exit 1
+    """)
+    options = ["--hold", "--max-running=1", f"--clustrix-token={new_token()}"]
+    token = start_map(user, "true", numbers(4), *options, env=full, status=5)
+    first = status(user, token)["id"]
+    assert start_map(user, "true", numbers(4), *options) == token
+    rest = status(user, token)["id"]
+    assert f"afterany:{first}" in user.run("squeue", "-hj", rest, "-o%E").stdout
+
+
 def test_a_controller_with_no_room_does_not_hold_up_the_submitter(private_cluster):
     user = private_cluster(conf=["MaxJobCount=8", "MaxArraySize=8"]).user()
     user.write("inputs.txt", numbers(20))
