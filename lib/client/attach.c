@@ -124,7 +124,17 @@ static bool find_in_index(struct clustrix_job *job, int64_t id, char path[PATH_M
     return found == 1 && cx_index_find(path, home, top->cluster, id) == 0;
 }
 
-/* Finds the task that has, or last had, `id` as its own job id. */
+static bool has_run_in(const char *dir, int64_t id)
+{
+    struct cx_retried *retried = NULL;
+    bool found = cx_directory_runner(dir, NULL) == id;
+    for (int i = cx_retried_list(dir, &retried); i > 0; i--)
+        found |= retried[i - 1].job == id;
+    free(retried);
+    return found;
+}
+
+/* Finds the task that has `id` as its own job id, or had it before a retry. */
 static int64_t find_by_own_id(const char *top, int64_t id)
 {
     struct cx_list names = {0};
@@ -133,7 +143,7 @@ static int64_t find_by_own_id(const char *top, int64_t id)
     for (size_t i = 0; i < names.count && index < 0; i++) {
         char dir[PATH_MAX];
         cx_path(dir, "%s/%s", top, names.items[i]);
-        if (cx_number(names.items[i], CX_MAX_INDEX) >= 0 && cx_directory_runner(dir, NULL) == id)
+        if (cx_number(names.items[i], CX_MAX_INDEX) >= 0 && has_run_in(dir, id))
             index = cx_number(names.items[i], CX_MAX_INDEX);
     }
     cx_list_free(&names);

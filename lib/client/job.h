@@ -96,6 +96,10 @@ struct cx_job_name cx_job_name(const struct clustrix_job *job);
 /* Reads the ledger again if it has changed, and finds the top directory if there was none. */
 int cx_top_refresh(struct cx_top *top, struct cx_error *error);
 
+/* Refuses a directory whose ledger does not know the id that led to it: Slurm's word on that id
+ * says nothing of what runs there. Returns a code. */
+int cx_top_check_own(const struct cx_top *top);
+
 /* Makes the tasks agree with the ledger in memory. */
 int cx_top_assign(struct cx_top *top);
 

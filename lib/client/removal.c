@@ -135,6 +135,8 @@ int clustrix_job_remove(struct clustrix_job *job)
         return cx_report(job->context, CLUSTRIX_INVALID, "invalid",
                          "%s is kept: with no file " CX_SUBMISSION " it may not be a job's",
                          top->path);
+    if ((code = cx_top_check_own(top)) != CLUSTRIX_OK)
+        return code;
     if (cx_claim_is_held(top->path))
         return cx_report(job->context, CLUSTRIX_NOT_ENDED, "not_ended",
                          "job %s is kept, because it is being submitted", cx_job_name(job).text);

@@ -243,6 +243,8 @@ int clustrix_job_retry(struct clustrix_job *job, const struct clustrix_request *
             "job %s has no saved script: it never started, or is not a --clustrix job. "
             "Submit it anew.",
             cx_job_name(job).text);
+    if ((code = cx_top_check_own(top)) != CLUSTRIX_OK)
+        return code;
     if (strcmp(cx_path_name(top->path), token) != 0)
         return INVALID(job, "%s cannot be retried under this name. Rename it to %s.", top->path,
                        token);

@@ -10,6 +10,7 @@
 #include "format/inputs.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -41,21 +42,38 @@ static int assign_batch(struct cx_top *top, int number)
     return result;
 }
 
+/* The ledger does not know the id that led to it. */
+static bool is_foreign(const struct cx_top *top)
+{
+    const struct cx_ledger *ledger = top->ledger;
+    return top->asked_id >= 0 && !cx_ledger_find(ledger, top->asked_id) &&
+           !cx_ledger_doubt(ledger) && !ledger->repeated;
+}
+
+int cx_top_check_own(const struct cx_top *top)
+{
+    if (!is_foreign(top))
+        return CLUSTRIX_OK;
+    return cx_report(top->owner->context, CLUSTRIX_UNTRUSTED, "foreign",
+                     "job %" PRId64 " leads to %s, which is another job's and is left as it is. "
+                     "If you mean that job, name the directory.",
+                     top->asked_id, top->path);
+}
+
 int cx_top_assign(struct cx_top *top)
 {
     struct clustrix_job *owner = top->owner;
-    const struct cx_ledger *ledger = top->ledger;
     for (size_t i = 0; i < cx_leaf_count(owner); i++)
         cx_leaf(owner, i)->assigned = false;
-    /* The directory's word does not make it this id's: the record then has to bear that id. */
-    bool stranger = top->asked_id >= 0 && !cx_ledger_find(ledger, top->asked_id) &&
-                    !cx_ledger_doubt(ledger) && !ledger->repeated;
-    for (size_t i = ledger->count; i > 0 && !stranger; i--)
+    /* In another job's directory the tasks keep the id that was asked for, so that its records
+     * are refused. */
+    bool foreign = is_foreign(top);
+    for (size_t i = top->ledger->count; i > 0 && !foreign; i--)
         if (assign_batch(top, (int)i - 1) < 0)
             return -1;
     for (size_t i = 0; i < cx_leaf_count(owner); i++) {
         struct clustrix_job *leaf = cx_leaf(owner, i);
-        assign(leaf, -1, stranger ? top->asked_id : -1, stranger ? leaf->index : -1);
+        assign(leaf, -1, foreign ? top->asked_id : -1, foreign ? leaf->index : -1);
     }
     return 0;
 }

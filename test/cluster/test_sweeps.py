@@ -255,3 +255,16 @@ def test_retry_of_a_plain_array_keeps_indices_and_checkpoints(user):
     user.clustrix("wait", second)
     assert ran(user) == [10, 10, 20, 30, 30]
     assert user.job(f"{second}_30").show()["ArrayTaskThrottle"] == "2"
+
+
+def test_the_own_id_of_a_retried_task_still_leads_to_that_task(user):
+    array = user.submit("[ $SLURM_ARRAY_TASK_ID = 1 -o -e mended ]", "--array=0-1")
+    user.clustrix("wait", array, status=1)
+    top, old_id = array.dir, array.task(0).error["job"]["id"]
+    assert str(old_id) != array.id
+    user.write("mended", "")
+    user.clustrix("wait", user.clustrix("retry", array).stdout.strip())
+    forgotten = wrap_command(user, "squeue", "true")
+    assert user.clustrix("path", old_id, env=forgotten).stdout == f"{top}/0\n"
+    user.clustrix("verify", old_id, env=forgotten)
+    assert "is one task" in user.clustrix("clean", old_id, env=forgotten, status=2).stderr

@@ -90,6 +90,15 @@ def test_a_whole_directory_cannot_stand_in_for_another(user):
         assert "another job" in user.clustrix("verify", name, status=3).stderr
 
 
+def test_an_id_that_leads_to_another_jobs_directory_neither_removes_nor_retries_it(user):
+    job, other = finished(user, "exit 1"), finished(user)
+    top = job.dir
+    user.sh(f"rm -r {top}; cp -a {other.dir} {top}")
+    for command in "clean", "retry":
+        assert "another job's" in user.clustrix(command, job, status=3).stderr
+    assert (top / "result.json").exists()
+
+
 def test_one_task_cannot_stand_in_for_another(user):
     array = finished(user, "exit $SLURM_ARRAY_TASK_ID", "--array=0-1")
     user.sh(f"rm -r {array.dir}/1; cp -a {array.dir}/0 {array.dir}/1")
