@@ -77,10 +77,3 @@ cJSON *selection_describe(struct cli *cli, struct clustrix_job *job, unsigned fl
         cli_out_of_memory();
     return json;
 }
-
-void selection_print_json(struct cli *cli, struct clustrix_job *job, unsigned flags)
-{
-    cJSON *json = selection_describe(cli, job, flags);
-    cli_print_json(json);
-    cJSON_Delete(json);
-}

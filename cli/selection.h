@@ -26,7 +26,4 @@ int selection_parse_one(struct cli *cli, const struct cli_option *options,
 /* clustrix_job_describe(), parsed. The caller frees it. */
 cJSON *selection_describe(struct cli *cli, struct clustrix_job *job, unsigned flags);
 
-/* Prints that as a line of JSON. */
-void selection_print_json(struct cli *cli, struct clustrix_job *job, unsigned flags);
-
 #endif

@@ -44,14 +44,16 @@ static int preview(struct cli *cli, struct clustrix_request *request)
     return status;
 }
 
-static int submit(struct cli *cli, struct clustrix_request *request, bool is_map)
+static int submit(struct cli *cli, struct clustrix_request *request)
 {
     struct clustrix_job *job = NULL;
     int status = cli_check(cli, clustrix_submit(request, &job));
-    if (job && cli->json)
-        selection_print_json(cli, job, 0);
-    else if (job)
-        puts(is_map || !clustrix_job_id(job) ? clustrix_job_token(job) : clustrix_job_id(job));
+    cJSON *json = job ? selection_describe(cli, job, 0) : NULL;
+    if (json && cli->json)
+        cli_print_json(json);
+    else if (json)
+        cli_line(stdout, "%s", cx_json_string(json, "job"));
+    cJSON_Delete(json);
     clustrix_job_free(job);
     return status;
 }
@@ -84,7 +86,7 @@ static int run(struct cli *cli, bool is_map)
         status = cli_check(cli, clustrix_request_read_inputs(
                                     request, strcmp(inputs, "-") ? inputs : "/dev/stdin"));
     if (status == 0)
-        status = dry_run ? preview(cli, request) : submit(cli, request, is_map);
+        status = dry_run ? preview(cli, request) : submit(cli, request);
     clustrix_request_free(request);
     return status;
 }

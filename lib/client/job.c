@@ -128,7 +128,11 @@ struct cx_job_name cx_job_name(const struct clustrix_job *job)
 {
     const struct cx_top *top = job->top;
     struct cx_job_name name;
-    if (!top->is_map && format_id(&name, job))
+    /* An id is looked up on the local cluster, where it may be another job's. */
+    const char *local = job->context->cluster;
+    bool elsewhere =
+        top->ledger->exists && local[0] && top->cluster[0] && strcmp(local, top->cluster) != 0;
+    if (!top->is_map && !elsewhere && format_id(&name, job))
         return name;
     const char *token = top->token[0] || !top->path ? top->token : cx_path_name(top->path);
     if (job->index < 0)

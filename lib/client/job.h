@@ -90,7 +90,8 @@ struct cx_job_name {
     char text[CX_TOKEN_LIMIT + 32];
 };
 
-/* What to call it in a message or a command: its Slurm id; for a map TOKEN or TOKEN:INDEX. */
+/* What to call it in a message or a command: its Slurm id; for a map, or a job that is known to be
+ * on another cluster, TOKEN or TOKEN:INDEX. */
 struct cx_job_name cx_job_name(const struct clustrix_job *job);
 
 /* Reads the ledger again if it has changed, and finds the top directory if there was none. */

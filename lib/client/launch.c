@@ -249,7 +249,8 @@ int cx_launch(struct cx_launch *launch)
         struct cx_buffer after = {0};
         struct cx_call call = {.script = launch->original ? launch->original : saved,
                                .text = launch->text,
-                               .named = launch->original};
+                               .named = launch->original,
+                               .elsewhere = cx_site_is_elsewhere(context, top->cluster)};
         enum cx_reply reply = CX_REFUSED;
         size_t count = cx_launch_plan(context, top->ledger, &launch->wanted, launch->submitted,
                                       most, &indices, &call);

@@ -53,8 +53,7 @@ bool cx_row_is_of(const struct cx_row *row, const char *token, int64_t uid, int6
 
 void cx_queue_name_cluster(struct clustrix *context, const char *cluster, struct cx_list *argv)
 {
-    const char *local = cluster && cluster[0] ? cx_site_cluster(context) : NULL;
-    if (local && strcmp(local, cluster) != 0)
+    if (cx_site_is_elsewhere(context, cluster))
         cx_list_printf(argv, "--clusters=%s", cluster);
 }
 

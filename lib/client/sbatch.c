@@ -104,6 +104,12 @@ static void add_root(struct cx_list *argv, const char *root)
     cx_list_adopt(argv, cx_buffer_take(&option));
 }
 
+static bool chooses_cluster(const struct cx_list *options)
+{
+    return cx_options_get(options, "clusters") || cx_options_get(options, "cluster") ||
+           getenv("SBATCH_CLUSTERS") || getenv("SLURM_CLUSTERS");
+}
+
 void cx_sbatch_arguments(const struct cx_ledger *ledger, const struct cx_call *call,
                          struct cx_list *argv)
 {
@@ -124,6 +130,10 @@ void cx_sbatch_arguments(const struct cx_ledger *ledger, const struct cx_call *c
     if (!call->named && ledger->name && !cx_options_get(&given, "job-name") &&
         !getenv("SBATCH_JOB_NAME"))
         cx_list_printf(argv, "--job-name=%s", ledger->name);
+    /* A directory has one cluster, which its records are held to: the one that took the first call.
+     * It is not named needlessly, since --clusters fails where there is no slurmdbd. */
+    if (spec->job >= 0 && spec->cluster && (call->elsewhere || chooses_cluster(&given)))
+        cx_list_printf(argv, "--clusters=%s", spec->cluster);
     add_root(argv, spec->dir);
     cx_list_printf(argv, "--clustrix-token=%s", spec->token);
     if (spec->map >= 0)

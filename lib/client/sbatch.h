@@ -18,6 +18,7 @@ struct cx_call {
     const char *indices; /* NULL outside an array */
     int64_t offset;
     const char *after; /* "afterany:ID", or NULL */
+    bool elsewhere;    /* the job's cluster is not the local one */
 };
 
 /* Appends the whole command. */

@@ -73,6 +73,12 @@ const char *cx_site_cluster(struct clustrix *context)
     return context->cluster[0] ? context->cluster : NULL;
 }
 
+bool cx_site_is_elsewhere(struct clustrix *context, const char *cluster)
+{
+    const char *local = cluster && cluster[0] ? cx_site_cluster(context) : NULL;
+    return local && strcmp(local, cluster) != 0;
+}
+
 int cx_site_array_limits(struct clustrix *context)
 {
     if (context->array_size == 0 && ask_controller(context) != CLUSTRIX_OK)

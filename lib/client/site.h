@@ -7,6 +7,9 @@
 /* The name of the cluster that Slurm's commands talk to, or NULL where there is none. */
 const char *cx_site_cluster(struct clustrix *context);
 
+/* Whether `cluster` is known to be another one. It may be NULL or "". */
+bool cx_site_is_elsewhere(struct clustrix *context, const char *cluster);
+
 /* Sets context->array_size, which bounds an array's indices, and context->array_tasks, which bounds
  * their number. Returns a code. */
 int cx_site_array_limits(struct clustrix *context);

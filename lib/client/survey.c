@@ -2,6 +2,7 @@
 
 #include "base/duration.h"
 #include "client/ledger.h"
+#include "client/site.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -129,22 +130,14 @@ static bool is_asked(const struct cx_survey *survey, const struct clustrix_job *
            !job->top->removed;
 }
 
-static bool is_elsewhere(struct clustrix *context, const char *cluster)
-{
-    struct cx_list option = {0};
-    cx_queue_name_cluster(context, cluster, &option);
-    bool elsewhere = option.count > 0;
-    cx_list_free(&option);
-    return elsewhere;
-}
-
 /* `queue` is NULL if squeue failed. */
 static void take_queue(struct cx_survey *survey, const struct cx_jobs *jobs,
                        const struct cx_queue *queue)
 {
     struct clustrix *context = jobs->context;
     const char *reason = context->reason;
-    bool elsewhere = !queue && is_elsewhere(context, survey->clusters.items[survey->position]);
+    bool elsewhere =
+        !queue && cx_site_is_elsewhere(context, survey->clusters.items[survey->position]);
     bool silent = false;
     cx_look_at_ledgers(jobs); /* somebody may have retried meanwhile */
     uint64_t tick = ++context->clock;

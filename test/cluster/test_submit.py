@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 
 import pytest
@@ -184,6 +185,33 @@ def test_a_job_submitted_from_a_job_gets_neither_its_binding_nor_its_restart_cou
     assert inner["KEPT"] == "yes" and inner["CLUSTRIX_ATTEMPT"] == "0"
     assert inner["CLUSTRIX_DIR"] != str(job.dir)
     assert not {"SLURM_CPU_BIND", "SLURM_RESTART_COUNT", "SLURM_MEM_PER_NODE"} & set(inner)
+
+
+def test_a_job_on_another_cluster_goes_by_its_token_and_stays_there(accounting_cluster):
+    """Under another name in its slurm.conf, the head takes the test's cluster for a remote one."""
+    user = accounting_cluster.user()
+    user.sh("sed 's/^ClusterName=.*/ClusterName=login/' $SLURM_CONF >login.conf")
+    login = {"SLURM_CONF": str(user.dir / "login.conf")}
+    user.script('[ -e mended ] && echo 42 >"$CLUSTRIX_RESULT"')
+    token = new_token()
+
+    def clustrix(*words, **options):
+        return user.clustrix(*words, env=login, **options)
+
+    done = user.clustrix("submit", "--hold", f"--clustrix-token={token}", "job.sh",
+                         env={**login, "SBATCH_CLUSTERS": "test"})
+    assert done.stdout == token + "\n"
+    shown = status(user, token, env=login)
+    assert (shown["cluster"], shown["slurm_state"]) == ("test", "PENDING")
+    assert "scancel --quiet --clusters=test" in clustrix("cancel", "-vv", token).stderr
+    clustrix("wait", token, status=6)
+    user.write("mended", "")
+    done = clustrix("retry", "-vv", token)
+    assert done.stdout == token + "\n"
+    assert re.search("running sbatch --parsable .*--clusters=test", done.stderr)
+    clustrix("wait", token)
+    assert clustrix("result", token).stdout == "42\n"
+    assert user.clustrix("submit", "--clusters=test", "-H", "job.sh").stdout.strip().isdigit()
 
 
 def test_json_of_a_submission(user):

@@ -99,10 +99,40 @@ static void a_call_keeps_the_users_name_and_dependency(void **state)
         free(ledger.spec.dir);
         ledger.spec.dir = strdup("/a%b");
         ledger.spec.options = words_of(cases[i][0]);
-        struct cx_call call = {"job.sh", cases[i][1], false, "0-3", 11, "afterany:7"};
+        struct cx_call call = {"job.sh", cases[i][1], false, "0-3", 11, "afterany:7", false};
         cx_sbatch_arguments(&ledger, &call, &argv);
         cx_path(expected, "sbatch|--parsable|--clustrix|%s|job.sh|-x", cases[i][2]);
         assert_words(&argv, expected);
+        cx_ledger_free(&ledger);
+    }
+}
+
+static void later_calls_stay_on_the_cluster_that_took_the_first(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *ledger;
+        const char *script;
+        bool elsewhere;
+        bool named;
+    } cases[] = {
+        {"format=1\ndir=/a\ntoken=t\ncluster=b\n", "#SBATCH -Ma,b", false, false},
+        {"format=1\ndir=/a\ntoken=t\ncluster=b\njob=4\n", "#SBATCH -Ma,b", false, true},
+        {"format=1\ndir=/a\ntoken=t\ncluster=b\njob=4\n", "", true, true},
+        {"format=1\ndir=/a\ntoken=t\ncluster=b\njob=4\n", "", false, false},
+    };
+    unsetenv("SBATCH_CLUSTERS");
+    unsetenv("SLURM_CLUSTERS");
+    for (size_t i = 0; i < CX_COUNT(cases); i++) {
+        struct cx_ledger ledger;
+        struct cx_list argv = {0};
+        struct cx_call call = {
+            .script = "job.sh", .text = cases[i].script, .elsewhere = cases[i].elsewhere};
+        cx_ledger_init(&ledger);
+        assert_int_equal(cx_ledger_decode(&ledger, cases[i].ledger, 0, NULL), 0);
+        cx_sbatch_arguments(&ledger, &call, &argv);
+        assert_int_equal(cx_list_has(&argv, "--clusters=b"), cases[i].named);
+        cx_list_free(&argv);
         cx_ledger_free(&ledger);
     }
 }
@@ -221,6 +251,7 @@ int main(void)
         cmocka_unit_test(directives_are_read_as_sbatch_reads_them),
         cmocka_unit_test(a_later_option_replaces_its_rivals),
         cmocka_unit_test(a_call_keeps_the_users_name_and_dependency),
+        cmocka_unit_test(later_calls_stay_on_the_cluster_that_took_the_first),
         cmocka_unit_test(indices_are_read_and_written),
         cmocka_unit_test(arrays_cover_each_task_once_within_the_limits),
         cmocka_unit_test(the_environment_loses_only_what_would_mislead),
