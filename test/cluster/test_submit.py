@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import signal
 
 import pytest
 
@@ -171,6 +172,23 @@ def test_after_a_crash_in_mid_submission_the_same_token_goes_on(user, submitted)
     user.run("scontrol", "release", user.run(*command).stdout.strip())
     user.clustrix("wait", token)
     assert user.read("runs") == "ran\n" and len(user.cluster.own_jobs()) == 1
+
+
+@pytest.mark.parametrize("submitted", [True, False])
+def test_ctrl_c_ends_sbatch_too_and_ls_shows_what_became_of_the_job(private_cluster, submitted):
+    user = private_cluster().user()
+    env = wrap_command(user, "sbatch", ONLY_SUBMISSIONS + ('"$real" "$@"\n' if submitted else "")
+                       + "exec flock alive sh -c 'touch reached; sleep 600'")
+    process = user.start("env", "--default-signal=INT", "clustrix", "submit", "--hold",
+                         "--wrap=true", env=env)
+    wait_until((user.dir / "reached").exists)
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.communicate()[0] == "" and process.returncode != 0
+    user.run("flock", "alive", "true")
+    state = "pending" if submitted else "lost"
+    wait_until(lambda: json.loads(user.clustrix("ls", "--json").stdout)["state"] == state)
+    user.clustrix("retry", json.loads(user.clustrix("ls", "--json").stdout)["token"])
+    assert len(user.cluster.own_jobs()) == 1
 
 
 def test_a_job_submitted_from_a_job_gets_neither_its_binding_nor_its_restart_count(user):
