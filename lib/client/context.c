@@ -154,7 +154,6 @@ const struct cx_keyring *cx_context_keys(struct clustrix *context)
     return &context->keys;
 }
 
-/* The account's home comes first: a node, which writes the index too, may not get $HOME. */
 const char *cx_context_home(struct clustrix *context)
 {
     if (!context->home) {
@@ -167,7 +166,6 @@ const char *cx_context_home(struct clustrix *context)
 
 int cx_hand_over(struct clustrix *context, struct cx_buffer *text, char **out)
 {
-    cx_buffer_add(text, "", 0);
     *out = cx_buffer_take(text);
     return *out ? CLUSTRIX_OK : cx_out_of_memory(context);
 }

@@ -35,10 +35,11 @@ static int ascending(const void *a, const void *b)
            (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-static void sort_out(struct cx_indices *indices)
+void cx_indices_sort(struct cx_indices *indices)
 {
     size_t kept = 0;
-    qsort(indices->items, indices->count, sizeof *indices->items, ascending);
+    if (indices->count > 1)
+        qsort(indices->items, indices->count, sizeof *indices->items, ascending);
     for (size_t i = 0; i < indices->count; i++)
         if (kept == 0 || indices->items[kept - 1] != indices->items[i])
             indices->items[kept++] = indices->items[i];
@@ -69,7 +70,7 @@ int cx_indices_parse(struct cx_indices *indices, const char *text)
     } while (*at == ',' && *++at);
     if (indices->failed || (*at && *at != '%' && *at != ']'))
         return -1;
-    sort_out(indices);
+    cx_indices_sort(indices);
     return 0;
 }
 

@@ -20,6 +20,9 @@ struct cx_indices {
 void cx_indices_add(struct cx_indices *indices, int64_t index);
 void cx_indices_free(struct cx_indices *indices);
 
+/* Also drops repeats. */
+void cx_indices_sort(struct cx_indices *indices);
+
 /* Into an empty list, which ends up ascending and free of repeats. Ignores brackets and a %N. */
 int cx_indices_parse(struct cx_indices *indices, const char *text);
 

@@ -16,6 +16,7 @@ enum {
     MAX_CALLS = 3,       /* for the same tasks, where sbatch gives no reply */
     MAX_QUESTIONS = 3,   /* about one such call */
     IN_FLIGHT_MS = 3000, /* how long a request may still lie in the controller after its sbatch */
+    LANDED_S = 300,      /* a call that began this long ago is no longer in flight */
 };
 
 static int store(struct cx_top *top)
@@ -99,7 +100,7 @@ int cx_launch_settle(struct clustrix_job *job)
     if (!doubt)
         return CLUSTRIX_OK;
     int64_t id = -1;
-    int code = trace(top, cx_wall_ms() / 1000 - doubt->time < 300 ? IN_FLIGHT_MS : 0, &id);
+    int code = trace(top, cx_wall_ms() / 1000 - doubt->time < LANDED_S ? IN_FLIGHT_MS : 0, &id);
     if (code != CLUSTRIX_OK)
         return code;
     if (id >= 0) {

@@ -33,8 +33,7 @@ void cx_ledger_free(struct cx_ledger *ledger)
 int cx_ledger_append(struct cx_ledger *ledger, int64_t id, int64_t time, int64_t offset,
                      const char *indices)
 {
-    /* Not cx_array_grow(): this one also shrinks. */
-    struct cx_batch *batches = realloc(ledger->batches, (ledger->count + 1) * sizeof *batches);
+    struct cx_batch *batches = cx_array_grow(ledger->batches, ledger->count, sizeof *batches);
     if (!batches)
         return -1;
     ledger->batches = batches;

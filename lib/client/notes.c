@@ -53,14 +53,13 @@ static void add_attempts(const struct clustrix_job *job, const char *holder, cJS
                                        top->uid};
     char path[PATH_MAX];
     struct cx_list names = {0};
-    struct cx_buffer joined = {0};
     struct cx_indices numbers = {0};
     cx_path(path, "%s/" CX_ATTEMPTS, holder);
     cx_directory_list(path, &names);
     for (size_t i = 0; i < names.count; i++)
         if (cx_number(names.items[i], CX_MAX_ATTEMPT) >= 0)
-            cx_buffer_printf(&joined, "%s,", names.items[i]);
-    cx_indices_parse(&numbers, cx_buffer_text(&joined));
+            cx_indices_add(&numbers, cx_number(names.items[i], CX_MAX_ATTEMPT));
+    cx_indices_sort(&numbers);
 
     cJSON *first = NULL;
     for (size_t i = 0; i < numbers.count; i++) {
@@ -85,7 +84,6 @@ static void add_attempts(const struct clustrix_job *job, const char *holder, cJS
         cx_record_free(&record);
     }
     cx_indices_free(&numbers);
-    cx_buffer_free(&joined);
     cx_list_free(&names);
 }
 

@@ -155,7 +155,6 @@ static void split_directive(struct cx_list *words, const char *at)
     while (at += strspn(at, " \t\r"), *at && *at != '\n' && *at != '#') {
         struct cx_buffer word = {0};
         char quote = 0;
-        cx_buffer_add(&word, "", 0);
         for (; *at && *at != '\n' && (quote || !strchr(" \t\r#", *at)); at++) {
             if (quote ? *at == quote : *at == '"' || *at == '\'')
                 quote = (char)(quote ? 0 : *at);

@@ -43,6 +43,14 @@ static bool is_leaving(const struct clustrix_job *job)
     return some;
 }
 
+/* It has ended without success, or was never submitted. */
+static bool is_due(const struct clustrix_job *leaf)
+{
+    if (leaf->status.state == CLUSTRIX_STATE_SUCCEEDED || cx_slurm_is_live(&leaf->slurm))
+        return false;
+    return cx_state_has_ended(leaf->status.state) || leaf->batch < 0;
+}
+
 static int choose(struct cx_launch *launch)
 {
     struct clustrix_job *job = launch->job;
@@ -59,13 +67,11 @@ static int choose(struct cx_launch *launch)
     size_t succeeded = clustrix_job_count(job, CLUSTRIX_STATE_SUCCEEDED);
     for (size_t i = 0; i < cx_leaf_count(job); i++) {
         const struct clustrix_job *leaf = cx_leaf(job, i);
-        bool failed = leaf->status.state == CLUSTRIX_STATE_FAILED;
         /* A record that this machine cannot check may well be that of a success. */
         if (leaf->files.trust == CX_UNKNOWN_KEY && cx_context_keys(job->context)->count == 0)
             return clustrix_job_verdict(leaf);
-        if (failed || leaf->status.state == CLUSTRIX_STATE_LOST || leaf->batch < 0)
-            if (leaf->status.state != CLUSTRIX_STATE_SUCCEEDED && !cx_slurm_is_live(&leaf->slurm))
-                cx_indices_add(&launch->wanted, leaf->index);
+        if (is_due(leaf))
+            cx_indices_add(&launch->wanted, leaf->index);
     }
     if (launch->wanted.failed)
         return cx_out_of_memory(job->context);

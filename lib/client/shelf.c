@@ -58,12 +58,11 @@ int cx_shelf_put(struct clustrix_job *job, bool fresh, struct cx_list *shelves)
 
     /* Checkpoints bear the id of the task itself, not that of its array. */
     int64_t runner = cx_directory_runner(dir, NULL);
+    if (runner < 0)
+        runner = job->id < 0 ? 0 : job->id;
     struct cx_retried *earlier = NULL;
     int count = cx_retried_list(dir, &earlier);
-    struct cx_retried next = {count > 0 ? earlier[count - 1].number + 1 : 1, runner >= 0 ? runner
-                                                                             : job->id < 0
-                                                                                 ? 0
-                                                                                 : job->id};
+    struct cx_retried next = {count > 0 ? earlier[count - 1].number + 1 : 1, runner};
     free(earlier);
     int result =
         count < 0 || cx_retried_path(path, dir, &next) < 0 ? -1 : cx_directory_make(path, 0700);

@@ -51,9 +51,9 @@ int64_t cx_survey_trace_doubt(struct cx_top *top, const struct cx_queue *queue)
         if (leaf->batch != (int)top->ledger->count - 1 || cx_job_path(dir, leaf) < 0)
             continue;
         int64_t runner = cx_directory_runner(dir, &array_id);
-        const struct cx_row *row = runner < 0 ? NULL : cx_queue_find_own(queue, runner);
         if (runner < 0)
             continue;
+        const struct cx_row *row = cx_queue_find_own(queue, runner);
         top->ledger->repeated |= !row && array_id < 0 && top->is_array;
         return row ? row->id : array_id >= 0 ? array_id : runner;
     }

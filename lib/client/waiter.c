@@ -15,7 +15,6 @@ enum {
 /* Times are monotonic. */
 struct clustrix_waiter {
     struct cx_jobs jobs;
-    size_t capacity;
     bool borrowed; /* clustrix_job_wait()'s, which the job does not count as being in */
     struct cx_survey survey;
     size_t cursor;
@@ -52,15 +51,11 @@ void clustrix_waiter_free(struct clustrix_waiter *waiter)
 static int append(struct clustrix_waiter *waiter, struct clustrix_job *job)
 {
     struct cx_jobs *jobs = &waiter->jobs;
-    if (jobs->count == waiter->capacity) {
-        size_t capacity = 2 * waiter->capacity + 1;
-        struct clustrix_job **items =
-            realloc(jobs->items, capacity * sizeof(struct clustrix_job *));
-        if (!items)
-            return cx_out_of_memory(jobs->context);
-        jobs->items = items;
-        waiter->capacity = capacity;
-    }
+    struct clustrix_job **items =
+        cx_array_grow(jobs->items, jobs->count, sizeof(struct clustrix_job *));
+    if (!items)
+        return cx_out_of_memory(jobs->context);
+    jobs->items = items;
     int64_t now = cx_monotonic_ms();
     if (jobs->count == 0)
         waiter->began = waiter->next_look = now;
@@ -206,12 +201,12 @@ static void step(struct clustrix_waiter *waiter)
 {
     if (cx_monotonic_ms() >= waiter->next_look)
         look(waiter);
-    if (!waiter->survey.running && cx_monotonic_ms() >= next_question(waiter)) {
+    if (!waiter->survey.running) {
+        if (cx_monotonic_ms() < next_question(waiter))
+            return;
         cx_survey_begin(&waiter->survey, &waiter->jobs, CX_PATIENT, false);
-        hear_answer(waiter, 0);
-    } else if (waiter->survey.running) {
-        hear_answer(waiter, 0);
     }
+    hear_answer(waiter, 0);
 }
 
 static int64_t time_to_next_step(const struct clustrix_waiter *waiter)
