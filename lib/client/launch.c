@@ -88,10 +88,12 @@ static int withdraw_call(struct cx_top *top)
     return code == CLUSTRIX_OK ? reassign(top) : code;
 }
 
-int cx_launch_settle(struct clustrix_job *job)
+int cx_launch_settle(struct clustrix_job *job, bool *found)
 {
     struct cx_top *top = job->top;
     struct cx_error error;
+    if (found)
+        *found = false;
     top->ledger_file.st_ino = 0; /* what was only traced in memory is not on disk */
     if (cx_top_refresh(top, &error) < 0)
         return cx_report(job->context, CLUSTRIX_SYSTEM, "system", "%s", error.message);
@@ -105,6 +107,8 @@ int cx_launch_settle(struct clustrix_job *job)
         return code;
     if (id >= 0) {
         note_accepted(top, id);
+        if (found)
+            *found = true;
         return CLUSTRIX_OK;
     }
     top->ledger->repeated = true;

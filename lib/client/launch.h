@@ -20,8 +20,9 @@ struct cx_launch {
 /* Returns a code. What was not submitted is left as it was. */
 int cx_launch(struct cx_launch *launch);
 
-/* Finds out what became of an earlier call that is in doubt, and notes it in the ledger. */
-int cx_launch_settle(struct clustrix_job *job);
+/* Finds out what became of an earlier call that is in doubt, and notes it in the ledger. Sets
+ * *found, unless that is NULL, to whether there was one and Slurm has its job. Returns a code. */
+int cx_launch_settle(struct clustrix_job *job, bool *found);
 
 /* Fills in the tasks of the next call, from wanted[from] on and at most `most`. Returns how many
  * they are. call->indices then lies in `indices`. */

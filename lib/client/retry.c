@@ -201,10 +201,10 @@ static int retry_claimed(struct cx_launch *launch, const struct clustrix_request
     struct cx_buffer before = {0};
     char path[PATH_MAX];
     bool new_script = changes && changes->name;
-    bool was_in_doubt = cx_ledger_doubt(top->ledger);
+    bool found = false;
     cx_path(path, "%s/" CX_SCRIPT, top->path);
-    int code = cx_launch_settle(job);
-    if (code == CLUSTRIX_OK && (code = choose(launch)) != CLUSTRIX_OK && was_in_doubt &&
+    int code = cx_launch_settle(job, &found);
+    if (code == CLUSTRIX_OK && (code = choose(launch)) != CLUSTRIX_OK && found &&
         code != CLUSTRIX_SYSTEM && code != CLUSTRIX_UNTRUSTED)
         return CLUSTRIX_OK; /* the job that was in doubt is there */
     if (code == CLUSTRIX_OK && cx_file_read(path, 0, CX_SCRIPT_LIMIT, &script) < 0 && !new_script)

@@ -318,7 +318,7 @@ static int submit_into(const struct clustrix_request *request, const struct cx_l
         code = check_same_work(request, &ledger->spec, job->top);
     if (code == CLUSTRIX_OK) {
         if (!created)
-            code = cx_launch_settle(job);
+            code = cx_launch_settle(job, NULL);
         if (code == CLUSTRIX_OK)
             code = launch_missing(request, job);
         const struct cx_ledger *now = job->top->ledger;
