@@ -84,16 +84,28 @@ static void log_unwritable(const struct cx_facts *facts, struct clustrix_diagnos
     cx_offer_retry(facts, diagnosis, "--output=slurm-%j.out");
 }
 
+/* Only a shepherd notes where the log is. Without one, Slurm or another plugin ended the task. */
 static void setup_failed(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis)
 {
-    const char *message = cx_json_string(facts->record, "message");
-    if (!cx_json_get(facts->record, "exit.code") && !cx_json_get(facts->record, "exit.signal")) {
+    const cJSON *record = facts->record;
+    const char *message = cx_json_string(record, "message");
+    bool had_task = cx_json_get(record, "exit.code") || cx_json_get(record, "exit.signal");
+    if (cx_json_get(record, "reported.log")) {
+        cx_decide_failure(facts, diagnosis);
+        if (diagnosis->cause == CX_WHY_APP_ERROR && message)
+            cx_conclude(diagnosis, CX_WHY_WORKDIR_UNUSABLE, "%.500s", message);
+    } else if (!had_task) {
         log_unwritable(facts, diagnosis);
-        return;
+    } else {
+        cx_conclude(diagnosis, CX_WHY_UNKNOWN, "%.500s",
+                    message ? message : "The script never ran");
+        cx_locate(diagnosis->json, cx_facts_node(facts), -1);
+        cx_advise(diagnosis, "If the log does not say why, an admin can look in slurmd's log on "
+                             "that node.");
+        if (facts->logs[0].path[0])
+            cx_next(diagnosis, "tail %s", facts->logs[0].path);
+        cx_offer_retry(facts, diagnosis, NULL);
     }
-    cx_decide_failure(facts, diagnosis);
-    if (diagnosis->cause == CX_WHY_APP_ERROR && message)
-        cx_conclude(diagnosis, CX_WHY_WORKDIR_UNUSABLE, "The script never ran: %.500s", message);
 }
 
 static void timed_out(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import wait_until, warned_after
+from harness import PLUGIN, program, wait_until, warned_after
 from harness.why import why
 
 BOTH_WAYS = pytest.mark.parametrize("flags", [["--clustrix"], []], ids=["clustrix", "plain"])
@@ -102,6 +102,16 @@ def test_an_unusable_work_directory_is_named(user):
     user.run("scontrol", "release", job)
     assert job.wait() == "FAILED"
     assert str(root) in why(user, job, cause="workdir_unusable").summary
+
+
+def test_another_plugin_that_fails_is_not_taken_for_the_log_or_the_work_directory(private_cluster):
+    gate = program("spank_gate", "-shared", "-fPIC")
+    user = private_cluster(plugstack=[f"required {gate}", f"required {PLUGIN}"]).user()
+    job = user.submit("true", "--export=ALL,TEST_GATE=never")
+    assert job.wait() == "FAILED"
+    answer = why(user, job, cause="unknown")
+    assert answer.summary == job.error["message"]
+    assert answer.next == [f"tail {job.log_path}", f"clustrix retry {job}"]
 
 
 @pytest.mark.parametrize("harm", ["sed -i s/failed/success/ error.json", "rm error.json.minisig"])

@@ -13,6 +13,7 @@
 #define SUCCESS(reported)                                                                          \
     "{'outcome':'success','attempt':0,'exit':{'code':0},'observed':{'started':100,'ended':200},"   \
     "'reported':{" reported "}}"
+#define NEVER_RAN(more) "{'outcome':'setup_failed','attempt':0,'message':'It never ran.'" more "}"
 #define SHM_FULL ",'reported':{'full_filesystems':[{'path':'/dev/shm','percent':99}]}"
 
 static struct cx_facts *new_facts(void)
@@ -56,6 +57,14 @@ static const struct {
      "SIGSEGV"},
     {NULL, {.state = "FAILED", .signal = 53}, NULL, "log_unwritable", NULL},
     {NULL, {.state = "FAILED", .code = 53}, "", "app_error", NULL},
+    {NEVER_RAN(""), {0}, NULL, "log_unwritable", NULL},
+    {NEVER_RAN(",'exit':{'code':1}"), {0}, NULL, "unknown", "It never ran."},
+    {NEVER_RAN(",'exit':{'signal':9}"), {0}, NULL, "unknown", "It never ran."},
+    {NEVER_RAN(",'exit':{'code':1},'reported':{'log':{}}"),
+     {0},
+     NULL,
+     "workdir_unusable",
+     "\"summary\":\"It never ran."},
     {FAILED(135, SHM_FULL), {0}, "", "shm_full", NULL},
     {FAILED(135, ""), {0}, "", "app_error", "SIGBUS"},
     {FAILED(1, SHM_FULL), {0}, "OSError: [Errno 28] No space left on device", "shm_full", NULL},
