@@ -90,7 +90,9 @@ static const struct cx_why_info causes[CX_WHY_COUNT] = {
                                          "compute nodes must be able to write there."},
     [CX_WHY_WORKDIR_UNUSABLE] = {.name = "workdir_unusable",
                                  .of_node = true,
-                                 .meaning = "clustrix could not set the job up"},
+                                 .meaning = "clustrix could not set the job up",
+                                 .advice = "--clustrix-dir chooses where work directories go; "
+                                           "compute nodes must be able to write there."},
     [CX_WHY_UNTRUSTED_RECORD] = {.name = "untrusted_record"},
     [CX_WHY_WORKING] = {.name = "working"},
     [CX_WHY_SILENT] = {.name = "silent"},

@@ -25,6 +25,8 @@
  * prefix differs between releases, and no row depends on it. */
 /* clang-format off */
 static const struct cx_message messages[] = {
+    {"given to --clustrix-done, exists already", CX_WHY_WORKDIR_UNUSABLE, CX_FATAL,
+     .advice = "The file is left from an earlier job: remove it, or put %j into its name."},
     {"clustrix: cannot start job ", CX_WHY_WORKDIR_UNUSABLE, .weight = CX_FATAL},
     {"Could not open stdout file", CX_WHY_LOG_UNWRITABLE, .weight = CX_FATAL},
     {"Could not open stderr file", CX_WHY_LOG_UNWRITABLE, .weight = CX_FATAL},
@@ -50,6 +52,7 @@ static const struct cx_message messages[] = {
     {"OOM when allocating tensor", CX_WHY_OOM_GPU, .weight = CX_FATAL},
     {"HIP out of memory", CX_WHY_OOM_GPU, .weight = CX_FATAL},
     {"hipErrorOutOfMemory", CX_WHY_OOM_GPU, .weight = CX_FATAL},
+    {"OutOfMemoryError", CX_WHY_OOM_GPU, CX_FATAL, .also = "torch."},
     {"cupy.cuda.memory.OutOfMemoryError", CX_WHY_OOM_GPU, .weight = CX_FATAL},
 
     {"uncorrectable ECC error", CX_WHY_GPU_HARDWARE, .weight = CX_FATAL},

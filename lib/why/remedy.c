@@ -169,8 +169,6 @@ void cx_offer_remedy(const struct cx_facts *facts, struct clustrix_diagnosis *di
         cx_offer_other_nodes(facts, diagnosis, node);
         break;
     case CX_WHY_WORKDIR_UNUSABLE:
-        cx_advise(diagnosis, "--clustrix-dir chooses where work directories go; compute nodes must "
-                             "be able to write there.");
         cx_next(diagnosis, "clustrix doctor");
         break;
     case CX_WHY_TIME_LIMIT:
