@@ -81,7 +81,8 @@ static void log_unwritable(const struct cx_facts *facts, struct clustrix_diagnos
         cx_next(diagnosis, "mkdir -p %s && ls -ld %s", parent, parent);
     if (facts->log_obstacle)
         cx_must_change(diagnosis, "--output -o --error -e --chdir -D");
-    cx_offer_retry(facts, diagnosis, "--output=slurm-%j.out");
+    /* Another --output would not move a separate --error. */
+    cx_offer_retry(facts, diagnosis, facts->logs[1].path[0] ? NULL : "--output=slurm-%j.out");
 }
 
 /* Only a shepherd notes where the log is. Without one, Slurm or another plugin ended the task. */

@@ -115,9 +115,7 @@ static void offer_look(const struct cx_facts *facts, struct clustrix_diagnosis *
         cx_next(diagnosis, "file -L %s", path);
         break;
     case CX_WHY_LINE_ENDINGS:
-        /* sbatch refuses such a script, and its spooled copy is gone. */
-        if (strcmp(cx_path_name(path), "slurm_script") != 0)
-            cx_next(diagnosis, "sed -i 's/\\r$//' %s", path);
+        cx_next(diagnosis, "sed -i 's/\\r$//' %s", path);
         break;
     case CX_WHY_MODULE_MISSING:
         cx_next(diagnosis, "module avail %s", subject);
@@ -135,6 +133,17 @@ static void offer_look(const struct cx_facts *facts, struct clustrix_diagnosis *
     }
 }
 
+/* A shell that was given its commands with -c puts its own name where a script's would be, and sed
+ * would ruin it. Slurm's spooled copy of the batch script is gone. */
+static bool is_editable_script(const char *path)
+{
+    static const char *const others[] = {"sh", "bash", "dash", "ksh", "zsh", "slurm_script"};
+    for (size_t i = 0; i < CX_COUNT(others); i++)
+        if (strcmp(cx_path_name(path), others[i]) == 0)
+            return false;
+    return true;
+}
+
 void cx_offer_remedy(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis,
                      const struct cx_hit *hit)
 {
@@ -148,11 +157,11 @@ void cx_offer_remedy(const struct cx_facts *facts, struct clustrix_diagnosis *di
                                 : "";
     if (advice)
         cx_advise(diagnosis, "%s", advice);
-    if (*subject && diagnosis->cause != CX_WHY_SHM_FULL)
-        offer_look(facts, diagnosis, subject);
-    else if (diagnosis->cause == CX_WHY_LINE_ENDINGS)
+    if (diagnosis->cause == CX_WHY_LINE_ENDINGS && !(*subject && is_editable_script(subject)))
         cx_next(diagnosis, "grep -rlI --include='*.sh' --include='*.py' $'\\r$' %s",
                 cx_facts_cwd(facts) ? cx_facts_cwd(facts) : ".");
+    else if (*subject && diagnosis->cause != CX_WHY_SHM_FULL)
+        offer_look(facts, diagnosis, subject);
 
     switch (diagnosis->cause) {
     case CX_WHY_OOM_CPU:

@@ -157,6 +157,18 @@ static void offers_stay_within_the_partition(void **state)
     free(facts);
 }
 
+static void another_output_is_offered_only_where_it_moves_the_whole_log(void **state)
+{
+    (void)state;
+    struct cx_facts *facts = new_facts();
+    facts->slurm = (struct cx_slurm_facts){.state = "FAILED", .signal = 53};
+    cx_path(facts->logs[0].path, "/logs/err");
+    expect(facts, NULL, "log_unwritable", "retry 41 --output=");
+    cx_path(facts->logs[1].path, "/logs/out");
+    expect(facts, NULL, "log_unwritable", "\"clustrix retry 41\"");
+    free(facts);
+}
+
 static void a_name_cannot_pose_as_a_field(void **state)
 {
     (void)state;
@@ -250,6 +262,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_outcome_or_state_routes_before_the_log),
         cmocka_unit_test(offers_stay_within_the_partition),
+        cmocka_unit_test(another_output_is_offered_only_where_it_moves_the_whole_log),
         cmocka_unit_test(a_name_cannot_pose_as_a_field),
         cmocka_unit_test(quantities_read_and_print_as_slurm_has_them),
         cmocka_unit_test(lists_of_nodes_expand),

@@ -82,6 +82,7 @@ static void messages_have_their_causes(void **state)
          NULL},
         {"/usr/bin/python3: No module named torch", "python_environment", NULL},
         {"./h.sh: line 2: $'\\r': command not found", "line_endings", "./h.sh\""},
+        {"/opt/env/bin/bash: line 2: $'\\r': command not found", "line_endings", "!sed -i"},
         {"/usr/bin/env: \xe2\x80\x98python\\r\xe2\x80\x99: No such file or directory",
          "line_endings", NULL},
         {"job.sh: 3: simulate: not found", "command_not_found", "type -a -- simulate"},
