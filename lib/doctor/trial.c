@@ -86,9 +86,10 @@ static void report_trouble(const struct run *run, int code)
         clustrix_job_cancel(run->job);
     } else {
         snprintf(mend, sizeof mend, "%s`clustrix why %s` says more, and its log is %s.",
-                 unseen ? "Compute nodes need the site key, and a work directory that they share "
-                          "with this machine (--clustrix-dir, or root= in plugstack.conf). "
-                        : "",
+                 unseen
+                     ? "Compute nodes need the plugin, the site key, and a work directory that "
+                       "they share with this machine (--clustrix-dir, or root= in plugstack.conf). "
+                     : "",
                  id, run->log);
         cx_finding(trial->findings, run->check, CX_GRADE_FAILURE, mend, "Job %s: %s", id,
                    code == CLUSTRIX_UNTRUSTED ? verdict : summary);

@@ -51,8 +51,9 @@ static void completed(const struct cx_facts *facts, struct clustrix_diagnosis *d
     } else {
         cx_conclude(diagnosis, CX_WHY_UNTRUSTED_RECORD,
                     "Slurm says that the job completed, but there is no record to prove it");
-        cx_advise(diagnosis, "A shared file system may take a minute to show a record. If none "
-                             "comes, it was removed, or the node could not sign.");
+        cx_advise(diagnosis,
+                  "A shared file system may take a minute to show a record. If none "
+                  "comes, it was removed, or the node lacks the plugin or could not sign.");
         cx_next(diagnosis, "clustrix wait %s", facts->name);
         cx_next(diagnosis, "clustrix doctor");
     }

@@ -73,7 +73,7 @@ struct cx_facts {
     const char *retry_name; /* what `clustrix retry` takes; NULL where it cannot be used */
     int64_t now;
 
-    const char *directory; /* NULL: no attempt of a clustrix job has started */
+    const char *directory; /* NULL for a job that has no work directory */
     const char *distrust;  /* why the record that is there does not count */
     const cJSON *record;   /* verified */
     const cJSON *start;    /* the latest attempt's note, which nobody has signed */

@@ -90,12 +90,11 @@ void cx_gather_files(struct cx_inquiry *inquiry, const struct clustrix_job *job)
     facts->asked_memory_per_cpu = true;
     if (cx_job_path(dir, job) < 0)
         return;
+    facts->directory = cx_facts_keep(facts, dir);
     read_request(facts, job->top);
     facts->retry_name = job->top->ledger->exists ? facts->name : NULL;
     cx_gather_record(inquiry, job);
     read_attempts(inquiry, dir, job->id);
-    if (facts->attempts > 0 || facts->record || facts->distrust)
-        facts->directory = cx_facts_keep(facts, dir);
     facts->directory_full = !facts->record && statvfs(dir, &disk) == 0 && disk.f_blocks > 0 &&
                             disk.f_bavail == 0 && !(disk.f_flag & ST_RDONLY);
 }

@@ -64,7 +64,7 @@ static void ask_accounts(struct cx_inquiry *inquiry)
         cx_parse_sacct(facts, text);
     free(text);
     name_canceller(facts);
-    if (facts->slurm.accounted && !facts->directory)
+    if (facts->slurm.accounted && facts->attempts == 0)
         ask_log_names(inquiry);
 }
 

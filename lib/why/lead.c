@@ -95,7 +95,7 @@ static void cite_gaps(const struct cx_facts *facts, struct clustrix_diagnosis *d
     if (log->read && log->skipped > 0)
         cx_evidence(diagnosis, "files", "%s in the middle of %s was not read.",
                     cx_size_text(log->skipped).text, log->path);
-    if (log->read && !facts->directory && facts->slurm.ended > 0 &&
+    if (log->read && facts->attempts == 0 && facts->slurm.ended > 0 &&
         log->modified > facts->slurm.ended + STALE_SECONDS)
         cx_evidence(diagnosis, "files", "%s was written after the job ended, perhaps by another.",
                     log->path);

@@ -123,10 +123,11 @@ def test_a_record_that_does_not_verify_is_not_believed(user, harm):
     assert answer.evidence("record") == "" and "FAILED" in answer.evidence("slurm")
 
 
-def test_a_completed_job_whose_record_is_gone_is_no_success(user):
+@pytest.mark.parametrize("gone", ["attempts/0/record.json*", "attempts"])
+def test_a_completed_job_whose_record_is_gone_is_no_success(user, gone):
     job = user.submit("true")
     job.wait()
-    user.sh("rm result.json* attempts/0/record.json*", cwd=job.dir)
+    user.sh(f"rm -r result.json* {gone}", cwd=job.dir)
     why(user, job, cause="untrusted_record")
 
 
