@@ -234,8 +234,6 @@ void cx_decide_failure(const struct cx_facts *facts, struct clustrix_diagnosis *
             cx_offer_retry(facts, diagnosis, NULL);
         return;
     }
-    if (cause == CX_WHY_DISK_FULL && !failure.lead.hit && facts->logs[0].disk_full)
-        cx_evidence(diagnosis, "files", "The file system of %s is full.", facts->logs[0].path);
     summarise(facts, diagnosis, &failure, cause);
     cx_offer_remedy(facts, diagnosis, failure.lead.hit);
 }

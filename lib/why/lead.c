@@ -92,6 +92,8 @@ static void cite_gaps(const struct cx_facts *facts, struct clustrix_diagnosis *d
     if (log->error)
         cx_evidence(diagnosis, "files", "The log %s cannot be read: %s.", log->path,
                     cx_file_strerror(log->error));
+    if (log->disk_full)
+        cx_evidence(diagnosis, "files", "The file system of %s is full.", log->path);
     if (log->read && log->skipped > 0)
         cx_evidence(diagnosis, "files", "%s in the middle of %s was not read.",
                     cx_size_text(log->skipped).text, log->path);

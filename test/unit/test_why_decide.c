@@ -169,6 +169,17 @@ static void another_output_is_offered_only_where_it_moves_the_whole_log(void **s
     free(facts);
 }
 
+static void the_full_disk_of_either_log_is_named(void **state)
+{
+    (void)state;
+    struct cx_facts *facts = new_facts();
+    facts->slurm = (struct cx_slurm_facts){.state = "FAILED", .code = 1};
+    cx_path(facts->logs[1].path, "/logs/out");
+    facts->logs[1].disk_full = true;
+    expect(facts, "", "disk_full", "/logs/out is full");
+    free(facts);
+}
+
 static void a_name_cannot_pose_as_a_field(void **state)
 {
     (void)state;
@@ -263,6 +274,7 @@ int main(void)
         cmocka_unit_test(the_outcome_or_state_routes_before_the_log),
         cmocka_unit_test(offers_stay_within_the_partition),
         cmocka_unit_test(another_output_is_offered_only_where_it_moves_the_whole_log),
+        cmocka_unit_test(the_full_disk_of_either_log_is_named),
         cmocka_unit_test(a_name_cannot_pose_as_a_field),
         cmocka_unit_test(quantities_read_and_print_as_slurm_has_them),
         cmocka_unit_test(lists_of_nodes_expand),
