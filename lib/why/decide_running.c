@@ -45,6 +45,15 @@ static void offer_look_inside(const struct cx_facts *facts, struct clustrix_diag
                 node ? node : cx_facts_node(facts));
 }
 
+static bool sampled_every_node(const cJSON *report)
+{
+    const cJSON *sample = NULL;
+    cJSON_ArrayForEach (sample, cx_json_get(report, "probes"))
+        if (cx_json_get(sample, "error"))
+            return false;
+    return true;
+}
+
 static void conclude_quiet(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis)
 {
     const char *finding = cx_json_string(facts->probe, "summary");
@@ -53,12 +62,18 @@ static void conclude_quiet(const struct cx_facts *facts, struct clustrix_diagnos
     int64_t quiet =
         since > 0 && facts->now - since > facts->watched ? facts->now - since : facts->watched;
     bool still = cx_json_equals(facts->probe, "activity", "still");
-    cx_conclude(diagnosis, still ? CX_WHY_DEADLOCK : CX_WHY_SILENT,
-                "%s, and it has written nothing for %s: %s",
-                still ? "No thread of the job moves"
-                : cx_json_equals(facts->probe, "activity", "busy")
-                    ? "The job uses CPU"
-                    : "The job wakes but uses next to no CPU",
+    enum cx_why cause = CX_WHY_SILENT;
+    const char *motion = "The job wakes but uses next to no CPU";
+    if (cx_json_equals(facts->probe, "activity", "busy")) {
+        motion = "The job uses CPU";
+    } else if (still && sampled_every_node(facts->probe)) {
+        cause = CX_WHY_DEADLOCK;
+        motion = "No thread of the job moves";
+    } else if (still) {
+        cause = CX_WHY_UNKNOWN;
+        motion = "The job does not move on the nodes that answered";
+    }
+    cx_conclude(diagnosis, cause, "%s, and it has written nothing for %s: %s", motion,
                 cx_duration(quiet).text, finding ? finding : "?");
     cx_locate(diagnosis->json, cx_json_string(facts->probe, "stuck.node"),
               cx_json_number(facts->probe, "stuck.rank"));
@@ -73,7 +88,7 @@ static void conclude_quiet(const struct cx_facts *facts, struct clustrix_diagnos
     cx_advise(diagnosis, "On the node, `gdb -p PID` or `py-spy dump -p PID` shows where a process "
                          "is. --clustrix-stall=TIME ends a job that stays quiet.");
     offer_look_inside(facts, diagnosis);
-    if (still)
+    if (cause == CX_WHY_DEADLOCK)
         cx_next(diagnosis, "scancel %s", facts->slurm_name);
 }
 

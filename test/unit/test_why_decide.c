@@ -180,6 +180,20 @@ static void the_full_disk_of_either_log_is_named(void **state)
     free(facts);
 }
 
+static void a_deadlock_needs_a_sample_of_every_node(void **state)
+{
+    (void)state;
+    struct cx_facts *facts = new_facts();
+    cJSON *probe = loose_json("{'activity':'still','probes':[{'node':'n1'},{'node':'n2'}]}");
+    facts->slurm.state = "RUNNING";
+    facts->probe = probe;
+    expect(facts, NULL, "deadlock", "scancel");
+    cx_json_put_text(cJSON_GetArrayItem(cx_json_get(probe, "probes"), 1), "error", "no answer");
+    expect(facts, NULL, "unknown", "!scancel");
+    cJSON_Delete(probe);
+    free(facts);
+}
+
 static void a_name_cannot_pose_as_a_field(void **state)
 {
     (void)state;
@@ -275,6 +289,7 @@ int main(void)
         cmocka_unit_test(offers_stay_within_the_partition),
         cmocka_unit_test(another_output_is_offered_only_where_it_moves_the_whole_log),
         cmocka_unit_test(the_full_disk_of_either_log_is_named),
+        cmocka_unit_test(a_deadlock_needs_a_sample_of_every_node),
         cmocka_unit_test(a_name_cannot_pose_as_a_field),
         cmocka_unit_test(quantities_read_and_print_as_slurm_has_them),
         cmocka_unit_test(lists_of_nodes_expand),
