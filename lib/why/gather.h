@@ -28,7 +28,8 @@ void cx_gather_record(struct cx_inquiry *inquiry, const struct clustrix_job *job
 /* What the controller, or else the accounts, say of the job named facts.slurm_name. */
 void cx_gather_slurm(struct cx_inquiry *inquiry);
 
-/* The limit behind a pending reason, and the nodes that the job could use or has used. */
+/* The limit behind a pending reason, and the nodes that the job could use or has used. Comes after
+ * the logs, which may show that it needs more memory. */
 void cx_gather_limits(struct cx_inquiry *inquiry);
 
 /* Finds the logs of the deciding attempt by the facts so far, and reads them. */

@@ -200,6 +200,16 @@ static bool ended_as(const struct cx_facts *facts, const char *outcome, const ch
     return cx_json_equals(facts->record, "outcome", outcome) || cx_facts_state_is(facts, state);
 }
 
+static bool lacked_memory(const struct cx_facts *facts)
+{
+    for (const struct cx_log *log = facts->logs; log < facts->logs + 2; log++) {
+        const struct cx_hit *hit = &log->findings.hits[CX_FATAL];
+        if (hit->found && hit->cause == CX_WHY_OOM_CPU && ended_as(facts, "failed", "FAILED"))
+            return true;
+    }
+    return ended_as(facts, "out_of_memory", "OUT_OF_MEMORY") || facts->slurm.oom_step;
+}
+
 void cx_gather_limits(struct cx_inquiry *inquiry)
 {
     struct cx_facts *facts = &inquiry->facts;
@@ -222,8 +232,8 @@ void cx_gather_limits(struct cx_inquiry *inquiry)
                cx_json_equals(facts->record, "cause", "node_failure")) {
         if (cx_facts_nodes(facts))
             ask_nodes(inquiry, partition, cx_facts_nodes(facts));
-    } else if (ended_as(facts, "out_of_memory", "OUT_OF_MEMORY") ||
-               ended_as(facts, "timeout", "TIMEOUT") || ended_as(facts, "no_progress", "")) {
+    } else if (lacked_memory(facts) || ended_as(facts, "timeout", "TIMEOUT") ||
+               cx_json_equals(facts->record, "outcome", "no_progress")) {
         ask_nodes(inquiry, partition, NULL);
     }
 }

@@ -86,17 +86,19 @@ static void gather(struct cx_inquiry *inquiry, const struct clustrix_job *job, u
     struct cx_facts *facts = &inquiry->facts;
     facts->slurm.unreachable = silence;
     cx_gather_files(inquiry, job);
-    if (!silence && facts->slurm_name && is_of_this_cluster(job)) {
+    bool asks_slurm = !silence && facts->slurm_name && is_of_this_cluster(job);
+    if (asks_slurm) {
         cx_gather_slurm(inquiry);
         /* It may have ended between the two looks. */
         if (!facts->record && !facts->distrust && cx_facts_phase(facts) == CX_PHASE_ENDED)
             cx_gather_record(inquiry, job);
-        cx_gather_limits(inquiry);
     }
-    if (cx_facts_phase(facts) == CX_PHASE_PENDING)
-        return;
-    cx_gather_logs(inquiry);
-    if (cx_facts_phase(facts) == CX_PHASE_RUNNING || (facts->slurm.unreachable && !facts->record))
+    enum cx_phase phase = cx_facts_phase(facts);
+    if (phase != CX_PHASE_PENDING)
+        cx_gather_logs(inquiry);
+    if (asks_slurm)
+        cx_gather_limits(inquiry);
+    if (phase == CX_PHASE_RUNNING || (facts->slurm.unreachable && !facts->record))
         cx_gather_activity(inquiry,
                            cx_facts_state_is(facts, "RUNNING") && !(flags & CLUSTRIX_WHY_NO_PROBE));
 }

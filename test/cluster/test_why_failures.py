@@ -124,6 +124,12 @@ def test_memory_per_cpu_is_raised_in_kind(user):
     assert user.job(user.sh(answer.next[0]).stdout).wait() == "COMPLETED"
 
 
+def test_no_more_memory_is_offered_than_a_node_has(private_cluster):
+    user = private_cluster().user()
+    job = run(user, "python3 -c 'raise MemoryError'", "--clustrix", "--mem=100G")
+    assert why(user, job, cause="oom_cpu").next == [f"clustrix retry {job} --mem=125G"]
+
+
 @pytest.mark.oom
 def test_wait_gives_the_summary_and_retry_points_out_an_unchanged_request(user):
     job = user.submit(f"{program('allocate')} 300", "--mem=100M")
