@@ -52,14 +52,15 @@ static void examine_slurm(struct clustrix *context, struct cx_site_facts *facts)
     facts->plugstack = keep(facts, named.text[0] == '/' ? named.text : path);
 }
 
-/* Finds a key= on the plugin's line. */
+/* Finds a key= on the plugin's line. A relative include starts at the file that has it. */
 static void read_plugstack(struct cx_site_facts *facts, const char *path, int depth)
 {
+    char directory[PATH_MAX];
     struct cx_buffer text = {0};
+    cx_path_parent(directory, path);
     cx_file_read(path, CX_FILE_FOLLOW, CONFIG_LIMIT, &text);
     char *rest = text.data;
     for (char *line = NULL; (line = strsep(&rest, "\n"));) {
-        glob_t files = {0};
         line[strcspn(line, "#")] = '\0';
         for (char *tab = line; (tab = strchr(tab, '\t'));)
             *tab = ' ';
@@ -70,8 +71,11 @@ static void read_plugstack(struct cx_site_facts *facts, const char *path, int de
             continue;
         line += strlen("include") + strspn(line + strlen("include"), " ");
         line[strcspn(line, " ")] = '\0';
-        for (size_t i = 0, count = glob(line, 0, NULL, &files) == 0 ? files.gl_pathc : 0; i < count;
-             i++)
+        char pattern[PATH_MAX];
+        glob_t files = {0};
+        cx_path(pattern, "%s/%s", directory, line);
+        glob(line[0] == '/' ? line : pattern, 0, NULL, &files);
+        for (size_t i = 0; i < files.gl_pathc; i++)
             read_plugstack(facts, files.gl_pathv[i], depth + 1);
         globfree(&files);
     }

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import PREFIX
+from harness import PLUGIN, PREFIX
 
 
 def doctor(user, *options, status=0, **run_options):
@@ -50,10 +50,13 @@ def test_a_plugin_that_is_not_loaded(private_cluster):
 
 @pytest.mark.needs_root
 def test_a_key_that_others_can_read(private_cluster, cluster):
-    key = cluster.user("root").dir / "site.key"
+    root = cluster.user("root")
+    key = root.dir / "site.key"
     shutil.copy(PREFIX / "etc/clustrix/site.key", key)
     key.chmod(0o644)
-    findings = doctor(private_cluster(plugin_args=f"key={key}").user(), "--no-job", status=1)
+    root.write("stack.d/clustrix.conf", f"required {PLUGIN} key={key}\n")
+    stack = root.write("stack.conf", "include stack.d/*.conf\n")
+    findings = doctor(private_cluster(plugstack=[f"include {stack}"]).user(), "--no-job", status=1)
     assert having(findings, "failure") == {"site_key"}
     assert "mode 644" in findings["site_key"]["text"]
 
