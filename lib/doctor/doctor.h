@@ -21,7 +21,7 @@ void cx_finding(cJSON *findings, const char *check, enum cx_grade grade, const c
 struct cx_site_facts {
     const char *config; /* as scontrol prints these two */
     const char *partitions;
-    const char *qos; /* lines of NAME|GRACE|PREEMPTS */
+    const char *qos; /* lines of NAME|GRACE|MODE|PREEMPTS */
     const char *slurm_trouble;
 
     const char *plugstack;

@@ -45,7 +45,7 @@ static void examine_slurm(struct clustrix *context, struct cx_site_facts *facts)
     facts->partitions = adopt(facts, CX_ASK(context, "scontrol", "-o", "show", "partition"));
     if (strstr(cx_config_value(facts->config, "PreemptType").text, "qos"))
         facts->qos = adopt(facts, CX_ASK(context, "sacctmgr", "-nP", "show", "qos",
-                                         "format=Name,GraceTime,Preempt"));
+                                         "format=Name,GraceTime,PreemptMode,Preempt"));
     struct cx_setting named = cx_config_value(facts->config, "PlugStackConfig");
     cx_path_parent(directory, cx_config_value(facts->config, "SLURM_CONF").text);
     cx_path(path, "%s/plugstack.conf", directory);

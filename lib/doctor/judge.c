@@ -170,9 +170,22 @@ struct preemption {
     struct cx_buffer cancelled;
 };
 
-static void add_name(struct cx_buffer *names, const char *name, size_t size)
+static void add_name(struct cx_buffer *names, const char *name)
 {
-    cx_buffer_printf(names, "%s%.*s", names->size ? ", " : "", (int)size, name);
+    cx_buffer_printf(names, "%s%s", names->size ? ", " : "", name);
+}
+
+/* A job that is only suspended has nothing to save. */
+static void add_victim(struct preemption *found, const char *name, const char *mode, bool has_grace)
+{
+    bool cancels = strcasestr(mode, "cancel");
+    if (!cancels && !strcasestr(mode, "requeue"))
+        return;
+    found->victims++;
+    if (!has_grace)
+        add_name(&found->graceless, name);
+    if (cancels)
+        add_name(&found->cancelled, name);
 }
 
 static void survey_partitions(const struct cx_site_facts *facts, struct preemption *found)
@@ -183,23 +196,17 @@ static void survey_partitions(const struct cx_site_facts *facts, struct preempti
         highest = tier > highest ? tier : highest;
     }
     for (const char *at = facts->partitions; at && (at = strstr(at, "PartitionName=")); at++) {
-        struct cx_setting name = cx_word_value(at, "PartitionName");
-        struct cx_setting mode = cx_word_value(at, "PreemptMode");
-        bool cancels = strstr(mode.text, "CANCEL");
-        if ((!cancels && !strstr(mode.text, "REQUEUE")) ||
-            cx_count_parse(cx_word_value(at, "PriorityTier").text) >= highest)
-            continue;
-        found->victims++;
-        if (cx_count_parse(cx_word_value(at, "GraceTime").text) == 0)
-            add_name(&found->graceless, name.text, strlen(name.text));
-        if (cancels)
-            add_name(&found->cancelled, name.text, strlen(name.text));
+        if (cx_count_parse(cx_word_value(at, "PriorityTier").text) < highest)
+            add_victim(found, cx_word_value(at, "PartitionName").text,
+                       cx_word_value(at, "PreemptMode").text,
+                       cx_count_parse(cx_word_value(at, "GraceTime").text) > 0);
     }
 }
 
 /* Whether the last column of any line lists the name. */
-static bool is_preempted(const char *lines, const char *name, size_t size)
+static bool is_preempted(const char *lines, const char *name)
 {
+    size_t size = strlen(name);
     for (const char *at = lines; (at = strpbrk(at, "|,")); at++)
         if (strncmp(at + 1, name, size) == 0 && strchr(",\n", at[1 + size]))
             return true;
@@ -209,14 +216,17 @@ static bool is_preempted(const char *lines, const char *name, size_t size)
 static void survey_qos(const struct cx_site_facts *facts, struct preemption *found)
 {
     for (const char *at = facts->qos; at && *at; at += strcspn(at, "\n"), at += *at == '\n') {
-        size_t size = strcspn(at, "|\n");
-        if (at[size] != '|' || !is_preempted(facts->qos, at, size))
-            continue;
+        char name[256];
         char grace[32];
-        snprintf(grace, sizeof grace, "%.*s", (int)strcspn(at + size + 1, "|\n"), at + size + 1);
-        found->victims++;
-        if (cx_span_parse_ms(grace) == 0)
-            add_name(&found->graceless, at, size);
+        char mode[64] = "";
+        if (sscanf(at, "%255[^|\n]|%31[^|\n]|%63[^|\n]", name, grace, mode) < 2 ||
+            !is_preempted(facts->qos, name))
+            continue;
+        bool has_mode =
+            strstr(mode, "cancel") || strstr(mode, "requeue") || strstr(mode, "suspend");
+        add_victim(found, name,
+                   has_mode ? mode : cx_config_value(facts->config, "PreemptMode").text,
+                   cx_span_parse_ms(grace) > 0);
     }
 }
 
@@ -259,7 +269,7 @@ static void judge_preemption(const struct cx_site_facts *facts, cJSON *findings)
     if (found.cancelled.size)
         cx_finding(findings, "PreemptMode", CX_GRADE_WARNING,
                    "Set PreemptMode=REQUEUE there; until then, `clustrix retry` goes on.",
-                   "Preempted jobs are cancelled in partition %s.",
+                   "Preempted jobs are cancelled in %s %s.", by_qos ? "QOS" : "partition",
                    cx_buffer_text(&found.cancelled));
     if (found.victims)
         judge_user_signal(facts, findings);

@@ -42,6 +42,16 @@ def test_mending_as_told_ends_the_warnings(private_cluster, cluster):
     assert user.clustrix("doctor", "--no-job").stdout.startswith("ok       controller")
 
 
+def test_a_qos_whose_preempted_jobs_are_cancelled(private_cluster):
+    cluster = private_cluster(accounting=True, conf=["PreemptType=preempt/qos"])
+    cluster.admin("sacctmgr", "-i", "add", "qos", "spare", "PreemptMode=cancel", "GraceTime=60")
+    cluster.admin("sacctmgr", "-i", "add", "qos", "low")
+    cluster.admin("sacctmgr", "-i", "add", "qos", "high", "Preempt=spare,low")
+    findings = doctor(cluster.user(), "--no-job")
+    assert findings["PreemptMode"]["text"].endswith("cancelled in QOS spare.")
+    assert findings["GraceTime"]["text"].endswith("no grace in QOS low.")
+
+
 def test_a_plugin_that_is_not_loaded(private_cluster):
     findings = doctor(private_cluster(plugstack=[]).user(), "--drill", status=1)
     assert having(findings, "failure") == {"plugin", "drill"}

@@ -5,6 +5,8 @@
 
 #define CONFIG "SLURM_VERSION = 24.11.5\nKillWait = 30 sec\n"
 #define BY_PARTITION CONFIG "PreemptType = preempt/partition_prio\n"
+#define BY_QOS(mode) CONFIG "PreemptType = preempt/qos\nPreemptMode = " mode "\n"
+#define LOW_QOS(more) "low|" more "|\nhigh|00:00:00|cluster|x,low\n"
 #define LOW(more)                                                                                  \
     "PartitionName=a PriorityTier=1 " more                                                         \
     "\nPartitionName=b PriorityTier=2 GraceTime=0 PreemptMode=REQUEUE\n"
@@ -38,12 +40,12 @@ static void each_fault_is_graded(void **state)
         {{BY_PARTITION, .partitions = LOW("GraceTime=60 PreemptMode=CANCEL")},
          "PreemptMode",
          "warning"},
-        {{CONFIG "PreemptType = preempt/qos\n", .qos = "low|00:00:00|\nhigh|00:00:00|x,low\n"},
-         "GraceTime",
-         "warning"},
-        {{CONFIG "PreemptType = preempt/qos\n", .qos = "low|00:01:00|\nhigh|00:00:00|low\n"},
-         "GraceTime",
-         "ok"},
+        {{BY_QOS("REQUEUE"), .qos = LOW_QOS("00:00:00|cluster")}, "GraceTime", "warning"},
+        {{BY_QOS("REQUEUE"), .qos = LOW_QOS("00:01:00|cluster")}, "GraceTime", "ok"},
+        {{BY_QOS("REQUEUE"), .qos = LOW_QOS("00:00:00|gang,suspend")}, "GraceTime", "ok"},
+        {{BY_QOS("REQUEUE"), .qos = LOW_QOS("00:01:00|cancel")}, "PreemptMode", "warning"},
+        {{BY_QOS("CANCEL"), .qos = LOW_QOS("00:01:00|cluster")}, "PreemptMode", "warning"},
+        {{BY_QOS("CANCEL"), .qos = LOW_QOS("00:01:00|requeue")}, "PreemptMode", NULL},
     };
     for (size_t i = 0; i < CX_COUNT(rows); i++) {
         struct cx_site_facts facts = rows[i].facts;
