@@ -13,6 +13,7 @@ libwhy_la_SOURCES = \
 	lib/why/cause.c \
 	lib/why/cause.h \
 	lib/why/cite.c \
+	lib/why/cite_logs.c \
 	lib/why/decide.c \
 	lib/why/decide.h \
 	lib/why/decide_ended.c \
@@ -28,6 +29,7 @@ libwhy_la_SOURCES = \
 	lib/why/gather.h \
 	lib/why/gather_activity.c \
 	lib/why/gather_files.c \
+	lib/why/gather_limits.c \
 	lib/why/gather_logs.c \
 	lib/why/gather_slurm.c \
 	lib/why/hostlist.c \

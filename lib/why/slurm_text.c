@@ -1,7 +1,6 @@
 /* Reads what scontrol, sacct and sinfo print. */
 #include "why/gather.h"
 
-#include "base/number.h"
 #include "base/text.h"
 #include "why/ask.h"
 #include "why/quantity.h"
@@ -231,45 +230,4 @@ void cx_parse_sinfo(struct cx_facts *facts, char *text)
         if (group.names && group.state)
             facts->groups[facts->group_count++] = group;
     }
-}
-
-static void expand_letter(struct cx_buffer *out, const struct cx_slurm_facts *slurm, char letter,
-                          int width)
-{
-    const char *text = letter == 'x'   ? slurm->name
-                       : letter == 'u' ? slurm->user
-                       : letter == 'N' ? slurm->batch_host
-                       : letter == 's' ? "batch"
-                                       : NULL;
-    int64_t number = strchr("jJ", letter)   ? slurm->id
-                     : letter == 'A'        ? (slurm->array_id ? slurm->array_id : slurm->id)
-                     : letter == 'a'        ? (slurm->array_id ? slurm->array_task : 4294967294)
-                     : letter == 'b'        ? slurm->array_task % 10
-                     : strchr("nt", letter) ? 0
-                                            : -1;
-    if (text)
-        cx_buffer_puts(out, text);
-    else if (number >= 0)
-        cx_buffer_printf(out, "%0*lld", width, (long long)number);
-    else
-        cx_buffer_printf(out, "%s%c", letter == '%' ? "" : "%", letter);
-}
-
-void cx_expand_log_name(const struct cx_facts *facts, const char *pattern, char path[PATH_MAX])
-{
-    struct cx_buffer out = {0};
-    if (pattern[0] != '/' && facts->slurm.cwd)
-        cx_buffer_printf(&out, "%s/", facts->slurm.cwd);
-    for (const char *at = pattern; *at; at++) {
-        const char *letter = at + 1;
-        int64_t width = *at == '%' ? cx_number_scan(&letter, INT32_MAX) : -1;
-        if (*at != '%' || !*letter) {
-            cx_buffer_add(&out, at, 1);
-            continue;
-        }
-        expand_letter(&out, &facts->slurm, *letter, width < 0 ? 0 : width > 10 ? 10 : (int)width);
-        at = letter;
-    }
-    cx_path(path, "%s", cx_buffer_text(&out));
-    cx_buffer_free(&out);
 }
