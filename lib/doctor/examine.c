@@ -135,7 +135,9 @@ static bool is_on_network(const char *path)
     static const uint32_t kinds[] = {0x6969,     0x0bd00bd0, 0x47504653,
                                      0x19830326, 0x00c36400, 0xfe534d42};
     struct statfs disk;
-    for (size_t i = 0; i < CX_COUNT(kinds) && statfs(path, &disk) == 0; i++)
+    if (statfs(path, &disk) < 0)
+        return false;
+    for (size_t i = 0; i < CX_COUNT(kinds); i++)
         if ((uint32_t)disk.f_type == kinds[i])
             return true;
     return false;

@@ -3,7 +3,7 @@
 
 #include "base/duration.h"
 #include "base/file.h"
-#include "why/quantity.h"
+#include "why/hostlist.h"
 
 #include <string.h>
 
@@ -181,7 +181,7 @@ static void preempted(const struct cx_facts *facts, struct clustrix_diagnosis *d
 static void node_failed(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis)
 {
     const char *node = cx_facts_nodes(facts);
-    bool known = node && !strpbrk(node, ",[");
+    bool known = cx_hostlist_is_one(node);
     for (const struct cx_node_group *group = facts->groups;
          group < facts->groups + facts->group_count; group++) {
         if (!group->reason && !strchr(group->state, '*'))

@@ -2,6 +2,7 @@
 #include "why/decide.h"
 
 #include "base/signame.h"
+#include "why/hostlist.h"
 #include "why/quantity.h"
 
 #include <signal.h>
@@ -31,11 +32,6 @@ static void read_status(const struct cx_facts *facts, struct failure *failure)
     failure->code = failure->signal ? 128 + failure->signal : code;
 }
 
-static bool is_one_node(const char *nodes)
-{
-    return nodes && !strpbrk(nodes, ",[");
-}
-
 /* A log line names its rank or its node, seldom both; the record and srun's line join the two. */
 static void find_place(const struct cx_facts *facts, struct failure *failure)
 {
@@ -57,9 +53,9 @@ static void find_place(const struct cx_facts *facts, struct failure *failure)
         failure->node = task->node;
         failure->rank = task->rank;
     }
-    if (!failure->node && (failure->rank < 0 || is_one_node(cx_facts_nodes(facts))))
-        failure->node =
-            is_one_node(cx_facts_nodes(facts)) || of_script ? cx_facts_node(facts) : NULL;
+    if (!failure->node &&
+        (cx_hostlist_is_one(cx_facts_nodes(facts)) || (of_script && failure->rank < 0)))
+        failure->node = cx_facts_node(facts);
 }
 
 static bool was_full(const struct cx_facts *facts, bool shm)

@@ -142,11 +142,6 @@ static bool is_switching(const struct cx_node_group *group)
     return !is_out_of_service(group) && strpbrk(group->state, "#%!");
 }
 
-static bool is_in_service(const struct cx_node_group *group)
-{
-    return !is_out_of_service(group);
-}
-
 typedef bool group_test(const struct cx_node_group *group);
 
 static const struct cx_node_group *find_group(const struct cx_facts *facts, group_test *test)
@@ -173,7 +168,7 @@ static bool lacks_nodes(const struct cx_facts *facts)
 {
     int64_t usable = 0;
     for (size_t i = 0; i < facts->group_count; i++)
-        usable += is_in_service(&facts->groups[i]) ? facts->groups[i].count : 0;
+        usable += is_out_of_service(&facts->groups[i]) ? 0 : facts->groups[i].count;
     if (!find_group(facts, is_out_of_service))
         return false;
     return facts->slurm.wanted_nodes || usable == 0 || usable < facts->slurm.node_count;

@@ -92,11 +92,6 @@ static void conclude_quiet(const struct cx_facts *facts, struct clustrix_diagnos
         cx_next(diagnosis, "scancel %s", facts->slurm_name);
 }
 
-static bool is_frozen(const struct cx_facts *facts)
-{
-    return cx_facts_state_is(facts, "SUSPENDED") || cx_facts_state_is(facts, "STOPPED");
-}
-
 void cx_decide_running(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis)
 {
     const struct cx_slurm_facts *slurm = &facts->slurm;
@@ -116,7 +111,7 @@ void cx_decide_running(const struct cx_facts *facts, struct clustrix_diagnosis *
         cx_conclude(diagnosis, CX_WHY_UNKNOWN, "The job is running, and %s",
                     facts->probe_trouble ? "could not be sampled" : "was not sampled");
     }
-    if (facts->probe_trouble && !is_frozen(facts))
+    if (facts->probe_trouble)
         cx_evidence(diagnosis, "probe", "%s", facts->probe_trouble);
     cx_cite_probe(facts->probe, diagnosis);
     if (diagnosis->cause != CX_WHY_WORKING)

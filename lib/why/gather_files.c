@@ -25,8 +25,6 @@ struct cx_inquiry *cx_inquiry_new(struct clustrix *context)
 
 void cx_inquiry_free(struct cx_inquiry *inquiry)
 {
-    if (!inquiry)
-        return;
     cx_list_free(&inquiry->facts.strings);
     cx_record_free(&inquiry->record);
     cJSON_Delete(inquiry->start);

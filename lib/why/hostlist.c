@@ -60,3 +60,8 @@ void cx_hostlist_expand(const char *text, struct cx_list *names)
         text = *end ? end + 1 : end;
     }
 }
+
+bool cx_hostlist_is_one(const char *text)
+{
+    return text && !strpbrk(text, ",[");
+}

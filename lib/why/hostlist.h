@@ -12,4 +12,7 @@ enum {
  * such as "(null)", adds nothing. */
 void cx_hostlist_expand(const char *text, struct cx_list *names);
 
+/* Whether the list is a plain name. `text` may be NULL. */
+bool cx_hostlist_is_one(const char *text);
+
 #endif

@@ -102,17 +102,17 @@ static int64_t first_line(struct reader *reader, int fd, int64_t start)
     return line;
 }
 
-static int scan_file(struct cx_log *log, struct reader *reader, int fd)
+static int scan_file(struct cx_log *log, struct reader *reader, int fd, int64_t whole)
 {
-    int64_t start = log->start > 0 && log->start <= log->size ? log->start : 0;
-    int64_t size = log->size - start;
+    int64_t start = log->start > 0 && log->start <= whole ? log->start : 0;
+    int64_t size = whole - start;
     reader->line = first_line(reader, fd, start);
     if (size <= CX_LOG_HEAD + CX_LOG_TAIL)
         return scan_part(reader, fd, start, size);
     if (scan_part(reader, fd, start, CX_LOG_HEAD) < 0)
         return -1;
     skip(log, reader, size - CX_LOG_HEAD - CX_LOG_TAIL);
-    return scan_part(reader, fd, log->size - CX_LOG_TAIL, CX_LOG_TAIL);
+    return scan_part(reader, fd, whole - CX_LOG_TAIL, CX_LOG_TAIL);
 }
 
 int cx_log_read(struct cx_log *log)
@@ -123,11 +123,10 @@ int cx_log_read(struct cx_log *log)
     int fd = reader ? cx_file_open(log->path, CX_FILE_FOLLOW, &status) : -1;
     if (fd < 0)
         return end(log, reader, -1);
-    log->size = status.st_size;
     log->modified = status.st_mtime;
     log->disk_full = fstatvfs(fd, &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail == 0 &&
                      !(disk.f_flag & ST_RDONLY);
-    int result = scan_file(log, reader, fd);
+    int result = scan_file(log, reader, fd, status.st_size);
     cx_fd_close(fd);
     return end(log, reader, result);
 }
@@ -152,7 +151,6 @@ int cx_log_read_stream(struct cx_log *log, int fd)
         held -= CX_LOG_TAIL / 2;
         dropped += CX_LOG_TAIL / 2;
     }
-    log->size = (int64_t)held + dropped;
     scan_bytes(reader, reader->bytes, dropped ? CX_LOG_HEAD - 1 : held, 0);
     if (dropped) {
         skip(log, reader, dropped);

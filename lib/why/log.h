@@ -21,7 +21,6 @@ struct cx_log {
     bool read;
     bool from_record; /* the file is gone or rewritten, and the record's copy of its end was read */
     int error;        /* errno, where the file could not be read */
-    int64_t size;
     int64_t modified;
     int64_t skipped; /* bytes */
     bool disk_full;  /* now */

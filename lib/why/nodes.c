@@ -76,7 +76,7 @@ static void add_history(struct collection *all, const struct cx_facts *facts, co
 {
     const cJSON *attempt = NULL;
     /* Of a job on several nodes, the history does not say which one failed. */
-    if (!cx_facts_nodes(facts) || strpbrk(cx_facts_nodes(facts), ",["))
+    if (!cx_hostlist_is_one(cx_facts_nodes(facts)))
         return;
     cJSON_ArrayForEach (attempt, cx_json_get(facts->record, "history"))
         if (cx_json_equals(attempt, "cause", "node_failure"))

@@ -40,8 +40,7 @@ static struct use use_by_record(const struct cx_facts *facts)
         use.wall_ms = longest = cx_json_number(step, "wall_ms");
     }
     /* Many short steps, or steps beside the script's own work, are only partly measured. */
-    if (cx_json_get(reported, "steps") && use.wall_ms != longest &&
-        cJSON_GetArraySize(cx_json_get(reported, "steps")) > 0)
+    if (use.wall_ms != longest && cJSON_GetArraySize(cx_json_get(reported, "steps")) > 0)
         use.cpu_ms = -1;
     return use;
 }

@@ -179,6 +179,21 @@ static int read_any(struct cx_log *log)
     return result;
 }
 
+static int refuse_log(struct clustrix *context, const char *path, int error)
+{
+    int code = CLUSTRIX_SYSTEM;
+    const char *reason = "system";
+    if (error == ENOENT) {
+        code = CLUSTRIX_MISSING;
+        reason = "no_log";
+    } else if (error == EISDIR || error == EINVAL || error == ENAMETOOLONG) {
+        code = CLUSTRIX_INVALID;
+        reason = "invalid";
+    }
+    return cx_report(context, code, reason, "cannot read the log %s: %s", path,
+                     cx_file_strerror(error));
+}
+
 int clustrix_why_log(struct clustrix *context, const char *path, unsigned flags,
                      struct clustrix_diagnosis **diagnosis)
 {
@@ -193,15 +208,7 @@ int clustrix_why_log(struct clustrix *context, const char *path, unsigned flags,
     if (cx_path(log->path, "%s", path) < 0 || read_any(log) < 0) {
         int error = errno;
         cx_inquiry_free(inquiry);
-        bool misnamed = error == EISDIR || error == EINVAL || error == ENAMETOOLONG;
-        return cx_report(context,
-                         error == ENOENT ? CLUSTRIX_MISSING
-                         : misnamed      ? CLUSTRIX_INVALID
-                                         : CLUSTRIX_SYSTEM,
-                         error == ENOENT ? "no_log"
-                         : misnamed      ? "invalid"
-                                         : "system",
-                         "cannot read the log %s: %s", path, cx_file_strerror(error));
+        return refuse_log(context, path, error);
     }
     struct clustrix_diagnosis made;
     cx_why_decide(&inquiry->facts, &made);
