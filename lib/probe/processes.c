@@ -34,11 +34,11 @@ static void read_membership(struct cx_membership *out, const struct cx_buffer *e
     out->worker = cx_number(variable(environment, "RANK"), INT32_MAX);
     if (out->step < 0)
         return;
-    out->rank = cx_number(variable(environment, "SLURM_PROCID"), INT32_MAX);
+    out->task = cx_number(variable(environment, "SLURM_PROCID"), INT32_MAX);
     out->step_tasks = cx_number(variable(environment, "SLURM_STEP_NUM_TASKS"), INT32_MAX);
     copy_whole(out->step_nodes, sizeof out->step_nodes,
                variable(environment, "SLURM_STEP_NODELIST"));
-    copy_whole(out->node_ranks, sizeof out->node_ranks, variable(environment, "SLURM_GTIDS"));
+    copy_whole(out->tasks_here, sizeof out->tasks_here, variable(environment, "SLURM_GTIDS"));
 }
 
 static bool is_in_cgroup(pid_t pid, int64_t job)
@@ -64,7 +64,7 @@ static void identify(struct cx_process *process, int64_t job)
     cx_path(path, "/proc/%d/environ", (int)process->stat.pid);
     cx_file_read(path, 0, 8 << 20, &environment);
     const char *id = variable(&environment, "SLURM_JOB_ID");
-    process->decided = id != NULL;
+    process->names_job = id != NULL;
     if (id) {
         /* One host may carry several nodes. */
         bool here = !getenv("SLURMD_NODENAME") || !variable(&environment, "SLURMD_NODENAME") ||
@@ -116,12 +116,12 @@ static int list_processes(struct cx_snapshot *snapshot, int64_t job)
 static void inherit(const struct cx_snapshot *snapshot, struct cx_process *process)
 {
     const struct cx_process *ancestor = process;
-    for (size_t depth = 0; ancestor && !ancestor->decided && depth < 256; depth++) {
+    for (size_t depth = 0; ancestor && !ancestor->names_job && depth < 256; depth++) {
         struct cx_process wanted = {.stat.pid = ancestor->stat.parent};
         ancestor = bsearch(&wanted, snapshot->processes, snapshot->process_count, sizeof wanted,
                            compare_processes);
     }
-    if (ancestor && ancestor != process && ancestor->decided) {
+    if (ancestor && ancestor != process && ancestor->names_job) {
         process->of_job = ancestor->of_job;
         process->membership = ancestor->membership;
     }

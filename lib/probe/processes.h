@@ -7,17 +7,17 @@
 /* Which task of which step a process belongs to, by its environment. -1 or "" where it has none. */
 struct cx_membership {
     int64_t step; /* -1 also for the batch script */
-    int64_t rank;
+    int64_t task;
     int64_t worker; /* $RANK, which launchers such as torchrun give each worker of a task */
     int64_t step_tasks;
     char step_nodes[256];
-    char node_ranks[1024];
+    char tasks_here[1024];
 };
 
 struct cx_process {
     struct cx_proc_stat stat;
     bool of_job;
-    bool decided; /* its own environment or cgroup tells, so it does not go by its parent */
+    bool names_job; /* its environment has a SLURM_JOB_ID, so it does not go by its ancestors */
     struct cx_membership membership;
     int64_t memory;
 };

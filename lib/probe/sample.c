@@ -26,7 +26,7 @@ static struct task *find_task(struct task *tasks, size_t *count, const struct cx
     const struct cx_membership *wanted = &process->membership;
     for (size_t i = 0; i < *count; i++) {
         const struct cx_membership *known = tasks[i].membership;
-        if (known->step == wanted->step && known->rank == wanted->rank &&
+        if (known->step == wanted->step && known->task == wanted->task &&
             known->worker == wanted->worker)
             return &tasks[i];
     }
@@ -96,9 +96,9 @@ static void describe_task(cJSON *json, const struct task *task)
     const struct cx_membership *membership = task->membership;
     char channel[64];
     cx_json_put_number(json, "step", membership->step);
-    cx_json_put_number(json, "task", membership->rank);
+    cx_json_put_number(json, "task", membership->task);
     cx_json_put_number(json, "rank",
-                       membership->worker >= 0 ? membership->worker : membership->rank);
+                       membership->worker >= 0 ? membership->worker : membership->task);
     if (membership->worker >= 0)
         cx_json_put_bool(json, "worker", true);
     cx_json_put_text(json, "command", task->leader->stat.name);
@@ -128,7 +128,7 @@ static void describe_step(cJSON *steps, const struct cx_membership *membership)
     cx_json_put_number(step, "step", membership->step);
     cx_json_put_number(step, "tasks", membership->step_tasks);
     cx_json_put_text(step, "nodes", membership->step_nodes);
-    cx_json_put_text(step, "tasks_here", membership->node_ranks);
+    cx_json_put_text(step, "tasks_here", membership->tasks_here);
 }
 
 static int describe_tasks(cJSON *sample, const struct cx_snapshot *before,

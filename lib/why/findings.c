@@ -6,9 +6,10 @@
 #include <stdio.h>
 
 enum {
-    BURST_GAP = 40,
-    CHAIN_GAP = 3, /* between failing commands of which the first explains the rest */
-    MOST_STRAYS = 20,
+    BURST_GAP = 40,   /* the most ordinary lines between two errors of one burst */
+    CHAIN_GAP = 3,    /* between failing commands of which the first explains the rest */
+    MOST_STRAYS = 20, /* lines of others in a traceback, before it is given up */
+    /* Beyond any distance that counts, and whole turns of the ring of last lines. */
     FAR = 300000 * CX_LAST_LINES,
 };
 
