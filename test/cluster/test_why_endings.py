@@ -104,6 +104,15 @@ def test_an_unusable_work_directory_is_named(user):
     assert str(root) in why(user, job, cause="workdir_unusable").summary
 
 
+@pytest.mark.parametrize("log", ["log", "/dev/null"])
+def test_a_done_file_from_an_earlier_job_is_named(user, log):
+    user.write("done", "")
+    job = user.submit("true", "--clustrix-done=done", f"--output={log}")
+    assert job.wait() == "FAILED"
+    answer = why(user, job, cause="workdir_unusable")
+    assert f"{user.dir}/done" in answer.summary and "--clustrix-dir" not in answer.advice
+
+
 def test_another_plugin_that_fails_is_not_taken_for_the_log_or_the_work_directory(private_cluster):
     gate = program("spank_gate", "-shared", "-fPIC")
     user = private_cluster(plugstack=[f"required {gate}", f"required {PLUGIN}"]).user()
