@@ -15,7 +15,8 @@ enum {
 };
 
 /* Hashes the attempt's value, out/, and the absolute paths in `others`. Adds "value", "outputs",
- * "outputs_manifest" and "warnings" to `note`. What cannot be read is a warning, not a failure. */
+ * "outputs_manifest" and "warnings" to `note`. What cannot be read is a warning, not a failure;
+ * so is the file behind the caller's standard error, the job's log, since it will still grow. */
 int cx_outputs_list(cJSON *note, const char *dir, int attempt, const struct cx_list *others,
                     struct cx_error *error);
 

@@ -20,6 +20,8 @@ enum {
 struct listing {
     const char *dir;
     char attempt[PATH_MAX];
+    const char *left_out; /* a directory whose contents are passed over, or NULL */
+    struct stat log;      /* of standard error */
     cJSON *warnings;
     int64_t skipped;
 
@@ -36,6 +38,17 @@ static void skip(struct listing *listing, const char *path, const char *why)
 {
     if (listing->skipped++ < MAX_WARNINGS)
         cx_json_printf(listing->warnings, NULL, "%s is not listed in the result: %s.", path, why);
+}
+
+static bool is_below(const char *path, const char *directory)
+{
+    return cx_starts_with(path, directory) && path[strlen(directory)] == '/';
+}
+
+static bool is_log(const struct listing *listing, const struct stat *status)
+{
+    return S_ISREG(listing->log.st_mode) && listing->log.st_dev == status->st_dev &&
+           listing->log.st_ino == status->st_ino;
 }
 
 static void put_digest(cJSON *entry, const struct cx_file_digest *file)
@@ -63,11 +76,10 @@ static cJSON *describe(struct listing *listing, const char *path, const struct c
         skip(listing, path, why_unread(file->error));
         return NULL;
     }
-    size_t prefix = strlen(listing->dir);
-    bool inside = cx_starts_with(path, listing->dir) && path[prefix] == '/';
     cJSON *entry = cJSON_CreateObject();
     listing->lines.failed |= !entry;
-    cx_json_put_name(entry, "path", inside ? path + prefix + 1 : path);
+    cx_json_put_name(entry, "path",
+                     is_below(path, listing->dir) ? path + strlen(listing->dir) + 1 : path);
     if (link < 0) {
         put_digest(entry, file);
     } else {
@@ -113,8 +125,12 @@ static int flush(struct listing *listing)
 static int visit(const char *path, const struct stat *status, void *data)
 {
     struct listing *listing = data;
+    if (listing->left_out && is_below(path, listing->left_out))
+        return 0;
     if (!status) {
         skip(listing, path, strerror(errno));
+    } else if (is_log(listing, status)) {
+        skip(listing, path, "It is the job's log, which is still being written");
     } else if (S_ISREG(status->st_mode) || S_ISLNK(status->st_mode)) {
         size_t slot = listing->paths.count;
         cx_list_add(&listing->paths, path);
@@ -149,10 +165,16 @@ static int list_trees(struct listing *listing, const struct cx_list *others)
     char path[PATH_MAX];
     cx_path(path, "%s/" CX_OUT, listing->dir);
     int result = cx_tree_walk(path, visit, listing);
-    /* A path that the user named is followed if it is a link; links below it are not. */
-    for (size_t i = 0; i < others->count && result == 0; i++)
-        result = cx_tree_walk(realpath(others->items[i], path) ? path : others->items[i], visit,
-                              listing);
+    char real_dir[PATH_MAX];
+    const char *dir = realpath(listing->dir, real_dir) ? real_dir : listing->dir;
+    for (size_t i = 0; i < others->count && result == 0; i++) {
+        /* A path that the user named is followed if it is a link; links below it are not. */
+        const char *tree = realpath(others->items[i], path) ? path : others->items[i];
+        /* It may hold the work directory, whose notes and old checkpoints are about to go. */
+        listing->left_out = is_below(tree, dir) ? NULL : dir;
+        result = cx_tree_walk(tree, visit, listing);
+        listing->left_out = NULL;
+    }
     return result == 0 ? flush(listing) : -1;
 }
 
@@ -192,6 +214,7 @@ int cx_outputs_list(cJSON *note, const char *dir, int attempt, const struct cx_l
     listing->dir = dir;
     listing->entries = entries;
     listing->manifest.fd = -1;
+    fstat(STDERR_FILENO, &listing->log);
     listing->warnings = cx_json_get(note, "warnings");
     if (!listing->warnings)
         listing->warnings = cx_json_put_array(note, "warnings");

@@ -1,6 +1,7 @@
 """Nothing is unpickled before it is verified."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -104,3 +105,16 @@ def test_the_node_refuses_a_call_that_has_changed(python):
         assert "has changed since it was submitted" in str(raised(JobError, future.result))
         assert not os.path.exists("other")
     """)
+
+
+def test_a_job_verifies_although_its_outputs_hold_its_log_and_work_directory(python):
+    job = python.user.job(python.run("""
+        os.mkdir("results")
+        pool = Executor(clustrix_output="results", clustrix_dir="results", output="results/log")
+        future = pool.submit(Path("results/model").write_text, "m")
+        assert future.result() == 1
+        print(future.job_id)
+    """).stdout)
+    assert job.wait() == "COMPLETED"
+    assert [Path(each["path"]).name for each in job.result["outputs"]] == ["model"]
+    python.user.clustrix("verify", job)

@@ -3,6 +3,7 @@
 
 #include "format/outputs.h"
 
+#include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
 
@@ -137,6 +138,44 @@ static void what_cannot_be_hashed_is_a_warning(void **state)
     cJSON_Delete(note);
 }
 
+static void a_named_directory_may_hold_the_work_directory(void **state)
+{
+    const char *dir = *state;
+    write_file(dir, "model", "abc");
+    write_file(dir, "jobs/work/out/a", "abc");
+    write_file(dir, "jobs/work/attempts/0/start.json", "{}");
+    make_link(dir, "root", "jobs");
+    cJSON *note = list(IN(dir, "root/work"), dir);
+    assert_int_equal(count(note, "outputs"), 3); /* out/a, model and the link */
+    remove_file(dir, "jobs/work/attempts/0/start.json");
+    assert_int_equal(cx_outputs_check(note, IN(dir, "root/work"), NULL), CX_OUTPUTS_MATCH);
+    cJSON_Delete(note);
+
+    write_file(dir, "jobs/work/own", "abc");
+    note = list(IN(dir, "root/work"), IN(dir, "root/work/own"));
+    assert_int_equal(count(note, "outputs"), 2);
+    cJSON_Delete(note);
+}
+
+static void the_log_among_the_outputs_is_a_warning(void **state)
+{
+    const char *dir = *state;
+    write_file(dir, "results/model", "abc");
+    write_file(dir, "results/log", "");
+    int saved = dup(STDERR_FILENO);
+    int log = open(IN(dir, "results/log"), O_WRONLY | O_CLOEXEC);
+    assert_int_equal(dup2(log, STDERR_FILENO), STDERR_FILENO);
+    cJSON *note = list(IN(dir, "work"), IN(dir, "results"));
+    dup2(saved, STDERR_FILENO);
+    cx_fd_close(saved);
+    assert_int_equal(cx_fd_write(log, "The job succeeded.", 18), 0);
+    cx_fd_close(log);
+    assert_int_equal(cx_outputs_check(note, IN(dir, "work"), NULL), CX_OUTPUTS_MATCH);
+    assert_int_equal(count(note, "outputs"), 1);
+    assert_non_null(strstr(item(note, "warnings", 0)->valuestring, "results/log is not listed"));
+    cJSON_Delete(note);
+}
+
 static void warnings_are_capped(void **state)
 {
     make_directory(*state, "out");
@@ -204,6 +243,8 @@ int main(void)
         scratch_test(every_kind_of_change_is_seen),
         scratch_test(the_value_is_checked_as_it_is_read),
         scratch_test(what_cannot_be_hashed_is_a_warning),
+        scratch_test(a_named_directory_may_hold_the_work_directory),
+        scratch_test(the_log_among_the_outputs_is_a_warning),
         scratch_test(warnings_are_capped),
         scratch_test(one_output_too_many_moves_them_all_into_a_manifest),
         scratch_test(long_names_also_move_outputs_into_a_manifest),
