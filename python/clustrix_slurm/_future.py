@@ -59,8 +59,8 @@ class Future(concurrent.futures.Future[T]):
 
     def cancel(self) -> bool:
         """Cancels the job, even if it is running. Returns false if it has already ended."""
-        if not self.done() and self._waiter.call(self._cancel_job):
-            self._mark_cancelled()
+        if not self.done():
+            _cancel(self._subject, [self])
         return self.cancelled()
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
@@ -126,11 +126,6 @@ class Future(concurrent.futures.Future[T]):
     def _watched_tasks(self) -> list[Task]:
         return [task for task in self._tasks if self._waiter.is_watching(task)]
 
-    def _cancel_job(self) -> bool:
-        if self._watched_tasks():
-            self._subject.cancel()
-        return self._give_up()
-
     def _give_up(self) -> bool:
         """After a cancel, under the lock. A job that had ended by then keeps its outcome."""
         tasks = self._watched_tasks()
@@ -150,15 +145,25 @@ def _flatten(outcomes: Iterable[Outcome]) -> list[Any]:
             for value in (outcome.value if outcome.is_chunk else [outcome.value])]
 
 
+def _cancel(subject: Job | Task, futures: Sequence[Future[Any]]) -> None:
+    given_up: list[Future[Any]] = []
+
+    def cancel() -> None:
+        if any(future._watched_tasks() for future in futures):
+            subject.cancel()
+        given_up.extend(future for future in futures if future._give_up())
+
+    try:
+        futures[0]._waiter.call(cancel)
+    finally:  # also after Ctrl-C, since nothing else will end a future that the waiter forgot
+        for future in given_up:
+            future._mark_cancelled()
+
+
 def cancel_together(futures: Iterable[Future[Any]]) -> None:
     """Cancels whole jobs, so that a map costs one scancel and not one for each task."""
     by_job: dict[Job, list[Future[Any]]] = {}
     for future in futures:
         by_job.setdefault(future._tasks[0].job, []).append(future)
     for job, members in by_job.items():
-        def cancel() -> list[Future[Any]]:
-            job.cancel()
-            return [future for future in members if future._give_up()]
-
-        for future in members[0]._waiter.call(cancel):
-            future._mark_cancelled()
+        _cancel(job, members)

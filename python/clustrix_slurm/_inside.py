@@ -40,7 +40,7 @@ class _Listener:
     def __init__(self) -> None:
         self.job: int | None = None
         self.stopped = False
-        self.signalled = False
+        self.had_handler = False
         self.renew_lock()
         os.register_at_fork(after_in_child=self.renew_lock)
 
@@ -49,7 +49,9 @@ class _Listener:
 
     def note_handler(self) -> None:
         """A process with a handler gets the signal, and may stop without having asked us."""
-        self.signalled |= signal.getsignal(signal.SIGUSR1) not in (signal.SIG_DFL, signal.SIG_IGN)
+        if not self.had_handler:
+            handler = signal.getsignal(signal.SIGUSR1)
+            self.had_handler = handler not in (signal.SIG_DFL, signal.SIG_IGN)
 
     def ask(self) -> bool:
         # Not blocking, since a signal handler may ask while the code that it interrupted does.
@@ -61,7 +63,7 @@ class _Listener:
                     return False
                 self.context = Context()
                 self.job = self.context.make(c.self_open, self.context.handle)
-                self.note_handler()
+            self.note_handler()
             if c.self_stop_requested(self.job):
                 Path(os.environ["CLUSTRIX_RESULT"]).with_name(STOP_SEEN).touch()
                 self.stopped = True
@@ -76,7 +78,7 @@ class _Listener:
             return False
         c.self_free(self.job)
         self.note_handler()
-        return not self.signalled and not self.stopped
+        return not self.had_handler and not self.stopped
 
 
 _listener = _Listener()

@@ -56,7 +56,7 @@ class Job:
         self.context.check(c.job_cancel(self.handle))
 
     def clean_up(self) -> None:
-        """Not set at the start: a value that was read may yet fail to unpickle."""
+        """Removes the directory now. Set earlier, it would go before the value is unpickled."""
         c.job_set_cleanup_on_success(self.handle, _library.CLEANUP_IF_EMPTY)
 
 

@@ -58,9 +58,9 @@ def _words(keyword: str, value: object) -> list[str]:
         return [_OPPOSITES[keyword]]
     if value is None or isinstance(value, bool):
         return [flag(keyword)] if value else []
-    several = isinstance(value, Sequence) and not isinstance(value, (str, bytes))
-    texts = [_text(keyword, each) for each in
-             (value if several and isinstance(value, Sequence) else [value])]
+    if not isinstance(value, Sequence) or isinstance(value, (str, bytes)):
+        value = [value]
+    texts = [_text(keyword, each) for each in value]
     if texts and keyword not in _REPEATED:
         texts = [",".join(texts)]
     return [f"{flag(keyword)}={text}" for text in texts]

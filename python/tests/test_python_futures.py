@@ -62,6 +62,34 @@ def test_one_failure_in_a_map_loses_no_other_value(python):
     """)
 
 
+def test_a_map_that_fits_the_queue_only_in_part_can_be_completed(private_cluster, python_of):
+    cluster = private_cluster(accounting=True)
+    cluster.admin("sacctmgr", "-i", "modify", "user", "alice", "set", "MaxSubmitJobs=3")
+    wait_until(lambda: "MaxSubmitJobs=3" in cluster.admin("scontrol", "show", "assoc_mgr"))
+    python = python_of(cluster.user())
+    token = python.run("""
+        def square(n):
+            wait_for("go")
+            os.mkdir(f"ran{n}")
+            return n * n
+
+        with Executor() as pool:
+            error = raised(SubmitError, pool.map, square, range(5))
+        assert error.reason == "queue_full" and Path(error.directory).name == error.token
+        assert "2 of 5 tasks were not submitted (3-4)" in str(error), error
+        assert f"clustrix retry {error.token}" in str(error), error
+        Path("go").touch()
+        assert attach(f"{error.token}:2").result() == 4
+        missing = raised(JobError, attach(error.token).result)
+        assert (missing.reason, missing.token) == ("not_submitted", f"{error.token}:3"), missing
+        assert "clustrix retry" in str(missing), missing
+        print(error.token)
+    """).stdout.strip()
+    wait_until(lambda: {entry.state for entry in cluster.queue()} == {"COMPLETED"})
+    python.user.clustrix("retry", token)
+    python.run("assert attach(sys.argv[1]).result() == [0, 1, 4, 9, 16]", token)
+
+
 def test_the_waiting_of_concurrent_futures_works_with_one_thread(python):
     python.run("""
         import asyncio, threading
@@ -140,6 +168,25 @@ def test_cancel_ends_pending_and_running_jobs(python):
         print(*(future.job_id for future in [running, held, task]), rest[0].job_id.split("_")[0])
     """)
     assert [python.user.job(each).wait() for each in done.stdout.split()] == ["CANCELLED"] * 4
+
+
+def test_ctrl_c_during_a_cancel_leaves_no_future_waiting_for_ever(python):
+    python.run("""
+        import logging, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        def interrupt_scancel(record):
+            if "scancel" in record.getMessage():
+                log.removeFilter(interrupt_scancel)
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+        log = logging.getLogger("clustrix_slurm")
+        log.setLevel(logging.DEBUG)
+        future = Executor(hold=True).submit(int)
+        log.addFilter(interrupt_scancel)
+        raised(KeyboardInterrupt, future.cancel)
+        assert future.cancelled()
+    """)
 
 
 @pytest.mark.parametrize("waiting", [

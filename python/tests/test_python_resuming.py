@@ -110,6 +110,23 @@ def test_no_way_of_stopping_early_is_taken_as_finished(python, way):
     """, way)
 
 
+def test_a_handler_counts_although_it_is_gone_when_the_function_returns(python):
+    python.run(WARN + """
+        def work():
+            if attempt() > 0:
+                return "final"
+            assert not stop_requested()
+            before = signal.signal(signal.SIGUSR1, lambda *_: Path("signalled").touch())
+            assert not stop_requested()
+            warn()
+            wait_for("signalled")
+            signal.signal(signal.SIGUSR1, before)
+            return "early"
+
+        assert cluster(work)() == "final"
+    """)
+
+
 def test_a_saved_function_that_cannot_be_requeued_is_an_error_and_can_be_retried(python):
     python.run(WARN + """
         def work():
