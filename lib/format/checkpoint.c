@@ -41,20 +41,18 @@ static int order(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-int cx_checkpoint_compare(const struct cx_checkpoint *a, const struct cx_checkpoint *b)
+static int oldest_first(const void *one, const void *other)
 {
+    const struct cx_checkpoint *a = one;
+    const struct cx_checkpoint *b = other;
     if (a->generation != b->generation)
         return a->generation - b->generation;
     if (a->job != b->job)
         return order((uint64_t)a->job, (uint64_t)b->job);
     if (a->attempt != b->attempt)
         return a->attempt - b->attempt;
-    return order((uint64_t)a->number, (uint64_t)b->number); /* -1 sorts last */
-}
-
-static int compare(const void *a, const void *b)
-{
-    return cx_checkpoint_compare(a, b);
+    /* The name without a number is an attempt's last: its -1 becomes the highest. */
+    return order((uint64_t)a->number, (uint64_t)b->number);
 }
 
 static bool ended_in_order(const char *holder, int attempt)
@@ -98,7 +96,7 @@ int cx_checkpoints_list(const char *dir, int64_t job, struct cx_checkpoints *lis
         for (size_t i = 0; i < names.count; i++)
             if (cx_checkpoint_parse(names.items[i], &list->items[list->count]))
                 judge(&list->items[list->count++], dir, job, retried, count);
-        qsort(list->items, list->count, sizeof *list->items, compare);
+        qsort(list->items, list->count, sizeof *list->items, oldest_first);
     }
     free(retried);
     cx_list_free(&names);

@@ -12,12 +12,12 @@ struct cx_checkpoint {
     int64_t job;
     int attempt;
     int64_t number; /* -1 for the name without one */
-    int generation; /* counts the jobs that have run in the directory; 0 for a stranger's */
+    int generation; /* K for the Kth job to run in the directory; 0 if its job never did */
     bool whole;
 };
 
 struct cx_checkpoints {
-    struct cx_checkpoint *items; /* oldest first */
+    struct cx_checkpoint *items; /* oldest first: by generation, attempt and number */
     size_t count;
 };
 
@@ -26,9 +26,6 @@ int cx_checkpoint_path(char path[PATH_MAX], const char *dir, int64_t job, int at
 
 /* Fills in what the name says. False if it is not a checkpoint's name. */
 bool cx_checkpoint_parse(const char *name, struct cx_checkpoint *out);
-
-/* By generation, attempt and number; the name without a number is an attempt's last. */
-int cx_checkpoint_compare(const struct cx_checkpoint *a, const struct cx_checkpoint *b);
 
 /* Lists them as `job`, the one that now runs in `dir`, sees them. */
 int cx_checkpoints_list(const char *dir, int64_t job, struct cx_checkpoints *list);

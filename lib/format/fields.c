@@ -103,12 +103,3 @@ int64_t cx_fields_number(const struct cx_list *fields, const char *key)
 {
     return cx_number(cx_fields_get(fields, key), INT64_MAX);
 }
-
-void cx_fields_get_list(const struct cx_list *fields, const char *key, struct cx_list *values)
-{
-    for (size_t i = 0; i < fields->count; i++) {
-        const char *value = cx_field_value(fields->items[i], key);
-        if (value)
-            cx_list_add(values, value);
-    }
-}

@@ -29,7 +29,4 @@ const char *cx_field_value(const char *field, const char *key);
 const char *cx_fields_get(const struct cx_list *fields, const char *key);
 int64_t cx_fields_number(const struct cx_list *fields, const char *key);
 
-/* Appends every value of a key. */
-void cx_fields_get_list(const struct cx_list *fields, const char *key, struct cx_list *values);
-
 #endif

@@ -67,13 +67,9 @@ char *cx_json_name(const cJSON *object, const char *path)
         return text ? strdup(text) : NULL;
     }
     struct cx_buffer name = {0};
-    for (; *hex && !name.failed; hex += 2) {
-        int byte = cx_text_hex_byte(hex);
-        name.failed = byte <= 0;
+    for (int byte = 0; (byte = cx_text_hex_byte(hex)) > 0; hex += 2)
         cx_buffer_add(&name, &(unsigned char){(unsigned char)byte}, 1);
-        if (name.failed)
-            break;
-    }
+    name.failed |= *hex != '\0';
     return cx_buffer_take(&name);
 }
 

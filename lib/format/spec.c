@@ -12,10 +12,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-enum {
-    FILE_LIMIT = 8 << 20
-}; /* the script's arguments can be as long as any command line */
-
+/* The order counts: single strings, then lists, then numbers. */
 enum kind {
     TEXT,
     ROOT,
@@ -285,22 +282,6 @@ int cx_spec_decode(struct cx_spec *spec, const char *text, struct cx_error *erro
                      : apply(spec, &lines, error);
     cx_list_free(&lines);
     return result;
-}
-
-int cx_spec_load(struct cx_spec *spec, const char *top, struct cx_error *error)
-{
-    char path[PATH_MAX];
-    struct cx_buffer text = {0};
-    cx_path(path, "%s/" CX_SUBMISSION, top);
-    int result = cx_file_read(path, 0, FILE_LIMIT, &text);
-    if (result < 0)
-        cx_fail(error, "%s", cx_file_strerror(errno));
-    else if (cx_fields_check_whole(&text) < 0)
-        result = cx_fail(error, "it is damaged: it holds zero bytes");
-    else
-        result = cx_spec_decode(spec, text.data, error);
-    cx_buffer_free(&text);
-    return result < 0 ? cx_fail(error, "cannot read %s: %s", path, error ? error->message : "") : 0;
 }
 
 int cx_spec_store(const struct cx_spec *spec, const char *top, int flags)

@@ -191,7 +191,10 @@ static void a_submission_comes_back_as_it_was_stored(void **state)
     assert_int_equal(cx_spec_store(&spec, *state, 0), 0);
     cx_spec_free(&spec);
 
-    assert_int_equal(cx_spec_load(&spec, *state, NULL), 0);
+    struct cx_buffer text = {0};
+    assert_int_equal(cx_file_read(IN(*state, "submission"), 0, CX_SPEC_LIMIT, &text), 0);
+    assert_int_equal(cx_spec_decode(&spec, text.data, NULL), 0);
+    cx_buffer_free(&text);
     cx_spec_apply_defaults(&spec);
     assert_int_equal(spec.outputs.count, 1);
     assert_int_equal(spec.arguments.count, 3);
@@ -221,14 +224,9 @@ static void later_keys_are_skipped_but_a_later_format_is_refused(void **state)
 /* A crash can leave a file that has its full length, and zeros in place of its end. */
 static void a_submission_that_ends_in_zeros_is_not_taken_for_a_short_one(void **state)
 {
-    struct cx_spec spec;
-    struct cx_error error;
     struct cx_list fields = {0};
-    cx_spec_init(&spec);
     write_file(*state, "submission", "format=1\n");
     assert_int_equal(truncate(IN(*state, "submission"), 100), 0);
-    assert_int_equal(cx_spec_load(&spec, *state, &error), -1);
-    assert_says(error, "/submission: ");
     assert_fails(cx_fields_read(IN(*state, "submission"), 100, &fields), EINVAL);
     cx_list_free(&fields);
 }
