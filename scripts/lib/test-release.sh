@@ -7,24 +7,34 @@ debian_mirror() {
         die "apt knows no Debian mirror here; name one in CLUSTRIX_TEST_MIRROR"
 }
 
+# What an interrupted installer has mounted or started goes away with it, and the scripts of another
+# release's packages cannot signal this machine's processes.
+CONFINED=(unshare --mount --pid --fork --kill-child)
+
 create_tree() {
     local mirror proxy=''
     mirror=${CLUSTRIX_TEST_MIRROR:-$(debian_mirror)}
     eval "$(apt-config shell proxy Acquire::http::Proxy)"
     echo "Creating a Debian $suite tree in ${tree#"$top"/}"
     rm -rf --one-file-system "$tree"
-    # In a namespace, whatever an interrupted debootstrap has mounted goes away with it.
-    http_proxy=${http_proxy:-$proxy} quietly "$tree.log" unshare --mount \
+    http_proxy=${http_proxy:-$proxy} quietly "$tree.log" "${CONFINED[@]}" --mount-proc \
         debootstrap --variant=minbase "$suite" "$tree" "$mirror"
     apt-config dump Acquire::http Acquire::https >"$tree/etc/apt/apt.conf.d/50network"
     echo force-unsafe-io >"$tree/etc/dpkg/dpkg.cfg.d/speed"
     touch "$tree.complete"
 }
 
+# With the tree's own /dev, no /sys and a read-only /proc, so that no package sets up the kernel.
+install_in_tree() {
+    cp -L /etc/hosts /etc/resolv.conf "$tree/etc/"
+    cp "$top/scripts/packages" "$tree/packages"
+    PATH=/usr/sbin:/usr/bin "${CONFINED[@]}" chroot "$tree" \
+        sh -c 'mount -t proc -o ro proc /proc && /packages build cluster test'
+}
+
 # Not chroot, which nsenter would undo.
 enter_tree() {
     local place
-    cp -L /etc/hosts /etc/resolv.conf "$tree/etc/"
     mount --bind "$tree" "$tree"
     for place in /dev /proc /sys; do mount --rbind "$place" "$tree$place"; done
     mount --mkdir --bind "$top" "$tree$top"
@@ -45,8 +55,8 @@ run_in_release() {
     exec 9<"${tree%/*}"
     flock 9
     [[ -e $tree.complete ]] || create_tree
+    install_in_tree
     enter_tree
-    "$top/scripts/packages" build cluster test
     exec 9<&-
     echo "Debian $suite has $(slurmd -V)"
     LC_ALL=C.UTF-8 CLUSTRIX_TEST_SUITE=$suite exec "$top/scripts/test" "$@"
