@@ -110,7 +110,8 @@ def test_the_node_refuses_a_call_that_has_changed(python):
 def test_a_job_verifies_although_its_outputs_hold_its_log_and_work_directory(python):
     job = python.user.job(python.run("""
         os.mkdir("results")
-        pool = Executor(clustrix_output="results", clustrix_dir="results", output="results/log")
+        pool = Executor(clustrix_output="results", clustrix_dir="results", output="results/log",
+                        cleanup_on_success=False)
         future = pool.submit(Path("results/model").write_text, "m")
         assert future.result() == 1
         print(future.job_id)
