@@ -78,7 +78,9 @@ static void start_burst(struct cx_findings *findings)
         findings->hits[weight].found = false;
     }
     findings->traceback[0] = '\0';
-    findings->failed_task.found = false;
+    /* srun hears of a task's end apart from its output, and may say so before its last lines. */
+    if (findings->ordinary - findings->failed_task.until > CHAIN_GAP)
+        findings->failed_task.found = false;
 }
 
 /* A rank's later traceback replaces its earlier one, which it caught. Another rank's does not. */

@@ -209,6 +209,15 @@ static void an_error_that_the_job_outlived_is_no_cause(void **state)
            "module_missing", NULL);
 }
 
+static void srun_may_report_a_task_before_its_last_output(void **state)
+{
+    (void)state;
+    const char *ended = "srun: error: n2: task 1: Exited with exit code 1\n";
+    around(ended, 0, RANK(1, "KeyError: 7"), "app_error", "in rank 1 on n2");
+    around(ended, 0, "1: CUDA out of memory", "oom_gpu", "in rank 1 on n2");
+    around(ended, 20, RANK(1, "KeyError: 7"), "app_error", "!on n2");
+}
+
 static void long_lines_and_deep_tracebacks_keep_what_matters(void **state)
 {
     (void)state;
@@ -234,6 +243,7 @@ int main(void)
         cmocka_unit_test(the_first_cause_outranks_its_symptoms),
         cmocka_unit_test(near_misses_are_not_causes),
         cmocka_unit_test(an_error_that_the_job_outlived_is_no_cause),
+        cmocka_unit_test(srun_may_report_a_task_before_its_last_output),
         cmocka_unit_test(long_lines_and_deep_tracebacks_keep_what_matters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
