@@ -17,6 +17,9 @@ DECK = ("warning",) * 5 + ("requeue",) * 4 + ("preemption",) * 2 + ("node kill",
 LIVE_JOBS = 14
 # A cut that is shorter than the controller's patience does no harm to a job on one node.
 OUTAGE_SECONDS = {"node kill": (1, 12), "node cut": (3, 60)}
+# For this long the controller goes on offering a launch to a node that was away. Only slurmd knows
+# that it was revoked meanwhile, so a reboot within this time starts a second copy of the job.
+LAUNCH_SECONDS = 12
 # A step that ends while its node is cut off tells the controller again only a minute later. With
 # the default of 60 s, Slurm drains the node for that, with or without clustrix.
 # ReturnToService is Slurm's default: a node that is down waits for an administrator.
@@ -46,7 +49,7 @@ class Storm:
         self.hits: Counter[str] = Counter()
         self.jobs_hit: Counter[str] = Counter()
         self.releases = 0
-        self._were_cut: set[str] = set()
+        self._reboot_after: dict[str, float] = {}
         self._rival = cluster.user("bob")
         self._seed = seed
         self._most_steps = most_steps
@@ -63,9 +66,10 @@ class Storm:
 
     def _return_to_service(self, node: str) -> None:
         """As the manual advises, a node that was cut off comes back with a new slurmd."""
+        if time.monotonic() < self._reboot_after.get(node, 0):
+            return
         self._say(f"returning {node} to service")
-        if node in self._were_cut:
-            self._were_cut.remove(node)
+        if self._reboot_after.pop(node, None):
             self.cluster.kill(node)
             self.cluster.revive(node)
         # RESUME would lift a drain as well.
@@ -110,10 +114,12 @@ class Storm:
         harm, repair = ((self.cluster.kill, self.cluster.revive) if kind == "node kill"
                         else (self.cluster.cut, self.cluster.join))
         harm(node)
+        until = time.monotonic() + dice.uniform(*OUTAGE_SECONDS[kind])
+        self._outages.append(Outage(node, until, repair))
         if kind == "node cut":
-            self._were_cut.add(node)
-        self._outages.append(
-            Outage(node, time.monotonic() + dice.uniform(*OUTAGE_SECONDS[kind]), repair))
+            self._reboot_after[node] = until + LAUNCH_SECONDS
+        else:
+            self._reboot_after.pop(node, None)
 
     def _strike(self, kind: str, dice: random.Random) -> Optional[int]:
         """Returns how many running jobs it hit, or None if the event has to wait."""
