@@ -133,15 +133,18 @@ def test_a_bad_plugin_argument_stops_only_clustrix_jobs(private_cluster):
 def test_a_task_that_ends_before_its_shepherd_starts_has_a_record(private_cluster):
     gate = program("spank_gate", "-shared", "-fPIC")
     user = private_cluster(plugstack=[f"required {gate}", f"required {PLUGIN}"]).user()
-    asked, cancelled, refused = (user.submit("echo the script ran", f"--export=ALL,TEST_GATE={path}")
-                                 for path in (user.dir / "open", user.dir / "shut", "never"))
+    asked, cancelled, refused = (
+        user.submit("echo the script ran", f"--export=ALL,TEST_GATE={path}")
+        for path in (user.dir / "open", user.dir / "shut", "never"))
     asked.wait_for_log("at the gate").cancel("--batch", "--signal=USR1")
     cancelled.wait_for_log("at the gate").cancel()
-    asked.wait_for_log("at the gate", 2)
+    # The signal kills the task in Slurm 22.05, and is ignored in 24.11.
+    kills = user.cluster.version < (24, 11)
+    asked.wait_for_log("at the gate", 2 if kills else 1)
     user.write("open", "")
 
     assert asked.wait() == "COMPLETED"
-    assert causes(asked) == ["requested"]
+    assert causes(asked) == (["requested"] if kills else [])
     assert "echo the script ran" in (asked.dir / "job.sh").read_text()
     assert (cancelled.wait(), cancelled.error["outcome"]) == ("CANCELLED", "cancelled")
     assert (refused.wait(), refused.error["outcome"]) == ("FAILED", "setup_failed")

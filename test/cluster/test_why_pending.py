@@ -7,6 +7,9 @@ import pytest
 from harness import wait_until
 from harness.why import why
 
+# Slurm 24.11 refuses outright a job with more nodes than the cluster has.
+TWO_AT_MOST = "PartitionName=main Nodes=ALL MaxTime=600 MaxNodes=2 Default=YES"
+
 
 def pending(user, reason, *options):
     job = user.sbatch(*options, "--wrap=true")
@@ -35,16 +38,19 @@ def test_busy_resources_are_no_reason_to_give_up(private_cluster):
 
 @pytest.mark.parametrize("reason, option, words", [
     ("PartitionTimeLimit", "--time=11:00:00", "11:00:00, and partition main has MaxTime 10:00:00"),
-    ("PartitionNodeLimit", "--nodes=5", "5 nodes, and partition main has MaxNodes 3")])
-def test_a_request_beyond_the_partition_stands_beside_the_limit(user, reason, option, words):
+    ("PartitionNodeLimit", "--nodes=3", "3 nodes, and partition main has MaxNodes 2")])
+def test_a_request_beyond_the_partition_stands_beside_the_limit(private_cluster, reason, option,
+                                                                words):
+    user = private_cluster(conf=[TWO_AT_MOST]).user()
     job = pending(user, reason, option)
     answer = why(user, job, cause="pending_never")
     assert words in answer.summary
     mend(user, job, answer)
 
 
-def test_no_update_is_offered_that_would_break_the_job(user):
-    job = pending(user, "PartitionNodeLimit", "--nodes=5", "--ntasks-per-node=1")
+def test_no_update_is_offered_that_would_break_the_job(private_cluster):
+    user = private_cluster(conf=[TWO_AT_MOST]).user()
+    job = pending(user, "PartitionNodeLimit", "--nodes=3", "--ntasks-per-node=1")
     assert why(user, job, cause="pending_never").next == [f"scancel {job}"]
 
 

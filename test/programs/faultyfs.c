@@ -19,6 +19,7 @@
 #include <fuse3/fuse.h>
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -255,6 +256,9 @@ static void *on_init(struct fuse_conn_info *connection, struct fuse_config *conf
 {
     (void)connection;
     config->entry_timeout = config->attr_timeout = config->negative_timeout = 0;
+    /* Without this, libfuse 3.17 hears of no interruption. It tells the thread with USR1. */
+    config->intr = 1;
+    (void)signal(SIGUSR1, SIG_IGN);
     config->use_ino = config->hard_remove = config->direct_io = 1;
     return NULL;
 }
