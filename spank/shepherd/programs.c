@@ -58,6 +58,8 @@ static const char *const bystanders[] = {
     "prted",
     "hydra_pmi_proxy",
     "hydra_bstrap_proxy",
+    /* A task that is still being set up. From Slurm 24.11 on, it has its daemon's handlers. */
+    "slurmstepd",
     /* Wrappers that stay as the parent. */
     "timeout",
     "time",
