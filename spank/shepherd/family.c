@@ -75,6 +75,8 @@ static void take(const struct family *family, const siginfo_t *info, struct even
     if (!from_slurm && is_of_the_job(info->si_pid) && signal != SIGUSR1)
         return;
     events->resumed |= signal == SIGCONT;
+    if (signal == SIGCONT && family->child_held)
+        return;
     if (signal == SIGTERM && from_slurm)
         events->term = true;
     else if (signal == SIGURG)

@@ -21,6 +21,7 @@ struct family {
     pid_t helpers[HELPERS]; /* 0 when not running */
     int helper_status[HELPERS];
     bool childless;
+    bool child_held; /* we have stopped it, so no CONT is passed on */
 
     int requests[2]; /* the signals that mean "warn now" */
     bool broadcast;  /* Slurm sends the step's signals to every process, not to us alone */

@@ -272,7 +272,7 @@ static void tell_of_save(const struct attempt *attempt, enum save result)
 static void close_down(struct attempt *attempt, const struct roll *roll)
 {
     set_mark(attempt, CX_MARK_CLOSED);
-    warning_signal_shells(&attempt->warning, SIGKILL);
+    warning_kill_shells(&attempt->warning, roll_warned(roll) > 0);
     int64_t start = cx_wall_ms();
     enum save result = judge(attempt, roll);
     while (family_has_members(&attempt->family) && cx_wall_ms() < last_moment(attempt) &&

@@ -182,7 +182,7 @@ static void follow_save(struct task *task, int64_t now)
 
 static _Noreturn void close_down(struct task *task)
 {
-    warning_signal_shells(&task->warning, SIGKILL);
+    warning_kill_shells(&task->warning, true);
     int64_t give_up = cx_monotonic_ms() + (task->phase == SAVED ? DRAIN_MS : 0);
     while (cx_monotonic_ms() < give_up && family_has_members(&task->family))
         family_wait(&task->family, 50);

@@ -1,5 +1,6 @@
 #include "shepherd/warning.h"
 
+#include "base/duration.h"
 #include "base/file.h"
 #include "format/record.h"
 #include "shepherd/programs.h"
@@ -13,7 +14,8 @@
 #include <unistd.h>
 
 enum {
-    MAX_ROUNDS = 20
+    MAX_ROUNDS = 20,
+    OTHER_NODES_MS = 1000,
 };
 
 /* From Linux 6.15 on, a pidfd remembers the exit status of a process that its parent has reaped. */
@@ -133,9 +135,14 @@ static bool stop_shells(struct warning *warning, const struct tree *tree,
                         const enum action *actions)
 {
     int before = warning->count;
-    for (int i = 0; i < tree->count; i++)
-        if (actions[i] == ACTION_STOP && enlist(warning, &tree->items[i], ACTION_STOP) >= before)
-            kill(tree->items[i].pid, SIGSTOP);
+    for (int i = 0; i < tree->count; i++) {
+        const struct process *shell = &tree->items[i];
+        if (actions[i] != ACTION_STOP || enlist(warning, shell, ACTION_STOP) < before)
+            continue;
+        kill(shell->pid, SIGSTOP);
+        warning->family->child_held |= shell->pid == warning->family->child;
+        warning->has_launched_shell |= shell->parent >= 0 && actions[shell->parent] != ACTION_STOP;
+    }
     return warning->count > before;
 }
 
@@ -148,6 +155,7 @@ static void enlist_planned(struct warning *warning, const struct tree *tree,
         if (index >= 0 && warning->members[index].action == ACTION_STOP &&
             actions[i] != ACTION_STOP) {
             kill(tree->items[i].pid, SIGCONT);
+            warning->family->child_held &= tree->items[i].pid != warning->family->child;
             warning->members[index].pid = 0;
             warning->members[index].action = ACTION_NONE;
         }
@@ -195,9 +203,21 @@ void warning_signal_shells(const struct warning *warning, int signal)
             send(&warning->members[i], signal);
 }
 
+void warning_kill_shells(const struct warning *warning, bool spans_nodes)
+{
+    /* A launcher that loses one shell ends its others, and Open MPI's sends them CONT first. A
+     * signal that no shell catches stays pending while they are stopped, and kills them if they
+     * wake. Every node gets time to send that before the first shell dies. */
+    warning_signal_shells(warning, SIGRTMIN);
+    if (spans_nodes && warning->has_launched_shell)
+        cx_sleep_ms(OTHER_NODES_MS);
+    warning_signal_shells(warning, SIGKILL);
+}
+
 void warning_release(struct warning *warning)
 {
     warning_signal_shells(warning, SIGCONT);
+    warning->family->child_held = warning->has_launched_shell = false;
     for (int i = 0; i < warning->count; i++)
         cx_fd_close(warning->members[i].handle);
     free(warning->members);

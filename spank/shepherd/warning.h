@@ -22,7 +22,8 @@ struct warning {
     struct family *family;
     struct member *members;
     int count;
-    bool trap_requeues; /* so Slurm's TERM may kill it, although it has done its work */
+    bool has_launched_shell; /* a stopped shell has a parent that is still running */
+    bool trap_requeues;      /* so Slurm's TERM may kill it, although it has done its work */
 };
 
 /* From best to worst. */
@@ -46,8 +47,11 @@ void warning_deliver(const struct warning *warning);
 /* Counts the child as warned: Slurm's own signal has reached it, and it has ended already. */
 void warning_presume(struct warning *warning);
 
-/* Sends a signal to the shells that were stopped: STOP again, CONT or KILL. */
+/* Sends a signal to the shells that were stopped. */
 void warning_signal_shells(const struct warning *warning, int signal);
+
+/* Ends them so that none runs its next line. Where the save spans nodes, this can take a second. */
+void warning_kill_shells(const struct warning *warning, bool spans_nodes);
 
 /* Lets the shells go on, and forgets everybody. */
 void warning_release(struct warning *warning);

@@ -133,6 +133,17 @@ def test_a_cancel_in_mid_save_stays_cancelled(user, launcher, ranks):
     assert not (job.dir / "attempts/0/orderly").exists()
 
 
+def test_the_cont_that_comes_before_slurms_term_does_not_wake_the_script(user):
+    job = submit_counter(user, "RANK=1 $COUNTER --gate=open & $COUNTER")
+    request_save(job, 2)
+    job.wait_for_log("rank 0 saved")
+    user.sh(f"for n in $(seq 30); do scancel --batch --signal=CONT {job}; done")
+    user.write("open", "")
+    job.wait()
+    assert NEXT_LINE not in job.log.split("clustrix: attempt 1")[0]
+    assert job.restarts == 1
+
+
 def test_a_cancel_just_as_the_save_ends_stays_cancelled(user):
     jobs = [submit_counter(user, f"$COUNTER --gate=open{n}") for n in range(6)]
     for n, job in enumerate(jobs):

@@ -87,7 +87,10 @@ def check_shape(user, script, ranks, options):
     assert all(name in job.log for name in warning["processes"])
 
 
-@pytest.mark.parametrize("shape", [*SHAPES, *MORE_SHAPES])
+@pytest.mark.parametrize("shape", [
+    # Open MPI 5, which comes with the newer Slurm, wakes the wrappers as it ends them.
+    pytest.param(shape, marks=pytest.mark.main_path if shape == "mpirun_wrapper" else ())
+    for shape in (*SHAPES, *MORE_SHAPES)])
 def test_it_resumes(user, shape):
     check_shape(user, *{**SHAPES, **MORE_SHAPES}[shape])
 
@@ -165,6 +168,17 @@ def test_a_script_that_is_its_own_program_gets_the_signal(user):
     assert "warned the batch script" in job.log
     assert job.log.count(NEXT_LINE) == 1
     assert job.restarts == 1
+
+
+@pytest.mark.main_path
+def test_a_task_that_is_still_being_set_up_is_not_taken_for_the_program(private_cluster):
+    gate = program("spank_gate", "-shared", "-fPIC")
+    user = private_cluster(plugstack=[f"required {PLUGIN}", f"required {gate}"]).user()
+    job = submit_counter(user, "TEST_GATE=$PWD/open srun $COUNTER")
+    job.wait_for_log("at the gate").cancel("--batch", "--signal=USR1")
+    assert "nobody is warned" in job.wait_for_log("a save was requested").log
+    user.write("open", "")
+    assert_resumed_once(job)
 
 
 def test_a_program_that_starts_late_is_still_warned(user):
