@@ -100,7 +100,8 @@ def test_under_linuxproc_a_requeue_is_never_a_finish(linuxproc_cluster, launcher
 def test_under_linuxproc_a_save_may_end_before_the_controller_has_answered(private_cluster):
     # The prolog points the job, and so its shepherd, at a port where no controller listens.
     prolog = program("no-controller")
-    user = private_cluster(proctrack="linuxproc", conf=[f"TaskProlog={prolog}", "KillWait=30"]).user()
+    conf = [f"TaskProlog={prolog}", "KillWait=30"]
+    user = private_cluster(proctrack="linuxproc", conf=conf).user()
     job = submit_counter(user, "$COUNTER --signal=15 --gate=open", "--clustrix-signal=TERM")
     job.wait_for_log("is ready")
     user.run("scontrol", "requeue", job)
