@@ -5,11 +5,15 @@
 # These load our plugin or library, and would do so too late for ASan to take over malloc.
 HOSTS=(salloc sbatch slurmd slurmstepd srun python3)
 
+# An older ASan does not take its locks around fork(), so that a task which the threaded slurmstepd
+# has forked can hang in free().
+LLVM=19
+
 # Sets $sanitizer, the compiler command.
 choose_sanitizer() {
     is_isolated || die "--sanitize needs root"
     "$top/scripts/packages" sanitize
-    runtime=$(clang -print-file-name="libclang_rt.asan-$(uname -m).so")
+    runtime=$("clang-$LLVM" -print-file-name="libclang_rt.asan-$(uname -m).so")
     reports=$stage/sanitizer/reports
     mkdir -p "$reports"
     chmod 1777 "$reports"
@@ -19,7 +23,7 @@ choose_sanitizer() {
         cat "$top/test/sanitize/settings.h"
     } >"$stage/sanitizer/settings.h"
     touch -r "$top/test/sanitize/settings.h" "$stage/sanitizer/settings.h"
-    sanitizer=(clang "-fsanitize=address,undefined" -shared-libasan -fno-omit-frame-pointer
+    sanitizer=("clang-$LLVM" "-fsanitize=address,undefined" -shared-libasan -fno-omit-frame-pointer
         -D__SANITIZE_ADDRESS__ "-include$stage/sanitizer/settings.h" -Qunused-arguments
         "-Wl,-rpath,${runtime%/*}")
     export CLUSTRIX_TEST_SANITIZER="${sanitizer[*]}"
@@ -29,7 +33,7 @@ choose_sanitizer() {
 # LD_PRELOAD would be lost with --export=NONE, and otherwise reach every program of a job.
 instrument_hosts() {
     local name path settings=$stage/sanitizer/host-settings.so
-    clang -shared -fPIC -DSANITIZER_HOST -x c "$stage/sanitizer/settings.h" -o "$settings"
+    "clang-$LLVM" -shared -fPIC -DSANITIZER_HOST -x c "$stage/sanitizer/settings.h" -o "$settings"
     for name in "${HOSTS[@]}"; do
         path=$(readlink -f "$(PATH=/usr/sbin:/usr/bin command -v "$name")")
         cp "$path" "$stage/sanitizer/$name"
@@ -63,7 +67,8 @@ name_stack_frames() {
     local line frame='^( *#[0-9]+) .*\((/[^+]+)\+(0x[0-9a-f]+)\)'
     while IFS= read -r line; do
         if [[ $line =~ $frame ]]; then
-            echo "${BASH_REMATCH[1]} $(llvm-symbolizer -ps -e "${BASH_REMATCH[@]:2}" | head -n 1)"
+            printf '%s ' "${BASH_REMATCH[1]}"
+            "llvm-symbolizer-$LLVM" -ps -e "${BASH_REMATCH[@]:2}" | sed -n 1p
         else
             echo "$line"
         fi
