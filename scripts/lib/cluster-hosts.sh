@@ -159,7 +159,8 @@ end_host() {
     local pid first
     find_process "$1" || return 0
     if has namespaces && first=$(pgrep -P "$pid"); then
-        kill -KILL "$first"
+        # The watchdog may be taking the cluster down at the same time.
+        kill -KILL "$first" 2>/dev/null || true
         thaw_cgroups "$1"
         await "$1 to end" has_ended "$1"
     else
