@@ -48,6 +48,17 @@ def test_a_request_beyond_the_partition_stands_beside_the_limit(private_cluster,
     mend(user, job, answer)
 
 
+def test_more_nodes_than_an_unlimited_partition_has(user):
+    if user.cluster.version >= (24, 11):
+        refusal = user.run("sbatch", "--nodes=5", "--wrap=true", status=1).stderr
+        assert "node configuration is not available" in refusal
+        return
+    job = pending(user, "PartitionNodeLimit", "--nodes=5")
+    answer = why(user, job, cause="pending_never")
+    assert "5 nodes, and partition main has MaxNodes 3" in answer.summary
+    mend(user, job, answer)
+
+
 def test_no_update_is_offered_that_would_break_the_job(private_cluster):
     user = private_cluster(conf=[TWO_AT_MOST]).user()
     job = pending(user, "PartitionNodeLimit", "--nodes=3", "--ntasks-per-node=1")
