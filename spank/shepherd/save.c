@@ -274,12 +274,11 @@ static void close_down(struct attempt *attempt, const struct roll *roll)
     set_mark(attempt, CX_MARK_CLOSED);
     warning_kill_shells(&attempt->warning, roll_warned(roll) > 0);
     int64_t start = cx_wall_ms();
-    enum save result = judge(attempt, roll);
     while (family_has_members(&attempt->family) && cx_wall_ms() < last_moment(attempt) &&
-           cx_wall_ms() < start + (result == SAVE_UNSURE ? WITNESS_MS : DRAIN_MS)) {
+           cx_wall_ms() < start + (judge(attempt, roll) == SAVE_UNSURE ? WITNESS_MS : DRAIN_MS))
         attend(attempt, 50);
-        result = judge(attempt, roll);
-    }
+    /* After the loop, since the last to end may be the launcher whose status decides. */
+    enum save result = judge(attempt, roll);
     family_kill(&attempt->family);
     struct cx_step_cgroup cgroup;
     cx_step_cgroup_find(&cgroup, getpid());

@@ -7,10 +7,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum {
+    MAX_ROUNDS = 20
+};
+
 struct listing {
-    struct tree *tree;
+    struct tree *tree; /* NULL where only our own children are counted */
     const pid_t *skipped;
     size_t skipped_count;
+    int children; /* our own, living or not */
 };
 
 static bool has_ended(const struct cx_proc_stat *stat)
@@ -32,6 +37,9 @@ bool process_is_alive(pid_t pid, int64_t start, int *status)
 static void add(struct listing *listing, const struct cx_proc_stat *stat, int parent)
 {
     struct tree *tree = listing->tree;
+    listing->children += parent < 0;
+    if (!tree)
+        return;
     for (size_t i = 0; parent < 0 && i < listing->skipped_count; i++)
         if (listing->skipped[i] == stat->pid)
             return;
@@ -47,6 +55,11 @@ static void add(struct listing *listing, const struct cx_proc_stat *stat, int pa
 static pid_t pid_at(const struct tree *tree, int index)
 {
     return index < 0 ? getpid() : tree->items[index].pid;
+}
+
+static int listed(const struct listing *listing)
+{
+    return listing->tree ? listing->tree->count : 0;
 }
 
 static void add_children(struct listing *listing, int parent)
@@ -84,7 +97,7 @@ static void list_by_scanning(struct listing *listing)
         if (pid > 0 && cx_proc_stat((pid_t)pid, &all[count]) == 0)
             count++;
     }
-    for (int parent = -1; parent < listing->tree->count; parent++) {
+    for (int parent = -1; parent < listed(listing); parent++) {
         pid_t pid = pid_at(listing->tree, parent);
         for (size_t i = 0; i < count; i++)
             if (all[i].parent == pid)
@@ -94,15 +107,28 @@ static void list_by_scanning(struct listing *listing)
     cx_list_free(&names);
 }
 
-void tree_list(struct tree *tree, const pid_t *skipped, size_t skipped_count)
+/* Returns the number of our own children. */
+static int list_once(struct listing listing)
 {
-    struct listing listing = {tree, skipped, skipped_count};
-    *tree = (struct tree){0};
     if (!cx_file_exists(CX_HOST_ROOT "/proc/thread-self/children"))
         list_by_scanning(&listing);
     else
-        for (int parent = -1; parent < tree->count; parent++)
+        for (int parent = -1; parent < listed(&listing); parent++)
             add_children(&listing, parent);
+    return listing.children;
+}
+
+void tree_list(struct tree *tree, const pid_t *skipped, size_t skipped_count)
+{
+    /* A process is missed if its parent dies during the listing. It is our own child by then, and
+     * we reap none meanwhile, so their number shows whether that has happened. */
+    *tree = (struct tree){0};
+    for (int round = 0; round < MAX_ROUNDS; round++) {
+        tree_free(tree);
+        int children = list_once((struct listing){tree, skipped, skipped_count, 0});
+        if (list_once((struct listing){0}) == children)
+            return;
+    }
 }
 
 void tree_free(struct tree *tree)

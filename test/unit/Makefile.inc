@@ -8,11 +8,14 @@ check_PROGRAMS += test/unit/test_checkpoint test/unit/test_file test/unit/test_j
 	test/unit/test_spec test/unit/test_workdir
 check_PROGRAMS += test/unit/test_text
 if PLUGIN
-check_PROGRAMS += test/unit/test_plan test/unit/test_shepherd test/unit/test_verdict
+check_PROGRAMS += test/unit/test_plan test/unit/test_shepherd test/unit/test_tree \
+	test/unit/test_verdict
 test_unit_test_plan_CPPFLAGS = $(SPANK_CPPFLAGS)
 test_unit_test_plan_LDADD = libdecisions.la libsupport.la $(LDADD)
 test_unit_test_shepherd_CPPFLAGS = $(SPANK_CPPFLAGS)
 test_unit_test_shepherd_LDADD = libdecisions.la libsupport.la $(LDADD)
+test_unit_test_tree_CPPFLAGS = $(SPANK_CPPFLAGS)
+test_unit_test_tree_SOURCES = test/unit/test_tree.c spank/shepherd/tree.c
 test_unit_test_verdict_CPPFLAGS = $(SPANK_CPPFLAGS)
 test_unit_test_verdict_LDADD = libdecisions.la libsupport.la $(LDADD)
 endif
