@@ -84,8 +84,8 @@ def test_a_node_local_root_gets_a_warning(user):
 
 def test_a_root_may_have_any_name(user):
     cwd = user.mkdir("100% é\n'dir'")
-    job = user.submit('srun touch "$CLUSTRIX_OUT/x"', "--clustrix-dir=a%%b/", "--output=/dev/null",
-                      cwd=cwd)
+    job = user.submit('srun touch "$CLUSTRIX_OUT/x"', "--clustrix-dir=a%%b/",
+                      f"--output={user.dir}/slurm-%j.out", cwd=cwd)
     assert job.wait() == "COMPLETED"
     assert job.dir.parent == cwd / "a%b"
     assert [entry["path"] for entry in job.result["outputs"]] == ["out/x"]

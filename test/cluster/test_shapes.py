@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from harness import PLUGIN, SOURCE, program
+from harness import PLUGIN, SOURCE, STAGE, program
 from harness.counter import NEXT_LINE, assert_resumed_once, causes, request_save, submit_counter
 
 TWO_NODES = ["--nodes=2", "--ntasks=2"]
@@ -140,6 +140,8 @@ def test_a_step_in_a_container_is_warned(private_cluster):
         plugstack=[f"required {plugin('spank_chroot')}", f"required {PLUGIN}"]).user()
     # The image has no C library, no /proc and nothing of clustrix.
     image = user.mkdir("image/tmp").parent
+    # ASan would make this as a shepherd starts, and ends one that loses the race to do so.
+    user.mkdir(f"image{STAGE}/sanitizer/reports")
     subprocess.run(["cc", "-D_GNU_SOURCE", "-static", "-o", image / "counter",
                     SOURCE / "test/programs/counter.c"], check=True)
     job = submit_counter(user, """
