@@ -42,6 +42,8 @@ MpiDefault=none
 ProctrackType=proctrack/$proctrack
 # A requeued job waits for its credential to expire: 6 s in place of 121.
 AuthInfo=socket=$dir/run/munge,cred_expire=5
+# The nodes read a file of their own: see node_settings.
+DebugFlags=NO_CONF_HASH
 SchedulerParameters=sched_interval=1,sched_min_interval=0,batch_sched_delay=0,bf_interval=2
 KillWait=8
 MinJobAge=3600
@@ -70,6 +72,12 @@ END
     # Listen on the configured address, 127.0.0.1, and not on every interface.
     has namespaces || echo CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
     if [[ $accounting ]]; then accounting_settings; fi
+}
+
+# A node refuses a step whose credential is older than cred_expire. On a busy machine a launch can
+# take more than 5 s, so the nodes keep Slurm's default.
+node_settings() {
+    sed 's/,cred_expire=5$//' "$dir/etc/slurm.conf"
 }
 
 cgroup_settings() {
@@ -101,6 +109,7 @@ write_config() {
     local user port
     choose_ports
     { slurm_settings && printf '%s\n' "${conf[@]}"; } | last_setting_wins >"$dir/etc/slurm.conf"
+    node_settings >"$dir/etc/node.conf"
     if has cgroups; then
         { cgroup_settings && printf '%s\n' "${cgroup_conf[@]}"; } |
             last_setting_wins >"$dir/etc/cgroup.conf"

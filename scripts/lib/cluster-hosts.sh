@@ -150,7 +150,7 @@ END
 
 boot_node() {
     if has cgroups; then mount_own_cgroups; fi
-    env -i PATH="$PATH" SLURM_CONF="$dir/etc/slurm.conf" "${node_env[@]}" slurmd -N "$@"
+    env -i PATH="$PATH" SLURM_CONF="$dir/etc/node.conf" "${node_env[@]}" slurmd -N "$@"
     idle_as "$1"
 }
 

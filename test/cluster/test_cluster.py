@@ -70,6 +70,27 @@ def test_a_cut_node_is_unreachable_but_runs_on(plain):
     wait_until(lambda: "UP" in user.run("scontrol", "ping", node="n1", status=None).stdout)
 
 
+@pytest.mark.main_path
+def test_a_step_starts_on_a_node_that_stalled_for_longer_than_a_requeue_takes(private_cluster):
+    cluster = private_cluster(plugstack=[], conf=["SlurmdTimeout=600", "MessageTimeout=90"])
+    user = cluster.user()
+    job = user.sbatch("-wn1", "--wrap", "echo up; until [ -e go ]; do sleep 0.2; done; srun echo x")
+    job.wait_for_log("up")
+
+    def seconds_since_the_step_was_granted():
+        age = cluster.admin("squeue", "--noheader", f"--steps={job}.0", "--format=%M")
+        minutes, _, seconds = (age.strip() or "0:0").partition(":")
+        return 60 * int(minutes) + int(seconds)
+
+    slurmd = (cluster.dir / "run/n1.pid").read_text().strip()
+    cluster.admin("kill", "-STOP", slurmd, node="n1")
+    user.write("go", "")
+    wait_until(lambda: seconds_since_the_step_was_granted() > 6)
+    cluster.admin("kill", "-CONT", slurmd, node="n1")
+    assert job.wait() == "COMPLETED"
+    assert job.log.endswith("x\n")
+
+
 def test_the_controller_remembers_jobs_over_a_restart(plain):
     user = plain.user()
     job = user.sbatch("--hold", "--wrap", "true")
