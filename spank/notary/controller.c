@@ -45,6 +45,7 @@ struct cx_answer controller_query(int64_t job, int64_t attempt, int64_t deadline
 void controller_requeue(struct hearing *hearing, int64_t job, int64_t attempt, int64_t deadline)
 {
     struct cx_buffer said = {0};
+    bool was_left_alone = hearing->slurm.state == CX_SLURM_RUNNING && !hearing->slurm.preempted;
     int result = call("requeue", job, deadline, &said);
     hearing->asked = true;
     if (result != CX_RPC_DONE)
@@ -55,4 +56,7 @@ void controller_requeue(struct hearing *hearing, int64_t job, int64_t attempt, i
     hearing->slurm = controller_query(job, attempt, deadline);
     if (result == CX_RPC_DONE && hearing->slurm.state == CX_SLURM_UNREACHABLE)
         hearing->slurm.state = CX_SLURM_PENDING;
+    /* Once the job is pending, an earlier run's PreemptTime looks like this one's. */
+    if (result == CX_RPC_DONE && was_left_alone)
+        hearing->slurm.preempted = false;
 }

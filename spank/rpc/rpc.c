@@ -70,14 +70,15 @@ static int query(uint32_t id)
     for (uint32_t i = 0; reply && i < reply->record_count; i++) {
         const slurm_job_info_t *job = &reply->job_array[i];
         bool limited = job->time_limit != INFINITE && job->time_limit != NO_VAL;
-        if (id_of(job) == id)
-            answer = (struct cx_answer){
-                .state = state_of(job),
-                .preempted = job->preempt_time != 0,
-                .restarts = job->restart_cnt,
-                .end = job->end_time,
-                .limit = limited ? (int64_t)job->time_limit * 60 : -1,
-            };
+        if (id_of(job) != id)
+            continue;
+        answer = (struct cx_answer){
+            .state = state_of(job),
+            .restarts = job->restart_cnt,
+            .end = job->end_time,
+            .limit = limited ? (int64_t)job->time_limit * 60 : -1,
+        };
+        answer.preempted = cx_preemption_applies(&answer, job->start_time, job->preempt_time);
     }
     slurm_free_job_info_msg(reply);
     struct cx_buffer text = {0};

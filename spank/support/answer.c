@@ -17,6 +17,21 @@ const char *cx_slurm_state_name(enum cx_slurm_state state)
     return names[state];
 }
 
+/* Slurm keeps the PreemptTime of a job whose node went down while the job was being requeued. If
+ * the next run has the old end time too, Slurm soon preempts it again. But backfill sets a new end,
+ * and the job then has its whole time. */
+bool cx_preemption_applies(const struct cx_answer *answer, int64_t start, int64_t preempt_time)
+{
+    const int64_t unlimited = 365L * 24 * 60 * 60; /* how far off Slurm puts such a job's end */
+    if (preempt_time == 0)
+        return false;
+    if (answer->state == CX_SLURM_PENDING || answer->end <= start)
+        return true;
+    if (preempt_time != start)
+        return preempt_time > start;
+    return answer->end - start < (answer->limit < 0 ? unlimited : answer->limit);
+}
+
 void cx_answer_format(const struct cx_answer *answer, struct cx_buffer *out)
 {
     cx_fields_put(out, "state", names[answer->state]);

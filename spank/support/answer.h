@@ -36,6 +36,9 @@ struct cx_answer {
 
 const char *cx_slurm_state_name(enum cx_slurm_state state);
 
+/* Whether Slurm's PreemptTime is about the job's present run, which began at `start`. */
+bool cx_preemption_applies(const struct cx_answer *answer, int64_t start, int64_t preempt_time);
+
 void cx_answer_format(const struct cx_answer *answer, struct cx_buffer *out);
 
 /* As attempt number `attempt` must understand it. What cannot be read is UNREACHABLE. */

@@ -5,6 +5,7 @@ import json
 import time
 
 import pytest
+from harness import wait_until
 from harness.counter import NEXT_LINE, causes, request_save, submit_counter
 
 CANCELLING = [
@@ -162,3 +163,36 @@ def test_a_preemption_meets_other_events(private_cluster):
     request_save(later, attempts=2)
     assert later.wait() == "COMPLETED"
     assert causes(later) == ["preempted", "requested"]
+
+
+@pytest.mark.preemption
+@pytest.mark.needs_root
+def test_a_preemption_ends_with_its_attempt_though_the_node_failed(private_cluster):
+    """Slurm then keeps the job's PreemptTime, while backfill gives it a whole new time limit."""
+    only_backfill = "SchedulerParameters=sched_interval=-1,bf_interval=1"
+    cluster = private_cluster(conf=[only_backfill, "SlurmdTimeout=600"])
+    job = submit_counter(cluster.user(), "$COUNTER", "--partition=abrupt", "--time=60")
+
+    def schedule_until(condition):
+        def holds():
+            # Backfill looks at the queue only after a change.
+            cluster.admin("scontrol", "update", "PartitionName=abrupt", "State=UP")
+            return condition()
+
+        wait_until(holds, interval=1)
+
+    schedule_until(lambda: "is ready" in job.log)
+    node = job.node
+    cluster.kill(node)
+    rival = preempt(cluster, node)
+    schedule_until(lambda: job.state == "COMPLETING")
+    rival.cancel()
+    cluster.admin("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=dead")
+    schedule_until(lambda: job.log.count("is ready") == 2)
+    assert job.show()["PreemptTime"] != "None" or cluster.version > (22, 5)
+    request_save(job, attempts=2)
+    schedule_until(lambda: "The job succeeded" in job.log or "being preempted" in job.log
+                   or "waiting for Slurm" in job.log)
+    assert "preempt" not in job.log.replace(str(job.user.dir), "")
+    assert job.wait() == "COMPLETED"
+    assert causes(job)[1:] == ["requested"]

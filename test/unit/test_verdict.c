@@ -115,6 +115,41 @@ static void an_old_attempt_is_never_told_that_it_runs(void **state)
     assert_int_equal(cx_answer_parse("state=runn", 1).state, CX_SLURM_UNREACHABLE);
 }
 
+static void a_preempt_time_left_from_an_earlier_run_does_not_apply(void **state)
+{
+    (void)state;
+    enum {
+        START = 1000,
+        YEAR = 365 * 24 * 60 * 60
+    };
+    const struct {
+        int64_t preempt_time, end, limit;
+        enum cx_slurm_state state;
+        bool applies;
+    } cases[] = {
+        {0, START + 600, 600, CX_SLURM_RUNNING, false},
+        {START + 5, START + 15, 600, CX_SLURM_RUNNING, true},
+        {START + 595, START + 600, 600, CX_SLURM_RUNNING, true},
+        {START - 1, START + 600, 600, CX_SLURM_RUNNING, false},
+        {START - 1, START + 30, 600, CX_SLURM_CANCELLED, false},
+        /* With the old end time. */
+        {START - 1, START - 1, 600, CX_SLURM_RUNNING, true},
+        /* A pending job's start is a forecast. */
+        {START - 1, START + 600, 600, CX_SLURM_PENDING, true},
+        /* In the second of the start, only a shortened time tells them apart. */
+        {START, START + 10, 600, CX_SLURM_RUNNING, true},
+        {START, START + 600, 600, CX_SLURM_RUNNING, false},
+        {START, START + 10, -1, CX_SLURM_RUNNING, true},
+        {START, START + YEAR, -1, CX_SLURM_RUNNING, false},
+    };
+    for (size_t i = 0; i < CX_COUNT(cases); i++) {
+        struct cx_answer answer = {
+            .state = cases[i].state, .end = cases[i].end, .limit = cases[i].limit};
+        if (cx_preemption_applies(&answer, START, cases[i].preempt_time) != cases[i].applies)
+            fail_msg("case %zu", i);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -122,6 +157,7 @@ int main(void)
         cmocka_unit_test(only_our_own_requeues_count_toward_the_cap),
         cmocka_unit_test(another_attempts_node_failure_is_not_this_ones),
         cmocka_unit_test(an_old_attempt_is_never_told_that_it_runs),
+        cmocka_unit_test(a_preempt_time_left_from_an_earlier_run_does_not_apply),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
