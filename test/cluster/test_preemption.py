@@ -165,12 +165,13 @@ def test_a_preemption_meets_other_events(private_cluster):
     assert causes(later) == ["preempted", "requested"]
 
 
-@pytest.mark.preemption
 @pytest.mark.needs_root
 def test_a_preemption_ends_with_its_attempt_though_the_node_failed(private_cluster):
     """Slurm then keeps the job's PreemptTime, while backfill gives it a whole new time limit."""
     only_backfill = "SchedulerParameters=sched_interval=-1,bf_interval=1"
     cluster = private_cluster(conf=[only_backfill, "SlurmdTimeout=600"])
+    if cluster.version > (22, 5):
+        pytest.skip("these steps are known to leave a PreemptTime behind only on Slurm 22.05")
     job = submit_counter(cluster.user(), "$COUNTER", "--partition=abrupt", "--time=60")
 
     def schedule_until(condition):
@@ -189,7 +190,7 @@ def test_a_preemption_ends_with_its_attempt_though_the_node_failed(private_clust
     rival.cancel()
     cluster.admin("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=dead")
     schedule_until(lambda: job.log.count("is ready") == 2)
-    assert job.show()["PreemptTime"] != "None" or cluster.version > (22, 5)
+    assert job.show()["PreemptTime"] != "None"
     request_save(job, attempts=2)
     schedule_until(lambda: "The job succeeded" in job.log or "being preempted" in job.log
                    or "waiting for Slurm" in job.log)
