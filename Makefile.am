@@ -1,7 +1,7 @@
 # One Makefile for the whole tree; each directory adds its part from a Makefile.inc.
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -include config.h -I$(srcdir)/lib $(SODIUM_CFLAGS) $(CJSON_CFLAGS) \
+AM_CPPFLAGS = -include config.h -I$(srcdir)/lib -I$(srcdir)/job $(SODIUM_CFLAGS) $(CJSON_CFLAGS) \
 	-DCX_CONFIG_DIR='"$(sysconfdir)/clustrix"' -DCX_LIBEXEC_DIR='"$(pkglibexecdir)"' \
 	-DCX_PLUGIN_DIR='"$(libdir)/slurm"'
 AM_CFLAGS = -std=c11 -pthread -fstack-protector-strong -ffunction-sections \
@@ -29,6 +29,8 @@ include lib/Makefile.inc
 include cli/Makefile.inc
 include lib/why/Makefile.inc
 include lib/probe/Makefile.inc
+include lib/node/Makefile.inc
+include job/Makefile.inc
 include spank/Makefile.inc
 include python/Makefile.inc
 include test/fuzz/Makefile.inc

@@ -6,9 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A path cannot be deeper than this; and the recursion below stays within a small stack. */
 enum {
-    MAX_DEPTH = PATH_MAX / 2
+    /* A path cannot be deeper than this; and the recursion below stays within a small stack. */
+    MAX_DEPTH = PATH_MAX / 2,
+    MOST_SINGLE_FLUSHES = 32,
 };
 
 static int make_one(const char *path, mode_t mode)
@@ -108,15 +109,25 @@ int cx_tree_walk(const char *path, cx_tree_visitor *visit, void *data)
 
 static int sync_entry(const char *path, const struct stat *status, void *data)
 {
-    (void)data;
+    int *left = data;
     if (!status)
         return -1;
+    if (--*left < 0)
+        return 1;
     return S_ISREG(status->st_mode) || S_ISDIR(status->st_mode) ? cx_file_sync(path) : 0;
 }
 
 int cx_tree_sync(const char *path)
 {
-    return cx_tree_walk(path, sync_entry, NULL);
+    /* Each flush waits for the disk. For many files, one of their whole file system is quicker. */
+    int left = MOST_SINGLE_FLUSHES;
+    int result = cx_tree_walk(path, sync_entry, &left);
+    if (result <= 0)
+        return result;
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    result = fd < 0 ? -1 : syncfs(fd);
+    cx_fd_close(fd);
+    return result;
 }
 
 /* Works through descriptors, so that swapping a directory for a link cannot lead it outside. */

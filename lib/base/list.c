@@ -64,3 +64,11 @@ void cx_list_free(struct cx_list *list)
     *list = (struct cx_list){0};
     errno = saved;
 }
+
+int cx_name_index(const char *const *names, size_t count, const char *name, int unknown)
+{
+    for (size_t i = 0; name && i < count; i++)
+        if (strcmp(names[i], name) == 0)
+            return (int)i;
+    return unknown;
+}

@@ -21,6 +21,9 @@ void cx_list_adopt(struct cx_list *list, char *text);
 
 bool cx_list_has(const struct cx_list *list, const char *text);
 
+/* The index of `name`, which may be NULL, in a table of names; or else `unknown`. */
+int cx_name_index(const char *const *names, size_t count, const char *name, int unknown);
+
 /* Bytewise, whatever the locale. */
 void cx_list_sort(struct cx_list *list);
 

@@ -14,7 +14,7 @@ enum {
     CX_COMMAND_TIMEOUT_MS = 60000
 };
 
-enum cx_ending {
+enum cx_command_end {
     CX_COMMAND_RUNNING,
     CX_COMMAND_EXITED,
     CX_COMMAND_NOT_FOUND, /* not in $PATH */
@@ -31,7 +31,7 @@ struct cx_command {
     const struct cx_list *variables; /* NAME=VALUE sets one, and NAME removes it */
     const char *give_up_on;          /* kill it once it has written this to standard error */
 
-    enum cx_ending ending;
+    enum cx_command_end ending;
     int status;           /* the exit code; -1 unless it exited */
     struct cx_buffer out; /* also of one that was killed */
     struct cx_buffer err; /* as one line; for a command that did not exit, also says why */

@@ -3,6 +3,8 @@ noinst_LTLIBRARIES += liblayout.la
 liblayout_la_SOURCES = \
 	lib/format/checkpoint.c \
 	lib/format/checkpoint.h \
+	lib/format/ending.c \
+	lib/format/ending.h \
 	lib/format/fields.c \
 	lib/format/fields.h \
 	lib/format/index.c \

@@ -8,12 +8,26 @@
 #include <unistd.h>
 
 static const char *const names[] = {
-    [CX_MARK_WARN] = "warn",     [CX_MARK_WARNED] = "warned",
-    [CX_MARK_HELD] = "held",     [CX_MARK_STOP] = "stop",
-    [CX_MARK_DONE] = "done",     [CX_MARK_RELEASED] = "released",
-    [CX_MARK_CLOSED] = "closed", [CX_MARK_ORDERLY] = "orderly",
-    [CX_MARK_RING] = "ring",     [CX_MARK_TERMINATED] = "terminated",
+    [CX_MARK_WARN] = "warn",
+    [CX_MARK_WARNED] = "warned",
+    [CX_MARK_HELD] = "held",
+    [CX_MARK_STOP] = "stop",
+    [CX_MARK_DONE] = "done",
+    [CX_MARK_RELEASED] = "released",
+    [CX_MARK_CLOSED] = "closed",
+    [CX_MARK_ORDERLY] = "orderly",
+    [CX_MARK_RING] = "ring",
+    [CX_MARK_TERMINATED] = "terminated",
     [CX_MARK_STEPS] = "steps",
+    [CX_MARK_LOST_HOST] = "lost-host",
+    [CX_MARK_STEP_REFUSED] = "step-refused",
+    [CX_MARK_STEP_OOM] = "step-oom",
+    [CX_MARK_SUCCESSOR] = "successor",
+    [CX_MARK_SUCCESSOR_AFTER_SUCCESS] = "successor-after-success",
+    [CX_MARK_SUCCESSOR_AFTER_FAILURE] = "successor-after-failure",
+    [CX_MARK_EXITS] = CX_EXITS,
+    [CX_MARK_FAILURES] = CX_FAILURES,
+    [CX_MARK_TASKS] = CX_TASKS,
 };
 
 int cx_mark_path(char path[PATH_MAX], const char *attempt, enum cx_mark mark)
@@ -40,6 +54,22 @@ void cx_mark_clear(const char *attempt, enum cx_mark mark)
     unlink(path);
 }
 
+int cx_marks_set(const char *attempt, int marks)
+{
+    int result = 0;
+    for (enum cx_mark mark = 0; mark < CX_COUNT(names); mark++)
+        if (cx_marked(marks, mark) && cx_mark_set(attempt, mark) < 0)
+            result = -1;
+    return result;
+}
+
+void cx_marks_clear(const char *attempt, int marks)
+{
+    for (enum cx_mark mark = 0; mark < CX_COUNT(names); mark++)
+        if (cx_marked(marks, mark))
+            cx_mark_clear(attempt, mark);
+}
+
 int cx_marks_read(const char *attempt)
 {
     struct cx_list found = {0};
@@ -49,6 +79,16 @@ int cx_marks_read(const char *attempt)
             marks |= 1 << i;
     cx_list_free(&found);
     return marks;
+}
+
+enum cx_successor cx_marks_successor(int marks)
+{
+    if (cx_marked(marks, CX_MARK_SUCCESSOR))
+        return CX_SUCCESSOR_ALWAYS;
+    if (cx_marked(marks, CX_MARK_SUCCESSOR_AFTER_SUCCESS))
+        return CX_SUCCESSOR_AFTER_SUCCESS;
+    return cx_marked(marks, CX_MARK_SUCCESSOR_AFTER_FAILURE) ? CX_SUCCESSOR_AFTER_FAILURE
+                                                             : CX_SUCCESSOR_NONE;
 }
 
 bool cx_marks_interrupted(int marks)

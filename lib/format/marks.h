@@ -4,6 +4,7 @@
 #define CX_MARKS_H
 
 #include "base/file.h"
+#include "format/ending.h"
 
 enum cx_mark {
     CX_MARK_WARN,       /* every task should warn its program */
@@ -12,11 +13,20 @@ enum cx_mark {
     CX_MARK_STOP,       /* $CLUSTRIX_STOP; never set before WARNED */
     CX_MARK_DONE,       /* the default $CLUSTRIX_DONE */
     CX_MARK_RELEASED,   /* the warned program did finish, and the script goes on */
-    CX_MARK_CLOSED,     /* the save is over, and the tasks that took part must end */
+    CX_MARK_CLOSED,     /* the attempt is being ended, and its tasks must end */
     CX_MARK_ORDERLY,    /* the attempt ended in order: $CLUSTRIX_CHECKPOINT itself is whole */
     CX_MARK_RING,       /* a task got TERM, and asks the batch shepherd what it means */
-    CX_MARK_TERMINATED, /* the attempt is being ended without a save */
+    CX_MARK_TERMINATED, /* the job's processes are being sent TERM */
     CX_MARK_STEPS,      /* an srun step has started */
+    CX_MARK_LOST_HOST,  /* an srun could not reach a node or the controller */
+    CX_MARK_STEP_REFUSED, /* Slurm refused a step, since the job's time is over */
+    CX_MARK_STEP_OOM,     /* Slurm told an srun that its step had run out of memory */
+    CX_MARK_SUCCESSOR,    /* the script has submitted itself; these three as enum cx_successor */
+    CX_MARK_SUCCESSOR_AFTER_SUCCESS,
+    CX_MARK_SUCCESSOR_AFTER_FAILURE,
+    CX_MARK_EXITS, /* these three are directories, which others make */
+    CX_MARK_FAILURES,
+    CX_MARK_TASKS,
 };
 
 /* A process that holds a memfd of this name polls $CLUSTRIX_STOP, and so counts as warned although
@@ -33,8 +43,14 @@ int cx_mark_path(char path[PATH_MAX], const char *attempt, enum cx_mark mark);
 int cx_mark_set(const char *attempt, enum cx_mark mark);
 void cx_mark_clear(const char *attempt, enum cx_mark mark);
 
+/* The same for several, given as bits. */
+int cx_marks_set(const char *attempt, int marks);
+void cx_marks_clear(const char *attempt, int marks);
+
 /* The marks as bits, from a fresh listing; or -1. */
 int cx_marks_read(const char *attempt);
+
+enum cx_successor cx_marks_successor(int marks);
 
 /* Whether a program may have stopped early, so that its exit status 0 proves nothing. */
 bool cx_marks_interrupted(int marks);

@@ -15,8 +15,9 @@ enum {
 };
 
 /* Hashes the attempt's value, out/, and the absolute paths in `others`. Adds "value", "outputs",
- * "outputs_manifest" and "warnings" to `note`. What cannot be read is a warning, not a failure;
- * so is the file behind the caller's standard error, the job's log, since it will still grow. */
+ * "outputs_manifest" and "warnings" to `note`. A value that cannot be read is a failure. An output
+ * that cannot is a warning; so is the file behind the caller's standard error, the job's log, since
+ * it will still grow. */
 int cx_outputs_list(cJSON *note, const char *dir, int attempt, const struct cx_list *others,
                     struct cx_error *error);
 

@@ -178,12 +178,18 @@ static int list_trees(struct listing *listing, const struct cx_list *others)
     return result == 0 ? flush(listing) : -1;
 }
 
-static int fill(cJSON *note, struct listing *listing, const struct cx_list *others)
+static int put_value(cJSON *note, const struct listing *listing, struct cx_error *error)
 {
     char path[PATH_MAX];
     cx_path(path, "%s/" CX_VALUE, listing->attempt);
-    if (!put_own_file(note, "value", path) && errno != ENOENT)
-        skip(listing, "$CLUSTRIX_RESULT", why_unread(errno));
+    if (put_own_file(note, "value", path) || errno == ENOENT)
+        return 0;
+    return cx_fail(error, "$CLUSTRIX_RESULT cannot be its value: %s. Write or copy the value there",
+                   why_unread(errno));
+}
+
+static int fill(cJSON *note, struct listing *listing, const struct cx_list *others)
+{
     if (list_trees(listing, others) < 0)
         return -1;
     if (listing->skipped > MAX_WARNINGS)
@@ -209,7 +215,7 @@ int cx_outputs_list(cJSON *note, const char *dir, int attempt, const struct cx_l
     cJSON *entries = listing ? cJSON_CreateArray() : NULL;
     if (!entries) {
         free(listing);
-        return cx_fail(error, "cannot list the outputs in %s: %m", dir);
+        return cx_fail(error, "its outputs in %s cannot be listed: %m", dir);
     }
     listing->dir = dir;
     listing->entries = entries;
@@ -220,9 +226,9 @@ int cx_outputs_list(cJSON *note, const char *dir, int attempt, const struct cx_l
         listing->warnings = cx_json_put_array(note, "warnings");
     cx_attempt_path(listing->attempt, dir, attempt);
 
-    int result = fill(note, listing, others);
-    if (result < 0)
-        cx_fail(error, "cannot list the outputs in %s: %m", dir);
+    int result = put_value(note, listing, error);
+    if (result == 0 && fill(note, listing, others) < 0)
+        result = cx_fail(error, "its outputs in %s cannot be listed: %m", dir);
     if (listing->manifest.fd >= 0)
         cx_draft_discard(&listing->manifest);
     cJSON_Delete(listing->entries);

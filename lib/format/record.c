@@ -1,5 +1,7 @@
 #include "format/record.h"
 
+#include "base/list.h"
+
 #include <string.h>
 #include <sys/wait.h>
 
@@ -15,24 +17,10 @@ static const char *const outcomes[] = {
     [CX_OUTCOME_NO_PROGRESS] = "no_progress",
     [CX_OUTCOME_RESTART_LIMIT] = "restart_limit",
     [CX_OUTCOME_SETUP_FAILED] = "setup_failed",
+    [CX_OUTCOME_HANDED_OVER] = "handed_over",
     [CX_OUTCOME_REQUEUED] = "requeued",
     [CX_OUTCOME_UNKNOWN] = "unknown",
 };
-
-static const char *const causes[] = {
-    [CX_CAUSE_TIME_LIMIT] = "time_limit",     [CX_CAUSE_PREEMPTED] = "preempted",
-    [CX_CAUSE_NODE_FAILURE] = "node_failure", [CX_CAUSE_REQUESTED] = "requested",
-    [CX_CAUSE_REQUEUED] = "requeued",         [CX_CAUSE_FAILED] = "failed",
-    [CX_CAUSE_UNKNOWN] = "unknown",
-};
-
-static int look_up(const char *const *names, int unknown, const char *name)
-{
-    for (int i = 0; name && i < unknown; i++)
-        if (strcmp(names[i], name) == 0)
-            return i;
-    return unknown;
-}
 
 const char *cx_outcome_name(enum cx_outcome outcome)
 {
@@ -41,17 +29,7 @@ const char *cx_outcome_name(enum cx_outcome outcome)
 
 enum cx_outcome cx_outcome_parse(const char *name)
 {
-    return (enum cx_outcome)look_up(outcomes, CX_OUTCOME_UNKNOWN, name);
-}
-
-const char *cx_cause_name(enum cx_cause cause)
-{
-    return causes[cause];
-}
-
-enum cx_cause cx_cause_parse(const char *name)
-{
-    return (enum cx_cause)look_up(causes, CX_CAUSE_UNKNOWN, name);
+    return (enum cx_outcome)cx_name_index(outcomes, CX_COUNT(outcomes), name, CX_OUTCOME_UNKNOWN);
 }
 
 static int64_t exit_code(int64_t status)

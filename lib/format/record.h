@@ -2,6 +2,7 @@
 #ifndef CX_RECORD_H
 #define CX_RECORD_H
 
+#include "format/ending.h"
 #include "format/json.h"
 #include "format/keyring.h"
 #include "format/statement.h"
@@ -11,7 +12,6 @@ enum {
     CX_RECORD_LIMIT = 16 << 20, /* bytes */
     CX_NOTE_LIMIT = 6 << 20,    /* of a shepherd's note */
     CX_ERROR_LIMIT = 1 << 20,   /* of $CLUSTRIX_ERROR */
-    CX_EXIT_AGAIN = 85,         /* a script's "saved, run me again" */
 };
 
 enum cx_outcome {
@@ -26,26 +26,14 @@ enum cx_outcome {
     CX_OUTCOME_NO_PROGRESS,
     CX_OUTCOME_RESTART_LIMIT,
     CX_OUTCOME_SETUP_FAILED,
+    CX_OUTCOME_HANDED_OVER,
     CX_OUTCOME_REQUEUED,
     CX_OUTCOME_UNKNOWN, /* a later version's */
 };
 
-/* Why an attempt was not the last. */
-enum cx_cause {
-    CX_CAUSE_TIME_LIMIT,
-    CX_CAUSE_PREEMPTED,
-    CX_CAUSE_NODE_FAILURE,
-    CX_CAUSE_REQUESTED,
-    CX_CAUSE_REQUEUED,
-    CX_CAUSE_FAILED,
-    CX_CAUSE_UNKNOWN,
-};
-
-/* The parsers take NULL. */
+/* The parser takes NULL. */
 const char *cx_outcome_name(enum cx_outcome outcome);
 enum cx_outcome cx_outcome_parse(const char *name);
-const char *cx_cause_name(enum cx_cause cause);
-enum cx_cause cx_cause_parse(const char *name);
 
 /* A new record, with all that the statement says. */
 cJSON *cx_record_begin(const struct cx_statement *statement, enum cx_outcome outcome);

@@ -33,6 +33,7 @@
 #define CX_MANIFEST "outputs.jsonl"
 #define CX_FAILURES "failures"
 #define CX_TASKS "tasks"
+#define CX_EXITS "exits"
 
 #define CX_DEFAULT_ROOT ".clustrix/jobs" /* below the home directory */
 

@@ -266,6 +266,14 @@ static void unfinished(const struct cx_facts *facts, struct clustrix_diagnosis *
     cx_offer_retry(facts, diagnosis, NULL);
 }
 
+static void handed_over(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis)
+{
+    cx_conclude(diagnosis, CX_WHY_UNFINISHED,
+                "The job has no result of its own, because its script submitted a successor");
+    cite_message(facts, diagnosis);
+    cx_next(diagnosis, "clustrix logs %s", facts->name);
+}
+
 static const struct {
     const char *outcome;
     const char *state;
@@ -285,6 +293,7 @@ static const struct {
     {"no_progress", NULL, no_progress},
     {"restart_limit", NULL, restart_limit},
     {"unfinished", NULL, unfinished},
+    {"handed_over", NULL, handed_over},
     {"setup_failed", NULL, setup_failed},
 };
 

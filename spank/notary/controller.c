@@ -1,8 +1,8 @@
 #include "notary/notary.h"
 
 #include "base/duration.h"
-#include "support/helper.h"
-#include "support/launch.h"
+#include "node/helper.h"
+#include "node/launch.h"
 
 #include <stdio.h>
 #include <sys/wait.h>

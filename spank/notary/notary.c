@@ -6,8 +6,8 @@
 #include "base/duration.h"
 #include "format/fields.h"
 #include "format/sitekey.h"
-#include "support/helper.h"
-#include "support/say.h"
+#include "node/helper.h"
+#include "node/say.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -23,7 +23,7 @@
 /* Shares, in percent, of the time after which the plugin kills us. */
 enum {
     CONTROLLER_SHARE = 45,
-    CLERK_SHARE = 40,
+    WRITER_SHARE = 40,
     APOLOGY_SHARE = 5
 };
 
@@ -74,33 +74,33 @@ static struct cx_statement make_statement(const struct cx_list *facts)
     return statement;
 }
 
-struct clerk {
+struct writer {
     pid_t pid;
     int socket;
     int64_t patience_ms; /* what is left of its time */
 };
 
-static int receive(struct clerk *clerk, void *message, size_t size, struct cx_error *error)
+static int receive(struct writer *writer, void *message, size_t size, struct cx_error *error)
 {
     int64_t start = cx_monotonic_ms();
-    struct pollfd wait = {.fd = clerk->socket, .events = POLLIN};
-    int ready = clerk->patience_ms > 0 ? poll(&wait, 1, (int)clerk->patience_ms) : 0;
-    clerk->patience_ms -= cx_monotonic_ms() - start;
+    struct pollfd wait = {.fd = writer->socket, .events = POLLIN};
+    int ready = writer->patience_ms > 0 ? poll(&wait, 1, (int)writer->patience_ms) : 0;
+    writer->patience_ms -= cx_monotonic_ms() - start;
     if (ready <= 0)
         return cx_fail(error, "its writer was stopped, or the file system did not answer");
-    if (recv(clerk->socket, message, size, MSG_DONTWAIT | MSG_TRUNC) != (ssize_t)size)
+    if (recv(writer->socket, message, size, MSG_DONTWAIT | MSG_TRUNC) != (ssize_t)size)
         return cx_fail(error, "its writer was killed");
     return 0;
 }
 
-/* A clerk that has gone shows at the next receive, or in its wait status. */
-static void reply(const struct clerk *clerk, const void *message, size_t size)
+/* A writer that has gone shows at the next receive, or in its wait status. */
+static void reply(const struct writer *writer, const void *message, size_t size)
 {
-    send(clerk->socket, message, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    send(writer->socket, message, size, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-/* The key is loaded only now, so the clerk's memory has never held it. */
-static int sign(const struct clerk *clerk, const char *key_path,
+/* The key is loaded only now, so the writer's memory has never held it. */
+static int sign(const struct writer *writer, const char *key_path,
                 const struct cx_statement *statement, const struct cx_digest *digest,
                 struct cx_error *error)
 {
@@ -115,27 +115,27 @@ static int sign(const struct clerk *clerk, const char *key_path,
     printf("signed record=%s key=%s: %s\n", cx_digest_hex(digest).text,
            cx_key_name(&signature.id).text, comment);
     fflush(stdout);
-    reply(clerk, &signature, sizeof signature);
+    reply(writer, &signature, sizeof signature);
     return 0;
 }
 
-static int serve(struct clerk *clerk, const struct cx_list *facts,
+static int serve(struct writer *writer, const struct cx_list *facts,
                  const struct cx_statement *statement, struct hearing *hearing,
                  int64_t controller_ms, struct cx_error *error)
 {
     char wish = 0;
     struct cx_digest digest;
-    if (receive(clerk, &wish, sizeof wish, error) < 0)
+    if (receive(writer, &wish, sizeof wish, error) < 0)
         return -1;
     if (wish != WISH_SIGN && wish != WISH_REQUEUE)
         return 0;
     if (wish == WISH_REQUEUE && hearing->slurm.state == CX_SLURM_RUNNING)
         controller_requeue(hearing, statement->job, statement->attempt,
                            cx_monotonic_ms() + controller_ms);
-    reply(clerk, hearing, sizeof *hearing);
-    if (receive(clerk, &digest, sizeof digest, error) < 0)
+    reply(writer, hearing, sizeof *hearing);
+    if (receive(writer, &digest, sizeof digest, error) < 0)
         return -1;
-    return sign(clerk, cx_fields_get(facts, "key"), statement, &digest, error);
+    return sign(writer, cx_fields_get(facts, "key"), statement, &digest, error);
 }
 
 /* Even this line is written to the job's log as the user. */
@@ -152,23 +152,24 @@ static void apologise(const struct cx_list *facts, int64_t job, const char *why)
         cx_child_wait(pid, share(facts, APOLOGY_SHARE));
 }
 
-static int work_with_clerk(const struct cx_list *facts, const struct cx_statement *statement,
-                           struct hearing *hearing, int64_t controller_ms, struct cx_error *error)
+static int work_with_writer(const struct cx_list *facts, const struct cx_statement *statement,
+                            struct hearing *hearing, int64_t controller_ms, struct cx_error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return cx_fail(error, "cannot start its writer: %m");
-    struct clerk clerk = {
-        .pid = fork_as_owner(facts), .socket = ends[0], .patience_ms = share(facts, CLERK_SHARE)};
-    if (clerk.pid == 0) {
+    struct writer writer = {
+        .pid = fork_as_owner(facts), .socket = ends[0], .patience_ms = share(facts, WRITER_SHARE)};
+    if (writer.pid == 0) {
         close(ends[0]);
-        _exit(clerk_run(ends[1], facts, statement, &hearing->slurm));
+        _exit(writer_run(ends[1], facts, statement, &hearing->slurm));
     }
     close(ends[1]);
-    int result = clerk.pid < 0 ? cx_fail(error, "cannot start its writer: %m")
-                               : serve(&clerk, facts, statement, hearing, controller_ms, error);
+    int result = writer.pid < 0 ? cx_fail(error, "cannot start its writer: %m")
+                                : serve(&writer, facts, statement, hearing, controller_ms, error);
     close(ends[0]);
-    int status = clerk.pid < 0 ? 0 : cx_child_wait(clerk.pid, result < 0 ? 0 : clerk.patience_ms);
+    int status =
+        writer.pid < 0 ? 0 : cx_child_wait(writer.pid, result < 0 ? 0 : writer.patience_ms);
     if (result == 0 && status != 0)
         return cx_fail(error,
                        "its writer was killed or stopped, or the file system did not answer");
@@ -191,7 +192,7 @@ static int notarise(const struct cx_list *facts)
         return EXIT_SUCCESS;
     if (!ran)
         statement.attempt = hearing.slurm.restarts;
-    if (work_with_clerk(facts, &statement, &hearing, deadline - cx_monotonic_ms(), &error) < 0)
+    if (work_with_writer(facts, &statement, &hearing, deadline - cx_monotonic_ms(), &error) < 0)
         apologise(facts, statement.job, error.message);
     return EXIT_SUCCESS;
 }

@@ -10,20 +10,12 @@
 #define CX_NOTARY_H
 
 #include "base/list.h"
-#include "format/statement.h"
-#include "support/answer.h"
+#include "record/evidence.h"
 
 enum wish {
     WISH_NOTHING = 'n',
     WISH_SIGN = 's',
     WISH_REQUEUE = 'r'
-};
-
-/* What came of the parent's dealings with the controller. */
-struct hearing {
-    struct cx_answer slurm;
-    bool asked;        /* for a requeue */
-    char refusal[128]; /* Slurm's words, if it refused */
 };
 
 /* controller.c, as root. Both retry until `deadline`, on the monotonic clock. */
@@ -33,8 +25,8 @@ void controller_requeue(struct hearing *hearing, int64_t job, int64_t attempt, i
 /* privilege.c: forks a child that is the job's owner for good. Returns 0 in it. */
 pid_t fork_as_owner(const struct cx_list *facts);
 
-/* clerk.c: the child's work. Standard input holds the spec. Returns its exit status. */
-int clerk_run(int parent, const struct cx_list *facts, const struct cx_statement *statement,
-              const struct cx_answer *slurm);
+/* writer.c: the child's work. Standard input holds the spec. Returns its exit status. */
+int writer_run(int parent, const struct cx_list *facts, const struct cx_statement *statement,
+               const struct cx_answer *slurm);
 
 #endif

@@ -6,10 +6,10 @@
 #include "base/text.h"
 #include "format/fields.h"
 #include "format/workdir.h"
-#include "support/helper.h"
-#include "support/launch.h"
-#include "support/oom.h"
-#include "support/say.h"
+#include "node/helper.h"
+#include "node/launch.h"
+#include "node/oom.h"
+#include "node/say.h"
 
 #include <signal.h>
 #include <slurm/slurm.h>

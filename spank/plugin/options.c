@@ -1,6 +1,6 @@
 #include "plugin/plugin.h"
 
-#include "support/say.h"
+#include "node/say.h"
 
 #include <stdio.h>
 #include <stdlib.h>

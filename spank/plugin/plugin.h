@@ -3,6 +3,7 @@
 #ifndef CX_PLUGIN_H
 #define CX_PLUGIN_H
 
+#include "base/file.h"
 #include "base/list.h"
 #include "format/spec.h"
 
@@ -33,6 +34,15 @@ struct request *options_request(void);
 /* submit.c: in sbatch, salloc and srun, once the options are read. A refusal exits. */
 void submit_check_srun(void);
 void submit_prepare(spank_t spank, int count, char **arguments);
+
+/* successor.c: in an sbatch that one of our jobs runs, before its variables are dropped. */
+void successor_watch(void);
+
+/* srun.c: in an srun that one of our jobs runs. */
+void srun_begin(void);
+
+/* inside.c: for those two, the directory of the attempt that runs them. */
+bool inside_attempt(char attempt[PATH_MAX], char dir[PATH_MAX]);
 
 /* batch.c: in the slurmstepd of a batch script. These do nothing for other steps and jobs. */
 void batch_begin(spank_t spank, int count, char **arguments);

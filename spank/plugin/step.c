@@ -10,9 +10,12 @@
 
 #include "base/file.h"
 #include "base/number.h"
+#include "base/text.h"
 #include "format/fields.h"
-#include "support/launch.h"
-#include "support/say.h"
+#include "format/workdir.h"
+#include "node/launch.h"
+#include "node/say.h"
+#include "node/watch.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -25,14 +28,14 @@
 #include <unistd.h>
 
 enum {
-    BOARD_SIZE = 4096
+    CACHE_SIZE = 4096
 };
 
 static struct step {
     bool active;
     bool broadcast;
     int host_root;
-    int board; /* a page that this node's shepherds share */
+    int cache; /* of the marks: a page that this node's shepherds share */
     /* Relative to the host's root, and free of links, which would lead into the container. */
     char shepherd[PATH_MAX];
     char loader[PATH_MAX];
@@ -63,10 +66,10 @@ static int note_library(struct dl_phdr_info *library, size_t size, void *data)
     return 0;
 }
 
-static int make_board(void)
+static int make_cache(void)
 {
-    int fd = memfd_create("clustrix-board", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd >= 0 && ftruncate(fd, BOARD_SIZE) == 0 &&
+    int fd = memfd_create("clustrix-marks", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && ftruncate(fd, CACHE_SIZE) == 0 &&
         fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) == 0)
         return fd;
     cx_fd_close(fd);
@@ -80,7 +83,7 @@ void step_begin(spank_t spank)
     step.active = true;
     step.broadcast = host_signals_every_process();
     step.host_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    step.board = make_board();
+    step.cache = make_cache();
     relative_to_root(step.shepherd, CX_TASK_SHEPHERD);
     dl_iterate_phdr(note_library, NULL);
     cx_buffer_puts(&step.libraries, "./lib");
@@ -91,7 +94,7 @@ void step_end(void)
     if (!step.active)
         return;
     cx_fd_close(step.host_root);
-    cx_fd_close(step.board);
+    cx_fd_close(step.cache);
     cx_buffer_free(&step.libraries);
     step.active = false;
 }
@@ -137,9 +140,16 @@ static void add_item(struct cx_list *argv, spank_t spank, const char *key, spank
     cx_list_printf(argv, "%s=%u", key, value);
 }
 
+static void add_variable(struct cx_list *argv, spank_t spank, const char *key, const char *name)
+{
+    const char *value = job_variable(spank, name);
+    cx_list_printf(argv, "%s=%s", key, value ? value : "");
+}
+
 static void build_command(struct cx_list *argv, spank_t spank, const struct cx_list *fields)
 {
-    static const char *const passed[] = {"dir", "attempt", "signal", "target"};
+    static const char *const passed[] = {"dir",    "attempt",   "signal",
+                                         "target", "kill_wait", "unsignalled"};
     if (root_has_changed()) {
         cx_list_add(argv, step.loader);
         cx_list_add(argv, "--library-path");
@@ -150,13 +160,48 @@ static void build_command(struct cx_list *argv, spank_t spank, const struct cx_l
         if (cx_fields_get(fields, passed[i]))
             cx_list_printf(argv, "%s=%s", passed[i], cx_fields_get(fields, passed[i]));
     add_item(argv, spank, "step", S_JOB_STEPID);
-    add_item(argv, spank, "task", S_TASK_GLOBAL_ID);
-    add_item(argv, spank, "tasks", S_JOB_TOTAL_TASK_COUNT);
-    const char *node = job_variable(spank, "SLURMD_NODENAME");
+    const char *srun = job_variable(spank, CX_SRUN_VARIABLE);
+    cx_list_printf(argv, "srun=%s", srun && cx_text_is_name(srun, 40) ? srun : "unnamed");
+    /* In a heterogeneous step, the items count each part by itself. */
+    add_variable(argv, spank, "task", "SLURM_PROCID");
+    add_variable(argv, spank, "tasks", "SLURM_STEP_NUM_TASKS");
     const char *cpus = job_variable(spank, "SLURM_CPUS_PER_TASK");
-    cx_list_printf(argv, "node=%s", node ? node : "");
+    add_variable(argv, spank, "node", "SLURMD_NODENAME");
     cx_list_printf(argv, "cpus=%s", cpus ? cpus : "1");
     cx_list_printf(argv, "broadcast=%d", step.broadcast);
+}
+
+/* The watch is not in a container's image. */
+static bool may_enter_container(spank_t spank)
+{
+    char **environment = NULL;
+    spank_get_item(spank, S_JOB_ENV, &environment);
+    for (; environment && *environment; environment++)
+        if (strstr(*environment, "_SLURM_SPANK_OPTION_") ||
+            cx_starts_with(*environment, "SLURM_CONTAINER"))
+            return true;
+    return root_has_changed();
+}
+
+/* A task that is a shell script is part of the script whose shell has run srun. */
+static void hand_on_watch(spank_t spank, const struct cx_list *fields)
+{
+    int count = 0;
+    char **arguments = NULL;
+    char exits[PATH_MAX];
+    const char *callers = job_variable(spank, CX_WATCH_SRUN_VARIABLE);
+    struct cx_buffer preload = {0};
+    spank_get_item(spank, S_JOB_ARGV, &count, &arguments);
+    if (callers && count > 0 && cx_starts_shell(arguments[0]) && !may_enter_container(spank)) {
+        cx_path(exits, "%s/" CX_ATTEMPTS "/%s/" CX_EXITS, cx_fields_get(fields, "dir"),
+                cx_fields_get(fields, "attempt"));
+        cx_launch_preload(job_variable(spank, "LD_PRELOAD"), &preload);
+        spank_setenv(spank, CX_WATCH_CALLERS_VARIABLE, callers, 1);
+        spank_setenv(spank, CX_WATCH_DIR_VARIABLE, exits, 1);
+        spank_setenv(spank, "LD_PRELOAD", cx_buffer_text(&preload), 1);
+    }
+    spank_unsetenv(spank, CX_WATCH_SRUN_VARIABLE);
+    cx_buffer_free(&preload);
 }
 
 /* Returns in the task, and never in its shepherd. */
@@ -170,8 +215,8 @@ static int fork_shepherd(struct cx_list *argv)
     pid_t task = fork();
     if (task > 0) {
         cx_list_printf(argv, "child=%d", (int)task);
-        /* The task has its own standard input by now, so the board can take that number. */
-        if (!argv->failed && fchdir(step.host_root) == 0 && dup2(step.board, STDIN_FILENO) >= 0)
+        /* The task has its own standard input by now, so the cache can take that number. */
+        if (!argv->failed && fchdir(step.host_root) == 0 && dup2(step.cache, STDIN_FILENO) >= 0)
             execve(argv->items[0], argv->items, (char *[]){NULL});
         cx_say("cannot run %s: %m. Tell an admin.", CX_TASK_SHEPHERD);
         kill(task, SIGKILL);
@@ -195,7 +240,8 @@ void step_task_start(spank_t spank)
     } else {
         restore_variables(spank, &fields);
         build_command(&argv, spank, &fields);
-        if (step.board < 0 || faccessat(step.host_root, step.shepherd, X_OK, 0) < 0 ||
+        hand_on_watch(spank, &fields);
+        if (step.cache < 0 || faccessat(step.host_root, step.shepherd, X_OK, 0) < 0 ||
             fork_shepherd(&argv) < 0) {
             /* Without a shepherd, a task that saves on TERM would pass for finished. */
             cx_say("cannot run %s: %m. Tell an admin.", CX_TASK_SHEPHERD);

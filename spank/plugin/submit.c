@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "format/index.h"
 #include "format/workdir.h"
-#include "support/launch.h"
-#include "support/pattern.h"
-#include "support/say.h"
+#include "node/launch.h"
+#include "node/pattern.h"
+#include "node/say.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +30,7 @@ void submit_check_srun(void)
     if (request->has_settings)
         REFUSE("the --clustrix-* options belong to sbatch, not to srun. Move them to the sbatch "
                "command or to #SBATCH lines.");
+    srun_begin();
 }
 
 /* Seconds in sbatch's [DAYS-]HH:MM:SS, or -1 for no limit or an unknown one. */
@@ -243,6 +244,7 @@ void submit_prepare(spank_t spank, int count, char **arguments)
     }
     first_wanted = request->wanted;
 
+    successor_watch();
     /* A job submitted from inside one of ours inherits nothing. */
     if (getenv(CX_STEP_VARIABLE))
         for (const char *const *name = cx_job_variables; *name; name++)

@@ -1,4 +1,4 @@
-/* clustrix-rpc query|requeue|ring JOBID
+/* clustrix-rpc query|requeue|wake JOBID [NODES]
  *
  * The only part of clustrix that links libslurm, and so the one place where Slurm's releases
  * differ. It is a program of its own because libslurm is large, blocks while the controller is
@@ -8,7 +8,7 @@
 #define SLURM_BACKWARD_COMPAT
 
 #include "base/number.h"
-#include "support/answer.h"
+#include "node/answer.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -60,7 +60,27 @@ static int report_failure(void)
     return refused ? CX_RPC_REFUSED : CX_RPC_UNREACHABLE;
 }
 
-static int query(uint32_t id)
+/* The controller shows a requeue after a node's failure like any other. */
+static bool any_is_down(const char *names)
+{
+    node_info_msg_t *reply = NULL;
+    bool found = false;
+    void *nodes = slurm_hostlist_create(names); /* its type differs between releases */
+    if (!nodes)
+        return false;
+    if (slurm_load_node(0, &reply, SHOW_ALL) == SLURM_SUCCESS) {
+        for (uint32_t i = 0; i < reply->record_count; i++) {
+            const node_info_t *node = &reply->node_array[i];
+            found |= node->name && (node->node_state & NODE_STATE_BASE) == NODE_STATE_DOWN &&
+                     slurm_hostlist_find(nodes, node->name) >= 0;
+        }
+        slurm_free_node_info_msg(reply);
+    }
+    slurm_hostlist_destroy(nodes);
+    return found;
+}
+
+static int query(uint32_t id, const char *nodes)
 {
     job_info_msg_t *reply = NULL;
     struct cx_answer answer = {.state = CX_SLURM_ENDED, .limit = -1};
@@ -81,6 +101,8 @@ static int query(uint32_t id)
         answer.preempted = cx_preemption_applies(&answer, job->start_time, job->preempt_time);
     }
     slurm_free_job_info_msg(reply);
+    if (nodes && answer.state == CX_SLURM_PENDING && !answer.preempted)
+        answer.node_down = any_is_down(nodes);
     struct cx_buffer text = {0};
     cx_answer_format(&answer, &text);
     fputs(cx_buffer_text(&text), stdout);
@@ -90,15 +112,17 @@ static int query(uint32_t id)
 
 /* By number, since the same id as a string would mean a whole array. JOB_RUNNING keeps it from
  * reviving a job that was cancelled meanwhile. */
-static int requeue(uint32_t id)
+static int requeue(uint32_t id, const char *nodes)
 {
+    (void)nodes;
     return slurm_requeue(id, JOB_RUNNING) == SLURM_SUCCESS ? CX_RPC_DONE : report_failure();
 }
 
 /* Wakes the shepherds of the job's tasks. URG is ignored by default, so it is harmless even where
  * Slurm sends it to every process of a step. */
-static int ring(uint32_t id)
+static int wake(uint32_t id, const char *nodes)
 {
+    (void)nodes;
     return slurm_kill_job(id, SIGURG, KILL_STEPS_ONLY) == SLURM_SUCCESS ? CX_RPC_DONE
                                                                         : report_failure();
 }
@@ -107,16 +131,16 @@ int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
-        int (*run)(uint32_t id);
-    } verbs[] = {{"query", query}, {"requeue", requeue}, {"ring", ring}};
+        int (*run)(uint32_t id, const char *nodes);
+    } verbs[] = {{"query", query}, {"requeue", requeue}, {"wake", wake}};
 
-    int64_t id = argc == 3 ? cx_number(argv[2], UINT32_MAX) : -1;
+    int64_t id = argc == 3 || argc == 4 ? cx_number(argv[2], UINT32_MAX) : -1;
     for (size_t i = 0; id > 0 && i < CX_COUNT(verbs); i++) {
         if (strcmp(argv[1], verbs[i].name) == 0) {
             slurm_init(NULL);
-            return verbs[i].run((uint32_t)id);
+            return verbs[i].run((uint32_t)id, argv[3]);
         }
     }
-    fputs("usage: clustrix-rpc query|requeue|ring JOBID\n", stderr);
+    fputs("usage: clustrix-rpc query|requeue|wake JOBID [NODES]\n", stderr);
     return CX_RPC_REFUSED;
 }

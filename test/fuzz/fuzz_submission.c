@@ -5,7 +5,7 @@
 #include "client/ledger.h"
 #include "client/lines.h"
 #include "client/options.h"
-#include "shepherd/script.h"
+#include "core/shell/script.h"
 
 #include <signal.h>
 

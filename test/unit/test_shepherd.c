@@ -1,10 +1,10 @@
 #include "unit.h"
 
 #include "format/spec.h"
+#include "node/oom.h"
 #include "shepherd/roll.h"
 #include "shepherd/schedule.h"
 #include "shepherd/steps.h"
-#include "support/oom.h"
 
 static void the_lead_is_the_users_or_at_most_half_the_limit(void **state)
 {

@@ -1,0 +1,119 @@
+# Nothing here needs Slurm's headers.
+
+# The decisions, which are pure.
+noinst_LTLIBRARIES += libcore.la
+libcore_la_SOURCES = \
+	job/core/batch.c \
+	job/core/batch.h \
+	job/core/batch_end.c \
+	job/core/batch_term.c \
+	job/core/batch_turn.h \
+	job/core/batch_warning.c \
+	job/core/ending.c \
+	job/core/ending.h \
+	job/core/failure.c \
+	job/core/failure.h \
+	job/core/farewell.c \
+	job/core/farewell.h \
+	job/core/parts.c \
+	job/core/parts.h \
+	job/core/plan.c \
+	job/core/plan.h \
+	job/core/process.h \
+	job/core/programs.c \
+	job/core/programs.h \
+	job/core/reports.c \
+	job/core/reports.h \
+	job/core/schedule.c \
+	job/core/schedule.h \
+	job/core/shell/locate.c \
+	job/core/shell/locate.h \
+	job/core/shell/parse.c \
+	job/core/shell/script.c \
+	job/core/shell/script.h \
+	job/core/shell/status.c \
+	job/core/shell/status.h \
+	job/core/shell/syntax.c \
+	job/core/shell/syntax.h \
+	job/core/task.c \
+	job/core/task.h \
+	job/core/writers.c \
+	job/core/writers.h
+
+noinst_LTLIBRARIES += libjobrecord.la
+libjobrecord_la_SOURCES = \
+	job/record/compose.c \
+	job/record/evidence.c \
+	job/record/evidence.h \
+	job/record/history.c \
+	job/record/outcome.c \
+	job/record/outcome.h \
+	job/record/place.c \
+	job/record/place.h
+
+# Both shepherds warn and tear down in the same way.
+SHEPHERD = \
+	job/os/children.c \
+	job/os/children.h \
+	job/os/describe.c \
+	job/os/hold.c \
+	job/os/hold.h \
+	job/os/members.c \
+	job/os/members.h \
+	job/os/open_files.c \
+	job/os/report_files.c \
+	job/os/report_files.h \
+	job/os/tally.c \
+	job/os/teardown.c \
+	job/os/trace.c \
+	job/os/trace.h \
+	job/os/tree.c \
+	job/os/tree.h \
+	job/save/signal.c \
+	job/save/signal.h
+
+if PLUGIN
+pkglibexec_PROGRAMS += clustrix-shepherd clustrix-shepherd-task clustrix-watch.so
+
+clustrix_shepherd_SOURCES = $(SHEPHERD) \
+	job/batch/act.c \
+	job/batch/attempt.h \
+	job/batch/conclude.c \
+	job/batch/environment.c \
+	job/batch/inherit.c \
+	job/batch/leftovers.c \
+	job/batch/main.c \
+	job/batch/notes.c \
+	job/batch/observe.c \
+	job/batch/outputs.c \
+	job/batch/say.c \
+	job/batch/setup.c \
+	job/batch/stall.c \
+	job/batch/work.c \
+	job/os/controller.c \
+	job/os/controller.h \
+	job/save/checkpoint.c \
+	job/save/checkpoint.h \
+	job/save/done_file.c \
+	job/save/done_file.h \
+	job/save/progress.c \
+	job/save/progress.h
+clustrix_shepherd_LDADD = libcore.la libjobrecord.la libnode.la $(RECORD_LIBS)
+
+# It may run inside a container, so it reaches /proc and /sys through its directory.
+clustrix_shepherd_task_CPPFLAGS = $(AM_CPPFLAGS) -DCX_HOST_ROOT='"."'
+clustrix_shepherd_task_SOURCES = $(SHEPHERD) lib/base/proc.c lib/node/oom.c \
+	job/os/mark_cache.c job/os/mark_cache.h job/task/main.c
+clustrix_shepherd_task_LDADD = libcore.la libnode.la $(LAYOUT_LIBS)
+
+# It is loaded into other people's shells: no sanitizer's runtime, and no version of the C library.
+clustrix_watch_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -fno-sanitize=all
+clustrix_watch_so_LINK = $(CC) -shared -nostdlib -fno-sanitize=all -Wl,-z,relro,-z,now $(LDFLAGS) -o $@
+clustrix_watch_so_LDADD =
+clustrix_watch_so_SOURCES = lib/node/watch.c \
+	job/watch/bash.c \
+	job/watch/commands.c \
+	job/watch/text.c \
+	job/watch/watch.c \
+	job/watch/watch.h
+endif

@@ -1,0 +1,135 @@
+/* One attempt of a batch job: what its shepherd keeps besides the state of core/batch.h. */
+#ifndef CX_ATTEMPT_H
+#define CX_ATTEMPT_H
+
+#include "core/batch.h"
+#include "core/failure.h"
+#include "format/record.h"
+#include "os/controller.h"
+#include "os/hold.h"
+#include "record/place.h"
+#include "save/checkpoint.h"
+#include "save/done_file.h"
+#include "save/progress.h"
+
+/* What earlier attempts have left for this one to do. */
+enum duty_left {
+    LEFT_SCRIPT,
+    LEFT_UNSIGNALLED, /* the script, with nobody warned */
+    LEFT_HASHING,     /* the script has finished */
+    LEFT_FAILURE,     /* Slurm requeued an attempt that had failed */
+    LEFT_SUCCESSOR,   /* Slurm requeued an attempt that had handed over */
+};
+
+enum {
+    NAMES_KEPT = 16 /* of the warned processes, in the record */
+};
+
+/* The save, for the log and the record. */
+struct save_notes {
+    struct checkpoint_watch watch;
+    struct progress progress; /* at the warning */
+    struct changes before_term;
+    struct cx_list warned;
+    int64_t ended_at;
+    int64_t oom_kills; /* at the warning */
+};
+
+struct leftover_watch {
+    struct cx_list paths; /* of the outputs, without links */
+    uint64_t *fingerprints;
+    const char *changed;
+    int roots; /* how many leftovers were our own children */
+    int64_t next_look_at;
+    int64_t changed_at;
+};
+
+struct stall_watch {
+    uint64_t activity;
+    int64_t active_at;
+    int64_t looked_at;
+    struct cx_helper probe;
+    int64_t probed_at;
+    bool stalled;
+};
+
+struct attempt {
+    struct cx_list facts; /* from the plugin */
+    struct cx_place place;
+    struct cx_list globs; /* these two are expanded and absolute */
+    struct cx_list outputs;
+    struct cx_list arguments; /* the script's, from its own path on */
+    struct progress progress; /* at the start */
+    struct script script;
+    enum duty_left left;
+    enum cx_successor earlier_successor;
+
+    struct batch batch;
+    struct children children;
+    struct controller controller;
+    struct hold hold;
+    struct plan held; /* the plan of the last hold */
+    struct done_file done;
+    struct save_notes save;
+    struct leftover_watch leftovers;
+    struct stall_watch stall;
+    int64_t prune_at;
+    int hashed; /* a memory file, in which the hasher leaves the end note */
+
+    /* For the record. */
+    enum work work;
+    int failure_status;
+    int64_t failed_at;
+    char failed_srun[SRUN_NAME_SIZE];
+    enum outputs outputs_state;
+    struct cx_error problem; /* why it failed, as a sentence */
+    cJSON *end_note;
+};
+
+/* setup.c: takes the attempt's place, and sets the job's variables. Exits if it must not run. */
+void attempt_set_up(struct attempt *attempt, char **arguments);
+
+/* inherit.c: sets `left` from what the attempt before has noted. The first comes before the claim,
+ * and may add to the start note. */
+void inherit_plan(struct attempt *attempt, cJSON *start_note);
+void inherit_take_over(struct attempt *attempt, const cJSON *start_note);
+
+/* environment.c */
+int environment_export(const struct attempt *attempt, const char *resume);
+void environment_add_watch(const struct attempt *attempt);
+
+/* observe.c and act.c: the two sides of the loop. */
+struct observation attempt_observe(struct attempt *attempt, const struct actions *last);
+void attempt_act(struct attempt *attempt, const struct actions *actions,
+                 const struct observation *observed);
+
+/* say.c: the log's lines about the warning and the ending. */
+void say_nobody(const struct attempt *attempt);
+void say_warned(struct attempt *attempt, const struct reports *reports);
+void say_ending(const struct attempt *attempt);
+
+/* work.c: judges the failures that the job's shells have reported. */
+enum work work_review(struct attempt *attempt, int marks);
+void work_explain_rank(struct attempt *attempt);
+
+/* leftovers.c */
+int leftovers_look(struct attempt *attempt, struct observation *observed);
+void leftovers_kill_feeders(struct attempt *attempt);
+
+/* stall.c: whether the job has stalled. */
+bool stall_look(struct attempt *attempt);
+
+/* outputs.c */
+void outputs_begin_hashing(struct attempt *attempt);
+enum outputs outputs_look(struct attempt *attempt);
+
+/* notes.c */
+cJSON *notes_start(const struct attempt *attempt, const char *resume, const char *input);
+cJSON *notes_reported(const struct attempt *attempt);
+void notes_put_warning(struct attempt *attempt, bool confirmed);
+int notes_write_end(const struct attempt *attempt);
+
+/* conclude.c: stores the ending. Where that fails, the shepherd does not exit 0. */
+void attempt_conclude(struct attempt *attempt);
+
+#endif

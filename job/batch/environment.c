@@ -1,0 +1,89 @@
+/* The variables that a job gets. */
+#include "batch/attempt.h"
+
+#include "base/number.h"
+#include "base/text.h"
+#include "format/checkpoint.h"
+#include "format/fields.h"
+#include "format/marks.h"
+#include "node/launch.h"
+#include "node/watch.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static void list_variables(const struct attempt *attempt, const char *resume, struct cx_list *out)
+{
+    const struct cx_place *place = &attempt->place;
+    char path[PATH_MAX];
+    cx_list_printf(out, "CLUSTRIX_DIR=%s", place->dir);
+    cx_list_printf(out, "CLUSTRIX_ATTEMPT=%d", place->attempt);
+    cx_checkpoint_path(path, place->dir, place->job, place->attempt);
+    cx_list_printf(out, "CLUSTRIX_CHECKPOINT=%s", path);
+    if (resume)
+        cx_list_printf(out, "CLUSTRIX_RESUME=%s", resume);
+    cx_list_printf(out, "CLUSTRIX_OUT=%s/" CX_OUT, place->dir);
+    cx_list_printf(out, "CLUSTRIX_RESULT=%s/" CX_VALUE, place->own);
+    cx_list_printf(out, "CLUSTRIX_ERROR=%s/" CX_REPORTED_ERROR, place->own);
+    cx_list_printf(out, "CLUSTRIX_DONE=%s", attempt->done.path);
+    cx_mark_path(path, place->own, CX_MARK_STOP);
+    cx_list_printf(out, "CLUSTRIX_STOP=%s", path);
+    if (place->spec.keep == CX_KEEP_ALL)
+        cx_list_add(out, "CLUSTRIX_KEEP=all");
+    else
+        cx_list_printf(out, "CLUSTRIX_KEEP=%lld", (long long)place->spec.keep);
+}
+
+static void describe_for_steps(const struct attempt *attempt, const struct cx_list *variables,
+                               struct cx_buffer *out)
+{
+    const struct cx_place *place = &attempt->place;
+    const char *target = place->spec.target;
+    char real[PATH_MAX];
+    cx_fields_put_number(out, "job", place->job);
+    /* The other components of a heterogeneous job have ids of their own. */
+    for (char **entry = environ; *entry; entry++)
+        if (cx_starts_with(*entry, "SLURM_JOB_ID_HET_GROUP_") && strchr(*entry, '='))
+            cx_fields_put_number(out, "job", cx_number(strchr(*entry, '=') + 1, UINT32_MAX));
+    /* Without links, which a shepherd in a container would follow to the wrong root. */
+    cx_fields_put(out, "dir", realpath(place->dir, real) ? real : place->dir);
+    cx_fields_put_number(out, "attempt", place->attempt);
+    cx_fields_put_number(out, "signal", place->spec.signal);
+    cx_fields_put(out, "target", target && strcmp(target, "script") != 0 ? target : NULL);
+    cx_fields_put_number(out, "kill_wait", cx_fields_number(&attempt->facts, "kill_wait"));
+    cx_fields_put_number(out, "unsignalled", attempt->left == LEFT_UNSIGNALLED);
+    cx_fields_put_list(out, "variable", variables);
+    cx_launch_pack(out);
+}
+
+int environment_export(const struct attempt *attempt, const char *resume)
+{
+    struct cx_list variables = {0};
+    struct cx_buffer steps = {0};
+    list_variables(attempt, resume, &variables);
+    describe_for_steps(attempt, &variables, &steps);
+    for (const char *const *name = cx_job_variables; *name; name++)
+        unsetenv(*name);
+    int result = variables.failed || steps.failed ? -1 : setenv(CX_STEP_VARIABLE, steps.data, 1);
+    for (size_t i = 0; i < variables.count && result == 0; i++) {
+        char *equals = strchr(variables.items[i], '=');
+        *equals = '\0';
+        result = setenv(variables.items[i], equals + 1, 1);
+    }
+    cx_list_free(&variables);
+    cx_buffer_free(&steps);
+    return result;
+}
+
+void environment_add_watch(const struct attempt *attempt)
+{
+    char dir[PATH_MAX];
+    struct cx_buffer preload = {0};
+    if (!cx_starts_shell(attempt->arguments.items[0]))
+        return;
+    cx_launch_preload(getenv("LD_PRELOAD"), &preload);
+    cx_path(dir, "%s/" CX_EXITS, attempt->place.own);
+    setenv("LD_PRELOAD", cx_buffer_text(&preload), 1);
+    setenv(CX_WATCH_DIR_VARIABLE, dir, 1);
+    cx_buffer_free(&preload);
+}

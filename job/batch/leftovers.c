@@ -1,0 +1,116 @@
+/* What a script has left running at its end, and whether that still writes an output. */
+#include "batch/attempt.h"
+
+#include "core/programs.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    LOOK_MS = 300
+};
+
+static void add_path(struct cx_list *paths, const char *path)
+{
+    char real[PATH_MAX];
+    cx_list_add(paths, realpath(path, real) ? real : path);
+}
+
+static void list_output_paths(const struct attempt *attempt, struct cx_list *paths)
+{
+    char path[PATH_MAX];
+    cx_path(path, "%s/" CX_OUT, attempt->place.dir);
+    add_path(paths, path);
+    if (realpath(attempt->place.own, path))
+        cx_list_printf(paths, "%s/" CX_VALUE, path);
+    for (size_t i = 0; i < attempt->outputs.count; i++)
+        add_path(paths, attempt->outputs.items[i]);
+}
+
+static int scan(struct attempt *attempt, struct tree *tree)
+{
+    struct cx_list *paths = &attempt->leftovers.paths;
+    int result = children_list(&attempt->children, tree);
+    if (tree->count == 0)
+        return result;
+    if (paths->count == 0)
+        list_output_paths(attempt, paths);
+    struct watched_files files = attempt->hold.files;
+    files.outputs = paths;
+    tree_describe(tree, SIGTERM);
+    if (tree_read_files(tree, &files) < 0)
+        result = -1;
+    writers_trace(tree);
+    return result;
+}
+
+/* A loop that appends to an output has it open only for moments, so its changes are watched too. */
+static void watch_outputs(struct leftover_watch *watch, const struct tree *tree, int64_t now)
+{
+    int roots = 0;
+    for (int i = 0; i < tree->count; i++)
+        roots += tree->items[i].parent < 0;
+    if (now < watch->next_look_at && roots == watch->roots)
+        return;
+    if (roots != watch->roots)
+        watch->changed_at = 0; /* a leftover that has ended may have made the changes */
+    if (!watch->fingerprints)
+        watch->fingerprints = calloc(watch->paths.count, sizeof *watch->fingerprints);
+    for (size_t i = 0; watch->fingerprints && i < watch->paths.count; i++) {
+        uint64_t fingerprint = progress_fingerprint(watch->paths.items[i]);
+        if (roots == watch->roots && fingerprint != watch->fingerprints[i]) {
+            watch->changed_at = now;
+            watch->changed = watch->paths.items[i];
+        }
+        watch->fingerprints[i] = fingerprint;
+    }
+    watch->roots = roots;
+    watch->next_look_at = now + LOOK_MS;
+}
+
+static void explain(struct attempt *attempt, const struct process *writer)
+{
+    char path[PATH_MAX] = "an output";
+    char fd[16];
+    if (attempt->work == WORK_FAILED)
+        return;
+    snprintf(fd, sizeof fd, "%d", writer->output_fd);
+    if (writer->writes_output || writer->prints_to_output)
+        process_read_link(writer->pid, "fd/", fd, path);
+    else if (attempt->leftovers.changed_at > 0)
+        cx_path(path, "%s", attempt->leftovers.changed);
+    cx_fail(&attempt->problem,
+            "The script ended while %s (pid %d), which it had left in the background, was still "
+            "writing %s. Add `wait` to the script's end, or end that process first.",
+            process_name(writer), (int)writer->pid, path);
+}
+
+int leftovers_look(struct attempt *attempt, struct observation *observed)
+{
+    struct tree tree;
+    int writer = 0;
+    int result = scan(attempt, &tree);
+    observed->leftovers = writers_left(&tree, attempt->script.redirects_itself, &writer);
+    if (tree.count > 0) {
+        watch_outputs(&attempt->leftovers, &tree, observed->now);
+        explain(attempt, &tree.items[writer]);
+    }
+    observed->outputs_changed_at = attempt->leftovers.changed_at;
+    tree_free(&tree);
+    return result;
+}
+
+void leftovers_kill_feeders(struct attempt *attempt)
+{
+    struct tree tree;
+    scan(attempt, &tree);
+    for (int i = 0; i < tree.count; i++) {
+        int root = i;
+        while (tree.items[root].parent >= 0 && tree.items[root].flow == FLOW_NONE)
+            root = tree.items[root].parent;
+        if (tree.items[root].flow == FLOW_NONE)
+            kill(tree.items[i].pid, SIGKILL);
+    }
+    tree_free(&tree);
+}

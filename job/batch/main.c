@@ -1,0 +1,113 @@
+/* clustrix-shepherd [ARGUMENT...]
+ *
+ * The shepherd of a batch script. It runs as the user, in the script's place and with its
+ * arguments, and ends with 0 only if the job has finished or handed over. */
+#include "batch/attempt.h"
+
+#include "base/duration.h"
+#include "base/number.h"
+#include "format/fields.h"
+#include "node/say.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    FIRST_LOOK_MS = 1000
+};
+
+/* As Slurm does, it reports a failed exec through errno as the exit status. */
+static _Noreturn void run_script(const struct attempt *attempt, mode_t mask)
+{
+    char **argv = attempt->arguments.items;
+    sigset_t none;
+    environment_add_watch(attempt);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    umask(mask);
+    execv(argv[0], argv);
+    int failure = errno;
+    struct cx_buffer text = {0};
+    cx_file_read(argv[0], 0, 4 << 20, &text);
+    const char *first_line = cx_buffer_text(&text);
+    cx_say("cannot run the script: bad interpreter (%.*s): %s", (int)strcspn(first_line, "\n"),
+           first_line, strerror(failure));
+    _exit(failure);
+}
+
+static void start_script(struct attempt *attempt, mode_t mask)
+{
+    struct children *children = &attempt->children;
+    *children = (struct children){
+        .status = -1,
+        .requests = {SIGUSR1, (int)attempt->place.spec.signal},
+        .broadcast = cx_fields_number(&attempt->facts, "broadcast") == 1,
+        .is_batch = true,
+    };
+    if (attempt->left >= LEFT_HASHING) {
+        children->status = attempt->left == LEFT_HASHING ? 0 : W_EXITCODE(CX_EXIT_AGAIN, 0);
+        return;
+    }
+    children->child = fork();
+    if (children->child == 0)
+        run_script(attempt, mask);
+    if (children->child < 0) {
+        cx_say("cannot start job %s on node %s: %m", attempt->place.name, attempt->place.node);
+        _exit(EXIT_FAILURE);
+    }
+}
+
+static void get_ready(struct attempt *attempt)
+{
+    const struct cx_spec *spec = &attempt->place.spec;
+    attempt->controller = (struct controller){
+        .children = &attempt->children,
+        .job = attempt->place.job,
+        .attempt = attempt->place.attempt,
+        .warn = spec->warn,
+        .site_warn = cx_fields_number(&attempt->facts, "site_warn"),
+    };
+    controller_begin(&attempt->controller);
+
+    struct policy policy = {.signal = (int)spec->signal, .target = spec->target};
+    if (spec->target && strcmp(spec->target, "script") == 0)
+        policy = (struct policy){.signal = policy.signal, .script = attempt->children.child};
+    char real[PATH_MAX];
+    hold_init(&attempt->hold, &attempt->children, &policy,
+              realpath(attempt->place.dir, real) ? real : attempt->place.dir);
+
+    struct batch_settings settings = {
+        .signal = policy.signal,
+        .broadcast = attempt->children.broadcast,
+        .kill_wait_ms = cx_fields_number(&attempt->facts, "kill_wait") * 1000,
+        .unsignalled = attempt->left == LEFT_UNSIGNALLED,
+        .requeueable = spec->no_requeue != 1,
+        .one_node = cx_number(getenv("SLURM_JOB_NUM_NODES"), 1) == 1,
+        .watches_stall = spec->stall > 0,
+        .script = attempt->script,
+    };
+    batch_init(&attempt->batch, &settings, cx_monotonic_ms());
+}
+
+int main(int argc, char **argv)
+{
+    static struct attempt attempt;
+    (void)argc;
+    children_begin();
+    mode_t mask = umask(0077);
+    attempt_set_up(&attempt, argv + 1);
+    start_script(&attempt, mask);
+    get_ready(&attempt);
+
+    struct actions actions = {.wait_ms = attempt.children.status < 0 ? FIRST_LOOK_MS : 0};
+    while (attempt.batch.phase != BATCH_OVER) {
+        struct observation observed = attempt_observe(&attempt, &actions);
+        actions = batch_step(&attempt.batch, &observed);
+        attempt_act(&attempt, &actions, &observed);
+    }
+    exit_as(attempt.batch.ending.status);
+}

@@ -1,0 +1,144 @@
+/* Gathers what core/batch.c has asked to see. */
+#include "batch/attempt.h"
+
+#include "base/duration.h"
+#include "node/oom.h"
+#include "os/report_files.h"
+
+#include <string.h>
+
+enum {
+    PRUNE_MS = 30000
+};
+
+static struct events await_events(struct attempt *attempt, int64_t wait_ms)
+{
+    struct controller *controller = &attempt->controller;
+    struct schedule schedule = batch_schedule(&attempt->batch, &controller->view);
+    if (term_ends_job(attempt->batch.evidence.term))
+        schedule = schedule_make(NEVER, 0, NEVER); /* the limit no longer matters */
+    int64_t until_due = controller_next_update(controller, &schedule) - cx_monotonic_ms();
+    struct events events = children_wait(&attempt->children, earlier(wait_ms, until_due));
+    if (events.woken)
+        controller_ask(controller);
+    controller_update(controller, &schedule);
+    return events;
+}
+
+static void prune_now_and_then(struct attempt *attempt, int64_t now)
+{
+    if (attempt->prune_at == 0 && attempt->place.attempt == 0)
+        attempt->prune_at = now + PRUNE_MS;
+    if (now < attempt->prune_at || attempt->batch.phase > BATCH_RELEASED)
+        return;
+    checkpoints_prune(&attempt->place, &attempt->children);
+    attempt->prune_at = now + PRUNE_MS;
+}
+
+static int look_at_plan(struct attempt *attempt, const struct actions *last, struct plan *plan)
+{
+    *plan = attempt->held;
+    if (attempt->batch.phase == BATCH_HOLDING)
+        return 0;
+    return hold_survey(&attempt->hold, last->fallback, plan);
+}
+
+static int look_at_parts(struct attempt *attempt, struct observation *observed)
+{
+    struct hold *hold = &attempt->hold;
+    int followers = hold_count(hold, DUTY_FOLLOW);
+    /* Only where the programs below the trap can speak for the save. */
+    hold->trap_requeues = attempt->script.requeues && attempt->children.broadcast &&
+                          followers + tally_warned(&observed->reports.tally) > 0;
+    observed->forwards = hold_count(hold, DUTY_TRAP) > 0 &&
+                         (followers > 0 || cx_marked(observed->marks, CX_MARK_STEPS));
+    return hold_tally(hold, &observed->local);
+}
+
+static int look_at_reports(struct attempt *attempt, struct observation *observed)
+{
+    struct cx_list sruns = {0};
+    int result = 0;
+    /* In this order, so that an srun vouches only for reports that were there to be seen. */
+    observed->sruns_vouch = hold_sruns(&attempt->hold, &sruns);
+    if (sruns.count > 0 || observed->marks < 0 || cx_marked(observed->marks, CX_MARK_TASKS))
+        result = report_files_count(attempt->place.own, &sruns, &observed->reports);
+    if (observed->reports.failed[0])
+        memcpy(attempt->failed_srun, observed->reports.failed, SRUN_NAME_SIZE);
+    cx_list_free(&sruns);
+    return result;
+}
+
+/* After the parts, so that it has all that they did before they ended. */
+static void look_at_claims(struct attempt *attempt, struct claims *claims)
+{
+    struct save_notes *save = &attempt->save;
+    claims->done = done_file_count(&attempt->done);
+    if (claims->done == 0)
+        return;
+    checkpoint_watch_look(&save->watch, &attempt->place, true);
+    struct progress progress = progress_measure(&attempt->place, &attempt->globs);
+    claims->saved =
+        save->watch.changes.last_at > 0 || strcmp(progress.text, save->progress.text) != 0;
+}
+
+static void look_at_end(struct attempt *attempt, struct observation *observed)
+{
+    struct save_notes *save = &attempt->save;
+    if (cx_marked(observed->marks, CX_MARK_CLOSED)) {
+        observed->end.before_term = save->before_term;
+        observed->end.changed_after_term =
+            checkpoint_watch_look(&save->watch, &attempt->place, true);
+    }
+    if (attempt->batch.warning.began_at > 0)
+        observed->end.oom_in_save = cx_own_oom_kills() > save->oom_kills;
+    observed->end.step_failed = cx_marked(observed->marks, CX_MARK_FAILURES);
+    observed->end.done_missing = attempt->place.spec.done && !done_file_exists(&attempt->done);
+    observed->end.successor = attempt->left == LEFT_SUCCESSOR ? attempt->earlier_successor
+                                                              : cx_marks_successor(observed->marks);
+}
+
+static void look(struct attempt *attempt, const struct actions *last, struct observation *observed)
+{
+    unsigned looks = last->looks;
+    observed->seen = looks;
+    if (looks & LOOK_PLAN && look_at_plan(attempt, last, &observed->plan) < 0)
+        observed->seen &= ~(unsigned)LOOK_PLAN;
+    if (looks & LOOK_REPORTS && look_at_reports(attempt, observed) < 0)
+        observed->seen &= ~(unsigned)LOOK_REPORTS;
+    if (looks & LOOK_PARTS && look_at_parts(attempt, observed) < 0)
+        observed->seen &= ~(unsigned)LOOK_PARTS;
+    if (looks & LOOK_CLAIMS)
+        look_at_claims(attempt, &observed->claims);
+    if (looks & LOOK_CHANGES)
+        checkpoint_watch_look(&attempt->save.watch, &attempt->place, false);
+    observed->changes = attempt->save.watch.changes;
+    if (looks & LOOK_PROGRESS)
+        observed->has_progress = progress_measure(&attempt->place, &attempt->globs).any;
+    if (looks & LOOK_LEFTOVERS && leftovers_look(attempt, observed) < 0)
+        observed->seen &= ~(unsigned)LOOK_LEFTOVERS;
+    if (looks & LOOK_WORK)
+        observed->work = work_review(attempt, observed->marks);
+    if (looks & LOOK_STALL)
+        observed->stalled = stall_look(attempt);
+    if (looks & LOOK_END)
+        look_at_end(attempt, observed);
+}
+
+struct observation attempt_observe(struct attempt *attempt, const struct actions *last)
+{
+    struct events events = await_events(attempt, last->wait_ms);
+    struct observation observed = {
+        .now = cx_monotonic_ms(),
+        .term = events.term,
+        .request = events.request,
+        .fenced = attempt->controller.view.answer.superseded || cx_place_is_fenced(&attempt->place),
+        .status = attempt->children.status,
+        .marks = cx_marks_read(attempt->place.own),
+        .slurm = attempt->controller.view,
+        .outputs = outputs_look(attempt),
+    };
+    prune_now_and_then(attempt, observed.now);
+    look(attempt, last, &observed);
+    return observed;
+}

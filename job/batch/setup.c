@@ -1,0 +1,237 @@
+#include "batch/attempt.h"
+
+#include "base/number.h"
+#include "base/text.h"
+#include "format/checkpoint.h"
+#include "format/fields.h"
+#include "format/inputs.h"
+#include "format/marks.h"
+#include "node/launch.h"
+#include "node/pattern.h"
+#include "node/say.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static _Noreturn void refuse(const struct attempt *attempt, bool claimed, const char *why)
+{
+    cx_say("cannot start job %s on node %s: %s", attempt->place.name, attempt->place.node, why);
+    if (claimed) {
+        cx_json_put_text(attempt->end_note, "ending", cx_ending_name(CX_ENDING_SETUP_FAILED));
+        cx_json_put_text(attempt->end_note, "problem", why);
+        notes_write_end(attempt);
+    }
+    _exit(EXIT_FAILURE);
+}
+
+static void find_place(struct attempt *attempt)
+{
+    const char *launch = getenv(CX_LAUNCH_VARIABLE);
+    struct cx_list *facts = &attempt->facts;
+    if (!launch || cx_launch_parse(launch, facts) < 0 || !cx_fields_get(facts, "script_path") ||
+        !cx_fields_get(facts, "cluster") || !cx_fields_get(facts, "node")) {
+        cx_say("clustrix-shepherd is run by the clustrix plugin of Slurm.");
+        _exit(EXIT_FAILURE);
+    }
+    struct cx_error error;
+    int64_t restarts = cx_number(getenv("SLURM_RESTART_COUNT"), CX_MAX_ATTEMPT);
+    if (cx_place_find(&attempt->place, facts, restarts < 0 ? 0 : (int)restarts,
+                      getenv(CX_SPEC_VARIABLE), &error) < 0)
+        refuse(attempt, false, error.message);
+    unsetenv(CX_LAUNCH_VARIABLE);
+    unsetenv(CX_SPEC_VARIABLE);
+}
+
+/* Slurm can run a job again that has succeeded: after a late requeue, or a node's failure. */
+static bool has_succeeded(const struct cx_place *place)
+{
+    if (place->attempt == 0)
+        return false;
+    struct cx_keyring ring = {0};
+    struct cx_record record;
+    struct cx_error error;
+    struct cx_identity self = {place->spec.token, place->cluster, place->task, place->job,
+                               getuid()};
+    char result[PATH_MAX];
+    cx_path(result, "%s/" CX_RESULT, place->dir);
+    cx_keyring_add_directory(&ring, CX_TRUSTED_DIR, NULL);
+    enum cx_trust trust = cx_record_open_deciding(&record, place->dir, &ring, &self, &error);
+    bool succeeded = trust == CX_TRUSTED && record.outcome == CX_OUTCOME_SUCCESS;
+    if (succeeded)
+        cx_say("attempt %d of job %s has nothing to do: attempt %d succeeded.", place->attempt,
+               place->name, (int)record.statement.attempt);
+    else if (trust != CX_TRUSTED && cx_file_exists(result))
+        cx_say("%s.", error.message);
+    cx_record_free(&record);
+    cx_keyring_free(&ring);
+    return succeeded;
+}
+
+static void expand_all(const struct cx_list *patterns, const struct cx_pattern_values *values,
+                       struct cx_list *paths)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        cx_list_adopt(paths, cx_pattern_expand(patterns->items[i], values));
+}
+
+/* The directory's own name is no part of a glob. */
+static char *escape_for_glob(const char *text)
+{
+    struct cx_buffer out = {0};
+    for (; text && *text; text++)
+        cx_buffer_printf(&out, strchr("*?[\\", *text) ? "\\%c" : "%c", *text);
+    return text ? cx_buffer_take(&out) : NULL;
+}
+
+static int expand_paths(struct attempt *attempt, struct cx_error *error)
+{
+    const struct cx_place *place = &attempt->place;
+    char *cwd = getcwd(NULL, 0);
+    char *escaped = escape_for_glob(cwd);
+    struct cx_pattern_values values = {cwd, place->job, place->array_id, place->array_task};
+    expand_all(&place->spec.outputs, &values, &attempt->outputs);
+    char *done = place->spec.done ? cx_pattern_expand(place->spec.done, &values) : NULL;
+    if (done)
+        cx_path(attempt->done.path, "%s", done);
+    else if (!place->spec.done)
+        cx_mark_path(attempt->done.path, place->own, CX_MARK_DONE);
+    values.cwd = escaped;
+    expand_all(&place->spec.checkpoints, &values, &attempt->globs);
+    free(done);
+    free(escaped);
+    free(cwd);
+    if (attempt->outputs.failed || attempt->globs.failed || !attempt->done.path[0])
+        return cx_fail(error, "cannot make absolute paths of those given to --clustrix flags: %m");
+    return 0;
+}
+
+static int check_done_file(const struct attempt *attempt, struct cx_error *error)
+{
+    const struct cx_place *place = &attempt->place;
+    char retried[PATH_MAX];
+    cx_path(retried, "%s/" CX_RETRIED, place->dir);
+    if (place->spec.done && cx_file_exists(attempt->done.path) &&
+        cx_attempt_before(place->dir, place->attempt) < 0 && !cx_file_exists(retried))
+        return cx_fail(error,
+                       "%s, given to --clustrix-done, exists already, so unfinished work would "
+                       "pass for finished. Remove it, or put %%j into its name.",
+                       attempt->done.path);
+    return 0;
+}
+
+static int gather_arguments(struct attempt *attempt, char **given, struct cx_buffer *input,
+                            struct cx_error *error)
+{
+    const struct cx_place *place = &attempt->place;
+    cx_list_add(&attempt->arguments, cx_fields_get(&attempt->facts, "script_path"));
+    if (place->spec.map >= 0) {
+        if (cx_inputs_line(place->top, place->task, input) < 0)
+            return cx_fail(error, "cannot read line %" PRId64 " of %s/" CX_INPUTS ": %m",
+                           place->task, place->top);
+        cx_list_add(&attempt->arguments, cx_buffer_text(input));
+    }
+    for (; *given; given++)
+        cx_list_add(&attempt->arguments, *given);
+    return attempt->arguments.failed ? cx_fail(error, "out of memory") : 0;
+}
+
+static void tell_of_torn(const struct cx_place *place, const struct cx_checkpoints *list,
+                         size_t index)
+{
+    const struct cx_checkpoint *torn = &list->items[index];
+    int64_t unused = 1;
+    for (size_t i = 0; i < index; i++)
+        if (list->items[i].job == torn->job && list->items[i].attempt == torn->attempt)
+            unused = list->items[i].number + 1;
+    char path[PATH_MAX];
+    struct cx_buffer quoted = {0};
+    cx_path(path, "%s/" CX_CHECKPOINTS "/%s", place->dir, torn->name);
+    cx_text_quote(&quoted, path);
+    cx_say(
+        "passing over %s: its attempt did not end in order, so it may be torn. To use it anyway: "
+        "mv %s{,.%" PRId64 "}",
+        torn->name, cx_buffer_text(&quoted), unused);
+    cx_buffer_free(&quoted);
+}
+
+static void tell_of_resume(const struct cx_place *place, const struct cx_checkpoints *list,
+                           const char *resume)
+{
+    const struct cx_checkpoint *newest = cx_checkpoints_newest(list);
+    for (size_t i = newest ? (size_t)(newest - list->items) + 1 : 0; i < list->count; i++)
+        tell_of_torn(place, list, i);
+    if (resume)
+        cx_say("resuming from %s", resume);
+    else if (place->attempt > 0 && place->spec.checkpoints.count == 0)
+        cx_say("there is no whole checkpoint in the work directory to resume from.");
+}
+
+static void read_script(struct attempt *attempt)
+{
+    struct cx_buffer text = {0};
+    cx_file_read(attempt->arguments.items[0], 0, 4 << 20, &text);
+    attempt->script = script_read(cx_buffer_text(&text), (int)attempt->place.spec.signal);
+    cx_buffer_free(&text);
+}
+
+/* A fault in the user's settings is reported only after the claim, so that it gets a record. */
+static void claim(struct attempt *attempt, char **arguments)
+{
+    struct cx_place *place = &attempt->place;
+    struct cx_error fault = {""};
+    struct cx_error error;
+    struct cx_buffer input = {0};
+    struct cx_checkpoints list = {0};
+    char path[PATH_MAX];
+    if (cx_fields_get(&attempt->facts, "error"))
+        cx_fail(&fault, "%s", cx_fields_get(&attempt->facts, "error"));
+    else if (expand_paths(attempt, &fault) == 0 && check_done_file(attempt, &fault) == 0 &&
+             gather_arguments(attempt, arguments, &input, &fault) == 0 &&
+             cx_checkpoints_list(place->dir, place->job, &list) < 0)
+        cx_fail(&fault, "cannot list %s/" CX_CHECKPOINTS ": %m", place->dir);
+    const struct cx_checkpoint *newest = cx_checkpoints_newest(&list);
+    cx_path(path, "%s/" CX_CHECKPOINTS "/%s", place->dir, newest ? newest->name : "");
+    const char *resume = newest ? path : NULL;
+    attempt->progress = progress_measure(place, &attempt->globs);
+
+    cJSON *note = notes_start(attempt, resume, input.data);
+    inherit_plan(attempt, note);
+    if (cx_place_claim(place, note, &error) < 0)
+        refuse(attempt, false, error.message);
+    if (cx_place_index(place) < 0)
+        cx_say("warning: cannot enter the job in ~/.clustrix/index: %m. Name it by its directory.");
+    cx_say("attempt %d of job %s starts on %s, with the work directory %s", place->attempt,
+           place->name, place->node, place->dir);
+    if (fault.message[0])
+        refuse(attempt, true, fault.message);
+    if (environment_export(attempt, resume) < 0)
+        refuse(attempt, true, "cannot set the job's variables");
+    inherit_take_over(attempt, note);
+    if (attempt->left < LEFT_HASHING)
+        tell_of_resume(place, &list, resume);
+    cJSON_Delete(note);
+    cx_checkpoints_free(&list);
+    cx_buffer_free(&input);
+}
+
+void attempt_set_up(struct attempt *attempt, char **arguments)
+{
+    struct cx_error error;
+    find_place(attempt);
+    attempt->end_note = cJSON_CreateObject();
+    if (sodium_init() < 0)
+        refuse(attempt, false, "cannot initialise libsodium");
+    if (cx_place_prepare(&attempt->place, cx_fields_get(&attempt->facts, "script_path"), arguments,
+                         &error) < 0)
+        refuse(attempt, false, error.message);
+    cx_spec_apply_defaults(&attempt->place.spec);
+    if (has_succeeded(&attempt->place))
+        _exit(EXIT_SUCCESS);
+    claim(attempt, arguments);
+    read_script(attempt);
+}

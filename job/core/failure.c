@@ -1,0 +1,306 @@
+#include "core/failure.h"
+
+#include "base/file.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "core/programs.h"
+#include "core/shell/locate.h"
+#include "core/shell/status.h"
+#include "format/fields.h"
+#include "node/watch.h"
+
+#include <fnmatch.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+enum {
+    MAX_LEVELS = 16
+};
+
+struct frame {
+    const char *source; /* NULL where the shell does not say */
+    const char *function;
+    int line;
+};
+
+/* One shell, and the command that it was running. */
+struct level {
+    const char *cwd;
+    struct cx_list arguments;
+    struct cx_list words;
+    int run;
+    struct frame frames[CX_WATCH_FRAMES];
+    int frame_count;
+};
+
+/* What is known as a failure is followed outward. */
+struct search {
+    script_reader *read;
+    struct trail trail;
+    bool may_be_killed; /* the script has a command that kills by name or by step */
+    bool is_lost;       /* a script could not be read, so nothing can be said against it */
+    struct failure *failure;
+};
+
+static int count_of(const char *text)
+{
+    int64_t number = cx_number(text, INT32_MAX);
+    return number < 0 ? 0 : (int)number;
+}
+
+static void add_field(struct level *level, const char *field)
+{
+    struct frame *frame = &level->frames[level->frame_count > 0 ? level->frame_count - 1 : 0];
+    if (cx_field_value(field, "argument"))
+        cx_list_add(&level->arguments, cx_field_value(field, "argument"));
+    else if (cx_field_value(field, "word"))
+        cx_list_add(&level->words, cx_field_value(field, "word"));
+    else if (cx_field_value(field, "run"))
+        level->run = count_of(cx_field_value(field, "run"));
+    else if (cx_field_value(field, "line") && level->frame_count < CX_WATCH_FRAMES)
+        level->frames[level->frame_count++].line = count_of(cx_field_value(field, "line"));
+    else if (cx_field_value(field, "source"))
+        frame->source = cx_field_value(field, "source");
+    else if (cx_field_value(field, "function"))
+        frame->function = cx_field_value(field, "function");
+}
+
+static int read_levels(const struct cx_list *report, struct level *levels)
+{
+    int count = 0;
+    for (size_t i = 0; i < report->count; i++) {
+        const char *cwd = cx_field_value(report->items[i], "shell");
+        if (cwd && count == MAX_LEVELS)
+            break;
+        if (cwd)
+            levels[count++].cwd = cwd;
+        else if (count > 0)
+            add_field(&levels[count - 1], report->items[i]);
+    }
+    return count;
+}
+
+/* The signal that ended it, also where a wrapper has passed that on as 128 + N; or 0. */
+static int signal_of(int status)
+{
+    if (WIFSIGNALED(status))
+        return WTERMSIG(status);
+    int code = WEXITSTATUS(status);
+    return code > 128 && code <= 128 + SIGSYS ? code - 128 : 0;
+}
+
+/* An uncaught exception is how such a program crashes, and it can come at once. */
+static bool runs_source_file(const struct cx_list *words)
+{
+    static const char *const patterns[] = {"*.py", "*.R", "*.r", "*.jl", "*.pl", "*.js", "*.jar"};
+    const char *command = cx_path_name(words->items[0]);
+    const struct program *program = program_named(command);
+    bool interprets = program->interprets || program->own_signals;
+    bool is_command = false;
+    const char *file = interprets ? program_operand(words, &is_command) : command;
+    if (interprets && cx_list_has(words, "-m") && file && strcmp(file, "pip") != 0)
+        return true;
+    for (size_t i = 0; file && !is_command && i < CX_COUNT(patterns); i++)
+        if (fnmatch(patterns[i], file, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool is_chore(const char *command)
+{
+    return command && program_named(cx_path_name(command))->kind == KIND_CHORE;
+}
+
+/* The command itself, without the wrappers that only run it. */
+static struct cx_list unwrapped(const struct cx_list *words)
+{
+    static const char *const wrappers[] = {"env",    "time",   "timeout", "nice",    "nohup",
+                                           "stdbuf", "setsid", "numactl", "taskset", NULL};
+    size_t first = 0;
+    while (first + 1 < words->count && word_is_one_of(cx_path_name(words->items[first]), wrappers))
+        do
+            first++;
+        while (first + 1 < words->count && (word_assigns(words->items[first]) ||
+                                            strspn(words->items[first], "-0123456789") > 0));
+    return (struct cx_list){.items = words->items + first, .count = words->count - first};
+}
+
+static bool is_real_work(const struct cx_list *all_words, int status, int64_t ms)
+{
+    struct cx_list words = unwrapped(all_words);
+    if (words.count == 0 || is_chore(words.items[0]) || signal_of(status) == SIGPIPE)
+        return false;
+    const char *command = cx_path_name(words.items[0]);
+    bool is_stage = strcmp(command, "clustrix") == 0 && cx_list_has(&words, "stage");
+    if (is_stage || program_named(command)->kind == KIND_SRUN)
+        return true;
+    bool is_launcher = program_named(command)->kind == KIND_LAUNCHER;
+    return ms >= CX_WORK_MS || signal_of(status) != 0 || is_launcher || runs_source_file(&words);
+}
+
+/* The shell's own options count as a `set` on the first line. */
+static int read_main_text(const struct search *search, const struct level *level,
+                          struct cx_buffer *text)
+{
+    bool is_command = false;
+    const char *operand = program_operand(&level->arguments, &is_command);
+    if (!operand)
+        return -1;
+    cx_buffer_puts(text, "set");
+    for (size_t i = 1; level->arguments.items[i] != operand; i++)
+        if (!cx_starts_with(level->arguments.items[i], "--"))
+            cx_buffer_printf(text, " %s", level->arguments.items[i]);
+    cx_buffer_puts(text, ";");
+    if (!is_command)
+        return search->read(level->cwd, operand, text);
+    cx_buffer_puts(text, operand);
+    return 0;
+}
+
+/* A shell that does not say which file it is in may be in any that the script has sourced. */
+static void append_sourced(const struct search *search, const struct level *level,
+                           struct cx_buffer *text)
+{
+    struct syntax syntax;
+    syntax_parse(&syntax, cx_buffer_text(text));
+    for (int i = 0; i < syntax.count; i++) {
+        const struct node *node = &syntax.nodes[i];
+        if (!is_source_command(node) || node->words.count < 2)
+            continue;
+        cx_buffer_puts(text, "\n");
+        search->read(level->cwd, node->words.items[1], text);
+    }
+    syntax_free(&syntax);
+}
+
+static int count_lines(const char *text)
+{
+    int lines = 1;
+    for (; (text = strchr(text, '\n')); text++)
+        lines++;
+    return lines;
+}
+
+static void note_place(struct failure *failure, const char *source, int line)
+{
+    bool is_batch_script = strcmp(cx_path_name(source), CX_SPOOLED_SCRIPT) == 0;
+    if (is_batch_script && failure->line == 0)
+        failure->line = line;
+    if (failure->line == 0 && !failure->inner[0] && source[0])
+        snprintf(failure->inner, sizeof failure->inner, "line %d of %.150s", line, source);
+}
+
+/* Follows a failure through one file. `wanted` starts as what ran, and is left as what to look for
+ * in the frame above. With `alone` there is no such frame, so the calls are looked for here. */
+static void follow_in_text(struct search *search, const char *source, const char *text, int lines,
+                           struct wanted *wanted, bool alone)
+{
+    static const char *const killers[] = {"pkill", "killall", "kill", "scancel", "xargs", NULL};
+    struct syntax syntax;
+    syntax_parse(&syntax, text);
+    search->may_be_killed |= syntax.count > 0 && syntax_runs(&syntax, 0, killers);
+    for (int depth = 0; depth < CX_WATCH_FRAMES && !search->trail.handled; depth++) {
+        int command = locate_command(&syntax, wanted);
+        if (command < 0)
+            break;
+        if (syntax.nodes[command].first_line <= lines)
+            note_place(search->failure, source, syntax.nodes[command].first_line);
+        int function = status_follow(&syntax, command, &search->trail);
+        if (function < 0 || !alone)
+            break;
+        wanted->function = syntax.nodes[function].words.items[0];
+        wanted->line = 0;
+        search->trail.handled |= is_chore(wanted->function);
+    }
+    wanted->function = NULL;
+    syntax_free(&syntax);
+}
+
+static void follow_in_frame(struct search *search, const struct level *level, int index)
+{
+    const struct frame *frame = &level->frames[index];
+    bool is_command = false;
+    const char *operand = program_operand(&level->arguments, &is_command);
+    const char *main_source = operand && !is_command ? operand : "";
+    bool is_main = !frame->source || strcmp(frame->source, main_source) == 0;
+    bool is_outermost = index + 1 >= level->frame_count;
+    struct wanted wanted = {.words = &level->words, .line = frame->line, .run = level->run};
+    if (index > 0)
+        wanted.function =
+            level->frames[index - 1].function ? level->frames[index - 1].function : "";
+
+    struct cx_buffer text = {0};
+    /* In `bash -c`, a function's source is no file. */
+    is_main |= is_command && is_outermost;
+    int result = is_main ? read_main_text(search, level, &text)
+                         : search->read(level->cwd, frame->source, &text);
+    int lines = count_lines(cx_buffer_text(&text));
+    if (level->frame_count == 0)
+        append_sourced(search, level, &text);
+    /* What a login shell runs before the script is not the job's. */
+    bool is_start_up = is_outermost && !is_main && level->frame_count < CX_WATCH_FRAMES;
+    search->is_lost |= result < 0 || is_start_up;
+    search->trail.handled |= is_chore(frame->function);
+    if (result == 0)
+        follow_in_text(search, is_main ? main_source : frame->source, cx_buffer_text(&text), lines,
+                       &wanted, is_outermost);
+    cx_buffer_free(&text);
+}
+
+static void follow_in_level(struct search *search, const struct level *level)
+{
+    search->trail.handled |= level->words.count > 0 && is_chore(level->words.items[0]);
+    int index = 0;
+    do
+        follow_in_frame(search, level, index);
+    while (++index < level->frame_count && !search->trail.handled);
+}
+
+static void describe(struct failure *failure, const struct cx_list *words)
+{
+    struct cx_buffer text = {0};
+    for (size_t i = 0; i < words->count; i++)
+        cx_buffer_printf(&text, "%s%s", i > 0 ? " " : "", words->items[i]);
+    snprintf(failure->command, sizeof failure->command, "%.150s%s", cx_buffer_text(&text),
+             text.size > 150 ? "..." : "");
+    cx_buffer_free(&text);
+}
+
+static bool is_excused(const struct search *search, const struct cx_list *report)
+{
+    const struct trail *trail = &search->trail;
+    int signal = signal_of(search->failure->status);
+    bool was_asked_to_end = signal == SIGTERM || signal == SIGINT || signal == SIGHUP ||
+                            (signal == SIGKILL && search->may_be_killed);
+    if (cx_fields_number(report, "killed") == 1 || (trail->background && was_asked_to_end))
+        return true;
+    /* Where nothing is known of a shell's parent, the status that it passes on is the parent's. */
+    bool is_passed_on =
+        trail->carried && search->failure->line == 0 && cx_fields_number(report, "unwatched") == 1;
+    return trail->handled || search->is_lost || is_passed_on || (trail->cut_short && signal == 0);
+}
+
+bool failure_is_unhandled(const struct cx_list *report, script_reader *read,
+                          struct failure *failure)
+{
+    struct level *levels = calloc(MAX_LEVELS, sizeof *levels);
+    int count = levels ? read_levels(report, levels) : 0;
+    *failure = (struct failure){.status = count_of(cx_fields_get(report, "status")),
+                                .pid = cx_fields_number(report, "pid")};
+    struct search search = {.read = read, .trail.carried = true, .failure = failure};
+    bool is_work =
+        count > 0 && failure->status != 0 &&
+        is_real_work(&levels[count - 1].words, failure->status, cx_fields_number(report, "ms"));
+    if (is_work)
+        describe(failure, &levels[count - 1].words);
+    for (int i = count - 1; is_work && i >= 0 && !search.trail.handled; i--)
+        follow_in_level(&search, &levels[i]);
+    for (int i = 0; i < count; i++) {
+        cx_list_free(&levels[i].arguments);
+        cx_list_free(&levels[i].words);
+    }
+    free(levels);
+    return is_work && !is_excused(&search, report);
+}

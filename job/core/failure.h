@@ -1,0 +1,26 @@
+/* Whether a command's failure is the job's: whether the command was real work, and whether the
+ * script left its failure unhandled. Pure, but for the reader that it is given. */
+#ifndef CX_FAILURE_H
+#define CX_FAILURE_H
+
+#include "base/buffer.h"
+#include "base/list.h"
+
+#include <stdint.h>
+
+struct failure {
+    int status; /* a wait status */
+    int line;   /* in the batch script; 0 if it is not known */
+    int64_t pid;
+    char command[200]; /* as it ran */
+    char inner[200];   /* "line N of FILE", where that is another script; or "" */
+};
+
+/* Appends the text of a script whose name may be relative to `cwd`. Returns 0 or -1. */
+typedef int script_reader(const char *cwd, const char *name, struct cx_buffer *text);
+
+/* `report` has the decoded lines that node/watch.h describes. */
+bool failure_is_unhandled(const struct cx_list *report, script_reader *read,
+                          struct failure *failure);
+
+#endif

@@ -1,0 +1,103 @@
+#include "core/shell/locate.h"
+
+#include "base/file.h"
+#include "node/watch.h"
+
+#include <string.h>
+
+enum {
+    NO_FIT = -1,
+    ON_THE_LINE = 1000
+};
+
+/* Whatever has one of these may have become any words, or none. */
+static const char special[] = {EXPANSION, '$', '*', '?', '[', '{', '~', '\0'};
+
+static bool is_literal(const char *word)
+{
+    return !strpbrk(word, special);
+}
+
+bool is_source_command(const struct node *node)
+{
+    return word_is_one_of(syntax_name(node), (const char *[]){"source", ".", NULL});
+}
+
+/* 2 if a word of the text is the argument, 1 if its literal start or file name fits, or else 0. */
+static int likeness(const char *word, const char *argument)
+{
+    if (is_literal(word))
+        return strncmp(word, argument, CX_WATCH_WORD_SIZE) == 0 ? 2 : 0;
+    size_t start = strcspn(word, special);
+    const char *name = cx_path_name(word);
+    if (start > 0 && strncmp(word, argument, start) == 0)
+        return 1;
+    return is_literal(name) && strcmp(name, cx_path_name(argument)) == 0;
+}
+
+static int best_likeness(const char *word, const struct cx_list *arguments)
+{
+    int best = 0;
+    for (size_t i = 0; i < arguments->count && best < 2; i++)
+        if (likeness(word, arguments->items[i]) > best)
+            best = likeness(word, arguments->items[i]);
+    return best;
+}
+
+static bool names_fit(const struct node *node, const struct wanted *wanted)
+{
+    const char *name = syntax_name(node);
+    if (!name[0])
+        return false;
+    if (!wanted->function) {
+        const char *file = cx_path_name(name);
+        return wanted->words->count > 0 &&
+               (!is_literal(file) || strcmp(file, cx_path_name(wanted->words->items[0])) == 0);
+    }
+    if (!wanted->function[0] || strcmp(wanted->function, "source") == 0)
+        return is_source_command(node);
+    return !is_literal(name) || strcmp(name, wanted->function) == 0;
+}
+
+static int fit(const struct node *node, const struct wanted *wanted)
+{
+    if (!names_fit(node, wanted) || strcmp(syntax_name(node), "[") == 0 ||
+        strcmp(syntax_name(node), "[[") == 0)
+        return NO_FIT;
+    size_t first = syntax_skip_prefix(node);
+    bool is_exact = !wanted->function && wanted->words->count < CX_WATCH_WORDS;
+    bool all_literal = true;
+    int score = wanted->function && is_literal(syntax_name(node)) ? 2 : 0;
+    for (size_t i = first; i < node->words.count; i++) {
+        const char *word = node->words.items[i];
+        int points = best_likeness(word, wanted->words);
+        if (is_exact && points == 0 && is_literal(word) && i > first)
+            return NO_FIT;
+        all_literal &= is_literal(word);
+        score += points;
+    }
+    if (is_exact && all_literal && node->words.count - first != wanted->words->count)
+        return NO_FIT;
+    bool on_the_line = wanted->line >= node->first_line && wanted->line <= node->last_line;
+    return score + (on_the_line ? ON_THE_LINE : 0);
+}
+
+int locate_command(const struct syntax *syntax, const struct wanted *wanted)
+{
+    int best = NO_FIT;
+    int ties = 0;
+    for (int i = 0; i < syntax->count; i++) {
+        int score = fit(&syntax->nodes[i], wanted);
+        if (score > best)
+            ties = 0;
+        if (score >= best && score != NO_FIT) {
+            best = score;
+            ties++;
+        }
+    }
+    int skip = ties > 0 && wanted->run > 0 ? (wanted->run - 1) % ties : 0;
+    for (int i = 0; ties > 0 && i < syntax->count; i++)
+        if (fit(&syntax->nodes[i], wanted) == best && skip-- == 0)
+            return i;
+    return -1;
+}

@@ -1,0 +1,19 @@
+/* What a script does with the exit status of one of its commands. Pure. */
+#ifndef CX_STATUS_H
+#define CX_STATUS_H
+
+#include "core/shell/syntax.h"
+
+/* A failure on its way out from the command that failed, through all that encloses it. */
+struct trail {
+    bool handled;    /* something has tested it, or has allowed for it */
+    bool carried;    /* it is still the exit status of what encloses it */
+    bool background; /* it is below an & */
+    bool cut_short;  /* it wrote to a reader that leaves early, such as head */
+};
+
+/* Follows a failure outward from a command, until it is handled or leaves its function or the
+ * script. Returns the function's index, or -1. */
+int status_follow(const struct syntax *syntax, int command, struct trail *trail);
+
+#endif

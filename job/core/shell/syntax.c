@@ -1,0 +1,100 @@
+/* Questions about a parsed script. */
+#include "core/shell/syntax.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_CALL_DEPTH = 3
+};
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
+
+void syntax_free(struct syntax *syntax)
+{
+    for (int i = 0; i < syntax->count; i++)
+        cx_list_free(&syntax->nodes[i].words);
+    free(syntax->nodes);
+    *syntax = (struct syntax){0};
+}
+
+int syntax_next(const struct syntax *syntax, int index)
+{
+    const struct node *node = &syntax->nodes[index];
+    if (node->parent < 0 || node->end >= syntax->nodes[node->parent].end)
+        return -1;
+    return node->end;
+}
+
+bool word_is_one_of(const char *word, const char *const *choices)
+{
+    for (; *choices; choices++)
+        if (strcmp(word, *choices) == 0)
+            return true;
+    return false;
+}
+
+size_t word_assigns(const char *word)
+{
+    size_t size = strspn(word, NAME_CHARACTERS);
+    const char *rest = word + size;
+    if (*rest == '[' && strchr(rest, ']'))
+        rest = strchr(rest, ']') + 1;
+    if (*rest == '+')
+        rest++;
+    return *rest == '=' ? size : 0;
+}
+
+size_t syntax_skip_prefix(const struct node *node)
+{
+    static const char *const prefixes[] = {"exec", "command", "builtin", NULL};
+    size_t count = 0;
+    for (; count < node->words.count; count++) {
+        const char *word = node->words.items[count];
+        if (!word_assigns(word) && !word_is_one_of(word, prefixes))
+            break;
+    }
+    return count;
+}
+
+const char *syntax_name(const struct node *node)
+{
+    size_t first = syntax_skip_prefix(node);
+    if (node->kind != NODE_COMMAND || first == node->words.count)
+        return "";
+    return node->words.items[first];
+}
+
+int syntax_function(const struct syntax *syntax, const char *name)
+{
+    for (int i = 0; name[0] && i < syntax->count; i++) {
+        const struct node *node = &syntax->nodes[i];
+        if (node->kind == NODE_FUNCTION && cx_list_has(&node->words, name))
+            return i;
+    }
+    return -1;
+}
+
+/* `budget` bounds the search in scripts whose functions call each other many times. */
+static bool runs(const struct syntax *syntax, int index, const char *const *names, int depth,
+                 int *budget)
+{
+    for (int i = index; i<syntax->nodes[index].end && * budget> 0; i++) {
+        const char *name = syntax_name(&syntax->nodes[i]);
+        if (!name[0])
+            continue;
+        if (word_is_one_of(name, names))
+            return true;
+        --*budget;
+        int function = depth < MAX_CALL_DEPTH ? syntax_function(syntax, name) : -1;
+        if (function >= 0 && runs(syntax, function, names, depth + 1, budget))
+            return true;
+    }
+    return false;
+}
+
+bool syntax_runs(const struct syntax *syntax, int index, const char *const *names)
+{
+    int budget = 1000;
+    return runs(syntax, index, names, 0, &budget);
+}

@@ -1,0 +1,76 @@
+/* One node's share of a warning: holding the parents, and following the save to its last writer. */
+#ifndef CX_HOLD_H
+#define CX_HOLD_H
+
+#include "core/farewell.h"
+#include "core/parts.h"
+#include "os/children.h"
+
+enum hold_stage {
+    HOLD_NONE,
+    HOLD_SAVING,
+    HOLD_TEARDOWN,
+};
+
+struct hold {
+    struct children *children;
+    struct policy policy;
+    struct watched_files files;
+    bool trap_requeues; /* so Slurm's TERM may kill a trap that has done its work */
+
+    enum hold_stage stage;
+    ino_t *pipes; /* those whose readers have work to finish when they run dry; sorted */
+    size_t pipe_count;
+    int orphans_before; /* children->failed_orphans when the hold began */
+    bool had_term;      /* Slurm has sent its TERM to every process */
+    bool torn;          /* a writer of the save has failed, or was ended */
+    bool killed;        /* a program had to be killed */
+};
+
+/* `dir` is the work directory. */
+void hold_init(struct hold *hold, struct children *children, const struct policy *policy,
+               const char *dir);
+
+/* Only looks. Returns -1 if the processes could not be listed. */
+int hold_survey(const struct hold *hold, enum trap_fallback fallback, struct plan *plan);
+
+/* Holds the parents of all that the plan names, so that none can take a save for a finish. */
+struct plan hold_begin(struct hold *hold, enum trap_fallback fallback);
+
+/* Counts the child as warned: Slurm's own signal has reached it. */
+void hold_presume(struct hold *hold);
+
+/* Lets every parent go on, and forgets who was warned. */
+void hold_let_go(struct hold *hold);
+
+/* Keeps the end of one process of a tree from its parent. */
+void hold_process(struct hold *hold, const struct tree *tree, int index);
+
+/* Lists the processes with all that is known of them. Returns -1 if some may be missing. */
+int hold_scan(struct hold *hold, struct tree *tree);
+
+/* Follows the pipes of a tree from now on. It must come fresh from tree_read_files(). */
+void hold_add_pipes(struct hold *hold, struct tree *tree, bool after_parts);
+
+/* tally.c */
+
+/* The parts and the rest. Returns -1 if the processes could not be listed. */
+int hold_tally(struct hold *hold, struct tally *tally);
+
+/* Appends the name of each srun that was running, and returns whether all have exited 0. */
+bool hold_sruns(const struct hold *hold, struct cx_list *names);
+
+int hold_count(const struct hold *hold, enum duty duty);
+
+/* teardown.c */
+
+/* With `had_term`, Slurm has sent its TERM to every process already. */
+void teardown_begin(struct hold *hold, bool had_term);
+
+/* Tells those to end whose turn it is. */
+void teardown_continue(struct hold *hold, const struct urgency *urgency);
+
+/* KILLs all that is left. */
+void teardown_kill(struct hold *hold);
+
+#endif

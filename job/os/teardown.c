@@ -1,0 +1,171 @@
+/* Ending a shepherd's processes, in the order that core/farewell.h gives. */
+#include "os/hold.h"
+
+#include "core/programs.h"
+#include "core/writers.h"
+#include "node/watch.h"
+#include "os/trace.h"
+
+#include <signal.h>
+
+enum {
+    MAX_ROUNDS = 20
+};
+
+/* Returns whether there were new ones. */
+static bool stop_shells(struct hold *hold, struct tree *tree)
+{
+    bool any = false;
+    for (int i = 0; i < tree->count; i++) {
+        struct member *shell =
+            farewell_stops(tree, i) ? members_add(&hold->children->members, tree, i) : NULL;
+        if (!shell || shell->stopped)
+            continue;
+        member_stop(shell);
+        if (shell->standing != STANDING_WARNED)
+            tree->items[i].standing = shell->standing = STANDING_ABOVE;
+        any = true;
+    }
+    return any;
+}
+
+static bool has_driver(const struct tree *tree, int index)
+{
+    int parent = tree->items[index].parent;
+    return parent >= 0 && kind_of(&tree->items[parent]) != KIND_SHELL;
+}
+
+static void enlist(struct hold *hold, const struct tree *tree, int index, bool had_term)
+{
+    const struct process *process = &tree->items[index];
+    struct member *member = members_add(&hold->children->members, tree, index);
+    if (!member)
+        return;
+    if (member->standing == STANDING_NEW)
+        member->standing = STANDING_OTHER;
+    if (had_term && !member->stopped) {
+        member->told = true;
+        member->may_save = farewell_may_save(process);
+    } else if (kind_of(process) == KIND_SRUN && has_driver(tree, index)) {
+        hold_process(hold, tree, index); /* its tasks end now, and may exit 0 */
+    }
+}
+
+void teardown_begin(struct hold *hold, bool had_term)
+{
+    struct tree tree;
+    hold->stage = HOLD_TEARDOWN;
+    hold->had_term = had_term;
+    children_list(hold->children, &tree);
+    tree_describe(&tree, SIGTERM);
+    tree_read_files(&tree, &hold->files);
+    hold_add_pipes(hold, &tree, false);
+    tree_free(&tree);
+    /* A shell can start its next command between our look and our STOP, so look again. */
+    for (int round = 1;; round++) {
+        hold_scan(hold, &tree);
+        if (had_term || !stop_shells(hold, &tree) || round == MAX_ROUNDS)
+            break;
+        tree_free(&tree);
+    }
+    for (int i = 0; i < tree.count; i++)
+        enlist(hold, &tree, i, had_term);
+    tree_free(&tree);
+}
+
+static bool has_child(const struct tree *tree, int index)
+{
+    for (int i = index + 1; i < tree->count; i++)
+        if (tree->items[i].parent == index && tree->items[i].flow != FLOW_FED)
+            return true;
+    return false;
+}
+
+static int signal_for_shell(const struct hold *hold, const struct tree *tree, int index)
+{
+    const struct process *shell = &tree->items[index];
+    /* A trap has to wait for the command that is running, and would come after one that is being
+     * put together from $(...). And Slurm's own TERM may be pending. */
+    bool trap_comes_first = !has_child(tree, index) && !shell->substitutes && !hold->had_term;
+    if (trap_comes_first && shell->caught & SIGNAL_BIT(CX_RUN_TRAPS_SIGNAL))
+        return CX_RUN_TRAPS_SIGNAL;
+    if (trap_comes_first && shell->caught & SIGNAL_BIT(SIGTERM) && shell->script.exits_on_term &&
+        !(shell->caught & SIGNAL_BIT(CX_END_SHELL_SIGNAL)))
+        return SIGTERM;
+    return shell->ignored & SIGNAL_BIT(CX_END_SHELL_SIGNAL) ? SIGKILL : CX_END_SHELL_SIGNAL;
+}
+
+static int signal_for(const struct hold *hold, const struct tree *tree, int index,
+                      const struct member *member)
+{
+    const struct process *process = &tree->items[index];
+    if (kind_of(process) == KIND_SHELL)
+        return signal_for_shell(hold, tree, index);
+    /* It was stopped since its child could not be traced, and would find that child's exit 0. */
+    bool survives = (process->caught | process->ignored | process->blocked) & SIGNAL_BIT(SIGTERM);
+    if (member->stopped && survives && !kind_passes_status_on(kind_of(process)))
+        return SIGKILL;
+    return SIGTERM;
+}
+
+static void tell(struct hold *hold, const struct tree *tree, int index)
+{
+    const struct process *process = &tree->items[index];
+    if (has_driver(tree, index))
+        hold_process(hold, tree, index);
+    struct member *member = members_add(&hold->children->members, tree, index);
+    if (!member)
+        return;
+    hold->torn |=
+        writers_would_tear(process) || (kind_of(process) == KIND_SRUN && process->writes_save);
+    member->told = true;
+    member->may_save = farewell_may_save(process);
+    member_signal(member, signal_for(hold, tree, index, member));
+    member_continue(member);
+}
+
+/* A parent that has been told to end may learn of a child's end, unless it could take that for a
+ * finish and carry on. Otherwise it would wait until it is killed. */
+static void hand_over_ends(struct members *members)
+{
+    for (int i = 0; i < members->count; i++) {
+        struct member *member = &members->items[i];
+        if (member->grip == GRIP_NONE || !member->ended || member->parent < 0)
+            continue;
+        const struct member *parent = &members->items[member->parent];
+        enum kind kind = parent->program->kind;
+        bool is_safe = member->status != 0 || kind == KIND_SHELL || kind_passes_status_on(kind);
+        if (parent->told && is_safe)
+            trace_let_go(member);
+    }
+}
+
+void teardown_continue(struct hold *hold, const struct urgency *urgency)
+{
+    struct tree tree;
+    members_update(&hold->children->members);
+    if (hold_scan(hold, &tree) == 0 || urgency->late) {
+        if (!hold->had_term)
+            stop_shells(hold, &tree);
+        for (int i = 0; i < tree.count; i++)
+            if (!tree.items[i].told && farewell_is_due(&tree, i, urgency))
+                tell(hold, &tree, i);
+    }
+    hand_over_ends(&hold->children->members);
+    tree_free(&tree);
+}
+
+void teardown_kill(struct hold *hold)
+{
+    struct tree tree;
+    hold->stage = HOLD_TEARDOWN;
+    hold->torn |= hold_scan(hold, &tree) < 0;
+    for (int i = 0; i < tree.count; i++) {
+        const struct process *process = &tree.items[i];
+        hold->torn |= writers_would_tear(process);
+        hold->killed |=
+            farewell_may_save(process) || (process->told && kind_of(process) == KIND_SHELL);
+    }
+    tree_free(&tree);
+    children_kill(hold->children);
+}

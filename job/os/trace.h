@@ -1,0 +1,18 @@
+/* Keeping a process's end from its parent. The kernel tells a tracer first, and the parent only
+ * once the tracer has taken the news; so we trace it, pass its signals on, and only peek. */
+#ifndef CX_TRACE_H
+#define CX_TRACE_H
+
+#include "os/members.h"
+
+/* Fails where ptrace is forbidden, or the process is setuid or has a debugger. */
+int trace_begin(struct member *member, enum grip grip);
+
+/* Lets every traced process go on that has stopped for us, and notes those that have ended.
+ * Returns how many are still traced. */
+int trace_serve(struct members *members);
+
+/* Its parent learns of its end, now or when it comes. */
+void trace_let_go(struct member *member);
+
+#endif

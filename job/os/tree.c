@@ -1,0 +1,165 @@
+#include "os/tree.h"
+
+#include "base/directory.h"
+#include "base/number.h"
+#include "base/proc.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAX_ROUNDS = 20
+};
+
+struct listing {
+    struct tree *tree; /* NULL where only our own children are counted */
+    const pid_t *skipped;
+    size_t skipped_count;
+    void (*visit_zombie)(void *data, pid_t pid); /* or NULL */
+    void *data;
+    int children; /* our own, living or not */
+    bool failed;
+};
+
+static bool has_ended(const struct cx_proc_stat *stat)
+{
+    /* A process whose first thread has exited looks like a zombie while the others work on. */
+    return (stat->state == 'Z' && stat->threads <= 1) || stat->state == 'X';
+}
+
+bool process_is_alive(pid_t pid, int64_t start, int *status)
+{
+    struct cx_proc_stat stat;
+    if (cx_proc_stat(pid, &stat) < 0 || stat.start_ticks != start)
+        return false;
+    if (has_ended(&stat) && status)
+        *status = stat.wait_status;
+    return !has_ended(&stat);
+}
+
+static void add(struct listing *listing, const struct cx_proc_stat *stat, int parent)
+{
+    struct tree *tree = listing->tree;
+    listing->children += parent < 0;
+    if (parent < 0 && listing->visit_zombie && has_ended(stat))
+        listing->visit_zombie(listing->data, stat->pid);
+    if (!tree)
+        return;
+    for (size_t i = 0; parent < 0 && i < listing->skipped_count; i++)
+        if (listing->skipped[i] == stat->pid)
+            return;
+    if (has_ended(stat))
+        return;
+    struct process *items = cx_array_grow(tree->items, (size_t)tree->count, sizeof *items);
+    listing->failed |= !items;
+    if (items) {
+        items[tree->count++] =
+            (struct process){.pid = stat->pid, .start = stat->start_ticks, .parent = parent};
+        tree->items = items;
+    }
+}
+
+static pid_t pid_at(const struct tree *tree, int index)
+{
+    return index < 0 ? getpid() : tree->items[index].pid;
+}
+
+static int listed(const struct listing *listing)
+{
+    return listing->tree ? listing->tree->count : 0;
+}
+
+/* A process that has just ended, or is hidden from us, is no failure of the listing. */
+static void note_failure(struct listing *listing, int parent)
+{
+    listing->failed |= parent < 0 || errno == ENOMEM || errno == EMFILE || errno == ENFILE;
+}
+
+static void add_children(struct listing *listing, int parent)
+{
+    char path[PATH_MAX];
+    struct cx_list threads = {0};
+    pid_t pid = pid_at(listing->tree, parent);
+    cx_path(path, CX_HOST_ROOT "/proc/%d/task", (int)pid);
+    if (cx_directory_list(path, &threads) < 0)
+        note_failure(listing, parent);
+    for (size_t i = 0; i < threads.count; i++) {
+        struct cx_buffer text = {0};
+        cx_path(path, CX_HOST_ROOT "/proc/%d/task/%s/children", (int)pid, threads.items[i]);
+        if (cx_file_read(path, 0, 1 << 20, &text) < 0)
+            note_failure(listing, parent);
+        int64_t child = 0;
+        for (const char *at = cx_buffer_text(&text); (child = cx_number_scan(&at, INT32_MAX)) > 0;
+             at += *at == ' ') {
+            struct cx_proc_stat stat;
+            if (cx_proc_stat((pid_t)child, &stat) == 0 && stat.parent == pid)
+                add(listing, &stat, parent);
+        }
+        cx_buffer_free(&text);
+    }
+    cx_list_free(&threads);
+}
+
+/* For kernels without the "children" files: reads every process of the node. */
+static void list_by_scanning(struct listing *listing)
+{
+    struct cx_list names = {0};
+    int listed_all = cx_directory_list(CX_HOST_ROOT "/proc", &names);
+    struct cx_proc_stat *all = calloc(names.count + 1, sizeof *all);
+    listing->failed |= listed_all < 0 || !all;
+    size_t count = 0;
+    for (size_t i = 0; all && i < names.count; i++) {
+        int64_t pid = cx_number(names.items[i], INT32_MAX);
+        if (pid > 0 && cx_proc_stat((pid_t)pid, &all[count]) == 0)
+            count++;
+    }
+    for (int parent = -1; parent < listed(listing); parent++) {
+        pid_t pid = pid_at(listing->tree, parent);
+        for (size_t i = 0; i < count; i++)
+            if (all[i].parent == pid)
+                add(listing, &all[i], parent);
+    }
+    free(all);
+    cx_list_free(&names);
+}
+
+/* Returns the number of our own children, or -1. */
+static int list_once(struct listing listing)
+{
+    if (!cx_file_exists(CX_HOST_ROOT "/proc/thread-self/children"))
+        list_by_scanning(&listing);
+    else
+        for (int parent = -1; parent < listed(&listing); parent++)
+            add_children(&listing, parent);
+    return listing.failed ? -1 : listing.children;
+}
+
+int tree_list(struct tree *tree, const pid_t *skipped, size_t skipped_count)
+{
+    /* A process is missed if its parent dies during the listing. It is our own child by then, and
+     * we reap none meanwhile, so their number shows whether that has happened. */
+    *tree = (struct tree){0};
+    for (int round = 0; round < MAX_ROUNDS; round++) {
+        tree_free(tree);
+        int children = list_once(
+            (struct listing){.tree = tree, .skipped = skipped, .skipped_count = skipped_count});
+        if (children < 0)
+            return -1;
+        if (list_once((struct listing){0}) == children)
+            return 0;
+    }
+    return -1;
+}
+
+void tree_visit_own_zombies(void (*visit)(void *data, pid_t pid), void *data)
+{
+    list_once((struct listing){.visit_zombie = visit, .data = data});
+}
+
+void tree_free(struct tree *tree)
+{
+    free(tree->items);
+    free(tree->ends);
+    *tree = (struct tree){0};
+}

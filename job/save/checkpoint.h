@@ -1,0 +1,29 @@
+/* This attempt's $CLUSTRIX_CHECKPOINT: when it changes, and making it count. */
+#ifndef CX_SAVE_CHECKPOINT_H
+#define CX_SAVE_CHECKPOINT_H
+
+#include "core/ending.h"
+#include "os/children.h"
+#include "record/place.h"
+
+struct checkpoint_watch {
+    uint64_t fingerprint;
+    int64_t next_look_at;
+    struct changes changes;
+};
+
+/* Takes the checkpoint as it is now for unchanged. */
+void checkpoint_watch_begin(struct checkpoint_watch *watch, const struct cx_place *place);
+
+/* Without `now_or_never`, it looks the less often the larger the checkpoint is. Returns whether it
+ * has seen a change. */
+bool checkpoint_watch_look(struct checkpoint_watch *watch, const struct cx_place *place,
+                           bool now_or_never);
+
+/* Flushes it, if there is one, and marks it as whole. */
+int checkpoint_confirm(const struct cx_place *place);
+
+/* Starts a helper that removes old ones, since that takes long and a warning must not wait. */
+void checkpoints_prune(const struct cx_place *place, struct children *children);
+
+#endif

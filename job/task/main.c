@@ -1,0 +1,267 @@
+/* clustrix-shepherd-task KEY=VALUE...
+ *
+ * The shepherd of one srun task. The plugin has forked the task already, and runs this with the
+ * host's root as its directory and the step's mark cache as its standard input. core/task.c
+ * decides; this observes and acts. */
+#include "base/duration.h"
+#include "base/proc.h"
+#include "core/task.h"
+#include "format/fields.h"
+#include "format/spec.h"
+#include "format/workdir.h"
+#include "node/helper.h"
+#include "node/oom.h"
+#include "node/say.h"
+#include "node/usage.h"
+#include "os/mark_cache.h"
+#include "os/report_files.h"
+#include "save/signal.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    USUAL_KILL_WAIT = 30,
+    FRESH_MS = 200
+};
+
+struct shepherd {
+    const struct cx_list *facts;
+    char dir[PATH_MAX];
+    char attempt_dir[PATH_MAX];
+    int attempt;
+    int64_t started_at;
+    struct mark_cache *cache;
+    struct children children;
+    struct hold hold;
+    struct report_file file;
+    struct task task;
+    struct plan held;   /* the plan of the last hold */
+    bool unheard;       /* the last announcement could not be written */
+    int64_t oom_before; /* the step's OOM kills at the warning */
+};
+
+static bool another_rank_has_failed(const struct shepherd *shepherd)
+{
+    char path[PATH_MAX];
+    failed_rank_path(path, shepherd->attempt_dir, shepherd->file.report.srun);
+    return cx_file_exists(path);
+}
+
+static void observe_parts(struct shepherd *shepherd, struct task_observation *observed)
+{
+    hold_tally(&shepherd->hold, &observed->tally);
+    bool has_ended = tally_warned(&observed->tally) > 0 && observed->tally.parts[PART_SAVING] == 0;
+    if (has_ended && cx_own_oom_kills() > shepherd->oom_before)
+        observed->tally.parts[PART_FAILED]++;
+    shepherd->file.report.progressed = observed->tally.progressed;
+    observed->dismissed =
+        cx_marked(observed->marks, CX_MARK_RELEASED) && report_file_is_gone(&shepherd->file);
+}
+
+static struct task_observation observe(struct shepherd *shepherd, const struct task_actions *last)
+{
+    struct events events = children_wait(&shepherd->children, last->wait_ms);
+    int64_t age_ms =
+        events.woken || events.term || last->wait_ms < FRESH_MS ? FRESH_MS : last->wait_ms;
+    mark_cache_refresh(shepherd->cache, shepherd->dir, shepherd->attempt,
+                       cx_monotonic_ms() - age_ms);
+    struct task_observation observed = {
+        .now = cx_monotonic_ms(),
+        .term = events.term,
+        .request = events.request,
+        .woken = events.woken,
+        .fenced = shepherd->cache->fenced,
+        .status = shepherd->children.status,
+        .marks_at = shepherd->cache->read_ms,
+        .rank_failed = events.term && another_rank_has_failed(shepherd),
+        .unheard = shepherd->unheard,
+        .plan = shepherd->held,
+    };
+    observed.marks = shepherd->cache->marks; /* after their time, so that they are no older */
+    if (shepherd->task.phase == TASK_SEEKING)
+        hold_survey(&shepherd->hold, last->fallback, &observed.plan);
+    if (shepherd->task.phase >= TASK_SAVING && shepherd->task.phase <= TASK_KILLED)
+        observe_parts(shepherd, &observed);
+    return observed;
+}
+
+static int report(struct shepherd *shepherd, const struct task_actions *actions)
+{
+    struct report_file *file = &shepherd->file;
+    struct cx_list names = {0};
+    struct cx_buffer text = {0};
+    file->report.part = actions->part;
+    file->report.rest = actions->rest;
+    if (shepherd->task.phase == TASK_ANNOUNCED) {
+        save_name_receivers(&shepherd->hold, &names);
+        cx_buffer_printf(&text, "%s%s in task %lld on %s", names.count ? names.items[0] : "",
+                         names.count > 1 ? " and others" : "", (long long)file->report.task,
+                         cx_fields_get(shepherd->facts, "node"));
+    }
+    int result = report_file_update(file, shepherd->attempt_dir, text.data);
+    cx_list_free(&names);
+    cx_buffer_free(&text);
+    return result;
+}
+
+/* Without it, the other ranks would wait for this one in every attempt. */
+static void note_failed_rank(const struct shepherd *shepherd, const struct cx_buffer *fields)
+{
+    char path[PATH_MAX];
+    int marks = cx_marks_read(shepherd->attempt_dir);
+    bool is_interrupted = cx_marks_interrupted(marks) || shepherd->task.term != TASK_TERM_NONE;
+    if (is_interrupted || another_rank_has_failed(shepherd))
+        return;
+    cx_path(path, "%s/" CX_TASKS, shepherd->attempt_dir);
+    mkdir(path, 0700);
+    failed_rank_path(path, shepherd->attempt_dir, shepherd->file.report.srun);
+    cx_file_publish(path, fields->data, fields->size, 0600, CX_FILE_ONCE);
+}
+
+static void note_failure(const struct shepherd *shepherd)
+{
+    int status = shepherd->children.status;
+    int64_t oom_kills = cx_own_oom_kills();
+    if (status == 0 && oom_kills == 0 && shepherd->task.term != TASK_TERM_PASSED)
+        return;
+    struct cx_buffer fields = {0};
+    cx_fields_put_number(&fields, "step", cx_fields_number(shepherd->facts, "step"));
+    cx_fields_put_number(&fields, "task", shepherd->file.report.task);
+    cx_fields_put(&fields, "node", cx_fields_get(shepherd->facts, "node"));
+    cx_fields_put_number(&fields, "status", status);
+    cx_fields_put_number(&fields, "oom_kills", oom_kills);
+    cx_fields_put_number(&fields, "time", time(NULL));
+    cx_failure_add(shepherd->attempt_dir, &fields);
+    if (status != 0 && status != W_EXITCODE(CX_EXIT_AGAIN, 0))
+        note_failed_rank(shepherd, &fields);
+    cx_buffer_free(&fields);
+}
+
+static void note_usage(const struct shepherd *shepherd)
+{
+    char path[PATH_MAX];
+    int64_t step = cx_fields_number(shepherd->facts, "step");
+    if (shepherd->file.report.task != 0 || step >= CX_USAGE_STEPS)
+        return;
+    struct cx_buffer fields = {0};
+    struct cx_usage usage = cx_usage_of_children();
+    cx_fields_put_number(&fields, "step", step);
+    cx_fields_put_number(&fields, "tasks", shepherd->file.report.tasks);
+    cx_fields_put_number(&fields, "cpus", cx_fields_number(shepherd->facts, "cpus"));
+    cx_fields_put_number(&fields, "wall_ms", cx_monotonic_ms() - shepherd->started_at);
+    cx_fields_put_number(&fields, "cpu_ms", usage.cpu_ms);
+    cx_fields_put_number(&fields, "peak_memory", usage.peak_memory);
+    cx_path(path, "%s/" CX_USAGE, shepherd->attempt_dir);
+    mkdir(path, 0700);
+    cx_usage_path(path, shepherd->attempt_dir, (int)step);
+    cx_file_publish(path, fields.data, fields.size, 0600, 0);
+    cx_buffer_free(&fields);
+}
+
+static void act(struct shepherd *shepherd, const struct task_actions *actions)
+{
+    struct hold *hold = &shepherd->hold;
+    const struct task *task = &shepherd->task;
+    unsigned acts = actions->acts;
+    bool unheard = cx_marks_set(shepherd->attempt_dir, actions->set_marks) < 0;
+    if (acts & TASK_ACT_HOLD) {
+        shepherd->oom_before = cx_own_oom_kills();
+        shepherd->held = hold_begin(hold, actions->fallback);
+    }
+    if (acts & TASK_ACT_PRESUME)
+        hold_presume(hold);
+    if (acts & TASK_ACT_REPORT && report(shepherd, actions) < 0)
+        unheard = true;
+    shepherd->unheard = unheard;
+    if (acts & TASK_ACT_SIGNAL)
+        save_by_signal(hold);
+    if (acts & TASK_ACT_SAY_UNHEARD)
+        cx_say("task %lld is not warned: cannot write to %s.",
+               (long long)shepherd->file.report.task, shepherd->attempt_dir + strlen(CX_HOST_ROOT));
+    if (acts & TASK_ACT_LET_GO)
+        hold_let_go(hold);
+    if (acts & TASK_ACT_LET_GO && task->phase == TASK_RUNNING)
+        shepherd->file.path[0] = '\0';
+    if (acts & TASK_ACT_PASS_TERM)
+        children_signal_child(&shepherd->children, SIGTERM);
+    if (acts & TASK_ACT_BEGIN_TEARDOWN)
+        teardown_begin(hold, task->settings.broadcast && task->term != TASK_TERM_NONE);
+    if (acts & TASK_ACT_TEARDOWN)
+        teardown_continue(hold, &actions->urgency);
+    if (acts & TASK_ACT_KILL)
+        teardown_kill(hold);
+    if (acts & TASK_ACT_NOTE_END)
+        note_failure(shepherd);
+}
+
+static struct mark_cache *map_cache(void)
+{
+    static struct mark_cache private_cache;
+    void *shared =
+        mmap(NULL, sizeof private_cache, PROT_READ | PROT_WRITE, MAP_SHARED, STDIN_FILENO, 0);
+    return shared == MAP_FAILED ? &private_cache : shared;
+}
+
+static void set_up(struct shepherd *shepherd, const struct cx_list *facts)
+{
+    struct policy policy = {.signal = (int)cx_fields_number(facts, "signal"),
+                            .target = cx_fields_get(facts, "target")};
+    int64_t kill_wait = cx_fields_number(facts, "kill_wait");
+    bool broadcast = cx_fields_number(facts, "broadcast") == 1;
+    *shepherd = (struct shepherd){
+        .facts = facts,
+        .attempt = (int)cx_fields_number(facts, "attempt"),
+        .started_at = cx_monotonic_ms(),
+        .cache = map_cache(),
+        .children = {.child = (pid_t)cx_fields_number(facts, "child"),
+                     .status = -1,
+                     .requests = {policy.signal == CX_SIGNAL_FILE ? SIGUSR1 : policy.signal},
+                     .broadcast = broadcast},
+        .file.report = {.task = cx_fields_number(facts, "task"),
+                        .tasks = cx_fields_number(facts, "tasks")},
+        .task.settings = {.signal = policy.signal,
+                          .broadcast = broadcast,
+                          .kill_wait_ms = (kill_wait > 0 ? kill_wait : USUAL_KILL_WAIT) * 1000,
+                          .unsignalled = cx_fields_number(facts, "unsignalled") == 1},
+    };
+    snprintf(shepherd->file.report.srun, SRUN_NAME_SIZE, "%s", cx_fields_get(facts, "srun"));
+    cx_path(shepherd->dir, CX_HOST_ROOT "%s", cx_fields_get(facts, "dir"));
+    cx_attempt_path(shepherd->attempt_dir, shepherd->dir, shepherd->attempt);
+    hold_init(&shepherd->hold, &shepherd->children, &policy, shepherd->dir);
+    /* Holding the task's descriptors would keep its peers from seeing them close. */
+    cx_close_from(STDERR_FILENO + 1);
+    umask(0077);
+}
+
+int main(int argc, char **argv)
+{
+    static struct shepherd shepherd;
+    struct cx_list facts = {.items = argv, .count = (size_t)argc};
+    int64_t signal = cx_fields_number(&facts, "signal");
+    if (cx_fields_number(&facts, "child") <= 0 || !cx_fields_get(&facts, "dir") ||
+        !cx_fields_get(&facts, "node") || !cx_fields_get(&facts, "srun") || signal < 0 ||
+        signal > SIGRTMAX) {
+        cx_say("a task's shepherd was started without its settings. Leave SLURM_CLUSTRIX_STEP as "
+               "it is.");
+        return EXIT_FAILURE;
+    }
+    children_begin();
+    set_up(&shepherd, &facts);
+    if (shepherd.file.report.task == 0)
+        cx_mark_set(shepherd.attempt_dir, CX_MARK_STEPS);
+
+    struct task_actions actions = {0};
+    while (shepherd.task.phase != TASK_OVER) {
+        struct task_observation observed = observe(&shepherd, &actions);
+        actions = task_step(&shepherd.task, &observed);
+        act(&shepherd, &actions);
+    }
+    note_usage(&shepherd);
+    exit_as(shepherd.task.status);
+}

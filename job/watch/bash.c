@@ -1,0 +1,65 @@
+/* What only bash can tell or do. It exports these functions for its loadable builtins; in another
+ * shell they are NULL. */
+#include "watch/watch.h"
+
+#include <limits.h>
+#include <string.h>
+
+extern char *expand_string_to_string(char *string, int quoted) __attribute__((weak));
+extern int signal_is_trapped(int signal) __attribute__((weak));
+extern void set_signal(int signal, const char *action) __attribute__((weak));
+
+enum {
+    EXIT_TRAP = 0,
+    IN_DOUBLE_QUOTES = 1,
+};
+
+/* Puts one element of an array, and returns whether there is one. The process is about to exec, so
+ * nothing is freed. */
+static bool put_element(struct text *text, const char *key, const char *array, int index)
+{
+    char buffer[64] = "";
+    struct text expression = {buffer, 0, sizeof buffer};
+    text_add(&expression, "${");
+    text_add(&expression, array);
+    text_add(&expression, "[");
+    text_add_number(&expression, index);
+    text_add(&expression, "]-}");
+    const char *value = expand_string_to_string(buffer, IN_DOUBLE_QUOTES);
+    if (!value || !value[0])
+        return false;
+    text_put(text, key, value, PATH_MAX);
+    return true;
+}
+
+void bash_put_frames(struct text *text)
+{
+    if (!expand_string_to_string || !put_element(text, "line", "LINENO", 0))
+        return;
+    for (int frame = 0; put_element(text, "source", "BASH_SOURCE", frame); frame++) {
+        bool is_call = put_element(text, "function", "FUNCNAME", frame);
+        size_t size = text->size;
+        if (!is_call || frame + 1 == CX_WATCH_FRAMES ||
+            !put_element(text, "line", "BASH_LINENO", frame))
+            return;
+        /* The script itself is a frame called main, from line 0. */
+        if (strcmp(text->data + size, "line=0\t") == 0) {
+            text->data[text->size = size] = '\0';
+            return;
+        }
+    }
+}
+
+/* A trap that is set for both TERM and EXIT runs once. */
+#define RUN_TRAPS                                                                                  \
+    "{ eval \"clustrix_term=($(trap -p TERM)) clustrix_exit=($(trap -p EXIT))\"; } 2>/dev/null\n"  \
+    "[ \"${clustrix_term[2]-}\" = \"${clustrix_exit[2]-}\" ] || eval \"${clustrix_term[2]-}\"\n"   \
+    "exit 143"
+
+void bash_set_trap(void)
+{
+    if (!signal_is_trapped || !set_signal || signal_is_trapped(CX_RUN_TRAPS_SIGNAL))
+        return;
+    if (signal_is_trapped(SIGTERM) || signal_is_trapped(EXIT_TRAP))
+        set_signal(CX_RUN_TRAPS_SIGNAL, RUN_TRAPS);
+}

@@ -1,0 +1,75 @@
+#include "watch/watch.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    MAX_COMMANDS = 4096, /* at once; only the pages that are used take memory */
+    COUNTERS = 509,
+};
+
+static struct table {
+    _Atomic int used; /* no slot from here on has ever been taken */
+    _Atomic int runs[COUNTERS];
+    _Atomic pid_t pids[MAX_COMMANDS]; /* 0 for a free slot */
+    struct command commands[MAX_COMMANDS];
+} * table;
+
+bool commands_begin(void)
+{
+    void *memory = mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    table = memory == MAP_FAILED ? NULL : memory;
+    return table != NULL;
+}
+
+struct command *command_find(pid_t pid)
+{
+    for (int i = 0; i < table->used; i++)
+        if (table->pids[i] == pid)
+            return &table->commands[i];
+    return NULL;
+}
+
+static bool take_slot(int index, pid_t owner, pid_t pid)
+{
+    if (!atomic_compare_exchange_strong(&table->pids[index], &owner, pid))
+        return false;
+    for (int used = table->used; used <= index;)
+        atomic_compare_exchange_strong(&table->used, &used, index + 1);
+    return true;
+}
+
+struct command *command_add(pid_t pid)
+{
+    struct command *known = command_find(pid);
+    if (known)
+        return known;
+    for (int i = 0; i < MAX_COMMANDS; i++)
+        if (table->pids[i] == 0 && take_slot(i, 0, pid))
+            return &table->commands[i];
+    /* A command that has outlived its subshell was reaped by somebody else. */
+    for (int i = 0; i < MAX_COMMANDS; i++) {
+        pid_t owner = table->pids[i];
+        bool is_gone = syscall(SYS_kill, owner, 0) < 0 && errno == ESRCH;
+        if (is_gone && take_slot(i, owner, pid))
+            return &table->commands[i];
+    }
+    return NULL;
+}
+
+void command_remove(const struct command *command)
+{
+    table->pids[command - table->commands] = 0;
+}
+
+int command_count_run(const char *text)
+{
+    uint32_t hash = 0;
+    for (; *text; text++)
+        hash = hash * 31 + (unsigned char)*text;
+    return ++table->runs[hash % COUNTERS];
+}

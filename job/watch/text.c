@@ -1,0 +1,49 @@
+#include "watch/watch.h"
+
+#include <string.h>
+
+void text_add(struct text *text, const char *string)
+{
+    size_t size = strlen(string);
+    if (text->size + size >= text->capacity)
+        return;
+    memcpy(text->data + text->size, string, size + 1);
+    text->size += size;
+}
+
+void text_add_number(struct text *text, int64_t number)
+{
+    char digits[24] = "";
+    char *at = digits + sizeof digits - 1;
+    do
+        *--at = (char)('0' + number % 10);
+    while ((number /= 10) > 0);
+    text_add(text, at);
+}
+
+void text_put(struct text *text, const char *key, const char *value, size_t limit)
+{
+    static const char hex[] = "0123456789ABCDEF";
+    size_t start = text->size;
+    text_add(text, key);
+    text_add(text, "=");
+    for (size_t i = 0; i < limit && value[i]; i++) {
+        unsigned char byte = (unsigned char)value[i];
+        if (byte == '%' || byte < ' ' || byte > '~')
+            text_add(text, (char[]){'%', hex[byte >> 4], hex[byte & 15], '\0'});
+        else
+            text_add(text, (char[]){(char)byte, '\0'});
+    }
+    text_add(text, "\t");
+    if (text->size + strlen(key) + 4 >= text->capacity) {
+        text->size = start;
+        text->data[start] = '\0';
+    }
+}
+
+void text_put_number(struct text *text, const char *key, int64_t number)
+{
+    char digits[24] = "";
+    text_add_number(&(struct text){digits, 0, sizeof digits}, number);
+    text_put(text, key, digits, sizeof digits);
+}

@@ -1,0 +1,18 @@
+# What the plugin, the notary and the shepherds share on a node. Needs only the C library.
+noinst_LTLIBRARIES += libnode.la
+libnode_la_SOURCES = \
+	lib/node/answer.c \
+	lib/node/answer.h \
+	lib/node/helper.c \
+	lib/node/helper.h \
+	lib/node/launch.c \
+	lib/node/launch.h \
+	lib/node/oom.c \
+	lib/node/oom.h \
+	lib/node/pattern.c \
+	lib/node/pattern.h \
+	lib/node/say.c \
+	lib/node/say.h \
+	lib/node/usage.h \
+	lib/node/watch.c \
+	lib/node/watch.h
