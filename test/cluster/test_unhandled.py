@@ -1,0 +1,248 @@
+"""A failure that the script did not handle is no success, and nothing else is taken for one."""
+
+import pytest
+from harness import program, wait_until
+from harness.counter import causes, request_save
+from harness.work import (ROWS, SUM, TWO_NODES, assert_resumed, assert_right, assert_stopped,
+                          submit_work)
+
+SHELLS = {"bash": "#!/bin/bash", "sh": "#!/bin/sh"}
+FINISH = 'echo finished\necho 55 >"$CLUSTRIX_RESULT"'
+in_both_shells = pytest.mark.parametrize("shell", SHELLS)
+
+FAILURES = {
+    "python": "python3 train.py",
+    "step": "srun false",
+    "quiet_step": "srun --quiet false >log 2>&1",
+    "one_rank": "srun --overcommit -n2 sh -c 'exit $SLURM_PROCID'",
+    "stage": "clustrix stage train -- false",
+    "segfault": "$WORK 1 --seconds=0 --crash",
+    "abort": "$WORK 1 --seconds=0 --crash=6",
+    "after_a_while": "$WORK 1 --seconds=2 --fail=3",
+    "wrapped": "env A=1 timeout 600 $WORK 1 --seconds=2 --fail=3",
+}
+# Where a failure may stand. A message names the line with FAIL.
+UNHANDLED = {
+    "function": "train() {\n    FAIL\n    echo trained\n}\ntrain",
+    "loop": "for seed in 1 2; do\n    FAIL\n    echo $seed\ndone",
+    "branch": "if true; then\n    FAIL\nfi",
+    "last_of_a_list": "true && FAIL",
+    "subshell": "(\n    FAIL\n    echo trained\n)",
+    "pipeline": "FAIL | tee log",
+    "background": "FAIL & wait",
+    "waited_for": "FAIL & wait $!",
+    "substitution": "loss=$(FAIL)",
+    "argument": 'echo "loss: $(FAIL)"',
+    "status_printed": "FAIL; echo $?",
+    "after_a_handled_one": "python3 other.py || true\nFAIL",
+    "own_exit_trap": "trap 'echo cleaned up' EXIT\nFAIL",
+}
+HANDLED = {
+    "or_true": "FAIL || true",
+    "or_other": "FAIL || echo it failed",
+    "and": "FAIL && echo it worked",
+    "if": "if FAIL; then echo it worked; fi",
+    "not": "if ! FAIL; then echo it failed; fi",
+    "while": "while FAIL; do :; done",
+    "status_tested": "FAIL\nif [ $? -ne 0 ]; then echo it failed; fi",
+    "status_kept": "FAIL; rc=$?\necho it ended\nif [ $rc -ne 0 ]; then echo it failed; fi",
+    "status_in_case": "FAIL\ncase $? in 0) ;; *) echo it failed ;; esac",
+    "function": "train() {\n    FAIL\n}\ntrain || true",
+    "subshell": "(FAIL) || true",
+    "pipeline": "FAIL | tee log || true",
+    "waited_for": "FAIL &\nwait $! || echo it failed",
+    "substitution": "loss=$(FAIL) || loss=none",
+}
+HANDLED_IN_BASH = {
+    "arithmetic": "FAIL\nif (($? != 0)); then echo it failed; fi",
+    "pipestatus": 'FAIL | tee log\n[[ ${PIPESTATUS[0]} == 0 ]] || echo it failed',
+    "errexit": "set -euo pipefail\nFAIL || true",
+}
+HARMLESS = {
+    "until": "until srun sh -c '[ -e tried ] || { touch tried; exit 1; }'; do :; done",
+    "tools": "mkdir .\nrm missing\ngrep -q absent train.py\nls missing\ndiff train.py job.sh",
+    "missing_commands": "module load gcc\nnvidia-smi",
+    "module": "module() { eval \"$(sh -c 'echo false; exit 1')\"; }\nmodule load gcc",
+    "nvidia_smi": "PATH=$PWD/bin:$PATH\nnvidia-smi\nnvidia-smi -L | head -n 1",
+    "closed_pipe": "yes | head -n 1\nyes | { sleep 2; head -n 1; }",
+    "monitor": "while :; do date; sleep 1; done >monitor.log &\nsleep 1",
+    "monitor_that_is_killed": "sleep 600 &\nsleep 2\nkill $!\nwait",
+    "monitor_in_a_step": "srun --overlap sh -c 'touch up; exec sleep 600' &\n"
+                         "until [ -e up ]; do sleep 0.2; done",
+    "another_job": "sbatch --wrap=false",
+}
+NODE_FAILURE = "srun: error: Node failure on n7"
+LOOKALIKES = {
+    "node_failure": f"echo '{NODE_FAILURE}' >&2",
+    "from_a_step": f"srun sh -c \"echo '{NODE_FAILURE}' >&2\"",
+    "beside_a_handled_step": f"srun false || echo '{NODE_FAILURE}' >&2",
+    "refused_step": 'echo "srun: error: Unable to create step for job $SLURM_JOB_ID:'
+                    ' Job/step already completing or completed" >&2',
+    "failed_task": "echo 'srun: error: n1: task 0: Segmentation fault' >&2",
+}
+
+ANSWER = 'cp sum "$CLUSTRIX_RESULT"'
+# Name: a script that is warned half-way and leaves its answer in "sum", the answer, its ranks.
+SOUND = {
+    "rows_appended": ("$WORK 1 rows >>sum", ROWS, 1),
+    "other_arguments": ('$WORK 1 --out=sum ${CLUSTRIX_RESUME:+--resume "$CLUSTRIX_RESUME"}',
+                        SUM, 1),
+    "checkpoint_shown": ('cat "$CLUSTRIX_RESUME"\n$WORK 1 >sum', SUM, 1),
+    "one_checkpoint_for_all": ("srun $WORK 1 >sum", SUM * 2, 2),
+    "own_state_file": ("$WORK 1 --state=state >sum", SUM, 1),
+    "ends_at_once_on_resuming": ("$WORK 1 >sum", SUM, 1),
+    "saves_with_status_85": ("srun $WORK 1 --exit=85 >sum", SUM * 2, 2),
+    "handled_failure_first": ("srun false || true\n$WORK 1 >sum", SUM, 1),
+    "monitor": ("while :; do date; sleep 1; done >monitor.log &\n$WORK 1 >sum", SUM, 1),
+}
+
+
+def submit_in(user, shell, text, *options):
+    user.write("train.py", "raise ValueError('the loss is not a number')\n")
+    user.write("other.py", "raise SystemExit(2)\n")
+    user.script("#!/bin/sh\necho no devices were found >&2; exit 9", "bin/nvidia-smi")
+    return submit_work(user, f"{SHELLS[shell]}\n{text}\n{FINISH}", *options)
+
+
+def check_unhandled(user, shell, place, failure, *options):
+    line = 2 + place[:place.index("FAIL")].count("\n")
+    job = submit_in(user, shell, place.replace("FAIL", failure), *options)
+    assert_stopped(job, f"line {line}")
+    assert "finished\n" in job.log
+
+
+@in_both_shells
+@pytest.mark.parametrize("name", FAILURES)
+def test_each_kind_of_failure_counts(user, shell, name):
+    check_unhandled(user, shell, "echo starting\nFAIL", FAILURES[name])
+
+
+@in_both_shells
+@pytest.mark.parametrize("failure", ["python", "step"])
+@pytest.mark.parametrize("place", UNHANDLED)
+def test_a_failure_counts_wherever_it_stands(user, shell, place, failure):
+    check_unhandled(user, shell, UNHANDLED[place], FAILURES[failure])
+
+
+@in_both_shells
+@pytest.mark.parametrize("failure, launch", [("python", ""), ("step", ""), ("python", "srun")])
+def test_a_failure_in_a_nested_script_counts(user, shell, failure, launch):
+    # It stands on the same line in both scripts.
+    user.script(f"{SHELLS[shell]}\n{FAILURES[failure]}\necho trained", "inner")
+    check_unhandled(user, shell, "FAIL", f"{launch} ./inner")
+
+
+def test_a_scripts_own_err_trap_runs_and_hides_nothing(user):
+    check_unhandled(user, "bash", "trap 'touch trapped' ERR\nFAIL", FAILURES["python"])
+    assert (user.dir / "trapped").exists()
+
+
+def test_a_sites_bash_env_is_still_read(user):
+    user.env["BASH_ENV"] = str(user.write("modules.sh", "module() { touch loaded; }\n"))
+    check_unhandled(user, "bash", "module load gcc\nFAIL", FAILURES["python"])
+    assert (user.dir / "loaded").exists()
+
+
+@pytest.mark.oom
+@pytest.mark.needs_cgroups
+@in_both_shells
+def test_a_step_that_is_killed_for_memory_counts(user, shell):
+    check_unhandled(user, shell, "FAIL", f"srun --mem=60 {program('allocate')} 400", "--mem=500")
+
+
+@pytest.mark.main_path
+def test_afterok_follows_the_record(user):
+    failed = submit_in(user, "bash", "srun false")
+    sound = submit_in(user, "bash", "srun false || true")
+    held, released = (user.sbatch(f"--dependency=afterok:{job}", "--wrap=true")
+                      for job in (failed, sound))
+    assert_stopped(failed, "line 2")
+    assert released.wait() == "COMPLETED"
+    held.wait_until(lambda: held.show()["Reason"] == "DependencyNeverSatisfied")
+
+
+def test_a_failure_is_not_forgotten_over_a_requeue(user):
+    job = submit_in(user, "bash", "[ -e tried ] || { touch tried; python3 train.py; }\n$WORK 1")
+    request_save(job)
+    job.wait()
+    assert_stopped(job, "line 2", restarts=min(job.restarts, 1))
+
+
+@pytest.mark.needs_root
+def test_a_step_that_loses_a_node_in_silence_is_run_again(private_cluster):
+    cluster = private_cluster(conf=["SlurmdTimeout=600"])
+    jobs = [submit_work(cluster.user(), f"""
+        {first_line}
+        echo is ready
+        until [ -e open ]; do sleep 0.5; done
+        srun -N1 -n1 --nodelist=n$((CLUSTRIX_ATTEMPT ? 1 : 2)) $WORK 1 --out=sum >log 2>&1
+        cat sum >"$CLUSTRIX_RESULT"
+        echo finished
+    """, "--nodelist=n1,n2") for first_line in SHELLS.values()]
+    for job in jobs:
+        job.wait_for_log("is ready")
+    cluster.cut("n2")
+    for job in jobs:
+        job.user.write("open", "")
+    for job in jobs:
+        wait_until(lambda: (job.dir / "attempts/0/record.json").exists())
+    cluster.join("n2")
+    for job in jobs:
+        assert_right(job, restarts=1)
+        assert causes(job) == ["node_failure"]
+
+
+def check_handled(user, shell, place):
+    lines = [place.replace("FAIL", FAILURES[name]) for name in ("python", "step", "segfault")]
+    assert_right(submit_in(user, shell, "\n".join(lines)))
+
+
+@in_both_shells
+@pytest.mark.parametrize("place", HANDLED)
+def test_a_handled_failure_is_none(user, shell, place):
+    check_handled(user, shell, HANDLED[place])
+
+
+@pytest.mark.parametrize("place", HANDLED_IN_BASH)
+def test_a_failure_that_is_handled_as_only_bash_can_is_none(user, place):
+    check_handled(user, "bash", HANDLED_IN_BASH[place])
+
+
+@in_both_shells
+def test_a_failure_of_a_nested_script_may_be_handled_outside_it(user, shell):
+    user.script(f"{SHELLS[shell]}\npython3 train.py", "inner")
+    assert_right(submit_in(user, shell, "./inner || true\nsrun ./inner || true"))
+
+
+@in_both_shells
+@pytest.mark.parametrize("name", HARMLESS)
+def test_what_is_not_the_jobs_work_may_fail(user, shell, name):
+    assert_right(submit_in(user, shell, HARMLESS[name]))
+
+
+@pytest.mark.parametrize("name", LOOKALIKES)
+def test_nothing_is_concluded_from_printed_text(user, name):
+    assert_right(submit_in(user, "bash", LOOKALIKES[name], "--clustrix-max-restarts=1"))
+
+
+def test_printed_text_does_not_get_a_failure_requeued(user):
+    assert_stopped(submit_in(user, "bash", f"{LOOKALIKES['node_failure']}\nexit 1",
+                             "--clustrix-max-restarts=1"))
+
+
+@in_both_shells
+@pytest.mark.parametrize("name", SOUND)
+def test_a_sound_job_resumes(user, shell, name):
+    script, answer, ranks = SOUND[name]
+    job = submit_work(user, f"{SHELLS[shell]}\n{script}\n{ANSWER}", *TWO_NODES * (ranks > 1))
+    request_save(job, ranks)
+    assert_resumed(job, answer, copies=ranks)
+
+
+@in_both_shells
+def test_a_program_with_a_log_of_its_own_resumes(user, shell):
+    job = submit_work(user, f"{SHELLS[shell]}\n$WORK 1 --out=sum >run.log 2>&1\n{ANSWER}")
+    job.wait_until(lambda: "is ready" in user.read("run.log"))
+    job.cancel("--batch", "--signal=USR1")
+    assert_right(job, restarts=1)
+    assert "has resumed" in user.read("run.log")
