@@ -4,9 +4,11 @@ import json
 
 import pytest
 
-from harness import PREFIX, SOURCE
+from harness import PREFIX, SOURCE, program
+from harness.work import assert_right
 
 ARCHIVE = SOURCE / "test/frozen/format-1.tar"
+SAVED = SOURCE / "test/frozen/format-1-saved.tar"
 KEYS = PREFIX / "etc/clustrix"
 
 
@@ -53,3 +55,13 @@ def test_frozen_jobs_can_be_retried_and_the_frozen_key_signs(alice):
     alice.clustrix("wait", "./failed", "./map")
     assert alice.clustrix("result", "./failed").stdout == "whole\n"
     assert alice.clustrix("result", "./map/1").stdout == "two words\n"
+
+
+def test_a_job_that_saved_on_a_warning_resumes(private_cluster):
+    user = private_cluster().user()
+    user.run("tar", "-xf", SAVED)
+    retried = user.clustrix("retry", "./saved", f"--output={user.dir}/%j.out",
+                            env={"WORK": str(program("work"))})
+    job = user.job(retried.stdout)
+    assert_right(job, resumed=1)
+    assert job.result["reported"]["resumed_from"] == "ckpt.41.r0"
