@@ -6,12 +6,13 @@ import re
 import subprocess
 from pathlib import Path
 
-from . import ended, hashing, overhead, python, queries, why, warning
+from . import ended, hashing, loop, overhead, python, queries, why, warning
 
 MEASURES = {
     "task": overhead.cpu_per_task,
     "python": python.cpu_per_call,
     "shepherd": overhead.shepherd,
+    "loop": loop.loops,
     "warning": warning.lateness,
     "inodes": overhead.inodes,
     "queries": queries.controller_queries,
