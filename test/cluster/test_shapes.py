@@ -1,6 +1,7 @@
 """Whatever the shape of the script, the warning reaches the program and nothing else."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -78,8 +79,11 @@ def check_shape(user, script, ranks, options):
     request_save(job, ranks)
     assert_resumed_once(job, ranks)
     first_attempt = job.log.split("clustrix: attempt 1")[0]
-    for premature in ("the wrapper went on", "cleaned up", "too late"):
+    for premature in ("the wrapper went on", "too late"):
         assert premature not in first_attempt
+    # As in plain Slurm, dash runs no EXIT trap when a signal ends it.
+    has_exit_trap = "cleaned up" in script and not script.startswith("#!/bin/sh")
+    assert re.findall("cleaned up.*", first_attempt) == ["cleaned up with 143"] * has_exit_trap
     assert ("the trap ran" in first_attempt) == ("the trap ran" in script)
     assert causes(job) == ["requested"]
     warning = json.loads((job.dir / "attempts/0/record.json").read_text())["reported"]["warning"]
@@ -230,11 +234,11 @@ def run_both_ways(user, text, *options):
 def test_exit_statuses_of_tasks_are_as_without_us(user):
     user.write("not-executable", "")
     assert run_both_ways(user, """
-        srun sh -c 'exit 7'; echo "=a $?"
-        srun sh -c 'exit 85'; echo "=b $?"
-        srun sh -c 'kill -SEGV $$'; echo "=c $?"
-        srun no-such-program; echo "=d $?"
-        srun ./not-executable; echo "=e $?"
+        srun sh -c 'exit 7' || echo "=a $?"
+        srun sh -c 'exit 85' || echo "=b $?"
+        srun sh -c 'kill -SEGV $$' || echo "=c $?"
+        srun no-such-program || echo "=d $?"
+        srun ./not-executable || echo "=e $?"
         echo =f input | srun cat
         srun grep -h '^Sig[BI]' /proc/self/status | sed 's/^/=g /'
         srun ls /proc/self/fd | xargs echo =h
