@@ -1,24 +1,20 @@
 # Each test/unit/test_NAME.c is a cmocka program that needs no cluster.
 LDADD = $(RECORD_LIBS) $(CMOCKA_LIBS)
-EXTRA_DIST += test/unit/refusal.h test/unit/scratch.h test/unit/signer.h test/unit/unit.h
+EXTRA_DIST += test/unit/refusal.h test/unit/scratch.h test/unit/signer.h test/unit/trees.h \
+	test/unit/unit.h
 
 if HAVE_CMOCKA
 check_PROGRAMS += test/unit/test_checkpoint test/unit/test_file test/unit/test_json \
 	test/unit/test_keys test/unit/test_outputs test/unit/test_properties test/unit/test_record \
 	test/unit/test_spec test/unit/test_workdir
 check_PROGRAMS += test/unit/test_text
-if PLUGIN
-check_PROGRAMS += test/unit/test_plan test/unit/test_shepherd test/unit/test_tree \
-	test/unit/test_verdict
-test_unit_test_plan_CPPFLAGS = $(SPANK_CPPFLAGS)
-test_unit_test_plan_LDADD = libdecisions.la libsupport.la $(LDADD)
-test_unit_test_shepherd_CPPFLAGS = $(SPANK_CPPFLAGS)
-test_unit_test_shepherd_LDADD = libdecisions.la libsupport.la $(LDADD)
-test_unit_test_tree_CPPFLAGS = $(SPANK_CPPFLAGS)
-test_unit_test_tree_SOURCES = test/unit/test_tree.c spank/shepherd/tree.c
-test_unit_test_verdict_CPPFLAGS = $(SPANK_CPPFLAGS)
-test_unit_test_verdict_LDADD = libdecisions.la libsupport.la $(LDADD)
-endif
+CORE_TEST_LIBS = libcore.la libjobrecord.la libnode.la $(LDADD)
+check_PROGRAMS += test/unit/test_outcome test/unit/test_plan test/unit/test_shepherd \
+	test/unit/test_tree
+test_unit_test_outcome_LDADD = $(CORE_TEST_LIBS)
+test_unit_test_plan_LDADD = $(CORE_TEST_LIBS)
+test_unit_test_shepherd_LDADD = $(CORE_TEST_LIBS)
+test_unit_test_tree_SOURCES = test/unit/test_tree.c job/os/tree.c
 TESTS = $(check_PROGRAMS)
 else
 check-local:

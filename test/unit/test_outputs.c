@@ -122,15 +122,27 @@ static void the_value_is_checked_as_it_is_read(void **state)
     cJSON_Delete(note);
 }
 
+static void a_value_that_cannot_be_read_is_an_error(void **state)
+{
+    const char *dir = *state;
+    struct cx_error error;
+    make_directory(dir, "attempts/0");
+    make_directory(dir, "out");
+    make_fifo(dir, "attempts/0/value");
+    cJSON *note = cJSON_CreateObject();
+    assert_int_equal(cx_outputs_list(note, dir, 0, &(struct cx_list){0}, &error), -1);
+    assert_non_null(strstr(error.message, "$CLUSTRIX_RESULT"));
+    cJSON_Delete(note);
+}
+
 static void what_cannot_be_hashed_is_a_warning(void **state)
 {
     const char *dir = *state;
-    make_directory(dir, "attempts/0");
-    make_fifo(dir, "attempts/0/value");
+    make_directory(dir, "out");
     make_sparse(dir, "out/huge", INT64_C(1) << 40);
     make_fifo(dir, "out/fifo");
     cJSON *note = list(dir, IN(dir, "none"));
-    static const char *const reasons[] = {"$CLUSTRIX_RESULT", "out/fifo", "No such file", "holes"};
+    static const char *const reasons[] = {"out/fifo", "No such file", "holes"};
     assert_int_equal(count(note, "outputs"), 0);
     assert_int_equal(count(note, "warnings"), CX_COUNT(reasons));
     for (int i = 0; i < (int)CX_COUNT(reasons); i++)
@@ -242,6 +254,7 @@ int main(void)
         scratch_test(files_are_hashed_and_links_only_read),
         scratch_test(every_kind_of_change_is_seen),
         scratch_test(the_value_is_checked_as_it_is_read),
+        scratch_test(a_value_that_cannot_be_read_is_an_error),
         scratch_test(what_cannot_be_hashed_is_a_warning),
         scratch_test(a_named_directory_may_hold_the_work_directory),
         scratch_test(the_log_among_the_outputs_is_a_warning),

@@ -1,97 +1,30 @@
 #include "unit.h"
 
+#include "core/plan.h"
 #include "format/spec.h"
-#include "shepherd/plan.h"
-
-#include <signal.h>
-#include <stdio.h>
-
-#define BIT(signal) (UINT64_C(1) << ((signal)-1))
-
-/* Masks as /proc shows them. */
-#define BASH_PLAIN UINT64_C(0x10002)
-#define BASH_USR1_TRAP UINT64_C(0x10202)
-#define BASH_EXIT_TRAP UINT64_C(0x43817efb)
-#define GO_RUNTIME UINT64_C(0xffffffff7fc1feff)
-
-static void give_trait(struct process *process, char trait)
-{
-    switch (trait) {
-    case 'c':
-        process->caught |= BIT(SIGUSR1) | BIT(SIGTERM);
-        break;
-    case 'b':
-        process->blocked |= BIT(SIGUSR1);
-        break;
-    case 'B':
-        process->blocked = ~UINT64_C(0);
-        break;
-    case 'G':
-        process->caught = GO_RUNTIME;
-        break;
-    case 'E':
-        process->caught = BASH_EXIT_TRAP;
-        break;
-    case 'U':
-        process->caught |= BASH_USR1_TRAP;
-        break;
-    case '&':
-        process->ignored = BIT(SIGINT) | BIT(SIGQUIT);
-        break;
-    default:
-        process->script.traps |= trait == 't';
-        process->script.waits |= trait == 'w';
-        process->script.srun_foreground |= trait == 'f';
-        process->script.polls |= trait == 'p';
-        process->listens |= trait == 'l';
-    }
-}
-
-/* Each word is a process: a dot for each level below the top, PROGRAM[/SCRIPT], and :TRAITS. */
-static struct tree parse_tree(const char *text, struct process *items)
-{
-    struct tree tree = {.items = items};
-    int last_at_depth[8] = {-1};
-    for (; *text; text += strspn(text, " "), tree.count++) {
-        size_t depth = strspn(text, ".");
-        struct process *process = &items[tree.count];
-        *process = (struct process){.pid = 100 + tree.count, .parent = last_at_depth[depth]};
-        last_at_depth[depth + 1] = tree.count;
-        text += depth;
-        for (enum name name = NAME_FILE; name == NAME_FILE || *text == '/'; name = NAME_SCRIPT) {
-            text += *text == '/';
-            int size = (int)strcspn(text, "/: ");
-            snprintf(process->names[name], NAME_SIZE, "%.*s", size, text);
-            text += size;
-        }
-        process->caught = strcmp(process->names[NAME_FILE], "bash") == 0 ? BASH_PLAIN : 0;
-        for (; *text && *text != ' '; text++)
-            give_trait(process, *text);
-    }
-    return tree;
-}
+#include "trees.h"
 
 struct example {
     const char *tree;
-    const char *actions; /* - none, Z stop, S signal, T trap, W watch, C carry, F follow */
+    const char *duties; /* - none, A above, S signal, T trap, P poll, R srun, F follow */
 };
 
 static void check(const struct example *examples, size_t count, struct policy policy,
-                  enum resort resort)
+                  enum trap_fallback fallback)
 {
     for (const struct example *example = examples; example < examples + count; example++) {
-        struct process items[8];
-        enum action actions[8];
-        char found[9] = "";
-        struct tree tree = parse_tree(example->tree, items);
-        struct plan plan = plan_make(&tree, &policy, resort, actions);
+        struct tree_room room;
+        enum duty duties[MAX_PROCESSES];
+        char found[MAX_PROCESSES + 1] = "";
+        struct tree tree = parse_tree(example->tree, &room);
+        struct plan plan = plan_make(&tree, &policy, fallback, duties);
         for (int i = 0; i < tree.count; i++) {
-            found[i] = "-ZSTWCF"[actions[i]];
-            plan.takers -= strchr("STW", found[i]) != NULL;
-            plan.carriers -= found[i] == 'C';
+            found[i] = "-ASTPRF"[duties[i]];
+            plan.receivers -= strchr("STP", found[i]) != NULL;
+            plan.sruns -= found[i] == 'R';
         }
-        if (strcmp(found, example->actions) != 0 || plan.takers != 0 || plan.carriers != 0)
-            fail_msg("%s: %s, not %s", example->tree, found, example->actions);
+        if (strcmp(found, example->duties) != 0 || plan.receivers != 0 || plan.sruns != 0)
+            fail_msg("%s: %s, not %s", example->tree, found, example->duties);
     }
 }
 
@@ -100,26 +33,26 @@ static void the_topmost_process_that_takes_the_signal_gets_it(void **state)
     (void)state;
     static const struct example examples[] = {
         {"sim:c", "S"},
-        {"bash .sim:c", "ZS"},
-        {"bash .sim:b", "ZS"},
+        {"bash .sim:c", "AS"},
+        {"bash .sim:b", "AS"},
         {"bash .sim", "--"},
         {"bash .:b", "--"}, /* exiting */
-        {"bash .sim:c ..sim:c ..sleep", "ZS--"},
-        {"bash .sim:c .tee .bash ..sleep", "ZS---"},
-        {"bash .python3 ..bash ...sim:c ..sim:c", "Z-ZSS"},
-        {"bash:E .sim:c", "ZS"},
-        {"bash .runtime:G ..sim:c", "Z-S"},
-        {"bash .init:B ..sim:c", "Z-S"},
-        {"bash .sim:cB ..sim:c", "ZS-"},
-        {"bash .xargs:c ..sim:c", "Z-S"},
+        {"bash .sim:c ..sim:c ..sleep", "AS--"},
+        {"bash .sim:c .tee .bash ..sleep", "AS---"},
+        {"bash .python3 ..bash ...sim:c ..sim:c", "AAASS"},
+        {"bash:E .sim:c", "AS"},
+        {"bash .runtime:G ..sim:c", "AAS"},
+        {"bash .init:B ..sim:c", "AAS"},
+        {"bash .sim:cB ..sim:c", "AS-"},
+        {"bash .xargs:c ..sim:c", "AAS"},
         {"bash .make:c ..dd:c", "---"},
-        {"bash .python3/torchrun:c ..python3/train.py:c", "Z-S"},
-        {"bash .orterun:c ..sim:c ..srun:b ...srun", "Z-SC-"},
-        {"bash .clustrix ..sim:c", "ZZS"},
-        {"bash .python3:l", "ZW"},
-        {"sim:c bash .sim:c", "SZS"},
+        {"bash .python3/torchrun:c ..python3/train.py:c", "AAS"},
+        {"bash .orterun:c ..sim:c ..srun:b ...srun", "AASR-"},
+        {"bash .clustrix ..sim:c", "AAS"},
+        {"bash .python3:l", "AP"},
+        {"sim:c bash .sim:c", "SAS"},
     };
-    check(examples, CX_COUNT(examples), (struct policy){.signal = SIGUSR1}, RESORT_ALWAYS);
+    check(examples, CX_COUNT(examples), (struct policy){.signal = SIGUSR1}, FALLBACK_ALWAYS);
 }
 
 static void a_trap_gets_the_signal_only_where_it_would_run(void **state)
@@ -127,48 +60,71 @@ static void a_trap_gets_the_signal_only_where_it_would_run(void **state)
     (void)state;
     static const struct example eager[] = {
         {"bash:Utw .sim:c&", "TF"}, {"bash:Etw .sim:c&", "TF"},  {"bash:Uw .sim:c&", "TF"},
-        {"bash:Utw .srun:b", "T-"}, {"bash:Utwf .srun:b", "ZC"}, {"bash:Ew .sim:c&", "ZS"},
-        {"bash:Ut .sim:c", "ZS"},   {"bash:Utw .sim:c", "ZS"},   {"bash:tw .sim:c&", "ZS"},
-        {"bash:Ut .sleep", "T-"},   {"bash:Ut .step", "--"},     {"bash .bash:Ut .tee", "ZT-"},
+        {"bash:Utw .srun:b", "T-"}, {"bash:Utwf .srun:b", "AR"}, {"bash:Ew .sim:c&", "AS"},
+        {"bash:Ut .sim:c", "AS"},   {"bash:Utw .sim:c", "AS"},   {"bash:tw .sim:c&", "AS"},
+        {"bash:Ut .sleep", "T-"},   {"bash:Ut .step", "--"},     {"bash .bash:Ut .tee", "AT-"},
     };
     static const struct example patient[] = {{"bash:Ut .step", "T-"}, {"bash:E .step", "--"}};
-    check(eager, CX_COUNT(eager), (struct policy){.signal = SIGUSR1}, RESORT_IF_SLEEPING);
-    check(patient, CX_COUNT(patient), (struct policy){.signal = SIGUSR1}, RESORT_ALWAYS);
+    check(eager, CX_COUNT(eager), (struct policy){.signal = SIGUSR1}, FALLBACK_IF_SLEEPING);
+    check(patient, CX_COUNT(patient), (struct policy){.signal = SIGUSR1}, FALLBACK_ALWAYS);
 }
 
 static void term_never_goes_to_srun_or_a_wrapper(void **state)
 {
     (void)state;
     static const struct example examples[] = {
-        {"bash .srun:c", "ZC"},
-        {"bash:E .timeout:c ..sim:c", "Z-S"},
+        {"bash .srun:c", "AR"},
+        {"bash:E .timeout:c ..sim:c", "AAS"},
     };
-    check(examples, CX_COUNT(examples), (struct policy){.signal = SIGTERM}, RESORT_ALWAYS);
+    check(examples, CX_COUNT(examples), (struct policy){.signal = SIGTERM}, FALLBACK_ALWAYS);
 }
 
 static void by_file_all_that_runs_below_the_shells_is_warned(void **state)
 {
     (void)state;
     static const struct example examples[] = {
-        {"bash .lmp .tee", "ZW-"},
-        {"bash:Utw .bash ..lmp ...helper .srun", "ZZW-C"},
-        {"bash:p .sleep", "W-"},
+        {"bash .lmp .tee", "AP-"},
+        {"bash:Utw .bash ..lmp ...helper .srun", "AAP-R"},
+        {"bash:p .sleep", "P-"},
+        /* A driver leaves the polling to its program; workers of its own kind do not make it one.
+         */
+        {"bash .python3/run.py:d ..lmp", "AAP"},
+        {"bash .python3/run.py:d ..bash ...lmp", "AAAP"},
+        {"bash .python3/run.py:d ..sleep", "AP-"},
+        {"bash .python3/run.py:d ..python3/run.py:d", "AP-"},
+        {"bash .python3/polls.py ..lmp", "AP-"},
+        {"bash .make ..lmp", "AAP"},
+        {"bash .mpirun ..lmp ..lmp", "AAPP"},
     };
-    check(examples, CX_COUNT(examples), (struct policy){.signal = CX_SIGNAL_FILE}, RESORT_ALWAYS);
+    check(examples, CX_COUNT(examples), (struct policy){.signal = CX_SIGNAL_FILE}, FALLBACK_ALWAYS);
+}
+
+static void known_programs_get_only_the_signal_that_they_save_on(void **state)
+{
+    (void)state;
+    static const struct example usr1[] = {
+        {"bash .R:c", "--"},          {"bash .julia:cb", "--"},
+        {"bash .R:c ..sim:c", "AAS"}, {"bash .R:cl", "AP"},
+        {"bash .node:c", "--"},       {"bash .gmx:c", "AS"},
+        {"bash .gmx:b", "--"},        {"bash .mpirun:c ..gmx_mpi:c ..gmx_mpi:c", "AASS"},
+    };
+    static const struct example asked[] = {{"bash .R:c", "AS"}};
+    check(usr1, CX_COUNT(usr1), (struct policy){.signal = SIGUSR1}, FALLBACK_ALWAYS);
+    check(asked, CX_COUNT(asked), (struct policy){SIGUSR1, "R", 0}, FALLBACK_ALWAYS);
 }
 
 static void a_target_overrides_the_rule(void **state)
 {
     (void)state;
     static const struct example named[] = {
-        {"bash .driver:c ..node:c ...node:c", "Z-S-"},
-        {"bash .python3/node:G .sim:c", "ZS-"},
+        {"bash .driver:c ..node:c ...node:c", "AAS-"},
+        {"bash .python3/node:G .sim:c", "AS-"},
         {"bash:Ut .node", "--"},
-        {"bash .srun", "ZC"},
+        {"bash .srun", "AR"},
     };
     static const struct example script[] = {{"bash:U .sim:c", "TF"}, {"bash .sim:c .srun", "---"}};
-    check(named, CX_COUNT(named), (struct policy){SIGUSR1, "node", 0}, RESORT_ALWAYS);
-    check(script, CX_COUNT(script), (struct policy){SIGUSR1, NULL, 100}, RESORT_ALWAYS);
+    check(named, CX_COUNT(named), (struct policy){SIGUSR1, "node", 0}, FALLBACK_ALWAYS);
+    check(script, CX_COUNT(script), (struct policy){SIGUSR1, NULL, 100}, FALLBACK_ALWAYS);
 }
 
 static void a_scripts_text_shows_its_traps(void **state)
@@ -210,6 +166,7 @@ int main(void)
         cmocka_unit_test(a_trap_gets_the_signal_only_where_it_would_run),
         cmocka_unit_test(term_never_goes_to_srun_or_a_wrapper),
         cmocka_unit_test(by_file_all_that_runs_below_the_shells_is_warned),
+        cmocka_unit_test(known_programs_get_only_the_signal_that_they_save_on),
         cmocka_unit_test(a_target_overrides_the_rule),
         cmocka_unit_test(a_scripts_text_shows_its_traps),
     };

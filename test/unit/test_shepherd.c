@@ -1,10 +1,8 @@
 #include "unit.h"
 
+#include "core/schedule.h"
 #include "format/spec.h"
 #include "node/oom.h"
-#include "shepherd/roll.h"
-#include "shepherd/schedule.h"
-#include "shepherd/steps.h"
 
 static void the_lead_is_the_users_or_at_most_half_the_limit(void **state)
 {
@@ -43,57 +41,6 @@ static void the_limit_is_checked_once_before_each_moment(void **state)
     assert_int_equal(schedule_next_query(&schedule, 979000, 300000), 1279000);
 }
 
-static void the_roll_call_counts_each_task_once(void **state)
-{
-    (void)state;
-    static const char *const files[] = {"1.0.2.saved",   "10.1.2.none", "1.1.2.saving",
-                                        "10.1.2.saving", ".tmp.1",      "2.0.1.failed",
-                                        "3.0.1.later"};
-    struct cx_list names = {0};
-    for (size_t i = 0; i < CX_COUNT(files); i++)
-        cx_list_add(&names, files[i]);
-    struct roll roll = roll_count(&names);
-    assert_int_equal(roll.steps, 3);
-    assert_int_equal(roll.full_steps, 2);
-    assert_int_equal(roll.counts[TASK_SAVING], 2);
-    assert_int_equal(roll.counts[TASK_FAILED], 1);
-    cx_list_free(&names);
-}
-
-static void only_a_lost_host_or_a_late_step_is_cured_by_a_requeue(void **state)
-{
-    (void)state;
-    static const struct {
-        const char *log;
-        struct step_trouble trouble;
-    } examples[] = {
-        {"", {0}},
-        {"Socket timed out\n", {0}},
-        {"srun: error: n1: task 0: Exited with exit code 1\n", {.any = true}},
-        {"srun: error: Application launch failed: Invalid job credential\n", {.any = true}},
-        {"srun: error: Application launch failed: Socket timed out on send/recv operation\n",
-         {.any = true, .lost_host = true}},
-        {"srun: error: Unable to confirm allocation for job 41: Unable to contact slurm controller "
-         "(connect failure)\n",
-         {.any = true, .lost_host = true}},
-        {"srun: error: Unable to create step for job 41: Job/step already completing or "
-         "completed\n",
-         {.any = true, .refused = true}},
-        {"srun: error: Unable to create step for job 410: Job/step already completing\n",
-         {.any = true}},
-        {"srun: error: Unable to create step for job 41: More processors requested than "
-         "permitted\n",
-         {.any = true}},
-    };
-    for (size_t i = 0; i < CX_COUNT(examples); i++) {
-        struct cx_buffer log = {0};
-        cx_buffer_puts(&log, examples[i].log);
-        struct step_trouble trouble = steps_judge(&log, 41);
-        assert_memory_equal(&trouble, &examples[i].trouble, sizeof trouble);
-        cx_buffer_free(&log);
-    }
-}
-
 static void oom_kills_are_counted_in_the_steps_own_cgroup(void **state)
 {
     const char *mount = *state;
@@ -119,8 +66,6 @@ int main(void)
         cmocka_unit_test(the_lead_is_the_users_or_at_most_half_the_limit),
         cmocka_unit_test(a_save_is_given_up_shortly_before_the_end),
         cmocka_unit_test(the_limit_is_checked_once_before_each_moment),
-        cmocka_unit_test(the_roll_call_counts_each_task_once),
-        cmocka_unit_test(only_a_lost_host_or_a_late_step_is_cured_by_a_requeue),
         scratch_test(oom_kills_are_counted_in_the_steps_own_cgroup),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

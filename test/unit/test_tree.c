@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "shepherd/tree.h"
+#include "os/tree.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
