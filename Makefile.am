@@ -35,3 +35,4 @@ include spank/Makefile.inc
 include python/Makefile.inc
 include test/fuzz/Makefile.inc
 include test/unit/Makefile.inc
+include test/simulator/Makefile.inc

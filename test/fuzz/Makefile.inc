@@ -13,3 +13,6 @@ test_fuzz_fuzz_submission_LDADD = libcore.la $(LIBRARY_PARTS) $(RECORD_LIBS)
 
 EXTRA_PROGRAMS += test/fuzz/fuzz_diagnosis
 test_fuzz_fuzz_diagnosis_LDADD = libwhy.la libclient.la $(RECORD_LIBS)
+
+EXTRA_PROGRAMS += test/fuzz/fuzz_shell
+test_fuzz_fuzz_shell_LDADD = libcore.la libnode.la $(RECORD_LIBS)
