@@ -78,6 +78,8 @@ static void act_on_end(struct attempt *attempt, const struct actions *actions)
         children_signal_child(&attempt->children, SIGTERM);
     if (acts & ACT_TEARDOWN)
         teardown_continue(&attempt->hold, &actions->urgency);
+    if (acts & ACT_ASK_TASKS)
+        leftovers_ask_tasks(attempt);
     if (acts & ACT_KILL_FEEDERS)
         leftovers_kill_feeders(attempt);
     if (acts & ACT_KILL)

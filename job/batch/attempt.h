@@ -112,8 +112,12 @@ void say_ending(const struct attempt *attempt);
 enum work work_review(struct attempt *attempt, int marks);
 void work_explain_rank(struct attempt *attempt);
 
+/* For a script that has failed by itself. False if no rank is known to be the cause. */
+bool work_explain_status(struct attempt *attempt);
+
 /* leftovers.c */
 int leftovers_look(struct attempt *attempt, struct observation *observed);
+void leftovers_ask_tasks(struct attempt *attempt);
 void leftovers_kill_feeders(struct attempt *attempt);
 
 /* stall.c: whether the job has stalled. */

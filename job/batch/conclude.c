@@ -75,6 +75,8 @@ static const char *explain(struct attempt *attempt)
     case REASON_RANK_FAILED:
         work_explain_rank(attempt);
         return attempt->problem.message;
+    case REASON_STATUS:
+        return work_explain_status(attempt) ? attempt->problem.message : NULL;
     case REASON_UNHANDLED:
     case REASON_OUTPUTS:
         return attempt->problem.message[0] ? attempt->problem.message : NULL;

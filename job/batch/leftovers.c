@@ -2,6 +2,9 @@
 #include "batch/attempt.h"
 
 #include "core/programs.h"
+#include "format/fields.h"
+#include "node/launch.h"
+#include "os/report_files.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -69,21 +72,47 @@ static void watch_outputs(struct leftover_watch *watch, const struct tree *tree,
     watch->next_look_at = now + LOOK_MS;
 }
 
-static void explain(struct attempt *attempt, const struct process *writer)
+static void explain(struct attempt *attempt, const char *writer, const char *path)
 {
-    char path[PATH_MAX] = "an output";
-    char fd[16];
-    if (attempt->work == WORK_FAILED)
-        return;
-    snprintf(fd, sizeof fd, "%d", writer->output_fd);
-    if (writer->writes_output || writer->prints_to_output)
-        process_read_link(writer->pid, "fd/", fd, path);
-    else if (attempt->leftovers.changed_at > 0)
-        cx_path(path, "%s", attempt->leftovers.changed);
-    cx_fail(&attempt->problem,
-            "The script ended while %s (pid %d), which it had left in the background, was still "
-            "writing %s. Add `wait` to the script's end, or end that process first.",
-            process_name(writer), (int)writer->pid, path);
+    if (attempt->work != WORK_FAILED)
+        cx_fail(&attempt->problem,
+                "The script ended while %s, which it had left in the background, was still writing "
+                "%s. Add `wait` to the script's end, or end that process first.",
+                writer, path);
+}
+
+static void explain_process(struct attempt *attempt, const struct process *process)
+{
+    char writer[NAME_SIZE + 32];
+    char path[PATH_MAX];
+    const struct leftover_watch *watch = &attempt->leftovers;
+    snprintf(writer, sizeof writer, "%s (pid %d)", process_name(process), (int)process->pid);
+    if (!process_output(process, path))
+        cx_path(path, "%s", watch->changed_at > 0 ? watch->changed : "an output");
+    explain(attempt, writer, path);
+}
+
+static void look_at_steps(struct attempt *attempt, const struct tree *tree,
+                          struct observation *observed)
+{
+    struct cx_list sruns = {0};
+    struct cx_buffer path = {0};
+    struct reports reports = {0};
+    for (const struct process *at = tree->items; at < tree->items + tree->count; at++)
+        if (kind_of(at) == KIND_SRUN && (at->parent < 0 || kind_of(&tree->items[at->parent]) != KIND_SRUN))
+            cx_list_printf(&sruns, CX_SRUN_NAME, (int)at->pid, (long long)at->start);
+    observed->steps_unheard = sruns.count > 0;
+    if (sruns.count > 0 && cx_marked(observed->marks, CX_MARK_ENDED)) {
+        int listed = report_files_count(attempt->place.own, &sruns, &reports);
+        observed->steps_unheard = listed < 0 || reports.short_of > 0;
+    }
+    if (reports.tally.rests[REST_WRITING] > 0 &&
+        report_files_find_writer(attempt->place.own, &sruns, &path)) {
+        observed->leftovers = LEFTOVERS_WRITING;
+        explain(attempt, "an srun step", cx_buffer_text(&path));
+    }
+    cx_buffer_free(&path);
+    cx_list_free(&sruns);
 }
 
 int leftovers_look(struct attempt *attempt, struct observation *observed)
@@ -94,11 +123,23 @@ int leftovers_look(struct attempt *attempt, struct observation *observed)
     observed->leftovers = writers_left(&tree, attempt->script.redirects_itself, &writer);
     if (tree.count > 0) {
         watch_outputs(&attempt->leftovers, &tree, observed->now);
-        explain(attempt, &tree.items[writer]);
+        explain_process(attempt, &tree.items[writer]);
+        look_at_steps(attempt, &tree, observed);
     }
     observed->outputs_changed_at = attempt->leftovers.changed_at;
     tree_free(&tree);
     return result;
+}
+
+void leftovers_ask_tasks(struct attempt *attempt)
+{
+    char path[PATH_MAX];
+    struct cx_buffer fields = {0};
+    cx_fields_put_list(&fields, "output", &attempt->leftovers.paths);
+    cx_mark_path(path, attempt->place.own, CX_MARK_ENDED);
+    if (cx_file_publish(path, fields.data, fields.size, 0600, 0) == 0)
+        controller_wake_tasks(&attempt->controller);
+    cx_buffer_free(&fields);
 }
 
 void leftovers_kill_feeders(struct attempt *attempt)

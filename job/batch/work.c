@@ -56,7 +56,7 @@ static int put_failed_rank(struct cx_buffer *out, const struct attempt *attempt,
 }
 
 /* The report of an srun's failure has its pid, which starts the name of its step. */
-static void put_cause_in_step(struct cx_buffer *out, const struct attempt *attempt, int64_t pid)
+static void find_failed_srun(struct attempt *attempt, int64_t pid)
 {
     char path[PATH_MAX];
     char pattern[64];
@@ -65,14 +65,19 @@ static void put_cause_in_step(struct cx_buffer *out, const struct attempt *attem
     snprintf(pattern, sizeof pattern, "%lld-*" FAILED_RANK_SUFFIX, (long long)pid);
     cx_directory_list(path, &names);
     for (size_t i = 0; i < names.count; i++) {
-        if (fnmatch(pattern, names.items[i], 0) != 0)
-            continue;
-        names.items[i][strcspn(names.items[i], ".")] = '\0';
-        cx_buffer_puts(out, " after ");
-        put_failed_rank(out, attempt, names.items[i]);
-        break;
+        const char *name = names.items[i];
+        if (fnmatch(pattern, name, 0) == 0)
+            snprintf(attempt->failed_srun, SRUN_NAME_SIZE, "%.*s", (int)strcspn(name, "."), name);
     }
     cx_list_free(&names);
+}
+
+static void put_cause_in_step(struct cx_buffer *out, const struct attempt *attempt)
+{
+    if (!attempt->failed_srun[0])
+        return;
+    cx_buffer_puts(out, " after ");
+    put_failed_rank(out, attempt, attempt->failed_srun);
 }
 
 static void explain(struct attempt *attempt, const struct failure *failure)
@@ -85,7 +90,8 @@ static void explain(struct attempt *attempt, const struct failure *failure)
         cx_buffer_printf(&text, " (%s)", failure->inner);
     cx_buffer_printf(&text, ": `%s` ", failure->command);
     put_status(&text, failure->status);
-    put_cause_in_step(&text, attempt, failure->pid);
+    find_failed_srun(attempt, failure->pid);
+    put_cause_in_step(&text, attempt);
     cx_fail(&attempt->problem, "%s. If that command may fail, add `|| true` to it.",
             cx_buffer_text(&text));
     cx_buffer_free(&text);
@@ -147,4 +153,17 @@ void work_explain_rank(struct attempt *attempt)
             "ranks do not wait for it.",
             cx_buffer_text(&text));
     cx_buffer_free(&text);
+}
+
+bool work_explain_status(struct attempt *attempt)
+{
+    const struct evidence *evidence = &attempt->batch.evidence;
+    if (evidence->script != SCRIPT_EXITED || evidence->status == 0 || !attempt->failed_srun[0])
+        return false;
+    struct cx_buffer text = {0};
+    put_status(&text, evidence->status);
+    put_cause_in_step(&text, attempt);
+    cx_fail(&attempt->problem, "The script %s.", cx_buffer_text(&text));
+    cx_buffer_free(&text);
+    return true;
 }

@@ -69,6 +69,7 @@ struct observation {
     struct claims claims;
     bool has_progress; /* there is a checkpoint or a stage to go on from */
     enum leftovers leftovers;
+    bool steps_unheard; /* among them is an srun whose tasks have not all reported */
     int64_t outputs_changed_at; /* by a leftover that is still there; or 0 */
     enum work work;
     bool stalled;
@@ -101,12 +102,13 @@ enum act {
     ACT_PASS_TERM = 1 << 14,
     ACT_BEGIN_TEARDOWN = 1 << 15,
     ACT_TEARDOWN = 1 << 16,
-    ACT_KILL_FEEDERS = 1 << 17, /* the leftovers that read no pipe */
-    ACT_KILL = 1 << 18,
-    ACT_HASH = 1 << 19,
-    ACT_STOP_HASHING = 1 << 20,
-    ACT_CONCLUDE = 1 << 21, /* store `ending`, which is what has the job requeued */
-    ACT_SAY_FENCED = 1 << 22,
+    ACT_ASK_TASKS = 1 << 17, /* whether they have an output open */
+    ACT_KILL_FEEDERS = 1 << 18, /* the leftovers that read no pipe */
+    ACT_KILL = 1 << 19,
+    ACT_HASH = 1 << 20,
+    ACT_STOP_HASHING = 1 << 21,
+    ACT_CONCLUDE = 1 << 22, /* store `ending`, which is what has the job requeued */
+    ACT_SAY_FENCED = 1 << 23,
 };
 
 struct actions {

@@ -9,6 +9,7 @@ enum {
     LEFTOVER_MS = 300,   /* for what the script has killed to end */
     WATCH_MS = 2000,     /* to see whether a leftover changes an output */
     DRAINING_MS = 10000, /* for a reader that has no output open */
+    STEPS_MS = 10000, /* for the tasks of a step that was left running to report */
     LISTING_MS = 5000,   /* to try a listing again */
     SHORT_JOB_MS = 2000, /* Slurm has had no time to end such a job */
     CONFIRM_MS = 5000,   /* for the controller's answer */
@@ -85,6 +86,18 @@ static bool is_unfinished(const struct turn *turn)
            (is_marked(turn, CX_MARK_WARNED) && !is_marked(turn, CX_MARK_RELEASED));
 }
 
+/* Only its tasks can see whether a step that was left running has an output open. */
+static bool awaits_steps(struct turn *turn)
+{
+    bool may_succeed = turn->batch->evidence.status == 0 && !is_unfinished(turn);
+    bool is_late = time_in_phase(turn) > STEPS_MS || has_come(turn, schedule_of(turn).give_up_at);
+    if (!may_succeed || !turn->observed->steps_unheard || is_late)
+        return false;
+    if (time_in_phase(turn) >= LEFTOVER_MS && !is_marked(turn, CX_MARK_ENDED))
+        turn->actions.acts |= ACT_ASK_TASKS;
+    return true;
+}
+
 /* Returns whether to go on waiting for what the script has left running. */
 static bool awaits_leftovers(struct turn *turn)
 {
@@ -102,6 +115,12 @@ static bool awaits_leftovers(struct turn *turn)
         break;
     case LEFTOVERS_FLUSHING:
         if (waited_ms < LEFTOVER_MS || (!is_late && evidence->term != TERM_CANCEL))
+            return true;
+        break;
+    case LEFTOVERS_FORKED:
+        /* It may be a daemon, so it gets the time that a save has and not all of the job's. */
+        if (waited_ms < LEFTOVER_MS ||
+            (may_succeed && !is_late && waited_ms < observed->slurm.lead_ms))
             return true;
         break;
     case LEFTOVERS_WRITING:
@@ -135,7 +154,8 @@ static void step_draining(struct turn *turn)
     const struct evidence *evidence = &turn->batch->evidence;
     bool awaits_listing = evidence->work == WORK_UNKNOWN && evidence->term == TERM_NONE &&
                           time_in_phase(turn) < LISTING_MS;
-    if (evidence->term == TERM_ASKING || awaits_listing || awaits_leftovers(turn))
+    if (evidence->term == TERM_ASKING || awaits_listing || awaits_steps(turn) ||
+ awaits_leftovers(turn))
         return;
     bool any_left = !has_seen(turn, LOOK_LEFTOVERS) || observed->leftovers != LEFTOVERS_NONE;
     if (any_left && is_unfinished(turn))

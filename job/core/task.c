@@ -61,7 +61,7 @@ static void report_tally(struct turn *turn)
 
 static bool warning_is_on(const struct turn *turn)
 {
-    return !is_marked(turn, CX_MARK_RELEASED) && !is_marked(turn, CX_MARK_TERMINATED) &&
+    return !is_marked(turn, CX_MARK_RELEASED) && !is_marked(turn, CX_MARK_TERMINATED) && !is_marked(turn, CX_MARK_ENDED) &&
            (is_marked(turn, CX_MARK_WARN) || is_marked(turn, CX_MARK_WARNED));
 }
 
@@ -135,7 +135,7 @@ static void end_with(struct turn *turn, int status)
 
 static void end_unwarned(struct turn *turn)
 {
-    if (turn->task->phase == TASK_SEEKING)
+    if (turn->task->phase == TASK_SEEKING || is_marked(turn, CX_MARK_ENDED))
         report(turn, PART_NONE, REST_GONE);
     turn->actions.acts |= TASK_ACT_NOTE_END;
     end_with(turn, turn->observed->status);
@@ -147,6 +147,8 @@ static void step_running(struct turn *turn)
         enter(turn, TASK_SEEKING);
     else if (turn->observed->status >= 0 && turn->task->term != TASK_TERM_ASKING)
         end_unwarned(turn);
+    else if (is_marked(turn, CX_MARK_ENDED))
+        report(turn, PART_NONE, turn->observed->writes_output ? REST_WRITING : REST_IDLE);
 }
 
 static void announce(struct turn *turn)

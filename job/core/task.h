@@ -44,6 +44,7 @@ struct task_observation {
     bool rank_failed;   /* with `term`: another rank of the step has */
     bool unheard;       /* the last report or mark could not be written */
     bool dismissed;     /* the batch shepherd has removed the report */
+    bool writes_output; /* looked at only once the script has ended */
     struct plan plan;   /* while seeking or holding */
     struct tally tally; /* from TASK_ANNOUNCED on */
 };

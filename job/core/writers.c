@@ -2,6 +2,8 @@
 
 #include "core/programs.h"
 
+#include <signal.h>
+
 /* The ends of one pipe. */
 struct pipe {
     const struct pipe_end *first;
@@ -160,15 +162,33 @@ enum rest writers_of_save(const struct tree *tree)
     return rest;
 }
 
-static enum leftovers kind_of_leftover(const struct process *process, bool shared_output)
+/* A script starts its background commands with INT and QUIT ignored. Those of >(...) are not. */
+static bool is_in_background(const struct tree *tree, int index)
 {
+    for (int i = index; i >= 0; i = tree->items[i].parent) {
+        const struct process *process = &tree->items[i];
+        bool quit_is_harmless = (process->ignored | process->caught) & SIGNAL_BIT(SIGQUIT);
+        if (kind_of(process) == KIND_SRUN ||
+            (process->ignored & SIGNAL_BIT(SIGINT) && quit_is_harmless))
+            return true;
+    }
+    return false;
+}
+
+static enum leftovers kind_of_leftover(const struct tree *tree, int index, bool shared_output)
+{
+    const struct process *process = &tree->items[index];
     bool has_output = process->writes_output || process->prints_to_output;
+    bool has_own_output = shared_output ? process->writes_output : has_output;
+    bool passes_output_on = shared_output && process->flow != FLOW_NONE;
+    if (has_own_output && !passes_output_on && is_in_background(tree, index))
+        return LEFTOVERS_WRITING;
     if (process->flow == FLOW_DRY)
         return has_output || process->writes_save ? LEFTOVERS_FLUSHING : LEFTOVERS_DRAINING;
-    if (shared_output && process->flow == FLOW_FED)
+    if (passes_output_on)
         return LEFTOVERS_FED;
-    if (shared_output ? process->writes_output : has_output)
-        return LEFTOVERS_WRITING;
+    if (has_own_output)
+        return LEFTOVERS_FORKED;
     return process->writes_save ? LEFTOVERS_SAVING : LEFTOVERS_IDLE;
 }
 
@@ -176,7 +196,7 @@ enum leftovers writers_left(const struct tree *tree, bool shared_output, int *wr
 {
     enum leftovers most = LEFTOVERS_NONE;
     for (int i = 0; i < tree->count; i++) {
-        enum leftovers kind = kind_of_leftover(&tree->items[i], shared_output);
+        enum leftovers kind = kind_of_leftover(tree, i, shared_output);
         if (kind > most) {
             most = kind;
             *writer = i;

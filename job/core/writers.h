@@ -27,12 +27,13 @@ enum leftovers {
     LEFTOVERS_FED,      /* they would end with the others, and pass the script's own output on */
     LEFTOVERS_DRAINING, /* reading the last of a pipe */
     LEFTOVERS_SAVING,   /* a background process has the save open */
+    LEFTOVERS_FORKED,   /* a child that a program has left behind has an output open */
     LEFTOVERS_FLUSHING, /* reading the last of a pipe, into an output or the save */
     LEFTOVERS_WRITING,  /* a background process has an output open */
 };
 
 /* With `shared_output`, the script has redirected its own output, which all its children inherit.
- * For LEFTOVERS_WRITING, sets *writer to an index. */
+ * Sets *writer to the index of the process that is most in the way. */
 enum leftovers writers_left(const struct tree *tree, bool shared_output, int *writer);
 
 #endif

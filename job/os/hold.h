@@ -60,6 +60,9 @@ int hold_tally(struct hold *hold, struct tally *tally);
 /* Appends the name of each srun that was running, and returns whether all have exited 0. */
 bool hold_sruns(const struct hold *hold, struct cx_list *names);
 
+/* Whether they all only carry further ranks of a launcher's program that was warned here. */
+bool hold_sruns_are_joined(const struct hold *hold);
+
 int hold_count(const struct hold *hold, enum duty duty);
 
 /* teardown.c */

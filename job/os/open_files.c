@@ -6,6 +6,7 @@
 #include "base/proc.h"
 #include "base/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -94,4 +95,12 @@ int tree_read_files(struct tree *tree, const struct watched_files *files)
     if (tree->end_count > 0)
         qsort(tree->ends, (size_t)tree->end_count, sizeof *tree->ends, by_pipe);
     return result;
+}
+
+bool process_output(const struct process *process, char path[PATH_MAX])
+{
+    char fd[16];
+    snprintf(fd, sizeof fd, "%d", process->output_fd);
+    return (process->writes_output || process->prints_to_output) &&
+           process_read_link(process->pid, "fd/", fd, path);
 }

@@ -80,6 +80,24 @@ void report_files_read(const char *attempt, struct cx_list *texts, size_t most)
     cx_list_free(&names);
 }
 
+bool report_files_find_writer(const char *attempt, const struct cx_list *sruns, struct cx_buffer *output)
+{
+    struct cx_list names = {0};
+    bool found = false;
+    list(attempt, &names);
+    for (size_t i = 0; i < names.count && !found; i++) {
+        char path[PATH_MAX];
+        struct report report;
+        found = report_parse(names.items[i], &report) && report.rest == REST_WRITING &&
+                cx_list_has(sruns, report.srun);
+        cx_path(path, "%s/" CX_TASKS "/%s", attempt, names.items[i]);
+        if (found)
+            cx_file_read(path, 0, TEXT_LIMIT, output);
+    }
+    cx_list_free(&names);
+    return found;
+}
+
 void report_files_dismiss(const char *attempt)
 {
     struct cx_list names = {0};

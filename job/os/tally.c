@@ -166,6 +166,19 @@ bool hold_sruns(const struct hold *hold, struct cx_list *names)
     return all_exited_0 && names->count > 0;
 }
 
+bool hold_sruns_are_joined(const struct hold *hold)
+{
+    const struct members *members = &hold->children->members;
+    int joined = 0;
+    for (int i = 0; i < members->count; i++) {
+        struct tally here = {0};
+        if (members->items[i].duty == DUTY_SRUN && launcher_of(members, i) != i)
+            tally_program(hold, launcher_of(members, i), &here);
+        joined += here.programs;
+    }
+    return joined > 0 && joined == hold_count(hold, DUTY_SRUN);
+}
+
 int hold_count(const struct hold *hold, enum duty duty)
 {
     const struct members *members = &hold->children->members;

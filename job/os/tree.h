@@ -22,6 +22,9 @@ struct watched_files {
 /* open_files.c: reads which of those files, and which pipes, each has open. */
 int tree_read_files(struct tree *tree, const struct watched_files *files);
 
+/* The output that tree_read_files() has found a process writing. False if there is none. */
+bool process_output(const struct process *process, char path[PATH_MAX]);
+
 void tree_free(struct tree *tree);
 
 /* Calls `visit` for each child of this process that has ended and has not been reaped. */

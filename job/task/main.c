@@ -27,7 +27,8 @@
 
 enum {
     USUAL_KILL_WAIT = 30,
-    FRESH_MS = 200
+    FRESH_MS = 200,
+    OUTPUTS_LIMIT = 1 << 20,
 };
 
 struct shepherd {
@@ -43,6 +44,7 @@ struct shepherd {
     struct task task;
     struct plan held;   /* the plan of the last hold */
     bool unheard;       /* the last announcement could not be written */
+    char open_output[PATH_MAX];
     int64_t oom_before; /* the step's OOM kills at the warning */
 };
 
@@ -62,6 +64,30 @@ static void observe_parts(struct shepherd *shepherd, struct task_observation *ob
     shepherd->file.report.progressed = observed->tally.progressed;
     observed->dismissed =
         cx_marked(observed->marks, CX_MARK_RELEASED) && report_file_is_gone(&shepherd->file);
+}
+
+static bool find_open_output(struct shepherd *shepherd)
+{
+    char path[PATH_MAX];
+    struct tree tree;
+    struct cx_list fields = {0};
+    struct cx_list outputs = {0};
+    struct watched_files files = shepherd->hold.files;
+    bool found = false;
+    cx_mark_path(path, shepherd->attempt_dir, CX_MARK_ENDED);
+    cx_fields_read(path, OUTPUTS_LIMIT, &fields);
+    for (size_t i = 0; i < fields.count; i++)
+        if (cx_field_value(fields.items[i], "output"))
+            cx_list_add(&outputs, cx_field_value(fields.items[i], "output"));
+    files.outputs = &outputs;
+    children_list(&shepherd->children, &tree);
+    tree_read_files(&tree, &files);
+    for (int i = 0; i < tree.count && !found; i++)
+        found = process_output(&tree.items[i], shepherd->open_output);
+    tree_free(&tree);
+    cx_list_free(&outputs);
+    cx_list_free(&fields);
+    return found;
 }
 
 static struct task_observation observe(struct shepherd *shepherd, const struct task_actions *last)
@@ -84,6 +110,8 @@ static struct task_observation observe(struct shepherd *shepherd, const struct t
         .plan = shepherd->held,
     };
     observed.marks = shepherd->cache->marks; /* after their time, so that they are no older */
+    if (shepherd->task.phase == TASK_RUNNING && cx_marked(observed.marks, CX_MARK_ENDED))
+        observed.writes_output = find_open_output(shepherd);
     if (shepherd->task.phase == TASK_SEEKING)
         hold_survey(&shepherd->hold, last->fallback, &observed.plan);
     if (shepherd->task.phase >= TASK_SAVING && shepherd->task.phase <= TASK_KILLED)
@@ -104,6 +132,8 @@ static int report(struct shepherd *shepherd, const struct task_actions *actions)
                          names.count > 1 ? " and others" : "", (long long)file->report.task,
                          cx_fields_get(shepherd->facts, "node"));
     }
+    if (shepherd->task.phase == TASK_RUNNING && actions->rest == REST_WRITING)
+        cx_buffer_puts(&text, shepherd->open_output);
     int result = report_file_update(file, shepherd->attempt_dir, text.data);
     cx_list_free(&names);
     cx_buffer_free(&text);

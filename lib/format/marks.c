@@ -15,6 +15,7 @@ static const char *const names[] = {
     [CX_MARK_DONE] = "done",
     [CX_MARK_RELEASED] = "released",
     [CX_MARK_CLOSED] = "closed",
+    [CX_MARK_ENDED] = "ended",
     [CX_MARK_ORDERLY] = "orderly",
     [CX_MARK_RING] = "ring",
     [CX_MARK_TERMINATED] = "terminated",

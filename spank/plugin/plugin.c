@@ -15,6 +15,8 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
     if (context == S_CTX_ALLOCATOR || context == S_CTX_LOCAL || context == S_CTX_REMOTE)
         if (options_register(spank) < 0)
             slurm_error("clustrix: cannot register its options. Is the plugin listed twice?");
+    if (context == S_CTX_ALLOCATOR)
+        successor_begin();
     return 0;
 }
 

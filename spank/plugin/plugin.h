@@ -35,7 +35,9 @@ struct request *options_request(void);
 void submit_check_srun(void);
 void submit_prepare(spank_t spank, int count, char **arguments);
 
-/* successor.c: in an sbatch that one of our jobs runs, before its variables are dropped. */
+/* successor.c: in an sbatch that one of our jobs runs. The first comes before sbatch overwrites
+ * the job's name in its environment, and the second before the job's variables are dropped. */
+void successor_begin(void);
 void successor_watch(void);
 
 /* srun.c: in an srun that one of our jobs runs. */

@@ -5,6 +5,7 @@
 #include "format/marks.h"
 #include "format/workdir.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,9 +15,16 @@ enum {
 };
 
 static struct {
+    char own_name[NAME_MAX + 1]; /* of the job in which sbatch runs */
     char attempt[PATH_MAX];
     enum cx_mark mark;
 } successor;
+
+void successor_begin(void)
+{
+    const char *name = getenv("SLURM_JOB_NAME");
+    snprintf(successor.own_name, sizeof successor.own_name, "%s", name ? name : "");
+}
 
 /* sbatch has just parsed its command line, so getopt's index still points at the script. */
 static void find_script(char path[PATH_MAX])
@@ -49,10 +57,10 @@ static bool is_same_script(const char *dir)
 static bool is_namesake_after_warning(void)
 {
     char path[PATH_MAX];
-    const char *ours = getenv("SLURM_JOB_NAME");
+    const char *ours = successor.own_name;
     char *theirs = host_option_if_set("job-name");
     find_script(path);
-    bool same = ours && strcmp(ours, "wrap") != 0 &&
+    bool same = strcmp(ours, "wrap") != 0 &&
                 strcmp(ours, theirs ? theirs : cx_path_name(path)) == 0;
     free(theirs);
     return same && cx_marks_interrupted(cx_marks_read(successor.attempt));

@@ -97,15 +97,17 @@ UNFIT = {
 
 
 @pytest.mark.parametrize("kind", UNFIT)
-def test_an_unfit_value_or_error_is_a_warning(user, vault, kind):
+def test_an_unfit_error_is_a_warning_and_an_unfit_value_a_failure(user, vault, kind):
     make, why = UNFIT[kind]
-    job = submit(user, f'{make} "$CLUSTRIX_RESULT" && {make} "$CLUSTRIX_ERROR"')
-    record = assert_harmless(job)
-    assert record["outcome"] == "success"
-    assert "value" not in record and "error" not in record
-    for name in ("$CLUSTRIX_RESULT", "$CLUSTRIX_ERROR"):
-        assert any(name in warning and why in warning for warning in record["warnings"])
-    user.clustrix("verify", job)
+    with_error = submit(user, f'{make} "$CLUSTRIX_ERROR"')
+    with_value = submit(user, f'{make} "$CLUSTRIX_RESULT"')
+    record = assert_harmless(with_error)
+    assert record["outcome"] == "success" and "error" not in record
+    assert any("$CLUSTRIX_ERROR" in warning and why in warning for warning in record["warnings"])
+    user.clustrix("verify", with_error)
+    record = assert_harmless(with_value)
+    assert record["outcome"] == "failed" and "value" not in record
+    assert "$CLUSTRIX_RESULT" in record["message"] and why in record["message"]
     subprocess.run(["find", user.dir, "-size", "+1G", "-delete"], check=True)
 
 

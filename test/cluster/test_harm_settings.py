@@ -63,7 +63,7 @@ def test_a_step_with_forged_settings_ends_and_leaves_the_job_its_record(user):
     job = user.submit(r"""
         for value in junk "job=$SLURM_JOB_ID"$'\t' \
             "job=$SLURM_JOB_ID"$'\tdir=/root\tattempt=-1\tsignal=999\tvariable==\t'; do
-            SLURM_CLUSTRIX_STEP=$value srun true
+            SLURM_CLUSTRIX_STEP=$value srun true || true
             echo "step ended"
         done
     """, f"--clustrix-dir={user.dir}/jobs")

@@ -80,8 +80,8 @@ class TestOutOfMemory:
         assert job.error["reported"]["failures"][0]["oom_kills"] >= 1
         assert_signed_failure(job, "out_of_memory")
 
-    def test_in_a_step_it_is_a_warning_on_a_success(self, user):
-        job = user.submit(f"srun --mem=60 {program('allocate')} 400; true", "--mem=500")
+    def test_in_a_step_that_may_fail_it_is_a_warning_on_a_success(self, user):
+        job = user.submit(f"srun --mem=60 {program('allocate')} 400 || true", "--mem=500")
         job.wait()
         assert "step 0 ran out of memory" in job.result["warnings"][0]
 
@@ -167,13 +167,15 @@ def test_an_error_record_becomes_history(user):
 
 
 def test_a_step_that_slurm_refuses_for_lack_of_time_is_no_finish(user):
-    # Slurm ends a job up to 30 s after its limit; this is what srun prints in the meantime.
     job = user.submit("""
-        [ "$CLUSTRIX_ATTEMPT" = 1 ] || echo "srun: error: Unable to create step for job" \\
-            "$SLURM_JOB_ID: Job/step already completing or completed" >&2
-    """)
-    assert job.wait() == "COMPLETED"
-    assert causes(job) == ["time_limit"]
+        while [ "$CLUSTRIX_ATTEMPT" = 0 ] && srun sleep 0.5; do :; done
+    """, "--time=1")
+    # Slurm ends a job up to 30 s after its limit, so now and then it does so before a refusal.
+    if job.wait() == "TIMEOUT":
+        assert_signed_failure(job, "timeout")
+    else:
+        assert job.result["attempt"] == 1
+        assert causes(job) == ["time_limit"]
 
 
 def test_an_srun_that_cannot_reach_the_controller_is_no_finish(user):

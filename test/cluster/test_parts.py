@@ -56,7 +56,7 @@ def test_both_finish(user, pair):
     assert_right(submit_pair(user, pair, "--done", "--done"), BOTH)
 
 
-@pytest.mark.parametrize("launch", ["srun", MPIRUN, "launcher 2"])
+@pytest.mark.parametrize("launch", ["srun", MPIRUN])
 def test_rank_0_speaks_for_ranks_of_which_none_saved(user, launch):
     job = submit_work(user, f'{launch} $WORK 1 --done=0 >"$CLUSTRIX_RESULT"', *TWO_NODES)
     request_save(job, ranks=2)

@@ -35,6 +35,7 @@ LATE_OUTPUTS = {
     "two_filters": 'seq 10 > >(slow | cat >"$x")',
     "all_output": 'exec > >(slow >"$x")\nseq 10',
     "from_srun": 'srun seq 10 > >(slow >"$x")',
+    "forked_child": """perl -e 'exit if fork; $| = 1; sleep 1, print "$_\\n" for 1..10' >"$x" """,
 }
 ABANDONED_OUTPUTS = {
     "background": 'seq 10 >rows\nslow 60 <rows >"$x" &',
@@ -107,8 +108,9 @@ def test_an_output_that_is_still_being_written_is_a_failure(user, name, place):
 
 
 @pytest.mark.parametrize("background", [
-    "seq 10 | slow 600 >notes", 'tail -f "$CLUSTRIX_OUT/table"', 'cd "$CLUSTRIX_OUT" && sleep 600'],
-    ids=["writes_another_file", "reads_it", "is_in_its_directory"])
+    "seq 10 | slow 600 >notes", 'tail -f "$CLUSTRIX_OUT/table"', 'cd "$CLUSTRIX_OUT" && sleep 600',
+    "srun sh -c 'seq 10 | slow 600 >notes'"],
+    ids=["writes_another_file", "reads_it", "is_in_its_directory", "is_a_step"])
 def test_a_process_that_writes_no_output_is_just_ended(user, background):
     job = submit_work(user, f"""
         seq 10 >"$CLUSTRIX_OUT/table"
