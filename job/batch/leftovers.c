@@ -99,7 +99,8 @@ static void look_at_steps(struct attempt *attempt, const struct tree *tree,
     struct cx_buffer path = {0};
     struct reports reports = {0};
     for (const struct process *at = tree->items; at < tree->items + tree->count; at++)
-        if (kind_of(at) == KIND_SRUN && (at->parent < 0 || kind_of(&tree->items[at->parent]) != KIND_SRUN))
+        if (kind_of(at) == KIND_SRUN &&
+            (at->parent < 0 || kind_of(&tree->items[at->parent]) != KIND_SRUN))
             cx_list_printf(&sruns, CX_SRUN_NAME, (int)at->pid, (long long)at->start);
     observed->steps_unheard = sruns.count > 0;
     if (sruns.count > 0 && cx_marked(observed->marks, CX_MARK_ENDED)) {

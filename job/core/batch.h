@@ -69,7 +69,7 @@ struct observation {
     struct claims claims;
     bool has_progress; /* there is a checkpoint or a stage to go on from */
     enum leftovers leftovers;
-    bool steps_unheard; /* among them is an srun whose tasks have not all reported */
+    bool steps_unheard;         /* among them is an srun whose tasks have not all reported */
     int64_t outputs_changed_at; /* by a leftover that is still there; or 0 */
     enum work work;
     bool stalled;
@@ -102,7 +102,7 @@ enum act {
     ACT_PASS_TERM = 1 << 14,
     ACT_BEGIN_TEARDOWN = 1 << 15,
     ACT_TEARDOWN = 1 << 16,
-    ACT_ASK_TASKS = 1 << 17, /* whether they have an output open */
+    ACT_ASK_TASKS = 1 << 17,    /* whether they have an output open */
     ACT_KILL_FEEDERS = 1 << 18, /* the leftovers that read no pipe */
     ACT_KILL = 1 << 19,
     ACT_HASH = 1 << 20,

@@ -9,7 +9,7 @@ enum {
     LEFTOVER_MS = 300,   /* for what the script has killed to end */
     WATCH_MS = 2000,     /* to see whether a leftover changes an output */
     DRAINING_MS = 10000, /* for a reader that has no output open */
-    STEPS_MS = 10000, /* for the tasks of a step that was left running to report */
+    STEPS_MS = 10000,    /* for the tasks of a step that was left running to report */
     LISTING_MS = 5000,   /* to try a listing again */
     SHORT_JOB_MS = 2000, /* Slurm has had no time to end such a job */
     CONFIRM_MS = 5000,   /* for the controller's answer */
@@ -155,7 +155,7 @@ static void step_draining(struct turn *turn)
     bool awaits_listing = evidence->work == WORK_UNKNOWN && evidence->term == TERM_NONE &&
                           time_in_phase(turn) < LISTING_MS;
     if (evidence->term == TERM_ASKING || awaits_listing || awaits_steps(turn) ||
- awaits_leftovers(turn))
+        awaits_leftovers(turn))
         return;
     bool any_left = !has_seen(turn, LOOK_LEFTOVERS) || observed->leftovers != LEFTOVERS_NONE;
     if (any_left && is_unfinished(turn))

@@ -61,7 +61,8 @@ static void report_tally(struct turn *turn)
 
 static bool warning_is_on(const struct turn *turn)
 {
-    return !is_marked(turn, CX_MARK_RELEASED) && !is_marked(turn, CX_MARK_TERMINATED) && !is_marked(turn, CX_MARK_ENDED) &&
+    return !is_marked(turn, CX_MARK_RELEASED) && !is_marked(turn, CX_MARK_TERMINATED) &&
+           !is_marked(turn, CX_MARK_ENDED) &&
            (is_marked(turn, CX_MARK_WARN) || is_marked(turn, CX_MARK_WARNED));
 }
 

@@ -80,7 +80,8 @@ void report_files_read(const char *attempt, struct cx_list *texts, size_t most)
     cx_list_free(&names);
 }
 
-bool report_files_find_writer(const char *attempt, const struct cx_list *sruns, struct cx_buffer *output)
+bool report_files_find_writer(const char *attempt, const struct cx_list *sruns,
+                              struct cx_buffer *output)
 {
     struct cx_list names = {0};
     bool found = false;

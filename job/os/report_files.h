@@ -10,8 +10,8 @@ struct report_file {
     char path[PATH_MAX]; /* "" until it has been made */
 };
 
-/* Gives the file the name that its report now has. With a `text`, which says who was warned or what is
- * being written, it is written anew. */
+/* Gives the file the name that its report now has. With a `text`, which says who was warned or what
+ * is being written, it is written anew. */
 int report_file_update(struct report_file *file, const char *attempt, const char *text);
 
 /* Whether the batch shepherd has removed it. */
@@ -27,7 +27,8 @@ int report_files_count(const char *attempt, const struct cx_list *sruns, struct 
 void report_files_read(const char *attempt, struct cx_list *texts, size_t most);
 
 /* Whether a task of one of these sruns says that it is writing an output. Appends its path. */
-bool report_files_find_writer(const char *attempt, const struct cx_list *sruns, struct cx_buffer *output);
+bool report_files_find_writer(const char *attempt, const struct cx_list *sruns,
+                              struct cx_buffer *output);
 
 /* Removes the reports of the tasks whose programs have exited 0. */
 void report_files_dismiss(const char *attempt);

@@ -42,8 +42,8 @@ struct shepherd {
     struct hold hold;
     struct report_file file;
     struct task task;
-    struct plan held;   /* the plan of the last hold */
-    bool unheard;       /* the last announcement could not be written */
+    struct plan held; /* the plan of the last hold */
+    bool unheard;     /* the last announcement could not be written */
     char open_output[PATH_MAX];
     int64_t oom_before; /* the step's OOM kills at the warning */
 };

@@ -60,8 +60,8 @@ static bool is_namesake_after_warning(void)
     const char *ours = successor.own_name;
     char *theirs = host_option_if_set("job-name");
     find_script(path);
-    bool same = strcmp(ours, "wrap") != 0 &&
-                strcmp(ours, theirs ? theirs : cx_path_name(path)) == 0;
+    bool same =
+        strcmp(ours, "wrap") != 0 && strcmp(ours, theirs ? theirs : cx_path_name(path)) == 0;
     free(theirs);
     return same && cx_marks_interrupted(cx_marks_read(successor.attempt));
 }
