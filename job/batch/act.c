@@ -74,6 +74,8 @@ static void begin_teardown(struct attempt *attempt)
 static void act_on_end(struct attempt *attempt, const struct actions *actions)
 {
     unsigned acts = actions->acts;
+    if (acts & ACT_NOTE_TERM)
+        teardown_note_term(&attempt->hold);
     if (acts & ACT_PASS_TERM)
         children_signal_child(&attempt->children, SIGTERM);
     if (acts & ACT_TEARDOWN)

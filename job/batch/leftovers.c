@@ -6,9 +6,11 @@
 #include "node/launch.h"
 #include "os/report_files.h"
 
+#include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     LOOK_MS = 300
@@ -74,6 +76,10 @@ static void watch_outputs(struct leftover_watch *watch, const struct tree *tree,
 
 static void explain(struct attempt *attempt, const char *writer, const char *path)
 {
+    char value[PATH_MAX];
+    cx_path(value, "*/%s/" CX_VALUE, cx_path_name(attempt->place.own));
+    if (strstr(path, cx_path_name(attempt->place.dir)) && fnmatch(value, path, 0) == 0)
+        path = "$CLUSTRIX_RESULT";
     if (attempt->work != WORK_FAILED)
         cx_fail(&attempt->problem,
                 "The script ended while %s, which it had left in the background, was still writing "

@@ -109,6 +109,7 @@ enum act {
     ACT_STOP_HASHING = 1 << 21,
     ACT_CONCLUDE = 1 << 22, /* store `ending`, which is what has the job requeued */
     ACT_SAY_FENCED = 1 << 23,
+    ACT_NOTE_TERM = 1 << 24, /* note who may be saving on the TERM that Slurm gave to all */
 };
 
 struct actions {
@@ -144,6 +145,7 @@ struct batch {
     enum batch_phase phase;
     int64_t phase_at;
     int64_t term_at;    /* of the TERM that `evidence.term` explains */
+    int64_t asked_at;   /* of the last TERM that has come while that one was being explained */
     int64_t inquiry_at; /* since when a task has waited to hear what its TERM means; or NEVER */
 
     struct {

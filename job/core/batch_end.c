@@ -181,8 +181,8 @@ static void gather(struct turn *turn)
     evidence->oom_in_save = observed->end.oom_in_save;
     evidence->successor = observed->end.successor;
     evidence->done_missing = observed->end.done_missing;
-    bool had_slurms_term = evidence->term != TERM_NONE && settings->broadcast;
-    evidence->undisturbed = !observed->end.step_failed && !had_slurms_term &&
+    evidence->all_had_term = evidence->term != TERM_NONE && settings->broadcast;
+    evidence->undisturbed = !observed->end.step_failed && !evidence->all_had_term &&
                             (settings->one_node || settings->script.requeues);
 }
 

@@ -29,12 +29,19 @@ static bool has_had_its_time(const struct turn *turn, int64_t asked_at)
            turn->observed->now > asked_at + INQUIRY_MS;
 }
 
+/* An answer from before the last TERM may be about an earlier one. */
+static void ask_about_term(struct turn *turn)
+{
+    turn->batch->asked_at = turn->observed->now;
+    turn->actions.acts |= ACT_ASK;
+}
+
 static void take_term(struct turn *turn)
 {
     struct batch *batch = turn->batch;
     batch->evidence.term = TERM_ASKING;
     batch->term_at = turn->observed->now;
-    turn->actions.acts |= ACT_ASK;
+    ask_about_term(turn);
     /* Where Slurm gives its TERM to every process, a program that saves on TERM is saving already,
      * and may have ended before the controller has answered. */
     bool has_warned = batch->settings.broadcast && batch->settings.signal == SIGTERM;
@@ -43,6 +50,8 @@ static void take_term(struct turn *turn)
         batch->warning.due_at = earlier(batch->warning.due_at, turn->observed->now);
         turn->actions.acts |= ACT_HOLD;
         enter(turn, BATCH_HOLDING);
+    } else if (batch->settings.broadcast && batch->phase <= BATCH_DRAINING) {
+        turn->actions.acts |= ACT_NOTE_TERM;
     }
 }
 
@@ -64,7 +73,7 @@ static void explain_term(struct turn *turn)
 {
     const struct controller_view *slurm = &turn->observed->slurm;
     struct batch *batch = turn->batch;
-    if (slurm->answered_at >= batch->term_at && slurm->answer.state == CX_SLURM_RUNNING) {
+    if (slurm->answered_at >= batch->asked_at && slurm->answer.state == CX_SLURM_RUNNING) {
         take_mere_signal(turn);
         return;
     }
@@ -124,7 +133,9 @@ void term_follow(struct turn *turn)
     bool is_first = evidence->term == TERM_NONE || evidence->term == TERM_SIGNAL_ONLY;
     if (turn->observed->term && is_first)
         take_term(turn);
-    else if (evidence->term == TERM_ASKING && has_had_its_time(turn, turn->batch->term_at))
+    else if (turn->observed->term && evidence->term == TERM_ASKING)
+        ask_about_term(turn);
+    else if (evidence->term == TERM_ASKING && has_had_its_time(turn, turn->batch->asked_at))
         explain_term(turn);
     /* Also where the answer came too late to keep the TERM from being taken for a warning. */
     if (term_ends_job(evidence->term) && turn->observed->slurm.answer.state == CX_SLURM_CANCELLED)

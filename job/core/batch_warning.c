@@ -94,6 +94,7 @@ static void step_holding(struct turn *turn)
         begin_save(turn, &observed->plan);
     } else if (turn->batch->warning.delivery == DELIVERY_SLURMS && observed->status >= 0) {
         turn->actions.acts |= ACT_PRESUME;
+        turn->batch->evidence.presumed = true;
         begin_save(turn, &observed->plan);
     } else {
         turn->actions.acts |= ACT_LET_GO;
@@ -209,10 +210,11 @@ static bool may_release(const struct turn *turn, const struct tally *tally)
 {
     const struct batch *batch = turn->batch;
     const struct observation *observed = turn->observed;
-    bool alone = batch->warning.plan.others == 0 &&
+    bool alone = batch->warning.plan.others == 0 && observed->reports.short_of == 0 &&
                  observed->reports.tasks <= tally_warned(&observed->reports.tally);
-    return has_seen(turn, LOOK_CLAIMS) && batch->evidence.work != WORK_RANK_FAILED &&
-           !is_marked(turn, CX_MARK_CLOSED) && ending_releases(tally, &observed->claims, alone);
+    return has_seen(turn, LOOK_CLAIMS) && batch->warning.plan.listed &&
+           batch->evidence.work != WORK_RANK_FAILED && !is_marked(turn, CX_MARK_CLOSED) &&
+           ending_releases(tally, &observed->claims, alone);
 }
 
 static void release(struct turn *turn)

@@ -67,13 +67,16 @@ static enum save judge_save(const struct evidence *evidence)
         return SAVE_UNDER_WAY;
     if (tally->parts[PART_FAILED] > 0 || tally->rests[REST_TORN] > 0 || evidence->oom_in_save)
         return SAVE_FAILED;
-    if (tally->uneven || (evidence->changed_after_term && tally->rests[REST_CUT] > 0))
+    bool may_have_written = evidence->changed_after_term || evidence->all_had_term;
+    if (tally->uneven || (may_have_written && tally->rests[REST_CUT] > 0))
         return SAVE_UNDER_WAY;
     if (evidence->cut_short && !changes_have_settled(&evidence->before_term, SETTLE_MS))
         return SAVE_UNDER_WAY;
     bool step_is_lost = cx_marked(evidence->marks, CX_MARK_LOST_HOST) ||
                         cx_marked(evidence->marks, CX_MARK_STEP_REFUSED);
-    if (tally->parts[PART_UNKNOWN] > 0 || evidence->tasks_missing || step_is_lost)
+    bool may_hide_failure = evidence->presumed && cx_marked(evidence->marks, CX_MARK_EXITS);
+    if (tally->parts[PART_UNKNOWN] > 0 || evidence->tasks_missing || step_is_lost ||
+        may_hide_failure)
         return SAVE_UNKNOWN;
     return evidence->work == WORK_RANK_FAILED ? SAVE_FAILED : SAVE_WHOLE;
 }

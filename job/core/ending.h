@@ -64,14 +64,16 @@ struct evidence {
     enum term term;
     enum cx_cause cause; /* of the warning, or of the shepherd's ending the script */
     bool stalled;
-    bool undisturbed; /* no requeue can have cut a step short unnoticed */
+    bool all_had_term; /* Slurm sent its TERM to every process */
+    bool undisturbed;  /* no requeue can have cut a step short unnoticed */
 
     int marks;          /* -1 if they could not be listed */
     bool tally_known;   /* the tasks' reports could be listed */
     struct tally tally; /* of a warning that was not released */
     bool tasks_missing; /* some never reported, and their srun does not vouch for them */
-    bool cut_short;     /* processes that might have gone on saving were told to end */
-    bool abandoned;     /* a process was still writing the save when its time was up */
+    bool presumed;  /* the script's status stands in for programs that ended before we could look */
+    bool cut_short; /* processes that might have gone on saving were told to end */
+    bool abandoned; /* a process was still writing the save when its time was up */
     struct changes before_term;
     bool changed_after_term;
     bool oom_in_save;

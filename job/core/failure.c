@@ -39,7 +39,7 @@ struct level {
 struct search {
     script_reader *read;
     struct trail trail;
-    bool may_be_killed; /* the script has a command that kills by name or by step */
+    bool may_be_killed; /* the script has a command that sends KILL, or cancels a step */
     bool is_lost;       /* a script could not be read, so nothing can be said against it */
     struct failure *failure;
 };
@@ -95,22 +95,30 @@ static int signal_of(int status)
 static bool runs_source_file(const struct cx_list *words)
 {
     static const char *const patterns[] = {"*.py", "*.R", "*.r", "*.jl", "*.pl", "*.js", "*.jar"};
-    const char *command = cx_path_name(words->items[0]);
-    const struct program *program = program_named(command);
+    const struct program *program = program_named(cx_path_name(words->items[0]));
     bool interprets = program->interprets || program->own_signals;
     bool is_command = false;
-    const char *file = interprets ? program_operand(words, &is_command) : command;
-    if (interprets && cx_list_has(words, "-m") && file && strcmp(file, "pip") != 0)
-        return true;
-    for (size_t i = 0; file && !is_command && i < CX_COUNT(patterns); i++)
-        if (fnmatch(patterns[i], file, 0) == 0)
-            return true;
+    const char *operand = interprets ? program_operand(words, &is_command) : NULL;
+    if (operand && cx_list_has(words, "-m"))
+        return strcmp(operand, "pip") != 0;
+    for (size_t k = 0; !is_command && k < (interprets ? words->count : 1); k++)
+        for (size_t i = 0; i < CX_COUNT(patterns); i++)
+            if (fnmatch(patterns[i], words->items[k], 0) == 0)
+                return true;
     return false;
 }
 
 static bool is_chore(const char *command)
 {
     return command && program_named(cx_path_name(command))->kind == KIND_CHORE;
+}
+
+static bool is_wrappers_own(const struct cx_list *words, size_t index)
+{
+    static const char *const valued[] = {"-s", "--signal", "-u", "-o", NULL};
+    const char *word = words->items[index];
+    return word_assigns(word) || strspn(word, "-0123456789") > 0 ||
+           word_is_one_of(words->items[index - 1], valued);
 }
 
 /* The command itself, without the wrappers that only run it. */
@@ -122,8 +130,7 @@ static struct cx_list unwrapped(const struct cx_list *words)
     while (first + 1 < words->count && word_is_one_of(cx_path_name(words->items[first]), wrappers))
         do
             first++;
-        while (first + 1 < words->count && (word_assigns(words->items[first]) ||
-                                            strspn(words->items[first], "-0123456789") > 0));
+        while (first + 1 < words->count && is_wrappers_own(words, first));
     return (struct cx_list){.items = words->items + first, .count = words->count - first};
 }
 
@@ -188,8 +195,22 @@ static void note_place(struct failure *failure, const char *source, int line)
     bool is_batch_script = strcmp(cx_path_name(source), CX_SPOOLED_SCRIPT) == 0;
     if (is_batch_script && failure->line == 0)
         failure->line = line;
-    if (failure->line == 0 && !failure->inner[0] && source[0])
+    if (failure->line == 0 && !failure->inner[0] && source[0] && line > 0)
         snprintf(failure->inner, sizeof failure->inner, "line %d of %.150s", line, source);
+}
+
+static bool sends_kill(const struct syntax *syntax)
+{
+    static const char *const killers[] = {"pkill", "killall", "kill", "xargs", NULL};
+    for (int i = 0; i < syntax->count; i++) {
+        const struct node *node = &syntax->nodes[i];
+        if (strcmp(syntax_name(node), "scancel") == 0)
+            return true;
+        for (size_t k = 1; word_is_one_of(syntax_name(node), killers) && k < node->words.count; k++)
+            if (strcmp(node->words.items[k], "-9") == 0 || strstr(node->words.items[k], "KILL"))
+                return true;
+    }
+    return false;
 }
 
 /* Follows a failure through one file. `wanted` starts as what ran, and is left as what to look for
@@ -197,14 +218,15 @@ static void note_place(struct failure *failure, const char *source, int line)
 static void follow_in_text(struct search *search, const char *source, const char *text, int lines,
                            struct wanted *wanted, bool alone)
 {
-    static const char *const killers[] = {"pkill", "killall", "kill", "scancel", "xargs", NULL};
     struct syntax syntax;
     syntax_parse(&syntax, text);
-    search->may_be_killed |= syntax.count > 0 && syntax_runs(&syntax, 0, killers);
+    search->may_be_killed |= sends_kill(&syntax);
     for (int depth = 0; depth < CX_WATCH_FRAMES && !search->trail.handled; depth++) {
         int command = locate_command(&syntax, wanted);
-        if (command < 0)
+        if (command < 0) {
+            note_place(search->failure, source, wanted->line);
             break;
+        }
         if (syntax.nodes[command].first_line <= lines)
             note_place(search->failure, source, syntax.nodes[command].first_line);
         int function = status_follow(&syntax, command, &search->trail);

@@ -160,7 +160,7 @@ static void visit(struct planner *planner, int index)
 struct plan plan_make(const struct tree *tree, const struct policy *policy,
                       enum trap_fallback fallback, enum duty *duties)
 {
-    struct planner planner = {tree, policy, fallback, duties, {0}};
+    struct planner planner = {tree, policy, fallback, duties, {.listed = true}};
     for (int i = 0; i < tree->count; i++)
         duties[i] = DUTY_NONE;
     for (int i = 0; i < tree->count; i++)

@@ -28,6 +28,7 @@ enum duty {
 };
 
 struct plan {
+    bool listed;   /* false if the processes could not be */
     int receivers; /* SIGNAL, TRAP and POLL */
     int sruns;
     int stages; /* `clustrix stage` commands that are running */

@@ -56,7 +56,12 @@ static enum rest rest_of(const struct tally *tally)
 
 static void report_tally(struct turn *turn)
 {
-    report(turn, tally_summary(&turn->observed->tally), rest_of(&turn->observed->tally));
+    enum part part = tally_summary(&turn->observed->tally);
+    /* The batch shepherd cannot know that another program here may have created $CLUSTRIX_DONE. */
+    bool has_company = turn->observed->plan.others > 0 && turn->observed->has_saved;
+    if (part == PART_EXITED && (turn->task->is_early || has_company))
+        part = PART_SAVED;
+    report(turn, part, rest_of(&turn->observed->tally));
 }
 
 static bool warning_is_on(const struct turn *turn)
@@ -69,8 +74,15 @@ static bool warning_is_on(const struct turn *turn)
 static void pass_term(struct turn *turn)
 {
     turn->task->term = TASK_TERM_PASSED;
+    turn->task->is_early = true;
     if (!turn->task->settings.broadcast)
         turn->actions.acts |= TASK_ACT_PASS_TERM;
+}
+
+static void note_delivery(struct turn *turn)
+{
+    turn->task->call = CALL_DELIVERED;
+    turn->task->is_early |= !is_marked(turn, CX_MARK_HELD);
 }
 
 static void take_signals(struct turn *turn)
@@ -85,9 +97,12 @@ static void take_signals(struct turn *turn)
         pass_term(turn);
         return;
     }
-    if (observed->request || (observed->term && task->settings.signal == SIGTERM && broadcast))
-        task->call =
-            broadcast && task->settings.signal != CX_SIGNAL_FILE ? CALL_DELIVERED : CALL_BY_SIGNAL;
+    bool is_warning =
+        observed->request || (observed->term && task->settings.signal == SIGTERM && broadcast);
+    if (is_warning && broadcast && task->settings.signal != CX_SIGNAL_FILE)
+        note_delivery(turn);
+    else if (is_warning)
+        task->call = CALL_BY_SIGNAL;
     if (observed->term && task->term != TASK_TERM_ASKING) {
         turn->actions.set_marks |= 1 << CX_MARK_RING;
         task->term = TASK_TERM_ASKING;
@@ -106,13 +121,14 @@ static void follow_term(struct turn *turn)
         task->term = TASK_TERM_KEPT;
         /* Where Slurm gave the TERM to the program too, it may have ended because of that. */
         if (task->settings.broadcast && observed->status >= 0)
-            task->call = CALL_DELIVERED;
+            note_delivery(turn);
     } else if (answered) {
         pass_term(turn);
     } else if (observed->now > task->term_at + PATIENCE_MS) {
-        /* An unexplained TERM may be a preemption, and a program that saves on it has not finished.
-         */
+        /* An unexplained TERM may be a preemption, so it counts as the warning. */
         turn->actions.set_marks |= 1 << CX_MARK_WARNED;
+        if (task->phase <= TASK_SEEKING)
+            note_delivery(turn);
         pass_term(turn);
     }
 }
@@ -139,7 +155,10 @@ static void end_unwarned(struct turn *turn)
     if (turn->task->phase == TASK_SEEKING || is_marked(turn, CX_MARK_ENDED))
         report(turn, PART_NONE, REST_GONE);
     turn->actions.acts |= TASK_ACT_NOTE_END;
-    end_with(turn, turn->observed->status);
+    /* Nobody was held, so the script would take such a save for a finish. */
+    bool saved_on_term = turn->observed->status == 0 && turn->observed->has_saved &&
+                         turn->task->term == TASK_TERM_PASSED;
+    end_with(turn, saved_on_term ? W_EXITCODE(128 + SIGTERM, 0) : turn->observed->status);
 }
 
 static void step_running(struct turn *turn)
@@ -199,6 +218,7 @@ static void step_announced(struct turn *turn)
         turn->actions.acts |= TASK_ACT_SAY_UNHEARD | TASK_ACT_LET_GO;
         enter(turn, TASK_RUNNING);
     } else if (is_marked(turn, CX_MARK_HELD) || time_in_phase(turn) > PATIENCE_MS) {
+        task->is_early |= !is_marked(turn, CX_MARK_HELD);
         if (task->call != CALL_DELIVERED)
             turn->actions.acts |= TASK_ACT_SIGNAL;
         enter(turn, TASK_SAVING);

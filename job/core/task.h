@@ -45,6 +45,7 @@ struct task_observation {
     bool unheard;       /* the last report or mark could not be written */
     bool dismissed;     /* the batch shepherd has removed the report */
     bool writes_output; /* looked at only once the script has ended */
+    bool has_saved;     /* the attempt has a checkpoint; looked at only where it matters */
     struct plan plan;   /* while seeking or holding */
     struct tally tally; /* from TASK_ANNOUNCED on */
 };
@@ -89,8 +90,9 @@ struct task {
     int64_t term_at;
     enum task_call call;
     int64_t woken_at;
-    bool unheard; /* it cannot report, so it warns nobody */
-    int status;   /* to exit with, in TASK_OVER */
+    bool is_early; /* the program had a signal before the batch shepherd watched for saves */
+    bool unheard;  /* it cannot report, so it warns nobody */
+    int status;    /* to exit with, in TASK_OVER */
 };
 
 struct task_actions task_step(struct task *task, const struct task_observation *observation);

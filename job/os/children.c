@@ -2,6 +2,7 @@
 
 #include "base/duration.h"
 #include "base/proc.h"
+#include "core/programs.h"
 #include "os/trace.h"
 
 #include <errno.h>
@@ -26,7 +27,7 @@ void children_begin(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-static void note_end(struct children *children, pid_t pid, int status)
+static void note_end(struct children *children, pid_t pid, int status, const char *name)
 {
     bool is_ours = pid == children->child;
     if (is_ours && children->status < 0)
@@ -42,21 +43,29 @@ static void note_end(struct children *children, pid_t pid, int status)
     if (member) {
         member->ended = true;
         member->status = status;
-    } else if (!is_ours && status != 0) {
+    } else if (!is_ours && status != 0 && program_named(name)->kind != KIND_CHORE) {
         children->failed_orphans++;
     }
+}
+
+static void reap_one(struct children *children, pid_t pid)
+{
+    struct cx_proc_stat stat = {0};
+    int status = 0;
+    if (pid != children->child)
+        cx_proc_stat(pid, &stat);
+    if (waitpid(pid, &status, WNOHANG) == pid)
+        note_end(children, pid, status, stat.name);
 }
 
 static void reap_zombie(void *data, pid_t pid)
 {
     struct children *children = data;
     struct member *member = members_find_held(&children->members, pid);
-    int status = 0;
-    if (member) {
+    if (member)
         trace_let_go(member); /* its parent has died, and left it to us */
-    } else if (waitpid(pid, &status, WNOHANG) == pid) {
-        note_end(children, pid, status);
-    }
+    else
+        reap_one(children, pid);
 }
 
 static void reap(struct children *children)
@@ -66,11 +75,14 @@ static void reap(struct children *children)
         tree_visit_own_zombies(reap_zombie, children);
         return;
     }
-    int status = 0;
-    pid_t pid = 0;
-    while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
-        note_end(children, pid, status);
-    children->childless = pid < 0 && errno == ECHILD;
+    for (;;) {
+        siginfo_t info = {0};
+        int result = waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT);
+        children->childless = result < 0 && errno == ECHILD;
+        if (result < 0 || info.si_pid == 0)
+            return;
+        reap_one(children, info.si_pid);
+    }
 }
 
 static bool is_held(const struct children *children)

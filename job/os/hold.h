@@ -24,7 +24,7 @@ struct hold {
     int orphans_before; /* children->failed_orphans when the hold began */
     bool had_term;      /* Slurm has sent its TERM to every process */
     bool torn;          /* a writer of the save has failed, or was ended */
-    bool killed;        /* a program had to be killed */
+    bool killed;        /* a program had to be killed, or was lost from sight after TERM */
 };
 
 /* `dir` is the work directory. */
@@ -66,6 +66,10 @@ bool hold_sruns_are_joined(const struct hold *hold);
 int hold_count(const struct hold *hold, enum duty duty);
 
 /* teardown.c */
+
+/* Slurm has sent its TERM to every process. Notes those that may be saving on it, since they can
+ * fail before the teardown begins. */
+void teardown_note_term(struct hold *hold);
 
 /* With `had_term`, Slurm has sent its TERM to every process already. */
 void teardown_begin(struct hold *hold, bool had_term);

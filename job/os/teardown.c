@@ -51,6 +51,21 @@ static void enlist(struct hold *hold, const struct tree *tree, int index, bool h
     }
 }
 
+void teardown_note_term(struct hold *hold)
+{
+    struct tree tree;
+    hold->killed |= hold_scan(hold, &tree) < 0;
+    for (int i = 0; i < tree.count; i++) {
+        if (!farewell_may_save(&tree.items[i]))
+            continue;
+        struct member *member = members_add(&hold->children->members, &tree, i);
+        hold->killed |= !member;
+        if (member)
+            member->may_save = true;
+    }
+    tree_free(&tree);
+}
+
 void teardown_begin(struct hold *hold, bool had_term)
 {
     struct tree tree;

@@ -3,9 +3,11 @@
  * The shepherd of one srun task. The plugin has forked the task already, and runs this with the
  * host's root as its directory and the step's mark cache as its standard input. core/task.c
  * decides; this observes and acts. */
+#include "base/directory.h"
 #include "base/duration.h"
 #include "base/proc.h"
 #include "core/task.h"
+#include "format/checkpoint.h"
 #include "format/fields.h"
 #include "format/spec.h"
 #include "format/workdir.h"
@@ -55,12 +57,29 @@ static bool another_rank_has_failed(const struct shepherd *shepherd)
     return cx_file_exists(path);
 }
 
+/* True also if they cannot be listed. */
+static bool has_checkpoint(const struct shepherd *shepherd)
+{
+    char path[PATH_MAX];
+    struct cx_list names = {0};
+    struct cx_checkpoint checkpoint;
+    cx_path(path, "%s/" CX_CHECKPOINTS, shepherd->dir);
+    bool found = cx_directory_list(path, &names) < 0;
+    for (size_t i = 0; i < names.count; i++)
+        if (cx_checkpoint_parse(names.items[i], &checkpoint))
+            found |= checkpoint.attempt == shepherd->attempt;
+    cx_list_free(&names);
+    return found;
+}
+
 static void observe_parts(struct shepherd *shepherd, struct task_observation *observed)
 {
     hold_tally(&shepherd->hold, &observed->tally);
     bool has_ended = tally_warned(&observed->tally) > 0 && observed->tally.parts[PART_SAVING] == 0;
     if (has_ended && cx_own_oom_kills() > shepherd->oom_before)
         observed->tally.parts[PART_FAILED]++;
+    if (has_ended && shepherd->held.others > 0)
+        observed->has_saved = has_checkpoint(shepherd);
     shepherd->file.report.progressed = observed->tally.progressed;
     observed->dismissed =
         cx_marked(observed->marks, CX_MARK_RELEASED) && report_file_is_gone(&shepherd->file);
@@ -112,6 +131,8 @@ static struct task_observation observe(struct shepherd *shepherd, const struct t
     observed.marks = shepherd->cache->marks; /* after their time, so that they are no older */
     if (shepherd->task.phase == TASK_RUNNING && cx_marked(observed.marks, CX_MARK_ENDED))
         observed.writes_output = find_open_output(shepherd);
+    if (observed.status == 0 && (observed.term || shepherd->task.term != TASK_TERM_NONE))
+        observed.has_saved = has_checkpoint(shepherd);
     if (shepherd->task.phase == TASK_SEEKING)
         hold_survey(&shepherd->hold, last->fallback, &observed.plan);
     if (shepherd->task.phase >= TASK_SAVING && shepherd->task.phase <= TASK_KILLED)

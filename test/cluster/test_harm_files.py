@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -100,12 +101,12 @@ UNFIT = {
 def test_an_unfit_error_is_a_warning_and_an_unfit_value_a_failure(user, vault, kind):
     make, why = UNFIT[kind]
     with_error = submit(user, f'{make} "$CLUSTRIX_ERROR"')
-    with_value = submit(user, f'{make} "$CLUSTRIX_RESULT"')
     record = assert_harmless(with_error)
     assert record["outcome"] == "success" and "error" not in record
     assert any("$CLUSTRIX_ERROR" in warning and why in warning for warning in record["warnings"])
     user.clustrix("verify", with_error)
-    record = assert_harmless(with_value)
+    shutil.rmtree(with_error.dir)
+    record = assert_harmless(submit(user, f'{make} "$CLUSTRIX_RESULT"'))
     assert record["outcome"] == "failed" and "value" not in record
     assert "$CLUSTRIX_RESULT" in record["message"] and why in record["message"]
     subprocess.run(["find", user.dir, "-size", "+1G", "-delete"], check=True)

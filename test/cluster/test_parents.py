@@ -3,7 +3,8 @@
 import pytest
 from harness import PLUGIN, program
 from harness.counter import request_save
-from harness.work import assert_resumed, assert_resumed_or_stopped, cases, needs, submit_work
+from harness.work import (assert_resumed, assert_resumed_or_stopped, assert_stopped, cases, needs,
+                          submit_work)
 
 PYTHON = """#!/usr/bin/python3
 import concurrent.futures, os, pathlib, signal, subprocess
@@ -105,3 +106,9 @@ def test_a_snakemake_rule(user):
 @needs("snakemake")
 def test_a_snakemake_that_may_refuse_to_go_on(user):
     assert_resumed_or_stopped(submit_snakemake(user, ""))
+
+
+def test_a_save_on_a_term_to_the_step_alone_is_no_finish(user):
+    job = submit_work(user, 'srun $WORK 1 --signal=15 >"$CLUSTRIX_RESULT"\necho finished')
+    job.wait_for_log("is ready").cancel("--signal=TERM")
+    assert_stopped(job, "line 2", "srun")

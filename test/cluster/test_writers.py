@@ -2,7 +2,7 @@
 
 import pytest
 from harness.counter import request_save
-from harness.work import (ROWS, SHORT_LEAD, assert_resumed, assert_resumed_or_stopped,
+from harness.work import (ROWS, assert_resumed, assert_resumed_or_stopped,
                           assert_right, assert_stopped, cases, submit_work)
 
 WORK = '$WORK 1 --out="$CLUSTRIX_RESULT"'
@@ -75,8 +75,7 @@ def test_a_save_waits_for_its_last_writer(user, name):
     f"{WORK} --fork --slow=600", f'{WORK} --to=/dev/stdout | slow 600 >"$CLUSTRIX_CHECKPOINT"',
     f"{WORK} --slow=600 --polite"], ids=["child", "pipe", "exits_0_on_term"])
 def test_a_save_whose_writer_outlasts_the_deadline_is_not_resumed(user, script):
-    job = submit_work(user, script, *SHORT_LEAD)
-    request_save(job)
+    job = submit_work(user, script, "--time=1", "--clustrix-warn=20s")
     assert_resumed_or_stopped(job, copies=0)
     assert "torn checkpoint" not in job.log
 

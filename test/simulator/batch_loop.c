@@ -244,6 +244,8 @@ static void tear_down(struct world *world, const struct urgency *urgency)
 static void act_on_end(struct world *world, const struct actions *actions)
 {
     unsigned acts = actions->acts;
+    if (acts & ACT_NOTE_TERM)
+        site_note_term(world, &world->site);
     if (acts & ACT_PASS_TERM)
         script_signal(world, SIGTERM);
     if (acts & ACT_TEARDOWN)

@@ -85,10 +85,8 @@ static void lose_task(struct world *world)
     if (world->tasks == 0)
         return;
     task_kill(world, &world->ranks[world->tasks - 1]);
-    if (!world->srun.is_member) {
-        world->truth.torn_unheld |= world->truth.torn;
-        world->truth.torn = was_torn;
-    }
+    if (!world->srun.is_member)
+        world->truth.torn = was_torn; /* as in workers.c: no warning was being followed */
 }
 
 static void fail_listings(struct world *world, enum event event, int64_t until)

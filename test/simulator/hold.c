@@ -12,8 +12,8 @@ static bool can_list(const struct world *world)
 
 bool site_survey(const struct world *world, const struct site *site, struct plan *plan)
 {
-    *plan = (struct plan){0};
-    if (!can_list(world))
+    *plan = (struct plan){.listed = can_list(world)};
+    if (!plan->listed)
         return false;
     for (int i = 0; i < MAX_WORKERS; i++) {
         if (worker_takes(world, &site->workers[i], warning_signal(world)))
@@ -117,6 +117,13 @@ static void note_told(const struct world *world, struct worker *worker)
 {
     worker->told = true;
     worker->may_save = worker_takes(world, worker, SIGTERM);
+}
+
+void site_note_term(const struct world *world, struct site *site)
+{
+    site->killed |= !can_list(world);
+    for (int i = 0; i < MAX_WORKERS; i++)
+        site->workers[i].may_save |= worker_takes(world, &site->workers[i], SIGTERM);
 }
 
 void site_begin_teardown(struct world *world, struct site *site, bool had_term)

@@ -1,8 +1,6 @@
 /* What must hold at the end of every run: what the product has said, against the truth. */
 #include "world.h"
 
-#include <stdlib.h>
-
 static bool has_finished(const struct site *site)
 {
     for (int i = 0; i < MAX_WORKERS; i++)
@@ -23,16 +21,11 @@ static bool success_is_true(const struct world *world)
     return all_finished && !world->said.on_unknown;
 }
 
-/* A writer that was alive at the conclusion has since been killed, and so has torn the save.
- *
- * A save that Slurm's own signal has set off can fail before any shepherd has begun to follow it,
- * and the core is shown nothing of that. CLUSTRIX_SIMULATOR_STRICT makes those runs count too. */
+/* A writer that was alive at the conclusion has since been killed, and so has torn the save. */
 static bool whole_is_true(const struct world *world)
 {
     if (!world->said.whole)
         return true;
-    if (world->truth.torn_unheld && getenv("CLUSTRIX_SIMULATOR_STRICT"))
-        return false;
     return !world->truth.torn && world->truth.written_at <= world->said.whole_at;
 }
 

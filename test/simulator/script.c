@@ -55,6 +55,8 @@ static bool reap(struct world *world)
         is_idle &= !worker_is_alive(worker);
         world->failure_reported |= worker->status > 0;
     }
+    if (world->failure_reported)
+        world->marks |= 1 << CX_MARK_EXITS;
     return is_idle;
 }
 

@@ -34,6 +34,7 @@ static struct task_observation observe(struct world *world, struct rank *rank)
         .marks = rank->marks,
         .marks_at = rank->marks_at,
         .rank_failed = site->term && world->rank_failed,
+        .has_saved = world->truth.written_at > 0,
         .plan = site->held,
     };
     site->term = site->request = site->woken = false;
@@ -79,6 +80,7 @@ static void act(struct world *world, struct rank *rank)
     if (acts & TASK_ACT_PRESUME) {
         site->stage = STAGE_SAVING;
         site->workers[0].is_part = true;
+        site->torn |= site->orphan_failed;
     }
     if (acts & TASK_ACT_REPORT)
         report(world, rank);

@@ -14,7 +14,7 @@
 #include <stdlib.h>
 
 enum {
-    RANDOM_RUNS = 20000,
+    RANDOM_RUNS = 100000,
     LEAST_OF_EACH = 100,
 };
 

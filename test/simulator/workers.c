@@ -40,13 +40,12 @@ bool worker_writes(const struct worker *worker)
     return worker->activity == ACTIVITY_SAVING || worker->writer_end_at > 0;
 }
 
+/* A save that a user set off behind the shepherds' backs, and that failed there, is a failed step.
+ * It says nothing about a later save on a warning. */
 static void tear(struct world *world, const struct site *site)
 {
-    bool by_slurms_signal = world->job->broadcast || world->truth.step_had_term;
-    if (by_slurms_signal && site->stage == STAGE_NONE)
-        world->truth.torn_unheld = true;
-    else
-        world->truth.torn = true;
+    bool is_unwarned = world->truth.step_had_term && site->stage == STAGE_NONE;
+    world->truth.torn |= !is_unwarned;
 }
 
 static void end(struct world *world, struct site *site, struct worker *worker, int status)
@@ -95,6 +94,7 @@ void workers_signal(struct world *world, struct site *site, int signal)
             worker->writer_end_at = 0;
             tear(world, site);
             site->torn |= site->stage != STAGE_NONE; /* a hold sees how a writer ends */
+            site->orphan_failed |= !worker_is_alive(worker);
             if (worker_is_alive(worker))
                 end(world, site, worker, SIGPIPE);
         }
@@ -129,7 +129,9 @@ bool worker_hurry(struct world *world, struct worker *worker)
 {
     if (worker->next_at == NEVER || !worker_is_alive(worker))
         return false;
-    worker->next_at = world->now;
+    /* A shepherd gets one look at a save that fails, even where both have Slurm's signal at once.
+     */
+    worker->next_at = earlier(worker->next_at, world->now + (worker->habit == HABIT_FAILS));
     return true;
 }
 

@@ -117,6 +117,7 @@ struct site {
     struct plan held;
     bool torn;
     bool killed;
+    bool orphan_failed;
     int64_t wake_at;
     bool term;
     bool request;
@@ -164,7 +165,6 @@ struct slurm {
 struct truth {
     int64_t written_at; /* the checkpoint, for the last time so far */
     bool torn;          /* a writer ended in the middle of it */
-    bool torn_unheld;   /* the same where no shepherd was following it yet: see rules.c */
     bool step_had_term; /* that was just TERM */
     bool script_finished;
     bool cancelled;
@@ -267,6 +267,7 @@ void site_hold(struct world *world, struct site *site);
 void site_warn(struct world *world, struct site *site);
 void site_let_go(struct site *site);
 bool site_tally(const struct world *world, const struct site *site, struct tally *tally);
+void site_note_term(const struct world *world, struct site *site);
 void site_begin_teardown(struct world *world, struct site *site, bool had_term);
 bool site_tear_down(struct world *world, struct site *site, const struct urgency *urgency);
 void site_kill(struct world *world, struct site *site);

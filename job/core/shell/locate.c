@@ -7,6 +7,7 @@
 
 enum {
     NO_FIT = -1,
+    BY_NAME = 500, /* a function's call has none of the words of what failed in it */
     ON_THE_LINE = 1000
 };
 
@@ -67,7 +68,7 @@ static int fit(const struct node *node, const struct wanted *wanted)
     size_t first = syntax_skip_prefix(node);
     bool is_exact = !wanted->function && wanted->words->count < CX_WATCH_WORDS;
     bool all_literal = true;
-    int score = wanted->function && is_literal(syntax_name(node)) ? 2 : 0;
+    int score = wanted->function && is_literal(syntax_name(node)) ? BY_NAME : 0;
     for (size_t i = first; i < node->words.count; i++) {
         const char *word = node->words.items[i];
         int points = best_likeness(word, wanted->words);

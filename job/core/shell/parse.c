@@ -22,6 +22,7 @@ struct parser {
 
 static void parse_list(struct parser *parser, enum node_role role);
 static void parse_command(struct parser *parser);
+static void read_quoted_piece(struct parser *parser, struct cx_buffer *word);
 
 static struct node *node_at(const struct parser *parser, int index)
 {
@@ -129,14 +130,17 @@ static void add_character(struct cx_buffer *word, char character)
 /* From an opening bracket to its match: arithmetic, ${...}, an array or a pattern. */
 static void read_brackets(struct parser *parser, struct cx_buffer *word, char opening, char closing)
 {
+    bool is_array = opening == '(' && word->size > 0 && word->data[word->size - 1] == '=';
     int depth = 0;
+    if (++parser->depth > MAX_DEPTH)
+        parser->at = "";
     do {
-        char character = take_character(parser);
-        depth += (character == opening) - (character == closing);
-        add_character(word, character == '$' ? EXPANSION : character);
-        if (character == '\\')
-            add_character(word, take_character(parser));
+        if (is_array && depth > 0 && *parser->at == '#' && strchr(" \t\n(", parser->at[-1]))
+            parser->at += strcspn(parser->at, "\n");
+        depth += (*parser->at == opening) - (*parser->at == closing);
+        read_quoted_piece(parser, word);
     } while (depth > 0 && *parser->at);
+    parser->depth--;
 }
 
 static void read_substitution(struct parser *parser, struct cx_buffer *word, const char *closing)
@@ -188,6 +192,21 @@ static void read_single_quoted(struct parser *parser, struct cx_buffer *word, bo
     }
 }
 
+/* The same as read_piece(), or all between two quotes. */
+static void read_quoted_piece(struct parser *parser, struct cx_buffer *word)
+{
+    if (take(parser, "'")) {
+        read_single_quoted(parser, word, false);
+    } else if (take(parser, "$'")) {
+        read_single_quoted(parser, word, true);
+    } else if (take(parser, "\"")) {
+        while (*parser->at && !take(parser, "\""))
+            read_piece(parser, word);
+    } else {
+        read_piece(parser, word);
+    }
+}
+
 static void read_word(struct parser *parser, struct cx_buffer *word)
 {
     for (;;) {
@@ -198,15 +217,8 @@ static void read_word(struct parser *parser, struct cx_buffer *word)
             read_brackets(parser, word, '(', ')');
         } else if (ends_word(parser, *parser->at)) {
             return;
-        } else if (take(parser, "'")) {
-            read_single_quoted(parser, word, false);
-        } else if (take(parser, "$'")) {
-            read_single_quoted(parser, word, true);
-        } else if (take(parser, "\"")) {
-            while (*parser->at && !take(parser, "\""))
-                read_piece(parser, word);
         } else {
-            read_piece(parser, word);
+            read_quoted_piece(parser, word);
         }
     }
 }

@@ -27,13 +27,16 @@ static bool is_in_name(char character)
     return isalnum((unsigned char)character) || character == '_';
 }
 
+/* In arithmetic, a variable needs no $. */
 static bool word_mentions(const char *word, const char *name)
 {
+    const char *arithmetic = strstr(word, "((");
     for (const char *at = word; (at = strstr(at, name)); at++) {
         char before = at > word ? at[-1] : ' ';
         bool expanded = before == EXPANSION || before == '{';
-        bool whole = !is_in_name(before) && !is_in_name(at[strlen(name)]);
-        if (is_in_name(name[0]) ? whole : expanded)
+        bool bare =
+            arithmetic && at > arithmetic && isalpha((unsigned char)name[0]) && !is_in_name(before);
+        if ((expanded || bare) && !(is_in_name(name[0]) && is_in_name(at[strlen(name)])))
             return true;
     }
     return false;
@@ -78,6 +81,25 @@ static enum use use_of_variable(const struct syntax *syntax, int from, const cha
     return most;
 }
 
+/* What a function does with its argument at `position`. */
+static enum use use_of_argument(const struct syntax *syntax, int function, size_t position,
+                                int copies)
+{
+    static const char *const shifters[] = {"shift", "getopts", NULL};
+    char name[24];
+    snprintf(name, sizeof name, "%zu", position);
+    if (copies == MAX_COPIES || syntax_runs(syntax, function, shifters))
+        return syntax_runs(syntax, function, tests) ? USE_TESTED : USE_NONE;
+    for (int i = function + 1; i < syntax->nodes[function].end; i++) {
+        if (syntax->nodes[i].kind != NODE_COMMAND)
+            continue;
+        if (use_in(syntax, i, name, copies + 1) == USE_TESTED ||
+            use_in(syntax, i, "@", copies + 1) == USE_TESTED)
+            return USE_TESTED;
+    }
+    return USE_NONE;
+}
+
 /* What one command does with $NAME. */
 static enum use use_in(const struct syntax *syntax, int index, const char *name, int copies)
 {
@@ -86,7 +108,8 @@ static enum use use_in(const struct syntax *syntax, int index, const char *name,
     for (size_t i = 0; i < node->words.count; i++) {
         const char *word = node->words.items[i];
         size_t assigned = word_is_one_of(command, declarers) ? word_assigns(word) : 0;
-        if (!word_mentions(word + assigned, name))
+        bool is_operand = strcmp(command, "[[") == 0 && strcmp(word, name) == 0;
+        if (!is_operand && !word_mentions(word + assigned, name))
             continue;
         if (assigned > 0 && copies < MAX_COPIES) {
             char variable[64];
@@ -96,8 +119,9 @@ static enum use use_in(const struct syntax *syntax, int index, const char *name,
         if (word_is_one_of(command, leavers))
             return USE_RETURNED;
         int function = syntax_function(syntax, command);
+        size_t position = i - syntax_skip_prefix(node);
         if (word_is_one_of(command, tests) ||
-            (function >= 0 && syntax_runs(syntax, function, tests)))
+            (function >= 0 && use_of_argument(syntax, function, position, copies) == USE_TESTED))
             return USE_TESTED;
     }
     return USE_NONE;
@@ -125,13 +149,26 @@ static enum use use_at_start(const struct syntax *syntax, int index, const char 
     return command < 0 ? USE_NONE : use_in(syntax, command, name, 0);
 }
 
+static bool is_assigned(const struct syntax *syntax, const char *name)
+{
+    for (int i = 0; i < syntax->count; i++) {
+        const struct cx_list *words = &syntax->nodes[i].words;
+        for (size_t k = 0; k < words->count; k++)
+            if (word_assigns(words->items[k]) == strlen(name) &&
+                cx_starts_with(words->items[k], name))
+                return true;
+    }
+    return false;
+}
+
 static enum use use_of_status(const struct syntax *syntax, int index)
 {
-    static const char *const names[] = {"?", "PIPESTATUS", "pipestatus", "status" /* csh */};
+    /* The last is csh's, and an ordinary variable in other shells. */
+    static const char *const names[] = {"?", "PIPESTATUS", "pipestatus", "status"};
     enum use most = USE_NONE;
     for (size_t i = 0; i < CX_COUNT(names); i++) {
         enum use use = use_at_start(syntax, index, names[i]);
-        if (use > most)
+        if (use > most && !is_assigned(syntax, names[i]))
             most = use;
     }
     return most;
@@ -146,18 +183,27 @@ static bool sets_option(const struct syntax *syntax, char letter, const char *na
             continue;
         for (size_t k = 1; k < words->count; k++) {
             const char *word = words->items[k];
-            if (strcmp(word, name) == 0 || (letter && word[0] == '-' && strchr(word, letter)))
+            bool by_name = strcmp(word, name) == 0 && words->items[k - 1][0] == '-';
+            if (by_name || (letter && word[0] == '-' && strchr(word, letter)))
                 return true;
         }
     }
     return false;
 }
 
+static bool stops_at_a_match(const char *option)
+{
+    static const char *const options[] = {"--quiet", "--silent", "--files-with-matches", NULL};
+    if (cx_starts_with(option, "--"))
+        return word_is_one_of(option, options) || cx_starts_with(option, "--max-count");
+    return option[0] == '-' && strpbrk(option, "qml");
+}
+
 static bool leaves_early(const struct node *reader)
 {
     const char *name = cx_path_name(syntax_name(reader));
     for (size_t i = 1; strstr(name, "grep") && i < reader->words.count; i++)
-        if (reader->words.items[i][0] == '-' && strpbrk(reader->words.items[i], "qml"))
+        if (stops_at_a_match(reader->words.items[i]))
             return true;
     return strcmp(name, "head") == 0 || strcmp(name, "read") == 0;
 }
@@ -189,14 +235,24 @@ static void leave_chain(const struct syntax *syntax, int pipeline, struct trail 
     }
 }
 
-/* Whether some `wait PID` of the script has its status tested. A bare wait returns none. */
-static bool tests_a_wait(const struct syntax *syntax)
+static bool may_run_later(const struct syntax *syntax, int index)
+{
+    for (; index > 0; index = syntax->nodes[index].parent)
+        if (syntax->nodes[index].kind == NODE_FUNCTION || syntax->nodes[index].kind == NODE_LOOP)
+            return true;
+    return false;
+}
+
+/* Whether a `wait` after a background chain handles its failure. A bare wait returns no status. */
+static bool tests_a_wait(const struct syntax *syntax, int chain)
 {
     for (int i = 0; i < syntax->count; i++) {
         const struct node *node = &syntax->nodes[i];
-        if (strcmp(syntax_name(node), "wait") != 0 || node->words.count < 2)
+        if (strcmp(syntax_name(node), "wait") != 0)
             continue;
-        struct trail trail = {.carried = true, .background = true};
+        if (i < chain && !may_run_later(syntax, i) && !may_run_later(syntax, chain))
+            continue;
+        struct trail trail = {.carried = node->words.count > 1, .background = true};
         status_follow(syntax, i, &trail);
         if (trail.handled)
             return true;
@@ -210,7 +266,7 @@ static bool leave_list(const struct syntax *syntax, int chain, struct trail *tra
     int next = syntax_next(syntax, chain);
     enum use use = USE_NONE;
     if (syntax->nodes[chain].role == ROLE_BACKGROUND) {
-        trail->handled |= trail->carried && !trail->background && tests_a_wait(syntax);
+        trail->handled |= trail->carried && !trail->background && tests_a_wait(syntax, chain);
         trail->background = true;
         trail->carried = false;
     } else if (next >= 0 && trail->carried) {

@@ -79,7 +79,8 @@ int syntax_function(const struct syntax *syntax, const char *name)
 static bool runs(const struct syntax *syntax, int index, const char *const *names, int depth,
                  int *budget)
 {
-    for (int i = index; i<syntax->nodes[index].end && * budget> 0; i++) {
+    int end = syntax->nodes[index].end;
+    for (int i = index; i < end && *budget != 0; i++) {
         const char *name = syntax_name(&syntax->nodes[i]);
         if (!name[0])
             continue;
