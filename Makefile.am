@@ -16,7 +16,7 @@ check_PROGRAMS =
 EXTRA_PROGRAMS =
 dist_man_MANS =
 CLEANFILES =
-EXTRA_DIST = README.md clustrix.spec debian docs examples scripts setup.cfg \
+EXTRA_DIST = CHANGELOG.md README.md clustrix.spec debian docs examples scripts setup.cfg \
 	test/bench test/chaos test/cluster test/frozen test/harness test/programs test/sanitize
 
 dist-hook:

@@ -68,7 +68,7 @@ echo "optional %{_libdir}/slurm/spank_clustrix.so" \
 %postun libs -p /sbin/ldconfig
 
 %files -f command.files
-%doc README.md docs
+%doc CHANGELOG.md README.md docs
 
 %files spank
 %{_libdir}/slurm/spank_clustrix.so

@@ -50,9 +50,9 @@ static void take_term(struct turn *turn)
         batch->warning.due_at = earlier(batch->warning.due_at, turn->observed->now);
         turn->actions.acts |= ACT_HOLD;
         enter(turn, BATCH_HOLDING);
-    } else if (batch->settings.broadcast && batch->phase <= BATCH_DRAINING) {
-        turn->actions.acts |= ACT_NOTE_TERM;
     }
+    if (batch->settings.broadcast && batch->phase <= BATCH_DRAINING)
+        turn->actions.acts |= ACT_NOTE_TERM;
 }
 
 static void take_mere_signal(struct turn *turn)

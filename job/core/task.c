@@ -119,9 +119,6 @@ static void follow_term(struct turn *turn)
     bool answered = observed->marks_at > task->term_at && !is_marked(turn, CX_MARK_RING);
     if (warning_is_on(turn) || is_marked(turn, CX_MARK_CLOSED)) {
         task->term = TASK_TERM_KEPT;
-        /* Where Slurm gave the TERM to the program too, it may have ended because of that. */
-        if (task->settings.broadcast && observed->status >= 0)
-            note_delivery(turn);
     } else if (answered) {
         pass_term(turn);
     } else if (observed->now > task->term_at + PATIENCE_MS) {
@@ -131,6 +128,15 @@ static void follow_term(struct turn *turn)
             note_delivery(turn);
         pass_term(turn);
     }
+}
+
+/* Where Slurm gave the TERM to the program too, it may have ended because of that. */
+static void mind_end_after_term(struct turn *turn)
+{
+    const struct task *task = turn->task;
+    bool is_unheld = task->phase <= TASK_SEEKING && turn->observed->status >= 0;
+    if (task->settings.broadcast && task->term == TASK_TERM_KEPT && is_unheld)
+        note_delivery(turn);
 }
 
 static bool is_called(const struct turn *turn)
@@ -311,13 +317,15 @@ struct task_actions task_step(struct task *task, const struct task_observation *
     if (observation->fenced && task->phase != TASK_FENCED) {
         turn.actions.acts |= TASK_ACT_KILL;
         enter(&turn, TASK_FENCED);
-    } else if (task->phase < TASK_CLOSING && is_marked(&turn, CX_MARK_CLOSED)) {
-        follow_term(&turn);
-        begin_closing(&turn);
-    } else {
-        if (task->phase < TASK_CLOSING)
-            follow_term(&turn);
+    } else if (task->phase >= TASK_CLOSING) {
         steps[task->phase](&turn);
+    } else {
+        follow_term(&turn);
+        mind_end_after_term(&turn);
+        if (is_marked(&turn, CX_MARK_CLOSED))
+            begin_closing(&turn);
+        else
+            steps[task->phase](&turn);
     }
     turn.actions.wait_ms = task->phase == phase_before ? choose_wait(&turn) : 0;
     return turn.actions;

@@ -37,7 +37,7 @@ def cpu_per_task(quick: bool) -> Iterator[Row]:
         samples = [(cpu_of_array(bare, tasks), cpu_of_array(loaded, tasks),
                     cpu_of_array(loaded, tasks, "--clustrix")) for _ in range(rounds)]
     plain, without, flagged = map(median, zip(*samples))
-    for name, figure, aim in ("with", flagged, 1.5), ("without", without, 1.05):
+    for name, figure, aim in ("with", flagged, 1.3), ("without", without, 1.05):
         yield Row(f"CPU per no-op task, {name} `--clustrix`",
                   f"{figure:.1f} ms ({figure / plain:.2f}×)", f"{plain:.1f} ms with no plugin",
                   f"≤ {aim}×", figure <= aim * plain)

@@ -45,6 +45,19 @@ def test_a_save_that_is_late_or_elsewhere_is_no_finish(user, pair, save):
     assert_resumed(submit_pair(user, pair, "--apart --done", save), BOTH)
 
 
+@pytest.mark.parametrize("launch", ["", "srun"])
+def test_a_program_that_was_not_warned_speaks_for_no_other(user, launch):
+    user.write("both", """
+        (until [ -e "$CLUSTRIX_STOP" -o "$CLUSTRIX_RESUME" ]; do sleep 0.1; done
+         touch "$CLUSTRIX_DONE") &
+        $WORK 1 --late=4 >"$CLUSTRIX_RESULT"
+        wait
+    """)
+    job = submit_work(user, f"{launch} bash both")
+    request_save(job)
+    assert_resumed(job)
+
+
 @pytest.mark.parametrize("pair", ["programs", "ranks"])
 def test_one_finishes_and_the_other_fails(user, pair):
     job = submit_pair(user, pair, "--done", "--quit --exit=1")

@@ -12,6 +12,7 @@ const struct job jobs[] = {
     {"one that is deaf and one that saves", .local = {HABIT_DEAF, HABIT_SAVES}, .resumed = true},
     {"one whose status is lost", .local = {HABIT_FINISHES}, .untraced = true},
     {"one that fails and one that lingers", .local = {HABIT_FAILS, HABIT_LINGERS}},
+    {"one that hangs in its save", .local = {HABIT_HANGS}},
     {"a writer behind a pipe", .local = {HABIT_PIPES}, .broadcast = true},
     {"one that saves, and a rank that finishes", .local = {HABIT_SAVES}, .ranks = {HABIT_FINISHES}},
     {"two ranks that save", .ranks = {HABIT_SAVES, HABIT_SAYS_SO}},

@@ -10,7 +10,7 @@ CORE = ["batch", "batch_end", "batch_term", "batch_warning", "ending", "parts", 
         "schedule", "task"]
 SOURCES = [*sorted((TOP / "test/simulator").glob("*.c")),
            *(TOP / f"job/core/{name}.c" for name in CORE),
-           TOP / "job/record/outcome.c",
+           TOP / "job/record/outcome.c", TOP / "lib/format/marks.c",
            *(TOP / f"lib/base/{name}.c" for name in ["buffer", "list", "number"])]
 
 
@@ -44,13 +44,13 @@ FAULTS = {
 
 
 def compile_c(directory: Path, *sources: Path) -> None:
-    subprocess.run(["cc", "-std=c11", "-O1", "-D_GNU_SOURCE", f"-I{TOP}/lib", f"-I{TOP}/job", "-c",
-                    *sources], cwd=directory, check=True)
+    subprocess.run(["cc", "-std=c11", "-O1", "-ffunction-sections", "-D_GNU_SOURCE",
+                    f"-I{TOP}/lib", f"-I{TOP}/job", "-c", *sources], cwd=directory, check=True)
 
 
 def simulate(directory: Path, objects: list[Path]) -> str:
     program = directory / "simulator"
-    subprocess.run(["cc", "-o", program, *objects, "-lcmocka"], check=True)
+    subprocess.run(["cc", "-Wl,--gc-sections", "-o", program, *objects, "-lcmocka"], check=True)
     return subprocess.run([program, "every_order*"], stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, text=True, timeout=600).stdout
 

@@ -40,7 +40,7 @@ bool worker_writes(const struct worker *worker)
     return worker->activity == ACTIVITY_SAVING || worker->writer_end_at > 0;
 }
 
-/* A save that a user set off behind the shepherds' backs, and that failed there, is a failed step.
+/* A save that was set off by a TERM that is no warning, and that failed, is a failed step.
  * It says nothing about a later save on a warning. */
 static void tear(struct world *world, const struct site *site)
 {
