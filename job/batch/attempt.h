@@ -30,6 +30,7 @@ struct save_notes {
     struct checkpoint_watch watch;
     struct progress progress; /* at the warning */
     struct changes before_term;
+    bool changed_after_term;
     struct cx_list warned;
     int64_t ended_at;
     int64_t oom_kills; /* at the warning */

@@ -89,8 +89,8 @@ static void look_at_end(struct attempt *attempt, struct observation *observed)
     struct save_notes *save = &attempt->save;
     if (cx_marked(observed->marks, CX_MARK_CLOSED)) {
         observed->end.before_term = save->before_term;
-        observed->end.changed_after_term =
-            checkpoint_watch_look(&save->watch, &attempt->place, true);
+        save->changed_after_term |= checkpoint_watch_look(&save->watch, &attempt->place, true);
+        observed->end.changed_after_term = save->changed_after_term;
     }
     if (attempt->batch.warning.began_at > 0)
         observed->end.oom_in_save = cx_own_oom_kills() > save->oom_kills;

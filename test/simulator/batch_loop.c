@@ -104,7 +104,8 @@ static void look_at_end(struct world *world, struct observation *observed)
 {
     if (cx_marked(observed->marks, CX_MARK_CLOSED)) {
         observed->end.before_term = world->before_term;
-        observed->end.changed_after_term = look_at_checkpoint(world);
+        world->changed_after_term |= look_at_checkpoint(world);
+        observed->end.changed_after_term = world->changed_after_term;
     }
     observed->end.step_failed = cx_marked(observed->marks, CX_MARK_FAILURES);
 }

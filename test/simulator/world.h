@@ -219,6 +219,7 @@ struct world {
     int64_t fingerprint;
     struct changes changes;
     struct changes before_term;
+    bool changed_after_term;
     struct reports reports; /* as last counted, and from what */
     int64_t reports_key;
 
