@@ -162,8 +162,8 @@ static void end_unwarned(struct turn *turn)
         report(turn, PART_NONE, REST_GONE);
     turn->actions.acts |= TASK_ACT_NOTE_END;
     /* Nobody was held, so the script would take such a save for a finish. */
-    bool saved_on_term = turn->observed->status == 0 && turn->observed->has_saved &&
-                         turn->task->term == TASK_TERM_PASSED;
+    bool saved_on_term =
+        turn->observed->status == 0 && turn->observed->has_saved && turn->task->is_early;
     end_with(turn, saved_on_term ? W_EXITCODE(128 + SIGTERM, 0) : turn->observed->status);
 }
 
