@@ -51,7 +51,7 @@ static unsigned choose_looks(const struct turn *turn)
     case BATCH_SEEKING:
         return looks_while_running(turn) | LOOK_PLAN | LOOK_REPORTS;
     case BATCH_HOLDING:
-        return LOOK_PLAN;
+        return LOOK_PLAN | LOOK_WORK;
     case BATCH_SAVING:
         return LOOK_PARTS | LOOK_REPORTS | LOOK_CHANGES | LOOK_CLAIMS;
     case BATCH_RELEASED:
@@ -105,14 +105,19 @@ static int64_t choose_wait(const struct turn *turn, enum batch_phase phase_befor
     return wait_ms;
 }
 
-/* What fails once Slurm has begun to end the job is Slurm's doing. */
+/* What fails once Slurm has begun to end the job is Slurm's doing, but may have been saving. */
 static void note_work(const struct turn *turn)
 {
     struct evidence *evidence = &turn->batch->evidence;
+    const struct observation *observed = turn->observed;
     bool is_ending =
-        turn->observed->term || evidence->term == TERM_ASKING || term_ends_job(evidence->term);
-    if (has_seen(turn, LOOK_WORK) && evidence->work <= WORK_SOUND && !is_ending)
-        evidence->work = turn->observed->work;
+        observed->term || evidence->term == TERM_ASKING || term_ends_job(evidence->term);
+    if (!has_seen(turn, LOOK_WORK) || evidence->work > WORK_SOUND)
+        return;
+    if (!is_ending)
+        evidence->work = observed->work;
+    else if (observed->work != WORK_SOUND && (observed->term || !turn->batch->settings.broadcast))
+        evidence->unjudged = true;
 }
 
 struct actions batch_step(struct batch *batch, const struct observation *observation)

@@ -94,7 +94,7 @@ static void step_holding(struct turn *turn)
         begin_save(turn, &observed->plan);
     } else if (turn->batch->warning.delivery == DELIVERY_SLURMS && observed->status >= 0) {
         turn->actions.acts |= ACT_PRESUME;
-        turn->batch->evidence.presumed = true;
+        turn->batch->evidence.unjudged = true;
         begin_save(turn, &observed->plan);
     } else {
         turn->actions.acts |= ACT_LET_GO;

@@ -74,7 +74,8 @@ static enum save judge_save(const struct evidence *evidence)
         return SAVE_UNDER_WAY;
     bool step_is_lost = cx_marked(evidence->marks, CX_MARK_LOST_HOST) ||
                         cx_marked(evidence->marks, CX_MARK_STEP_REFUSED);
-    bool may_hide_failure = evidence->presumed && cx_marked(evidence->marks, CX_MARK_EXITS);
+    bool may_hide_failure = (evidence->unjudged || evidence->work == WORK_UNKNOWN) &&
+                            cx_marked(evidence->marks, CX_MARK_EXITS);
     if (tally->parts[PART_UNKNOWN] > 0 || evidence->tasks_missing || step_is_lost ||
         may_hide_failure)
         return SAVE_UNKNOWN;

@@ -71,9 +71,9 @@ struct evidence {
     bool tally_known;   /* the tasks' reports could be listed */
     struct tally tally; /* of a warning that was not released */
     bool tasks_missing; /* some never reported, and their srun does not vouch for them */
-    bool presumed;  /* the script's status stands in for programs that ended before we could look */
-    bool cut_short; /* processes that might have gone on saving were told to end */
-    bool abandoned; /* a process was still writing the save when its time was up */
+    bool unjudged;      /* a program may have failed in a save that nobody followed */
+    bool cut_short;     /* processes that might have gone on saving were told to end */
+    bool abandoned;     /* a process was still writing the save when its time was up */
     struct changes before_term;
     bool changed_after_term;
     bool oom_in_save;

@@ -158,13 +158,17 @@ static void end_with(struct turn *turn, int status)
 
 static void end_unwarned(struct turn *turn)
 {
-    if (turn->task->phase == TASK_SEEKING || is_marked(turn, CX_MARK_ENDED))
+    int status = turn->observed->status;
+    /* Nobody was held, so the script would take such a save for a finish. */
+    if (status == 0 && turn->observed->has_saved && turn->task->is_early)
+        status = W_EXITCODE(128 + SIGTERM, 0);
+    /* A save lacks the rank that fails while the others are being warned. */
+    if (turn->task->phase == TASK_SEEKING)
+        report(turn, PART_NONE, status == 0 ? REST_GONE : REST_TORN);
+    else if (is_marked(turn, CX_MARK_ENDED))
         report(turn, PART_NONE, REST_GONE);
     turn->actions.acts |= TASK_ACT_NOTE_END;
-    /* Nobody was held, so the script would take such a save for a finish. */
-    bool saved_on_term =
-        turn->observed->status == 0 && turn->observed->has_saved && turn->task->is_early;
-    end_with(turn, saved_on_term ? W_EXITCODE(128 + SIGTERM, 0) : turn->observed->status);
+    end_with(turn, status);
 }
 
 static void step_running(struct turn *turn)

@@ -79,14 +79,17 @@ static void cancel(struct world *world)
     world->slurm.answer.state = CX_SLURM_CANCELLED;
 }
 
+/* Nobody can know what a task was doing whose shepherd is killed before the script is held. */
 static void lose_task(struct world *world)
 {
-    bool was_torn = world->truth.torn;
+    struct truth before = world->truth;
     if (world->tasks == 0)
         return;
     task_kill(world, &world->ranks[world->tasks - 1]);
-    if (!world->srun.is_member)
-        world->truth.torn = was_torn; /* as in workers.c: no warning was being followed */
+    if (!world->srun.is_member) {
+        world->truth.torn = before.torn;
+        world->truth.torn_by_step = before.torn_by_step;
+    }
 }
 
 static void fail_listings(struct world *world, enum event event, int64_t until)
@@ -107,7 +110,6 @@ static void send_signal(struct world *world, enum event event)
     if (world->slurm.answer.state != CX_SLURM_RUNNING)
         return;
     if (event == EVENT_STEP_WARNING || event == EVENT_STEP_TERM) {
-        world->truth.step_had_term |= is_term && !world->job->warns_by_term;
         slurm_signal_step(world, signal);
         return;
     }

@@ -21,11 +21,14 @@ static bool success_is_true(const struct world *world)
     return all_finished && !world->said.on_unknown;
 }
 
-/* A writer that was alive at the conclusion has since been killed, and so has torn the save. */
+/* A writer that was alive at the conclusion has since been killed, and so has torn the save. A
+ * step that failed in a save of its own, unwarned, has to stop the job. */
 static bool whole_is_true(const struct world *world)
 {
     if (!world->said.whole)
         return true;
+    if (world->truth.torn_by_step && world->batch.ending.kind != CX_ENDING_FAILED)
+        return false;
     return !world->truth.torn && world->truth.written_at <= world->said.whole_at;
 }
 

@@ -50,8 +50,6 @@ static void signal_batch(struct world *world, int signal)
 
 void slurm_signal_step(struct world *world, int signal)
 {
-    /* In a step that has failed, TERM is passed on whatever its reason. */
-    world->truth.step_had_term |= signal == SIGTERM && world->rank_failed;
     for (int i = 0; i < world->tasks; i++)
         if (world->ranks[i].alive)
             signal_site(world, &world->ranks[i].site, signal);

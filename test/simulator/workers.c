@@ -40,12 +40,12 @@ bool worker_writes(const struct worker *worker)
     return worker->activity == ACTIVITY_SAVING || worker->writer_end_at > 0;
 }
 
-/* A save that was set off by a TERM that is no warning, and that failed, is a failed step.
- * It says nothing about a later save on a warning. */
 static void tear(struct world *world, const struct site *site)
 {
-    bool is_unwarned = world->truth.step_had_term && site->stage == STAGE_NONE;
-    world->truth.torn |= !is_unwarned;
+    if (site != &world->site && site->stage == STAGE_NONE)
+        world->truth.torn_by_step = true;
+    else
+        world->truth.torn = true;
 }
 
 static void end(struct world *world, struct site *site, struct worker *worker, int status)

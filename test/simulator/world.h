@@ -165,7 +165,7 @@ struct slurm {
 struct truth {
     int64_t written_at; /* the checkpoint, for the last time so far */
     bool torn;          /* a writer ended in the middle of it */
-    bool step_had_term; /* that was just TERM */
+    bool torn_by_step;  /* the same in a step that no warning was following */
     bool script_finished;
     bool cancelled;
     bool cancelled_early; /* before the script's end */
