@@ -22,6 +22,8 @@ libcore_la_SOURCES = \
 	job/core/process.h \
 	job/core/programs.c \
 	job/core/programs.h \
+	job/core/real_work.c \
+	job/core/real_work.h \
 	job/core/reports.c \
 	job/core/reports.h \
 	job/core/schedule.c \
@@ -35,6 +37,10 @@ libcore_la_SOURCES = \
 	job/core/shell/status.h \
 	job/core/shell/syntax.c \
 	job/core/shell/syntax.h \
+	job/core/shell/uses.c \
+	job/core/shell/uses.h \
+	job/core/shell/waits.c \
+	job/core/shell/waits.h \
 	job/core/task.c \
 	job/core/task.h \
 	job/core/writers.c \

@@ -22,7 +22,8 @@ static void begin_save(struct attempt *attempt)
 static void note_save_end(struct attempt *attempt)
 {
     int64_t ended_at = attempt->batch.warning.ended_at;
-    attempt->save.ended_at = ended_at > 0 ? ended_at : cx_monotonic_ms();
+    bool has_ended = ended_at > 0 && !attempt->batch.evidence.abandoned;
+    attempt->save.ended_at = has_ended ? ended_at : cx_monotonic_ms();
 }
 
 static void act_on_warning(struct attempt *attempt, const struct actions *actions,

@@ -40,7 +40,8 @@ struct leftover_watch {
     struct cx_list paths; /* of the outputs, without links */
     uint64_t *fingerprints;
     const char *changed;
-    int roots; /* how many leftovers were our own children */
+    pid_t writer; /* the last that was waited for since it wrote an output; or 0 */
+    int roots;    /* how many leftovers were our own children */
     int64_t next_look_at;
     int64_t changed_at;
 };
@@ -111,6 +112,9 @@ void say_ending(const struct attempt *attempt);
 
 /* work.c: judges the failures that the job's shells have reported. */
 enum work work_review(struct attempt *attempt, int marks);
+
+/* Fails the job if this process, which no shell was left to reap, has just failed. */
+void work_judge_orphan(struct attempt *attempt, pid_t pid);
 void work_explain_rank(struct attempt *attempt);
 
 /* For a script that has failed by itself. False if no rank is known to be the cause. */

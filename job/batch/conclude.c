@@ -86,6 +86,10 @@ static const char *explain(struct attempt *attempt)
         return "The script was interrupted after it had submitted a successor that waits for its "
                "success, and a requeue would submit a second. Move that sbatch to the script's "
                "end.";
+    case REASON_SAVE_IN_DOUBT:
+        return "The warned program wrote a directory and then did not exit, so nobody can tell "
+               "whether its save is whole. Have it exit after saving, or give it time with "
+               "--clustrix-warn=90s or more.";
     case REASON_UNKNOWN:
         return "The script exited 0, but the notes of its commands and tasks could not be read.";
     default:
@@ -117,7 +121,7 @@ static void put_ending(struct attempt *attempt)
     /* A failure just before Slurm's TERM may be the first sign of the interruption. */
     bool came_first = batch->evidence.term == TERM_NONE ||
                       attempt->failed_at + BEFORE_INTERRUPTION_MS < batch->term_at;
-    if (ending->reason == REASON_UNHANDLED && came_first)
+    if (ending->reason == REASON_RANK_FAILED || (ending->reason == REASON_UNHANDLED && came_first))
         cx_json_put_bool(note, "failure_stands", true);
     adopt_failure_status(attempt);
 }

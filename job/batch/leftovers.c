@@ -4,6 +4,7 @@
 #include "core/programs.h"
 #include "format/fields.h"
 #include "node/launch.h"
+#include "node/watch.h"
 #include "os/report_files.h"
 
 #include <fnmatch.h>
@@ -92,7 +93,9 @@ static void explain_process(struct attempt *attempt, const struct process *proce
     char writer[NAME_SIZE + 32];
     char path[PATH_MAX];
     const struct leftover_watch *watch = &attempt->leftovers;
-    snprintf(writer, sizeof writer, "%s (pid %d)", process_name(process), (int)process->pid);
+    const char *name =
+        process_goes_by(process, CX_SPOOLED_SCRIPT) ? "a subshell" : process_name(process);
+    snprintf(writer, sizeof writer, "%s (pid %d)", name, (int)process->pid);
     if (!process_output(process, path))
         cx_path(path, "%s", watch->changed_at > 0 ? watch->changed : "an output");
     explain(attempt, writer, path);
@@ -128,6 +131,9 @@ int leftovers_look(struct attempt *attempt, struct observation *observed)
     int writer = 0;
     int result = scan(attempt, &tree);
     observed->leftovers = writers_left(&tree, attempt->script.redirects_itself, &writer);
+    work_judge_orphan(attempt, attempt->leftovers.writer);
+    if (observed->leftovers == LEFTOVERS_FLUSHING || observed->leftovers == LEFTOVERS_FORKED)
+        attempt->leftovers.writer = tree.items[writer].pid;
     if (tree.count > 0) {
         watch_outputs(&attempt->leftovers, &tree, observed->now);
         explain_process(attempt, &tree.items[writer]);

@@ -63,7 +63,10 @@ static int look_at_reports(struct attempt *attempt, struct observation *observed
     observed->sruns_vouch = hold_sruns(&attempt->hold, &sruns);
     if (sruns.count > 0 || observed->marks < 0 || cx_marked(observed->marks, CX_MARK_TASKS))
         result = report_files_count(attempt->place.own, &sruns, &observed->reports);
-    if (hold_sruns_are_joined(&attempt->hold))
+    struct reports *reports = &observed->reports;
+    bool is_one_program =
+        reports->tally.programs == 1 && reports->program == hold_program(&attempt->hold);
+    if (is_one_program && hold_sruns_are_joined(&attempt->hold))
         observed->reports.tally.programs = 0;
     if (observed->reports.failed[0])
         memcpy(attempt->failed_srun, observed->reports.failed, SRUN_NAME_SIZE);

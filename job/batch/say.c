@@ -107,6 +107,10 @@ static void say_save(const struct attempt *attempt)
         cx_say("the save is not confirmed: it was still under way after %.1f s, %s.",
                (double)took_ms / 1000, when_it_was_given_up(batch->evidence.term));
         break;
+    case SAVE_IN_DOUBT:
+        cx_say("the save is not confirmed: its program had to be stopped, and may have had more "
+               "files to write.");
+        break;
     case SAVE_UNKNOWN:
         cx_say("the save is not confirmed: not every process has said how it ended. Save to "
                "$CLUSTRIX_CHECKPOINT.N, which needs no confirmation.");

@@ -121,8 +121,28 @@ static enum work review_report(struct attempt *attempt, const char *path)
     return work;
 }
 
+void work_judge_orphan(struct attempt *attempt, pid_t pid)
+{
+    const struct children *children = &attempt->children;
+    const struct orphan *orphan =
+        children->crashed.pid == pid ? &children->crashed : &children->last_failed;
+    if (pid == 0 || orphan->pid != pid || attempt->work == WORK_FAILED)
+        return;
+    struct cx_buffer text = {0};
+    put_status(&text, orphan->status);
+    cx_fail(&attempt->problem,
+            "The script did not notice that %s (pid %d) %s, since it ran in >(...) or had been "
+            "left behind.",
+            orphan->name, (int)pid, cx_buffer_text(&text));
+    cx_buffer_free(&text);
+    attempt->work = WORK_FAILED;
+    attempt->failure_status = orphan->status;
+    attempt->failed_at = cx_monotonic_ms();
+}
+
 enum work work_review(struct attempt *attempt, int marks)
 {
+    work_judge_orphan(attempt, attempt->children.crashed.pid);
     if (attempt->work == WORK_FAILED)
         return WORK_FAILED;
     if (marks < 0 || !cx_marked(marks, CX_MARK_EXITS))

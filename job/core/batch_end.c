@@ -164,6 +164,17 @@ static void step_draining(struct turn *turn)
         kill_all(turn);
 }
 
+/* Whether the tasks that never reported had ended before the warning. An srun that Slurm has
+ * aborted exits 0 although tasks were lost with their node. */
+static bool sruns_are_witnesses(const struct turn *turn)
+{
+    const struct batch *batch = turn->batch;
+    const struct controller_view *slurm = &turn->observed->slurm;
+    bool nodes_are_up = slurm->answered_at >= batch->term_at && !slurm->answer.node_down;
+    bool may_have_lost_node = term_ends_job(batch->evidence.term) && !nodes_are_up;
+    return turn->observed->sruns_vouch && !may_have_lost_node;
+}
+
 static void gather(struct turn *turn)
 {
     const struct observation *observed = turn->observed;
@@ -173,9 +184,7 @@ static void gather(struct turn *turn)
     evidence->tally_known = has_seen(turn, LOOK_PARTS | LOOK_REPORTS);
     evidence->tally = observed->local;
     tally_add(&evidence->tally, &observed->reports.tally);
-    /* An srun that Slurm has aborted exits 0 although tasks were lost, so it is no witness. */
-    evidence->tasks_missing =
-        observed->reports.short_of > 0 && (!observed->sruns_vouch || term_ends_job(evidence->term));
+    evidence->tasks_missing = observed->reports.short_of > 0 && !sruns_are_witnesses(turn);
     evidence->before_term = observed->end.before_term;
     evidence->changed_after_term = observed->end.changed_after_term;
     evidence->oom_in_save = observed->end.oom_in_save;

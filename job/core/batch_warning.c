@@ -193,7 +193,8 @@ static bool patience_is_over(const struct turn *turn, const struct tally *tally)
     const struct observation *observed = turn->observed;
     bool has_saved = observed->changes.last_at > 0;
     int running = tally->parts[PART_SAVING];
-    if (!changes_have_settled(&observed->changes, SETTLE_MS))
+    bool may_add_files = observed->changes.is_directory && running == tally_warned(tally);
+    if (!changes_have_settled(&observed->changes, may_add_files ? DIRECTORY_SETTLE_MS : SETTLE_MS))
         return false;
     if (running == 0 && has_saved && changes_have_settled(&observed->changes, ORPHANS_MS))
         return true;

@@ -79,7 +79,11 @@ static enum save judge_save(const struct evidence *evidence)
     if (tally->parts[PART_UNKNOWN] > 0 || evidence->tasks_missing || step_is_lost ||
         may_hide_failure)
         return SAVE_UNKNOWN;
-    return evidence->work == WORK_RANK_FAILED ? SAVE_FAILED : SAVE_WHOLE;
+    if (evidence->work == WORK_RANK_FAILED)
+        return SAVE_FAILED;
+    bool may_lack_files = evidence->before_term.is_directory && !evidence->changed_after_term &&
+                          !changes_have_settled(&evidence->before_term, DIRECTORY_SETTLE_MS);
+    return may_lack_files && tally_summary(tally) == PART_STOPPED ? SAVE_IN_DOUBT : SAVE_WHOLE;
 }
 
 static struct ending again(const struct evidence *evidence, enum reason reason, enum cx_cause cause)
@@ -187,7 +191,12 @@ struct ending ending_decide(const struct evidence *evidence)
 {
     struct ending ending = mind_successor(evidence, judge_attempt(evidence));
     const struct tally *tally = &evidence->tally;
-    ending.save = judge_save(evidence);
+    enum save save = judge_save(evidence);
+    /* Every attempt would end so, and lose its work. */
+    if (save == SAVE_IN_DOUBT && ending.kind == CX_ENDING_AGAIN && evidence->term == TERM_NONE &&
+        evidence->cause != CX_CAUSE_PREEMPTED)
+        ending = failed(evidence, REASON_SAVE_IN_DOUBT);
+    ending.save = save;
     /* A program may take the signal for its own ends, and then finish or just go on. */
     int unaware = tally->parts[PART_EXITED] + tally->parts[PART_STOPPED];
     ending.may_have_finished =

@@ -50,6 +50,7 @@ struct changes {
     int64_t first_at;
     int64_t last_at;
     int64_t looked_at;
+    bool is_directory;
 };
 
 /* What the warned processes did with $CLUSTRIX_DONE, and what they may have saved. */
@@ -101,6 +102,7 @@ enum reason {
     REASON_RANK_FAILED,
     REASON_OUTPUTS,
     REASON_SUCCESSOR_WAITS,
+    REASON_SAVE_IN_DOUBT,
     REASON_UNKNOWN,
 };
 
@@ -111,6 +113,7 @@ enum save {
     SAVE_WHOLE,
     SAVE_FAILED,
     SAVE_UNDER_WAY,
+    SAVE_IN_DOUBT, /* a directory, whose program had to be stopped soon after its last file */
 };
 
 struct ending {
@@ -132,7 +135,8 @@ bool ending_releases(const struct tally *tally, const struct claims *claims, boo
 bool changes_have_settled(const struct changes *changes, int64_t least_ms);
 
 enum {
-    SETTLE_MS = 2000
+    SETTLE_MS = 2000,
+    DIRECTORY_SETTLE_MS = 60000, /* a program may take long to prepare its next file */
 };
 
 #endif

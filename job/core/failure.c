@@ -4,19 +4,22 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "core/programs.h"
+#include "core/real_work.h"
 #include "core/shell/locate.h"
 #include "core/shell/status.h"
+#include "format/ending.h"
 #include "format/fields.h"
 #include "node/watch.h"
 
-#include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
 enum {
-    MAX_LEVELS = 16
+    MAX_LEVELS = 16,
+    TIMED_OUT = 124, /* timeout's status */
+    PYTHON_FLUSH_FAILED = 120,
 };
 
 struct frame {
@@ -82,71 +85,6 @@ static int read_levels(const struct cx_list *report, struct level *levels)
     return count;
 }
 
-/* The signal that ended it, also where a wrapper has passed that on as 128 + N; or 0. */
-static int signal_of(int status)
-{
-    if (WIFSIGNALED(status))
-        return WTERMSIG(status);
-    int code = WEXITSTATUS(status);
-    return code > 128 && code <= 128 + SIGSYS ? code - 128 : 0;
-}
-
-/* An uncaught exception is how such a program crashes, and it can come at once. */
-static bool runs_source_file(const struct cx_list *words)
-{
-    static const char *const patterns[] = {"*.py", "*.R", "*.r", "*.jl", "*.pl", "*.js", "*.jar"};
-    const struct program *program = program_named(cx_path_name(words->items[0]));
-    bool interprets = program->interprets || program->own_signals;
-    bool is_command = false;
-    const char *operand = interprets ? program_operand(words, &is_command) : NULL;
-    if (operand && cx_list_has(words, "-m"))
-        return strcmp(operand, "pip") != 0;
-    for (size_t k = 0; !is_command && k < (interprets ? words->count : 1); k++)
-        for (size_t i = 0; i < CX_COUNT(patterns); i++)
-            if (fnmatch(patterns[i], words->items[k], 0) == 0)
-                return true;
-    return false;
-}
-
-static bool is_chore(const char *command)
-{
-    return command && program_named(cx_path_name(command))->kind == KIND_CHORE;
-}
-
-static bool is_wrappers_own(const struct cx_list *words, size_t index)
-{
-    static const char *const valued[] = {"-s", "--signal", "-u", "-o", NULL};
-    const char *word = words->items[index];
-    return word_assigns(word) || strspn(word, "-0123456789") > 0 ||
-           word_is_one_of(words->items[index - 1], valued);
-}
-
-/* The command itself, without the wrappers that only run it. */
-static struct cx_list unwrapped(const struct cx_list *words)
-{
-    static const char *const wrappers[] = {"env",    "time",   "timeout", "nice",    "nohup",
-                                           "stdbuf", "setsid", "numactl", "taskset", NULL};
-    size_t first = 0;
-    while (first + 1 < words->count && word_is_one_of(cx_path_name(words->items[first]), wrappers))
-        do
-            first++;
-        while (first + 1 < words->count && is_wrappers_own(words, first));
-    return (struct cx_list){.items = words->items + first, .count = words->count - first};
-}
-
-static bool is_real_work(const struct cx_list *all_words, int status, int64_t ms)
-{
-    struct cx_list words = unwrapped(all_words);
-    if (words.count == 0 || is_chore(words.items[0]) || signal_of(status) == SIGPIPE)
-        return false;
-    const char *command = cx_path_name(words.items[0]);
-    bool is_stage = strcmp(command, "clustrix") == 0 && cx_list_has(&words, "stage");
-    if (is_stage || program_named(command)->kind == KIND_SRUN)
-        return true;
-    bool is_launcher = program_named(command)->kind == KIND_LAUNCHER;
-    return ms >= CX_WORK_MS || signal_of(status) != 0 || is_launcher || runs_source_file(&words);
-}
-
 /* The shell's own options count as a `set` on the first line. */
 static int read_main_text(const struct search *search, const struct level *level,
                           struct cx_buffer *text)
@@ -166,7 +104,7 @@ static int read_main_text(const struct search *search, const struct level *level
     return 0;
 }
 
-/* A shell that does not say which file it is in may be in any that the script has sourced. */
+/* For their functions; and a shell that does not say which file it is in may be in any of them. */
 static void append_sourced(const struct search *search, const struct level *level,
                            struct cx_buffer *text)
 {
@@ -214,12 +152,15 @@ static bool sends_kill(const struct syntax *syntax)
 }
 
 /* Follows a failure through one file. `wanted` starts as what ran, and is left as what to look for
- * in the frame above. With `alone` there is no such frame, so the calls are looked for here. */
-static void follow_in_text(struct search *search, const char *source, const char *text, int lines,
+ * in the frame above. With `alone` there is no such frame, so the calls are looked for here.
+ * Returns whether the command was found. */
+static bool follow_in_text(struct search *search, const char *source, const char *text, int lines,
                            struct wanted *wanted, bool alone)
 {
     struct syntax syntax;
+    bool is_found = false;
     syntax_parse(&syntax, text);
+    syntax.own_lines = lines;
     search->may_be_killed |= sends_kill(&syntax);
     for (int depth = 0; depth < CX_WATCH_FRAMES && !search->trail.handled; depth++) {
         int command = locate_command(&syntax, wanted);
@@ -227,6 +168,7 @@ static void follow_in_text(struct search *search, const char *source, const char
             note_place(search->failure, source, wanted->line);
             break;
         }
+        is_found = true;
         if (syntax.nodes[command].first_line <= lines)
             note_place(search->failure, source, syntax.nodes[command].first_line);
         int function = status_follow(&syntax, command, &search->trail);
@@ -238,46 +180,81 @@ static void follow_in_text(struct search *search, const char *source, const char
     }
     wanted->function = NULL;
     syntax_free(&syntax);
+    return is_found;
 }
 
-static void follow_in_frame(struct search *search, const struct level *level, int index)
+static const char *main_source_of(const struct level *level)
 {
-    const struct frame *frame = &level->frames[index];
     bool is_command = false;
     const char *operand = program_operand(&level->arguments, &is_command);
-    const char *main_source = operand && !is_command ? operand : "";
-    bool is_main = !frame->source || strcmp(frame->source, main_source) == 0;
+    return operand && !is_command ? operand : "";
+}
+
+/* What a shell has from its input or as an exported function stands in the script of its caller.
+ * Returns whether the command was found there. */
+static bool follow_in_caller(struct search *search, const struct level *caller,
+                             struct wanted wanted)
+{
+    struct cx_buffer text = {0};
+    bool is_found = false;
+    wanted.line = 0;
+    if (read_main_text(search, caller, &text) == 0) {
+        int lines = count_lines(cx_buffer_text(&text));
+        append_sourced(search, caller, &text);
+        is_found = follow_in_text(search, main_source_of(caller), cx_buffer_text(&text), lines,
+                                  &wanted, true);
+    }
+    cx_buffer_free(&text);
+    return is_found;
+}
+
+/* Returns -1 if the frame's text could not be read. */
+static int follow_in_frame(struct search *search, const struct level *level, int index)
+{
+    const struct frame *frame = &level->frames[index];
+    const char *main_source = main_source_of(level);
     bool is_outermost = index + 1 >= level->frame_count;
+    /* In `bash -c`, a function's source is no file. */
+    bool is_main = !frame->source || strcmp(frame->source, main_source) == 0 ||
+                   (!main_source[0] && is_outermost);
     struct wanted wanted = {.words = &level->words, .line = frame->line, .run = level->run};
     if (index > 0)
         wanted.function =
             level->frames[index - 1].function ? level->frames[index - 1].function : "";
 
     struct cx_buffer text = {0};
-    /* In `bash -c`, a function's source is no file. */
-    is_main |= is_command && is_outermost;
     int result = is_main ? read_main_text(search, level, &text)
                          : search->read(level->cwd, frame->source, &text);
     int lines = count_lines(cx_buffer_text(&text));
-    if (level->frame_count == 0)
-        append_sourced(search, level, &text);
+    append_sourced(search, level, &text);
+    if (!is_main) {
+        cx_buffer_puts(&text, "\n");
+        read_main_text(search, level, &text); /* it may test a variable that is set here */
+    }
     /* What a login shell runs before the script is not the job's. */
-    bool is_start_up = is_outermost && !is_main && level->frame_count < CX_WATCH_FRAMES;
-    search->is_lost |= result < 0 || is_start_up;
+    search->is_lost |= is_outermost && !is_main && level->frame_count < CX_WATCH_FRAMES;
     search->trail.handled |= is_chore(frame->function);
     if (result == 0)
         follow_in_text(search, is_main ? main_source : frame->source, cx_buffer_text(&text), lines,
                        &wanted, is_outermost);
     cx_buffer_free(&text);
+    return result;
 }
 
-static void follow_in_level(struct search *search, const struct level *level)
+static void follow_in_level(struct search *search, const struct level *levels, int depth)
 {
-    search->trail.handled |= level->words.count > 0 && is_chore(level->words.items[0]);
+    const struct level *level = &levels[depth];
+    struct wanted wanted = {.words = &level->words, .run = level->run};
     int index = 0;
-    do
-        follow_in_frame(search, level, index);
-    while (++index < level->frame_count && !search->trail.handled);
+    search->trail.leaving = LEAVING_NONE;
+    search->trail.handled |= level->words.count > 0 && is_chore(level->words.items[0]);
+    do {
+        if (follow_in_frame(search, level, index) == 0)
+            continue;
+        bool is_found = depth > 0 && index == 0 && follow_in_caller(search, level - 1, wanted);
+        search->is_lost |= !is_found;
+        return;
+    } while (++index < level->frame_count && !search->trail.handled);
 }
 
 static void describe(struct failure *failure, const struct cx_list *words)
@@ -290,18 +267,32 @@ static void describe(struct failure *failure, const struct cx_list *words)
     cx_buffer_free(&text);
 }
 
+/* Whether it was ended on purpose, or is a monitor that nobody waits for. */
+static bool is_no_loss(const struct search *search, const struct cx_list *report)
+{
+    const struct trail *trail = &search->trail;
+    int status = search->failure->status;
+    int signal = signal_of(status);
+    bool was_asked_to_end = signal == SIGTERM || signal == SIGINT || signal == SIGHUP ||
+                            (signal == SIGKILL && search->may_be_killed);
+    bool is_monitor = trail->unawaited && (trail->repeats || status == W_EXITCODE(TIMED_OUT, 0));
+    bool has_lost_reader = trail->cut_short && (status == W_EXITCODE(EXIT_FAILURE, 0) ||
+                                                status == W_EXITCODE(PYTHON_FLUSH_FAILED, 0));
+    return cx_fields_number(report, "killed") == 1 || (trail->background && was_asked_to_end) ||
+           is_monitor || has_lost_reader;
+}
+
 static bool is_excused(const struct search *search, const struct cx_list *report)
 {
     const struct trail *trail = &search->trail;
-    int signal = signal_of(search->failure->status);
-    bool was_asked_to_end = signal == SIGTERM || signal == SIGINT || signal == SIGHUP ||
-                            (signal == SIGKILL && search->may_be_killed);
-    if (cx_fields_number(report, "killed") == 1 || (trail->background && was_asked_to_end))
-        return true;
+    /* The script's own exit status then says it all. */
+    bool ends_script = trail->leaving == LEAVING_SHELL ||
+                       (trail->carried && search->failure->status == W_EXITCODE(CX_EXIT_AGAIN, 0));
     /* Where nothing is known of a shell's parent, the status that it passes on is the parent's. */
     bool is_passed_on =
         trail->carried && search->failure->line == 0 && cx_fields_number(report, "unwatched") == 1;
-    return trail->handled || search->is_lost || is_passed_on || (trail->cut_short && signal == 0);
+    return trail->handled || search->is_lost || ends_script || is_passed_on ||
+           is_no_loss(search, report);
 }
 
 bool failure_is_unhandled(const struct cx_list *report, script_reader *read,
@@ -318,7 +309,7 @@ bool failure_is_unhandled(const struct cx_list *report, script_reader *read,
     if (is_work)
         describe(failure, &levels[count - 1].words);
     for (int i = count - 1; is_work && i >= 0 && !search.trail.handled; i--)
-        follow_in_level(&search, &levels[i]);
+        follow_in_level(&search, levels, i);
     for (int i = 0; i < count; i++) {
         cx_list_free(&levels[i].arguments);
         cx_list_free(&levels[i].words);

@@ -37,8 +37,8 @@ static inline bool rest_is_final(enum rest rest)
 struct tally {
     int parts[PART_STATES];
     int rests[REST_STATES];
-    int programs;      /* the ranks of one step or launcher count as one */
-    int traps;         /* among the parts */
+    int programs; /* the ranks of one step or launcher count as one, or as two if they differ */
+    int traps;    /* among the parts */
     int traps_running; /* among those that are saving */
     bool uneven;       /* of one program's ranks, some ended by themselves and some were stopped */
     bool progressed;   /* a known program has renewed its own checkpoint */

@@ -83,6 +83,9 @@ static enum duty choose_shell(const struct planner *planner, int index)
     const struct process *shell = &planner->tree->items[index];
     if (planner->policy->signal == CX_SIGNAL_FILE)
         return shell->script.polls ? DUTY_POLL : DUTY_NONE;
+    /* Such a script would go on to its next line after the save, so we do the trap's work. */
+    if (shell->script.only_forwards)
+        return DUTY_NONE;
     if (has_trap(shell, planner->policy->signal) && is_waiting(planner->tree, index))
         return DUTY_TRAP;
     return DUTY_NONE;

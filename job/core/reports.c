@@ -13,8 +13,9 @@ static const char *const rests[REST_STATES] = {"unknown", "writing", "orphans", 
 
 void report_format(const struct report *report, struct cx_buffer *name)
 {
-    cx_buffer_printf(name, "%s.%" PRId64 ".%" PRId64 ".%s.%s.%d", report->srun, report->task,
-                     report->tasks, parts[report->part], rests[report->rest], report->progressed);
+    cx_buffer_printf(name, "%s.%" PRId64 ".%" PRId64 ".%s.%s.%d.%" PRId64, report->srun,
+                     report->task, report->tasks, parts[report->part], rests[report->rest],
+                     report->progressed, report->program);
 }
 
 /* These read a dot and one field, and return -1 if it is not there. */
@@ -48,11 +49,12 @@ bool report_parse(const char *name, struct report *report)
     int part = scan_word(&at, parts, PART_STATES);
     int rest = scan_word(&at, rests, REST_STATES);
     int64_t progressed = scan_number(&at);
+    report->program = scan_number(&at);
     report->part = (enum part)part;
     report->rest = (enum rest)rest;
     report->progressed = progressed > 0;
     return size > 0 && report->task >= 0 && report->tasks > 0 && part >= 0 && rest >= 0 &&
-           progressed >= 0 && !*at;
+           progressed >= 0 && report->program >= 0 && !*at;
 }
 
 static void note_failed_rank(struct reports *reports, const struct cx_list *names, const char *srun)
@@ -70,6 +72,8 @@ static size_t count_step(struct reports *reports, const struct cx_list *names, s
     int ranks[PART_STATES] = {0};
     int64_t reported = 0;
     int64_t last_task = -1;
+    int64_t program = 0;
+    bool is_mixed = false;
     struct report report;
     size_t index = first;
     for (; index < names->count; index++) {
@@ -79,10 +83,15 @@ static size_t count_step(struct reports *reports, const struct cx_list *names, s
         reported += report.task != last_task;
         last_task = report.task;
         ranks[report.part]++;
+        is_mixed |= program != 0 && report.program != 0 && report.program != program;
+        if (report.program != 0)
+            program = report.program;
         reports->tally.rests[report.rest]++;
         reports->tally.progressed |= report.progressed;
     }
     tally_add_program(&reports->tally, ranks);
+    reports->tally.programs += is_mixed;
+    reports->program = program;
     reports->steps++;
     reports->tasks += (int)step->tasks;
     if (reported < step->tasks) {

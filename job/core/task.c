@@ -14,6 +14,7 @@ enum {
     SEEK_MS = 500,       /* between looks for somebody to warn */
     BUSY_MS = 200,       /* while a save is under way */
     PATIENCE_MS = 10000, /* for an answer of the batch shepherd */
+    UNASKED_MS = 1500,   /* for it to act on a TERM of its own */
     FALLBACK_MS = 5000,
 };
 
@@ -92,19 +93,17 @@ static void take_signals(struct turn *turn)
     bool broadcast = task->settings.broadcast;
     if (observed->woken)
         task->woken_at = observed->now;
-    /* srun --kill-on-bad-exit ends the other ranks with TERM. */
-    if (observed->term && observed->rank_failed) {
-        pass_term(turn);
-        return;
-    }
-    bool is_warning =
-        observed->request || (observed->term && task->settings.signal == SIGTERM && broadcast);
+    bool is_warning = observed->request || (observed->term && !observed->rank_failed &&
+                                            task->settings.signal == SIGTERM && broadcast);
     if (is_warning && broadcast && task->settings.signal != CX_SIGNAL_FILE)
         note_delivery(turn);
     else if (is_warning)
         task->call = CALL_BY_SIGNAL;
     if (observed->term && task->term != TASK_TERM_ASKING) {
-        turn->actions.set_marks |= 1 << CX_MARK_RING;
+        /* srun --kill-on-bad-exit ends the other ranks with TERM, and that is no warning. */
+        task->has_rung = !observed->rank_failed;
+        if (task->has_rung)
+            turn->actions.set_marks |= 1 << CX_MARK_RING;
         task->term = TASK_TERM_ASKING;
         task->term_at = observed->now;
     }
@@ -117,6 +116,8 @@ static void follow_term(struct turn *turn)
     if (task->term != TASK_TERM_ASKING)
         return;
     bool answered = observed->marks_at > task->term_at && !is_marked(turn, CX_MARK_RING);
+    if (!task->has_rung)
+        answered = observed->now > task->term_at + UNASKED_MS;
     if (warning_is_on(turn) || is_marked(turn, CX_MARK_CLOSED)) {
         task->term = TASK_TERM_KEPT;
     } else if (answered) {
@@ -284,7 +285,7 @@ static void step_closing(struct turn *turn)
     } else {
         report_tally(turn);
         turn->actions.acts |= TASK_ACT_TEARDOWN;
-        turn->actions.urgency.late = time_in_phase(turn) > kill_wait_ms / 2;
+        turn->actions.urgency.late = time_in_phase(turn) > kill_wait_ms * 2 / 5;
     }
 }
 

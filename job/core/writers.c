@@ -12,7 +12,7 @@ struct pipe {
 
 static bool next_pipe(const struct tree *tree, struct pipe *pipe)
 {
-    if (tree->end_count == 0)
+    if (!tree->ends)
         return false;
     const struct pipe_end *last = tree->ends + tree->end_count;
     pipe->first = pipe->after ? pipe->after : tree->ends;

@@ -3,10 +3,12 @@
 #include "base/duration.h"
 #include "base/proc.h"
 #include "core/programs.h"
+#include "core/real_work.h"
 #include "os/trace.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -27,6 +29,20 @@ void children_begin(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
+static void note_failed_orphan(struct children *children, pid_t pid, int status, const char *name)
+{
+    struct orphan orphan = {.pid = pid, .status = status};
+    int signal = signal_of(status);
+    bool has_crashed = signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT ||
+                       signal == SIGFPE || signal == SIGILL;
+    snprintf(orphan.name, sizeof orphan.name, "%s", name);
+    children->failed_orphans++;
+    if (has_crashed || signal == 0)
+        children->last_failed = orphan;
+    if (has_crashed && !children->crashed.pid)
+        children->crashed = orphan;
+}
+
 static void note_end(struct children *children, pid_t pid, int status, const char *name)
 {
     bool is_ours = pid == children->child;
@@ -44,7 +60,7 @@ static void note_end(struct children *children, pid_t pid, int status, const cha
         member->ended = true;
         member->status = status;
     } else if (!is_ours && status != 0 && program_named(name)->kind != KIND_CHORE) {
-        children->failed_orphans++;
+        note_failed_orphan(children, pid, status, name);
     }
 }
 

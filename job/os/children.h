@@ -16,6 +16,12 @@ enum helper {
     HELPERS
 };
 
+struct orphan {
+    pid_t pid; /* 0 if there is none */
+    int status;
+    char name[32];
+};
+
 struct children {
     pid_t child;
     int status;             /* the child's wait status; -1 while it runs */
@@ -24,6 +30,8 @@ struct children {
     bool childless;
     struct members members;
     int failed_orphans; /* that were reaped with a status other than 0, and were no members */
+    struct orphan last_failed; /* of those, the last that was not told to end */
+    struct orphan crashed;     /* and the first that crashed */
 
     int requests[2]; /* the signals that mean "warn now" */
     bool broadcast;  /* Slurm sends the step's signals to every process, not to us alone */

@@ -22,7 +22,8 @@ static int start_rpc(struct controller *controller, struct cx_helper *rpc, const
 {
     char id[24];
     snprintf(id, sizeof id, "%lld", (long long)controller->job);
-    char *argv[] = {CX_RPC, (char *)verb, id, getenv("SLURM_JOB_NODELIST"), NULL};
+    char program[] = CX_RPC;
+    char *argv[] = {program, (char *)verb, id, getenv("SLURM_JOB_NODELIST"), NULL};
     if (cx_helper_start(rpc, argv, environ, -1, -1) < 0)
         return -1;
     controller->children->helpers[role] = rpc->pid;

@@ -159,6 +159,14 @@ static enum standing standing_of(const struct tree *tree, const enum duty *dutie
     return STANDING_OTHER;
 }
 
+static bool lends_save(const struct tree *tree, const enum duty *duties, int index)
+{
+    for (int i = index + 1; duties[index] == DUTY_ABOVE && i < tree->count; i++)
+        if (tree->items[i].parent == index && duties[i] != DUTY_NONE && tree->items[i].writes_save)
+            return true;
+    return false;
+}
+
 static void enlist(struct hold *hold, struct tree *tree, const enum duty *duties, int index)
 {
     struct process *process = &tree->items[index];
@@ -168,7 +176,8 @@ static void enlist(struct hold *hold, struct tree *tree, const enum duty *duties
         return;
     member->standing = process->standing;
     member->duty = duties[index];
-    member->wrote_save = writers_would_tear(process);
+    member->lends_save = lends_save(tree, duties, index);
+    member->wrote_save = writers_would_tear(process) && !member->lends_save;
     /* It was stopped in an earlier round, and has since run exec or lost its program. */
     if (member->duty != DUTY_ABOVE || kind_of(process) != KIND_SHELL)
         member_continue(member);
@@ -305,6 +314,7 @@ int hold_scan(struct hold *hold, struct tree *tree)
             continue;
         process->standing = member->standing;
         process->told = member->told;
+        process->writes_save &= !member->lends_save;
         member->wrote_save |= writers_would_tear(process);
     }
     return result;

@@ -60,6 +60,9 @@ int hold_tally(struct hold *hold, struct tally *tally);
 /* Appends the name of each srun that was running, and returns whether all have exited 0. */
 bool hold_sruns(const struct hold *hold, struct cx_list *names);
 
+/* A hash of the name of the first warned process; or 0. */
+int64_t hold_program(const struct hold *hold);
+
 /* Whether they all only carry further ranks of a launcher's program that was warned here. */
 bool hold_sruns_are_joined(const struct hold *hold);
 

@@ -34,6 +34,7 @@ struct member {
     bool told;                  /* to end */
     bool may_save;              /* when it was told */
     bool wrote_save;
+    bool lends_save; /* it has the save open only for a warned child */
     bool ended;
     int status; /* -1 while unknown */
 

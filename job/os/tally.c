@@ -71,17 +71,22 @@ static void tally_program(const struct hold *hold, int top, struct tally *tally)
 {
     const struct members *members = &hold->children->members;
     int ranks[PART_STATES] = {0};
+    const char *name = NULL;
+    bool is_mixed = false;
     bool is_launcher = members->items[top].program->kind == KIND_LAUNCHER;
     for (int i = is_launcher ? 0 : top; i < (is_launcher ? members->count : top + 1); i++) {
         const struct member *member = &members->items[i];
         if (!is_part(hold, member) || launcher_of(members, i) != top)
             continue;
         ranks[part_of(hold, i)]++;
+        is_mixed |= name && strcmp(name, member->name) != 0;
+        name = member->name;
         tally->traps += member->duty == DUTY_TRAP;
         tally->traps_running += member->duty == DUTY_TRAP && !member->ended;
         tally->progressed |= has_renewed_state(member);
     }
     tally_add_program(tally, ranks);
+    tally->programs += is_mixed;
 }
 
 static bool writer_has_failed(const struct member *member)
@@ -166,6 +171,20 @@ bool hold_sruns(const struct hold *hold, struct cx_list *names)
     return all_exited_0 && names->count > 0;
 }
 
+int64_t hold_program(const struct hold *hold)
+{
+    const struct members *members = &hold->children->members;
+    for (int i = 0; i < members->count; i++) {
+        uint32_t hash = 0;
+        if (members->items[i].standing != STANDING_WARNED)
+            continue;
+        for (const char *at = members->items[i].name; *at; at++)
+            hash = hash * 31 + (unsigned char)*at;
+        return hash;
+    }
+    return 0;
+}
+
 bool hold_sruns_are_joined(const struct hold *hold)
 {
     const struct members *members = &hold->children->members;
@@ -174,7 +193,7 @@ bool hold_sruns_are_joined(const struct hold *hold)
         struct tally here = {0};
         if (members->items[i].duty == DUTY_SRUN && launcher_of(members, i) != i)
             tally_program(hold, launcher_of(members, i), &here);
-        joined += here.programs;
+        joined += here.programs > 0;
     }
     return joined > 0 && joined == hold_count(hold, DUTY_SRUN);
 }

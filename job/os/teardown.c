@@ -140,8 +140,8 @@ static void tell(struct hold *hold, const struct tree *tree, int index)
 }
 
 /* A parent that has been told to end may learn of a child's end, unless it could take that for a
- * finish and carry on. Otherwise it would wait until it is killed. */
-static void hand_over_ends(struct members *members)
+ * finish and carry on. Such a one would wait for ever, so it is killed in good time. */
+static void hand_over_ends(struct members *members, const struct urgency *urgency)
 {
     for (int i = 0; i < members->count; i++) {
         struct member *member = &members->items[i];
@@ -152,6 +152,8 @@ static void hand_over_ends(struct members *members)
         bool is_safe = member->status != 0 || kind == KIND_SHELL || kind_passes_status_on(kind);
         if (parent->told && is_safe)
             trace_let_go(member);
+        else if (parent->told && urgency->late && !parent->wrote_save)
+            member_signal(parent, SIGKILL);
     }
 }
 
@@ -166,7 +168,7 @@ void teardown_continue(struct hold *hold, const struct urgency *urgency)
             if (!tree.items[i].told && farewell_is_due(&tree, i, urgency))
                 tell(hold, &tree, i);
     }
-    hand_over_ends(&hold->children->members);
+    hand_over_ends(&hold->children->members, urgency);
     tree_free(&tree);
 }
 

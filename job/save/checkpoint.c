@@ -41,8 +41,11 @@ bool checkpoint_watch_look(struct checkpoint_watch *watch, const struct cx_place
     watch->fingerprint = fingerprint;
     watch->next_look_at = now + later(LOOK_MS, (now - began_at) * REST_FACTOR);
     watch->changes.looked_at = now;
-    if (changed)
+    if (changed) {
+        struct stat status;
         watch->changes.last_at = now;
+        watch->changes.is_directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    }
     if (changed && watch->changes.first_at == 0)
         watch->changes.first_at = now;
     return changed;

@@ -147,6 +147,7 @@ static int report(struct shepherd *shepherd, const struct task_actions *actions)
     struct cx_buffer text = {0};
     file->report.part = actions->part;
     file->report.rest = actions->rest;
+    file->report.program = hold_program(&shepherd->hold);
     if (shepherd->task.phase == TASK_ANNOUNCED) {
         save_name_receivers(&shepherd->hold, &names);
         cx_buffer_printf(&text, "%s%s in task %lld on %s", names.count ? names.items[0] : "",

@@ -32,6 +32,11 @@ static bool put_element(struct text *text, const char *key, const char *array, i
     return true;
 }
 
+bool bash_is_here(void)
+{
+    return expand_string_to_string != NULL;
+}
+
 void bash_put_frames(struct text *text)
 {
     if (!expand_string_to_string || !put_element(text, "line", "LINENO", 0))

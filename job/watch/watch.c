@@ -72,19 +72,24 @@ static bool is_named(const char *path, const char *name)
     return strcmp(slash ? slash + 1 : path, name) == 0;
 }
 
+static void put_shell(struct text *lines, char *const arguments[])
+{
+    char cwd[PATH_MAX] = "/";
+    syscall(SYS_getcwd, cwd, sizeof cwd);
+    text_put(lines, "shell", cwd, sizeof cwd);
+    for (int i = 0; i < MAX_ARGUMENTS && arguments[i]; i++)
+        text_put(lines, "argument", arguments[i], LONGEST_ARGUMENT);
+}
+
 __attribute__((constructor)) static void begin(int count, char **arguments, char **environment)
 {
     struct text lines = {watch.lines, 0, sizeof watch.lines};
-    char cwd[PATH_MAX] = "/";
     if (dlsym)
         *(void **)&watch.execve = dlsym(RTLD_NEXT, "execve");
-    if (count < 1 || is_named(arguments[0], "env"))
-        return; /* of a #! line: the shell comes next */
+    if (count < 1 || cx_is_wrapper(arguments[0]))
+        return; /* the shell comes next */
     take_variables(environment, &lines);
-    syscall(SYS_getcwd, cwd, sizeof cwd);
-    text_put(&lines, "shell", cwd, sizeof cwd);
-    for (int i = 0; i < count && i < MAX_ARGUMENTS; i++)
-        text_put(&lines, "argument", arguments[i], LONGEST_ARGUMENT);
+    put_shell(&lines, arguments);
     bool has_room = lines.size < SHELL_TEXT_SIZE / 2;
     watch.active = has_room && watch.dir[0] && cx_is_shell(arguments[0]) && commands_begin();
 }
@@ -129,8 +134,9 @@ static void report(const struct command *command, pid_t pid, int status)
 /* Only spares the file system the failures of small commands; the shepherd decides. */
 static bool may_be_work(const struct command *command, int status)
 {
-    static const char *const signs[] = {"srun", "mpi",  "torchrun", "=stage\t", "=-m\t", ".py\t",
-                                        ".R\t", ".r\t", ".jl\t",    ".pl\t",    ".js\t", ".jar\t"};
+    static const char *const signs[] = {"srun",     "mpi",      "python", "gmx",   "xargs",
+                                        "torchrun", "=stage\t", "=-m\t",  ".py\t", ".R\t",
+                                        ".r\t",     ".jl\t",    ".pl\t",  ".js\t", ".jar\t"};
     if (WIFSIGNALED(status) || WEXITSTATUS(status) > 128)
         return WTERMSIG(status) != SIGPIPE;
     for (size_t i = 0; i < sizeof signs / sizeof *signs; i++)
@@ -235,6 +241,16 @@ static int run_with_callers(const char *path, char *const arguments[], char *con
     return run(path, arguments, entries);
 }
 
+/* bash runs a script that has no #! line in this very process, without an exec. */
+static void become_shell(const struct command *command, const char *path)
+{
+    struct text lines = {watch.lines, strlen(watch.lines), sizeof watch.lines};
+    text_add(&lines, command->text);
+    put_shell(&lines, (char *[]){"bash", (char *)path, NULL});
+    watch.active = lines.size < SHELL_TEXT_SIZE / 2;
+    errno = ENOEXEC;
+}
+
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
     struct command *command = watch.active && envp ? command_add(getpid()) : NULL;
@@ -251,11 +267,20 @@ EXPORT int execve(const char *path, char *const argv[], char *const envp[])
     }
     text_put_number(&text, "run", command_count_run(command->text));
     command->started_ms = now_ms();
-    bool is_shell = cx_starts_shell(path);
+    bool is_shell = cx_leads_to_shell(path, argv);
     if (is_shell || has_srun)
         run_with_callers(path, argv, envp, command, is_shell);
     else
         run(path, argv, envp);
-    command_remove(command);
+    if (errno == ENOEXEC && bash_is_here())
+        become_shell(command, path);
+    else
+        command_remove(command);
     return -1;
+}
+
+/* tcsh starts its commands with this. */
+EXPORT int execv(const char *path, char *const argv[])
+{
+    return execve(path, argv, environ);
 }

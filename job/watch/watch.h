@@ -42,6 +42,7 @@ void command_remove(const struct command *command);
 int command_count_run(const char *text);
 
 /* bash.c: these do nothing in another shell. */
+bool bash_is_here(void);
 void bash_put_frames(struct text *text);
 void bash_set_trap(void);
 

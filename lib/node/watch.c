@@ -10,16 +10,26 @@ static const char *file_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-bool cx_is_shell(const char *path)
+static bool is_among(const char *path, const char *names)
 {
     const char *name = file_name(path);
-    for (const char *shell = CX_SHELLS; *shell; shell += strspn(shell, " ")) {
-        size_t size = strcspn(shell, " ");
-        if (strlen(name) == size && strncmp(name, shell, size) == 0)
+    for (const char *at = names; *at; at += strspn(at, " ")) {
+        size_t size = strcspn(at, " ");
+        if (strlen(name) == size && strncmp(name, at, size) == 0)
             return true;
-        shell += size;
+        at += size;
     }
     return false;
+}
+
+bool cx_is_shell(const char *path)
+{
+    return is_among(path, CX_SHELLS);
+}
+
+bool cx_is_wrapper(const char *path)
+{
+    return is_among(path, CX_WRAPPERS);
 }
 
 /* Ends the word at *cursor with a NUL, moves past it, and returns it. */
@@ -52,4 +62,22 @@ bool cx_starts_shell(const char *path)
             word = take_word(&cursor);
         while (word[0] == '-');
     return cx_is_shell(word);
+}
+
+bool cx_leads_to_shell(const char *path, char *const arguments[])
+{
+    if (!cx_is_wrapper(path))
+        return cx_starts_shell(path);
+    bool is_clustrix = strcmp(file_name(path), "clustrix") == 0;
+    if (is_clustrix && (!arguments[0] || !arguments[1] || strcmp(arguments[1], "stage") != 0))
+        return false;
+    for (int i = 1; arguments[0] && i < CX_WATCH_WORDS && arguments[i]; i++) {
+        const char *word = arguments[i];
+        if (cx_is_shell(word) ||
+            (strchr(word, '/') && access(word, X_OK) == 0 && cx_starts_shell(word)))
+            return true;
+        if (is_among(word, CX_OPAQUE))
+            return false;
+    }
+    return false;
 }

@@ -1,6 +1,6 @@
-/* The watch: a small library that is preloaded into the shells of a job, and into nothing else. It
- * sees each program that a shell starts and reaps, and reports those that fail to the batch
- * shepherd, which reads the script to see whether the failure was handled.
+/* The watch: a small library that is preloaded into the shells of a job, and the wrappers that
+ * start them. It sees each program that a shell starts and reaps, and reports those that fail to
+ * the batch shepherd, which reads the script to see whether the failure was handled.
  *
  * A report is a file in the attempt's exits/, in lines of format/fields.h that are joined by tabs.
  * For each shell from the batch script's inward, it has
@@ -28,6 +28,12 @@
 
 #define CX_WATCH_DRAFT_SUFFIX ".tmp"
 #define CX_SHELLS "sh bash dash ash zsh ksh ksh93 mksh csh tcsh"
+/* They run the command in their arguments, and leave the watch to it. */
+#define CX_WRAPPERS                                                                                \
+    "env nohup timeout time nice ionice stdbuf setsid flock numactl taskset xargs clustrix "       \
+    "mpirun mpiexec"
+/* What they run may not see the watch's file, or is handed it in another way. */
+#define CX_OPAQUE "srun ssh apptainer singularity enroot ch-run bwrap podman docker shifter"
 #define CX_SPOOLED_SCRIPT "slurm_script"
 
 enum {
@@ -46,8 +52,13 @@ enum {
 /* Whether a file's name is that of a shell. */
 bool cx_is_shell(const char *path);
 
+bool cx_is_wrapper(const char *path);
+
 /* Whether running this file starts a shell: it is one, or its #! line names one. Safe between fork
  * and exec. */
 bool cx_starts_shell(const char *path);
+
+/* The same for a command, also where a wrapper starts the shell. `arguments` ends in NULL. */
+bool cx_leads_to_shell(const char *path, char *const arguments[]);
 
 #endif

@@ -182,6 +182,9 @@ static void add_detail(struct cx_buffer *out, const struct cx_facts *facts,
         cx_buffer_printf(out, ": %s", facts->crlf_script);
     else if (failure->lead.hit)
         cx_buffer_printf(out, ": %s", cx_hit_gist(failure->lead.hit));
+    else if (cx_json_string(facts->record, "reported.unhandled.command"))
+        cx_buffer_printf(out, ": the script went on after `%.200s` had failed",
+                         cx_json_string(facts->record, "reported.unhandled.command"));
     else if (failure->signal && cause != CX_WHY_KILLED)
         cx_buffer_printf(out, ": it got SIG%s", cx_signal_name(failure->signal).text);
     else if (!failure->signal && failure->code >= 0)

@@ -192,7 +192,8 @@ static void hand_on_watch(spank_t spank, const struct cx_list *fields)
     const char *callers = job_variable(spank, CX_WATCH_SRUN_VARIABLE);
     struct cx_buffer preload = {0};
     spank_get_item(spank, S_JOB_ARGV, &count, &arguments);
-    if (callers && count > 0 && cx_starts_shell(arguments[0]) && !may_enter_container(spank)) {
+    if (callers && count > 0 && cx_leads_to_shell(arguments[0], arguments) &&
+        !may_enter_container(spank)) {
         cx_path(exits, "%s/" CX_ATTEMPTS "/%s/" CX_EXITS, cx_fields_get(fields, "dir"),
                 cx_fields_get(fields, "attempt"));
         cx_launch_preload(job_variable(spank, "LD_PRELOAD"), &preload);

@@ -112,3 +112,31 @@ def test_a_save_on_a_term_to_the_step_alone_is_no_finish(user):
     job = submit_work(user, 'srun $WORK 1 --signal=15 >"$CLUSTRIX_RESULT"\necho finished')
     job.wait_for_log("is ready").cancel("--signal=TERM")
     assert_stopped(job, "line 2", "srun")
+
+
+@pytest.mark.parametrize("launch", ["", "srun"])
+def test_a_trap_that_only_forwards_the_signal_runs_no_next_line(user, launch):
+    job = submit_work(user, f"""
+        trap 'echo forwarding; kill -USR1 $pid' USR1
+        {launch} $WORK 1 --out=sum & pid=$!
+        wait $pid; wait $pid
+        [ -e marker ] || cat sum >marker
+        cp marker "$CLUSTRIX_RESULT"
+    """)
+    request_save(job)
+    assert_resumed(job)
+
+
+def test_a_driver_that_opens_the_save_for_its_child(user):
+    job = submit_work(user, PYTHON % """subprocess.run(work + ["--to=/dev/stdout"],
+        stdout=open(os.environ["CLUSTRIX_CHECKPOINT"], "w"))
+    os.rename("sum", os.environ["CLUSTRIX_RESULT"])""".replace("\n        ", " "))
+    request_save(job)
+    assert_resumed(job)
+
+
+def test_a_driver_that_outlives_term_does_not_cost_its_step_the_save(user):
+    user.script(PYTHON % "signal.signal(15, lambda *_: None); subprocess.run(work)", "driver")
+    job = submit_work(user, 'srun ./driver\ncp sum "$CLUSTRIX_RESULT"')
+    user.run("scontrol", "requeue", job.wait_for_log("is ready"))
+    assert_resumed(job)

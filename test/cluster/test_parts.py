@@ -165,3 +165,39 @@ def test_a_request_requeues_a_job_that_has_only_stages(user, launch):
     request_save(job)
     assert_right(job, f"first\n{SUM}", restarts=1)
     assert causes(job) == ["requested"]
+
+
+@pytest.mark.parametrize("pair", ["ranks", "mpirun"])
+def test_one_program_of_a_step_does_not_speak_for_another(user, pair):
+    user.run("cp", program("work"), "other")
+    script, options = PAIRS[pair]
+    script = script.format(A="$WORK 1 --out=sum.a --done",
+                           B="./other 1000 --out=sum.b --apart --state=state")
+    job = submit_work(user, f"{script}\n{GATHER}", *options)
+    request_save(job, ranks=2)
+    assert_resumed(job, BOTH)
+
+
+def test_a_directory_whose_program_was_stopped_soon_is_not_resumed(user):
+    job = submit_work(user, '$WORK 1 --apart --stay >"$CLUSTRIX_RESULT"', "--time=1",
+                      "--clustrix-warn=30s")
+    assert_stopped(job, "did not exit")
+
+
+def test_a_rank_that_had_finished_does_not_void_the_save(user):
+    job = submit_work(user, """
+        srun bash -c '[ $SLURM_PROCID = 0 ] || exec touch ended; exec $WORK 1' >"$CLUSTRIX_RESULT"
+    """, *TWO_NODES)
+    job.wait_for_log("is ready").wait_until(lambda: (user.dir / "ended").exists())
+    user.run("scontrol", "requeue", job)
+    assert_resumed(job)
+
+
+def test_a_requeue_does_not_bring_back_a_step_whose_rank_had_failed(user):
+    job = submit_work(user, """
+        srun bash -c '[ $SLURM_PROCID$CLUSTRIX_ATTEMPT != 10 ] || exit 3; exec $WORK 1'
+        echo the next line
+    """, *TWO_NODES)
+    user.run("scontrol", "requeue", job.wait_for_log("is ready").wait_for_log("exit code 3"))
+    assert_stopped(job, "task 1", restarts=1)
+    assert "the next line" not in job.log

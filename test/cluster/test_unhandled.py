@@ -35,6 +35,12 @@ UNHANDLED = {
     "argument": 'echo "loss: $(FAIL)"',
     "status_printed": "FAIL; echo $?",
     "after_a_handled_one": "python3 other.py || true\nFAIL",
+    "passed_on_to_nobody": "train() {\n    FAIL || return 1\n}\ntrain",
+    "exit_from_a_block": "{ FAIL || exit 1; } | tee log",
+    "only_tee_is_tested": "if FAIL | tee log; then echo it worked; fi",
+    "another_wait_is_tested": "sleep 600 & monitor=$!\nFAIL & wait $!\n"
+                              "kill $monitor; wait $monitor || true",
+    "in_a_shells_input": "bash <<'END'\nFAIL\necho trained\nEND",
     "own_exit_trap": "trap 'echo cleaned up' EXIT\nFAIL",
 }
 HANDLED = {
@@ -69,6 +75,8 @@ HARMLESS = {
     "monitor_that_is_killed": "sleep 600 &\nsleep 2\nkill $!\nwait",
     "monitor_in_a_step": "srun --overlap sh -c 'touch up; exec sleep 600' &\n"
                          "until [ -e up ]; do sleep 0.2; done",
+    "monitor_that_fails": "while :; do python3 train.py; touch up; sleep 1; done &\n"
+                          "until [ -e up ]; do sleep 0.2; done",
     "another_job": "sbatch --wrap=false",
 }
 NODE_FAILURE = "srun: error: Node failure on n7"
@@ -246,3 +254,31 @@ def test_a_program_with_a_log_of_its_own_resumes(user, shell):
     job.cancel("--batch", "--signal=USR1")
     assert_right(job, restarts=1)
     assert "has resumed" in user.read("run.log")
+
+
+@pytest.mark.parametrize("start", [
+    "env A=1 bash inner", "timeout 600 nice ./inner", "clustrix stage train -- ./inner",
+    "srun env A=1 ./inner", "echo 1 | xargs ./inner", "sed -i 1d inner; ./inner",
+    "f() { python3 train.py; echo trained; }; export -f f; srun bash -c f"])
+def test_a_failure_counts_however_its_script_is_started(user, start):
+    user.script("#!/bin/bash\npython3 train.py\necho trained", "inner")
+    assert_stopped(submit_in(user, "bash", start), "line 2", "train.py")
+
+
+def test_a_wrapper_leaves_the_programs_environment_as_it_was(user):
+    user.script("#!/bin/bash\nprintenv >>seen", "inner")
+    assert_right(submit_in(user, "bash", "timeout 600 ./inner\n"
+                           "nice sh -c 'printenv' >>seen\nnice perl -e 'print %ENV' ./inner >>seen"))
+    assert "CLUSTRIX_DIR" in user.read("seen") and "clustrix-watch" not in user.read("seen")
+
+
+@pytest.mark.parametrize("end", ["kill SEGV, $$", "exit 3"])
+def test_a_reader_that_fails_over_an_output_counts(user, end):
+    user.write("reader", f'$| = 1; print scalar <STDIN>; sleep 2; {end};')
+    assert_stopped(submit_in(user, "bash", 'seq 3 > >(perl reader >"$CLUSTRIX_OUT/x")'), "perl")
+
+
+def test_a_program_that_asks_for_a_requeue_has_not_failed(user):
+    user.write("again.py", 'import os\nexit(85 if os.environ["CLUSTRIX_ATTEMPT"] == "0" else 0)')
+    job = submit_work(user, 'echo 55 >"$CLUSTRIX_RESULT"\npython3 again.py')
+    assert_right(job, restarts=1)

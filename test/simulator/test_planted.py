@@ -3,8 +3,6 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-import pytest
-
 TOP = Path(__file__).resolve().parents[2]
 CORE = ["batch", "batch_end", "batch_term", "batch_warning", "ending", "parts", "reports",
         "schedule", "task"]

@@ -7,6 +7,7 @@
 
 enum {
     NO_FIT = -1,
+    AT_ALL = 100,
     BY_NAME = 500, /* a function's call has none of the words of what failed in it */
     ON_THE_LINE = 1000
 };
@@ -45,6 +46,31 @@ static int best_likeness(const char *word, const struct cx_list *arguments)
     return best;
 }
 
+/* For a word that is just a variable: 2 if the script gives it a value that is an argument, -1 if
+ * all its values are known and none is, or else 0. */
+static int likeness_of_variable(const struct syntax *syntax, const char *word,
+                                const struct cx_list *arguments)
+{
+    const char *name = word + 1 + (word[0] == EXPANSION && word[1] == '{');
+    size_t size = word[0] == EXPANSION ? strcspn(name, "}") : 0;
+    int result = 0;
+    bool is_open = false;
+    for (int i = 0; size > 0 && i < syntax->count; i++) {
+        const struct cx_list *words = &syntax->nodes[i].words;
+        for (size_t k = 0; k < words->count; k++) {
+            const char *other = words->items[k];
+            if (strncmp(other, name, size) != 0 || (other[size] && other[size] != '='))
+                continue;
+            const char *value = other[size] ? other + size + 1 : "*"; /* by `for` or `read` */
+            if (is_literal(value) && cx_list_has(arguments, value))
+                return 2;
+            is_open |= !is_literal(value) || !value[0] || strchr(value, ' ');
+            result = -1;
+        }
+    }
+    return is_open ? 0 : result;
+}
+
 static bool names_fit(const struct node *node, const struct wanted *wanted)
 {
     const char *name = syntax_name(node);
@@ -60,20 +86,23 @@ static bool names_fit(const struct node *node, const struct wanted *wanted)
     return !is_literal(name) || strcmp(name, wanted->function) == 0;
 }
 
-static int fit(const struct node *node, const struct wanted *wanted)
+static int fit(const struct syntax *syntax, int index, const struct wanted *wanted)
 {
+    const struct node *node = &syntax->nodes[index];
     if (!names_fit(node, wanted) || strcmp(syntax_name(node), "[") == 0 ||
         strcmp(syntax_name(node), "[[") == 0)
         return NO_FIT;
     size_t first = syntax_skip_prefix(node);
     bool is_exact = !wanted->function && wanted->words->count < CX_WATCH_WORDS;
     bool all_literal = true;
-    int score = wanted->function && is_literal(syntax_name(node)) ? BY_NAME : 0;
+    int score = wanted->function && is_literal(syntax_name(node)) ? BY_NAME : AT_ALL;
     for (size_t i = first; i < node->words.count; i++) {
         const char *word = node->words.items[i];
         int points = best_likeness(word, wanted->words);
         if (is_exact && points == 0 && is_literal(word) && i > first)
             return NO_FIT;
+        if (is_exact && points == 0 && wanted->line == 0)
+            points = likeness_of_variable(syntax, word, wanted->words);
         all_literal &= is_literal(word);
         score += points;
     }
@@ -88,7 +117,7 @@ int locate_command(const struct syntax *syntax, const struct wanted *wanted)
     int best = NO_FIT;
     int ties = 0;
     for (int i = 0; i < syntax->count; i++) {
-        int score = fit(&syntax->nodes[i], wanted);
+        int score = fit(syntax, i, wanted);
         if (score > best)
             ties = 0;
         if (score >= best && score != NO_FIT) {
@@ -98,7 +127,7 @@ int locate_command(const struct syntax *syntax, const struct wanted *wanted)
     }
     int skip = ties > 0 && wanted->run > 0 ? (wanted->run - 1) % ties : 0;
     for (int i = 0; ties > 0 && i < syntax->count; i++)
-        if (fit(&syntax->nodes[i], wanted) == best && skip-- == 0)
+        if (fit(syntax, i, wanted) == best && skip-- == 0)
             return i;
     return -1;
 }

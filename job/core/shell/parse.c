@@ -2,11 +2,13 @@
 #include "core/shell/syntax.h"
 
 #include "base/text.h"
+#include "node/watch.h"
 
 #include <stdlib.h>
 
 enum {
     MAX_DEPTH = 200,
+    MAX_INPUT_DEPTH = 30,
     MAX_NODES = 100000, /* 25,000 commands */
 };
 
@@ -233,6 +235,42 @@ static void add_word(struct parser *parser, struct cx_list *words, int index)
     cx_buffer_free(&word);
 }
 
+static void parse_text(struct parser *parser, const char *text, int line)
+{
+    struct parser inner = {.syntax = parser->syntax,
+                           .at = text,
+                           .line = line,
+                           .open = parser->open,
+                           .depth = parser->depth};
+    parse_list(&inner, ROLE_TEXT);
+    cx_list_free(&inner.delimiters);
+}
+
+/* A here-document that is given to a shell holds commands too. */
+static void parse_shells_input(struct parser *parser)
+{
+    const struct cx_list *words = &node_at(parser, parser->open)->words;
+    bool is_for_shell = false;
+    for (size_t i = 0; i < words->count; i++)
+        is_for_shell |= cx_is_shell(words->items[i]);
+    if (!is_for_shell || parser->delimiters.count != 1 || parser->depth > MAX_INPUT_DEPTH)
+        return;
+    struct parser ahead = {.at = parser->at + strcspn(parser->at, "\n")};
+    struct cx_buffer text = {0};
+    const char *start = ahead.at;
+    take_character(&ahead);
+    cx_list_add(&ahead.delimiters, parser->delimiters.items[0]);
+    skip_here_documents(&ahead);
+    const char *end = ahead.at > start ? ahead.at - 1 : start;
+    while (end > start && end[-1] != '\n')
+        end--; /* to the start of the delimiter's line */
+    for (const char *at = start; at < end; at++)
+        if (!cx_starts_with(at, "\\$"))
+            add_character(&text, *at);
+    parse_text(parser, cx_buffer_text(&text), parser->line);
+    cx_buffer_free(&text);
+}
+
 static bool take_redirection(struct parser *parser)
 {
     const char *sign = parser->at + strspn(parser->at, "0123456789");
@@ -244,6 +282,8 @@ static bool take_redirection(struct parser *parser)
     parser->at = sign + strspn(sign, here_document ? "<-" : "<>&|");
     skip_blanks(parser);
     add_word(parser, here_document ? &parser->delimiters : NULL, -1);
+    if (here_document)
+        parse_shells_input(parser);
     return true;
 }
 
@@ -283,13 +323,7 @@ static void parse_argument_text(struct parser *parser)
     for (size_t i = syntax_skip_prefix(node) + 1; i < node->words.count; i++)
         if (strcmp(node->words.items[i], "--") != 0 && !(is_trap && text.size > 0))
             cx_buffer_printf(&text, "%s ", node->words.items[i]);
-    struct parser inner = {.syntax = parser->syntax,
-                           .at = cx_buffer_text(&text),
-                           .line = node->first_line,
-                           .open = parser->open,
-                           .depth = parser->depth};
-    parse_list(&inner, ROLE_TEXT);
-    cx_list_free(&inner.delimiters);
+    parse_text(parser, cx_buffer_text(&text), node->first_line);
     cx_buffer_free(&text);
 }
 
@@ -319,8 +353,11 @@ static void parse_simple(struct parser *parser)
 static void parse_if(struct parser *parser)
 {
     do {
+        int condition = parser->syntax->count;
         parse_list(parser, ROLE_CONDITION);
-        take_keyword(parser, "then");
+        /* csh's `if (test) command` has no end, so all that follows would be its condition. */
+        if (!take_keyword(parser, "then") && condition < parser->syntax->count)
+            node_at(parser, condition)->role = ROLE_PLAIN;
         parse_list(parser, ROLE_PLAIN);
     } while (take_keyword(parser, "elif"));
     if (take_keyword(parser, "else"))

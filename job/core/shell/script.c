@@ -21,6 +21,39 @@ static bool sets_trap(const struct node *command, int signal)
     return false;
 }
 
+static bool sends(const struct node *kill, int signal)
+{
+    for (size_t i = 1; i < kill->words.count; i++) {
+        const char *word = kill->words.items[i];
+        if (cx_signal_parse(word + (word[0] == '-')) == signal)
+            return true;
+    }
+    return false;
+}
+
+/* The number of commands below a node that send the signal; or -1 if any does more than that. */
+static int count_forwards(const struct syntax *syntax, int index, int signal, bool may_call)
+{
+    static const char *const harmless[] = {"echo", "printf", "date", "wait", "jobs", "true", NULL};
+    int count = 0;
+    for (int i = index + 1; i < syntax->nodes[index].end; i++) {
+        const struct node *node = &syntax->nodes[i];
+        const char *name = syntax_name(node);
+        int function = may_call ? syntax_function(syntax, name) : -1;
+        int found = -1;
+        if (node->kind != NODE_COMMAND || word_is_one_of(name, harmless))
+            found = 0;
+        else if (function >= 0)
+            found = count_forwards(syntax, function, signal, false);
+        else if (strcmp(name, "kill") == 0 && sends(node, signal))
+            found = 1;
+        if (found < 0)
+            return -1;
+        count += found;
+    }
+    return count;
+}
+
 static bool tests_stop_file(const struct node *command)
 {
     const struct cx_list *words = &command->words;
@@ -57,7 +90,11 @@ struct script script_read(const char *text, int signal)
         const struct node *node = &syntax.nodes[i];
         if (node->kind != NODE_COMMAND)
             continue;
-        script.traps |= sets_trap(node, signal);
+        if (sets_trap(node, signal)) {
+            bool forwards = count_forwards(&syntax, i, signal, true) > 0;
+            script.only_forwards = forwards && (script.only_forwards || !script.traps);
+            script.traps = true;
+        }
         script.waits |= strcmp(syntax_name(node), "wait") == 0;
         script.polls |= tests_stop_file(node);
         script.launches |= runs_srun(node);

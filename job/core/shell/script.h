@@ -7,6 +7,7 @@
 
 struct script {
     bool traps;            /* has a trap for the signal */
+    bool only_forwards;    /* and that only passes the same signal on, and lets the script go on */
     bool exits_on_term;    /* has traps for TERM, and all of them exit */
     bool waits;            /* uses the wait builtin, during which a trap runs at once */
     bool srun_foreground;  /* has srun commands, and none of them ends in & */

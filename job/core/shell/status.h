@@ -4,12 +4,24 @@
 
 #include "core/shell/syntax.h"
 
+/* What an `exit 1` or a `return 1` is taking the failure out of. */
+enum leaving {
+    LEAVING_NONE,
+    LEAVING_FUNCTION,
+    LEAVING_SHELL,
+};
+
 /* A failure on its way out from the command that failed, through all that encloses it. */
 struct trail {
     bool handled;    /* something has tested it, or has allowed for it */
     bool carried;    /* it is still the exit status of what encloses it */
-    bool background; /* it is below an & */
+    bool masked;     /* a test here would see only the status of a reader such as tee */
     bool cut_short;  /* it wrote to a reader that leaves early, such as head */
+    bool repeats;    /* it is in a while or until loop */
+    bool background; /* it is below an & */
+    bool unawaited;  /* and no `wait` is for it */
+    bool waits;      /* it is the status of a `wait` */
+    enum leaving leaving;
 };
 
 /* Follows a failure outward from a command, until it is handled or leaves its function or the

@@ -22,7 +22,7 @@ enum node_kind {
 enum node_role {
     ROLE_PLAIN,
     ROLE_CONDITION,  /* a list after if, while or until */
-    ROLE_TEXT,       /* a list that was the argument of an eval or a trap */
+    ROLE_TEXT,       /* a list that was the argument of an eval or a trap, or a shell's input */
     ROLE_BACKGROUND, /* a chain that ends in & */
     ROLE_AFTER_AND,  /* a pipeline after && */
     ROLE_AFTER_OR,
@@ -43,6 +43,7 @@ struct node {
 struct syntax {
     struct node *nodes; /* in the order of the text, each before its children */
     int count;
+    int own_lines; /* where the caller has appended other files for their functions; or 0 */
 };
 
 void syntax_parse(struct syntax *syntax, const char *text);

@@ -1,0 +1,94 @@
+#include "core/real_work.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "core/programs.h"
+#include "core/shell/syntax.h"
+#include "node/watch.h"
+
+#include <fnmatch.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+enum {
+    XARGS_CHILD_KILLED = 125
+};
+
+int signal_of(int status)
+{
+    if (WIFSIGNALED(status))
+        return WTERMSIG(status);
+    int code = WEXITSTATUS(status);
+    return code > 128 && code <= 128 + SIGSYS ? code - 128 : 0;
+}
+
+/* An uncaught exception is how such a program crashes, and it can come at once. */
+static bool runs_source_file(const struct cx_list *words)
+{
+    static const char *const patterns[] = {"*.py", "*.R", "*.r", "*.jl", "*.pl", "*.js", "*.jar"};
+    const struct program *program = program_named(cx_path_name(words->items[0]));
+    bool interprets = program->interprets || program->own_signals;
+    bool is_command = false;
+    const char *operand = interprets ? program_operand(words, &is_command) : NULL;
+    if (operand && !is_command && fnmatch("python*", cx_path_name(words->items[0]), 0) == 0)
+        return strcmp(operand, "pip") != 0;
+    for (size_t k = 0; !is_command && k < (interprets ? words->count : 1); k++)
+        for (size_t i = 0; i < CX_COUNT(patterns); i++)
+            if (fnmatch(patterns[i], words->items[k], 0) == 0)
+                return true;
+    return false;
+}
+
+bool is_chore(const char *command)
+{
+    return command && program_named(cx_path_name(command))->kind == KIND_CHORE;
+}
+
+/* As `pip show` and `conda list` do. */
+static bool only_asks(const struct cx_list *words)
+{
+    static const char *const managers[] = {"pip", "pip3", "conda", "mamba", "micromamba", NULL};
+    static const char *const questions[] = {"show", "list", "freeze", "check", "info", NULL};
+    for (size_t i = 0; i < 3 && i + 1 < words->count; i++)
+        if (word_is_one_of(cx_path_name(words->items[i]), managers))
+            return word_is_one_of(words->items[i + 1], questions);
+    return false;
+}
+
+static bool is_wrappers_own(const struct cx_list *words, size_t index)
+{
+    static const char *const valued[] = {"-s", "--signal", "-u", "-o", NULL};
+    const char *word = words->items[index];
+    return word_assigns(word) || strspn(word, "-0123456789") > 0 ||
+           word_is_one_of(words->items[index - 1], valued);
+}
+
+/* The command itself, without the wrappers that only run it. */
+static struct cx_list unwrapped(const struct cx_list *words)
+{
+    static const char *const wrappers[] = {"env",    "time",   "timeout", "nice",    "nohup",
+                                           "stdbuf", "setsid", "numactl", "taskset", NULL};
+    size_t first = 0;
+    while (first + 1 < words->count && word_is_one_of(cx_path_name(words->items[first]), wrappers))
+        do
+            first++;
+        while (first + 1 < words->count && is_wrappers_own(words, first));
+    return (struct cx_list){.items = words->items + first, .count = words->count - first};
+}
+
+bool is_real_work(const struct cx_list *all_words, int status, int64_t ms)
+{
+    struct cx_list words = unwrapped(all_words);
+    if (words.count == 0 || is_chore(words.items[0]) || signal_of(status) == SIGPIPE)
+        return false;
+    const char *command = cx_path_name(words.items[0]);
+    const struct program *program = program_named(command);
+    bool is_stage = strcmp(command, "clustrix") == 0 && cx_list_has(&words, "stage");
+    bool is_known = program->kind == KIND_SRUN || program->kind == KIND_LAUNCHER ||
+                    program->save_signal != 0 || is_stage;
+    bool has_crashed = signal_of(status) != 0 || (strcmp(command, "xargs") == 0 &&
+                                                  status == W_EXITCODE(XARGS_CHILD_KILLED, 0));
+    if (is_known || has_crashed)
+        return true;
+    return !only_asks(&words) && (ms >= CX_WORK_MS || runs_source_file(&words));
+}
