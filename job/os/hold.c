@@ -1,5 +1,6 @@
 #include "os/hold.h"
 
+#include "base/duration.h"
 #include "base/proc.h"
 #include "core/programs.h"
 #include "core/writers.h"
@@ -16,6 +17,7 @@
 enum {
     MAX_ROUNDS = 20,
     SPARE_DESCRIPTORS = 64,
+    STOP_MS = 2000,
 };
 
 void hold_init(struct hold *hold, struct children *children, const struct policy *policy,
@@ -70,8 +72,12 @@ static void stop_ancestors(struct hold *hold, const struct tree *tree, int index
 {
     for (int i = tree->items[index].parent; i >= 0; i = tree->items[i].parent) {
         struct member *ancestor = members_add(&hold->children->members, tree, i);
-        if (ancestor && kind_of(&tree->items[i]) != KIND_LAUNCHER && !ancestor->told)
-            member_stop(ancestor);
+        if (!ancestor || kind_of(&tree->items[i]) == KIND_LAUNCHER || ancestor->told)
+            continue;
+        member_stop(ancestor);
+        /* Until the STOP has taken effect, a parent in wait() can still reap a child. */
+        for (int ms = 0; ms < STOP_MS && !process_is_stopped(ancestor->pid); ms++)
+            cx_sleep_ms(1);
     }
 }
 

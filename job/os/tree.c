@@ -38,6 +38,22 @@ bool process_is_alive(pid_t pid, int64_t start, int *status)
     return !has_ended(&stat);
 }
 
+bool process_is_stopped(pid_t pid)
+{
+    char path[PATH_MAX];
+    struct cx_list threads = {0};
+    bool is_stopped = true;
+    cx_path(path, CX_HOST_ROOT "/proc/%d/task", (int)pid);
+    cx_directory_list(path, &threads);
+    for (size_t i = 0; i < threads.count; i++) {
+        struct cx_proc_stat stat;
+        if (cx_proc_stat((pid_t)cx_number(threads.items[i], INT32_MAX), &stat) == 0)
+            is_stopped &= stat.state != 'R' && stat.state != 'S';
+    }
+    cx_list_free(&threads);
+    return is_stopped;
+}
+
 static void add(struct listing *listing, const struct cx_proc_stat *stat, int parent)
 {
     struct tree *tree = listing->tree;
