@@ -140,9 +140,24 @@ void work_judge_orphan(struct attempt *attempt, pid_t pid)
     attempt->failed_at = cx_monotonic_ms();
 }
 
+/* Other orphans may be a program's own helpers, whose statuses mean nothing. */
+static void review_last_orphan(struct attempt *attempt)
+{
+    struct orphan *orphan = &attempt->children.last_failed;
+    struct cx_buffer text = {0};
+    if (orphan->pid == 0 || orphan->is_reviewed)
+        return;
+    orphan->is_reviewed = true;
+    read_script(".", attempt->arguments.items[0], &text);
+    if (script_substitutes(cx_buffer_text(&text), orphan->name))
+        work_judge_orphan(attempt, orphan->pid);
+    cx_buffer_free(&text);
+}
+
 enum work work_review(struct attempt *attempt, int marks)
 {
     work_judge_orphan(attempt, attempt->children.crashed.pid);
+    review_last_orphan(attempt);
     if (attempt->work == WORK_FAILED)
         return WORK_FAILED;
     if (marks < 0 || !cx_marked(marks, CX_MARK_EXITS))

@@ -20,6 +20,7 @@ struct orphan {
     pid_t pid; /* 0 if there is none */
     int status;
     char name[32];
+    bool is_reviewed;
 };
 
 struct children {

@@ -282,3 +282,10 @@ def test_a_program_that_asks_for_a_requeue_has_not_failed(user):
     user.write("again.py", 'import os\nexit(85 if os.environ["CLUSTRIX_ATTEMPT"] == "0" else 0)')
     job = submit_work(user, 'echo 55 >"$CLUSTRIX_RESULT"\npython3 again.py')
     assert_right(job, restarts=1)
+
+
+@pytest.mark.parametrize("script", [
+    "while read -r line; do :; done < <(python3 train.py)",
+    "seq 3 > >(srun false)\nuntil grep -q 'exit code 1' slurm-*.out; do sleep 0.2; done"])
+def test_a_failure_in_a_process_substitution_counts(user, script):
+    assert_stopped(submit_in(user, "bash", script))

@@ -7,6 +7,7 @@
 
 enum {
     NO_FIT = -1,
+    SMALL_SCRIPT = 4000, /* nodes; looking up variables takes their square in time */
     AT_ALL = 100,
     BY_NAME = 500, /* a function's call has none of the words of what failed in it */
     ON_THE_LINE = 1000
@@ -48,13 +49,21 @@ static int best_likeness(const char *word, const struct cx_list *arguments)
 
 /* For a word that is just a variable: 2 if the script gives it a value that is an argument, -1 if
  * all its values are known and none is, or else 0. */
-static int likeness_of_variable(const struct syntax *syntax, const char *word,
+static int likeness_of_variable(const struct syntax *syntax, int index, const char *word,
                                 const struct cx_list *arguments)
 {
     const char *name = word + 1 + (word[0] == EXPANSION && word[1] == '{');
     size_t size = word[0] == EXPANSION ? strcspn(name, "}") : 0;
     int result = 0;
     bool is_open = false;
+    for (int i = index; size > 0 && i > 0; i = syntax->nodes[i].parent) {
+        const struct cx_list *words = &syntax->nodes[i].words;
+        bool sets_it = syntax->nodes[i].kind == NODE_LOOP && words->count > 0 &&
+                       strlen(words->items[0]) == size && strncmp(words->items[0], name, size) == 0;
+        for (size_t k = 2; sets_it && k < words->count; k++)
+            if (cx_list_has(arguments, words->items[k]))
+                return 2;
+    }
     for (int i = 0; size > 0 && i < syntax->count; i++) {
         const struct cx_list *words = &syntax->nodes[i].words;
         for (size_t k = 0; k < words->count; k++) {
@@ -101,8 +110,8 @@ static int fit(const struct syntax *syntax, int index, const struct wanted *want
         int points = best_likeness(word, wanted->words);
         if (is_exact && points == 0 && is_literal(word) && i > first)
             return NO_FIT;
-        if (is_exact && points == 0 && wanted->line == 0)
-            points = likeness_of_variable(syntax, word, wanted->words);
+        if (is_exact && points == 0 && syntax->count < SMALL_SCRIPT)
+            points = likeness_of_variable(syntax, index, word, wanted->words);
         all_literal &= is_literal(word);
         score += points;
     }

@@ -145,11 +145,12 @@ static void read_brackets(struct parser *parser, struct cx_buffer *word, char op
     parser->depth--;
 }
 
-static void read_substitution(struct parser *parser, struct cx_buffer *word, const char *closing)
+static void read_substitution(struct parser *parser, struct cx_buffer *word, const char *closing,
+                              enum node_role role)
 {
     bool outer = parser->in_backticks;
     parser->in_backticks = closing[0] == '`';
-    parse_list(parser, ROLE_PLAIN);
+    parse_list(parser, role);
     take(parser, closing);
     parser->in_backticks = outer;
     add_character(word, EXPANSION);
@@ -159,7 +160,7 @@ static void read_substitution(struct parser *parser, struct cx_buffer *word, con
 static void read_expansion(struct parser *parser, struct cx_buffer *word)
 {
     if (!cx_starts_with(parser->at, "((") && take(parser, "(")) {
-        read_substitution(parser, word, ")");
+        read_substitution(parser, word, ")", ROLE_PLAIN);
         return;
     }
     add_character(word, EXPANSION);
@@ -180,7 +181,7 @@ static void read_piece(struct parser *parser, struct cx_buffer *word)
     else if (character == '$')
         read_expansion(parser, word);
     else if (character == '`')
-        read_substitution(parser, word, "`");
+        read_substitution(parser, word, "`", ROLE_PLAIN);
     else
         add_character(word, character);
 }
@@ -214,7 +215,7 @@ static void read_word(struct parser *parser, struct cx_buffer *word)
     for (;;) {
         bool opens_array = word->size > 0 && strchr("=@!*+?", word->data[word->size - 1]);
         if (take(parser, "<(") || take(parser, ">(")) {
-            read_substitution(parser, word, ")");
+            read_substitution(parser, word, ")", ROLE_PIPED);
         } else if (*parser->at == '(' && opens_array) {
             read_brackets(parser, word, '(', ')');
         } else if (ends_word(parser, *parser->at)) {

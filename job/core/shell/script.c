@@ -7,6 +7,10 @@
 #include <signal.h>
 #include <string.h>
 
+enum {
+    PROC_NAME_LENGTH = 15
+};
+
 static bool sets_trap(const struct node *command, int signal)
 {
     const struct cx_list *words = &command->words;
@@ -110,4 +114,23 @@ struct script script_read(const char *text, int signal)
     script.exits_on_term &= !term_goes_on;
     script.srun_foreground = script.launches && !srun_background;
     return script;
+}
+
+bool script_substitutes(const char *text, const char *name)
+{
+    struct syntax syntax;
+    bool found = false;
+    syntax_parse(&syntax, text);
+    for (int i = 0; i < syntax.count; i++) {
+        if (syntax.nodes[i].role != ROLE_PIPED)
+            continue;
+        int last = i;
+        while (syntax.nodes[last].kind != NODE_COMMAND && last + 1 < syntax.nodes[last].end)
+            for (last++; syntax_next(&syntax, last) >= 0;)
+                last = syntax_next(&syntax, last);
+        const char *command = cx_path_name(syntax_name(&syntax.nodes[last]));
+        found |= name[0] && strncmp(command, name, PROC_NAME_LENGTH) == 0;
+    }
+    syntax_free(&syntax);
+    return found;
 }

@@ -19,4 +19,8 @@ struct script {
 
 struct script script_read(const char *text, int signal);
 
+/* Whether a process of this name may be the last command of a <(...) or >(...). Such a process
+ * takes its subshell's place, and may outlive its parent. `name` may be cut short, as in /proc. */
+bool script_substitutes(const char *text, const char *name);
+
 #endif

@@ -188,6 +188,8 @@ static void leave_command(const struct syntax *syntax, int list, struct trail *t
     bool is_run = syntax->nodes[list].role == ROLE_TEXT && strcmp(name, "trap") != 0;
     /* Of a substitution, only a plain assignment keeps the status. */
     trail->carried &= is_run || !name[0];
+    if (syntax->nodes[list].role == ROLE_PIPED)
+        trail->cut_short |= leaves_early(&syntax->nodes[syntax->nodes[list].parent]);
 }
 
 /* Whether a node runs in a shell of its own, so that `exit` ends only that. */

@@ -23,6 +23,7 @@ enum node_role {
     ROLE_PLAIN,
     ROLE_CONDITION,  /* a list after if, while or until */
     ROLE_TEXT,       /* a list that was the argument of an eval or a trap, or a shell's input */
+    ROLE_PIPED,      /* a list in <(...) or >(...) */
     ROLE_BACKGROUND, /* a chain that ends in & */
     ROLE_AFTER_AND,  /* a pipeline after && */
     ROLE_AFTER_OR,
