@@ -1,9 +1,12 @@
 /* clustrix checkpoint, and clustrix stage: the commands for a job's own script. */
 #include "cli.h"
 
+#include "node/watch.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -55,6 +58,10 @@ static int run_child(char **argv)
     pid_t pid = 0;
     int status = 0;
     signal(SIGCHLD, SIG_DFL); /* were it ignored, the status would be lost */
+    const char *preload = getenv(CX_WATCH_STAGE_VARIABLE);
+    if (preload)
+        setenv("LD_PRELOAD", preload, 1);
+    unsetenv(CX_WATCH_STAGE_VARIABLE);
     int error = posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ);
     if (error) {
         cli_complain("cannot run %s: %s", argv[0],

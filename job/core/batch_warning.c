@@ -12,6 +12,7 @@ enum {
     FORWARD_MS = 1000,     /* for a signal that a trap has passed on to arrive */
     LAST_CHANCE_MS = 1000, /* for a script that has requeued itself to exit */
     WITNESS_MS = 3000,     /* for a launcher to say how its ranks have ended */
+    RELAY_MS = 3000,       /* for another process to begin writing the save */
     ORPHANS_MS = 5000,
     MARGIN_MS = 10000,
     LAST_WRITE_MS = 500,
@@ -277,6 +278,10 @@ static bool follow_save(struct turn *turn, const struct tally *tally)
         release(turn);
         return false;
     }
+    /* The reader of a FIFO opens the checkpoint only once the save has reached it. */
+    bool is_awaited = batch->warning.plan.others > 0 && observed->changes.last_at == 0;
+    if (is_awaited && since_ms < RELAY_MS)
+        return false;
     return is_written && (tally->rests[REST_ORPHANS] == 0 || patience_is_over(turn, tally));
 }
 

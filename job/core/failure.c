@@ -94,7 +94,7 @@ static int read_main_text(const struct search *search, const struct level *level
     if (!operand)
         return -1;
     cx_buffer_puts(text, "set");
-    for (size_t i = 1; level->arguments.items[i] != operand; i++)
+    for (size_t i = 1; i < level->arguments.count && level->arguments.items[i] != operand; i++)
         if (!cx_starts_with(level->arguments.items[i], "--"))
             cx_buffer_printf(text, " %s", level->arguments.items[i]);
     cx_buffer_puts(text, ";");

@@ -23,13 +23,17 @@ enum {
     SHELL_TEXT_SIZE = 32768, /* this shell and its callers */
     LONGEST_ARGUMENT = 8192, /* the text of sh -c */
     MAX_ARGUMENTS = 6,
+    STAGE_WORDS = 4,
 };
 
+typedef int runner(const char *path, char *const arguments[], char *const environment[]);
+
 static struct {
-    bool active;
+    bool active;   /* in a shell */
+    bool hands_on; /* in a wrapper */
     char dir[PATH_MAX];
     char lines[SHELL_TEXT_SIZE];
-    int (*execve)(const char *, char *const[], char *const[]);
+    runner *execve;
 } watch;
 
 static int64_t now_ms(void)
@@ -86,9 +90,12 @@ __attribute__((constructor)) static void begin(int count, char **arguments, char
     struct text lines = {watch.lines, 0, sizeof watch.lines};
     if (dlsym)
         *(void **)&watch.execve = dlsym(RTLD_NEXT, "execve");
-    if (count < 1 || cx_is_wrapper(arguments[0]))
-        return; /* the shell comes next */
+    if (count < 1)
+        return;
     take_variables(environment, &lines);
+    watch.hands_on = watch.dir[0] && cx_is_wrapper(arguments[0]);
+    if (watch.hands_on)
+        return;
     put_shell(&lines, arguments);
     bool has_room = lines.size < SHELL_TEXT_SIZE / 2;
     watch.active = has_room && watch.dir[0] && cx_is_shell(arguments[0]) && commands_begin();
@@ -201,8 +208,8 @@ static int run(const char *path, char *const arguments[], char *const environmen
 }
 
 /* Hands the watch on to a shell, or else tells an srun where it stands. */
-static int run_with_callers(const char *path, char *const arguments[], char *const environment[],
-                            const struct command *command, bool is_shell)
+static int run_with_callers(runner *start, const char *path, char *const arguments[],
+                            char *const environment[], const char *command, bool is_shell)
 {
     char buffers[2][2 * PATH_MAX];
     char lines[SHELL_TEXT_SIZE / 2 + COMMAND_TEXT_SIZE + 64];
@@ -214,11 +221,11 @@ static int run_with_callers(const char *path, char *const arguments[], char *con
         count++;
     char **entries = __builtin_alloca((count + 4) * sizeof *entries);
     char **end = entries;
-    text_add(&preload, PRELOAD "=");
+    text_add(&preload, is_named(path, "clustrix") ? CX_WATCH_STAGE_VARIABLE "=" : PRELOAD "=");
     for (size_t i = 0; i < count; i++) {
         const char *theirs = is_shell ? value_of(environment[i], PRELOAD) : NULL;
         if (theirs && strlen(theirs) > PATH_MAX)
-            return run(path, arguments, environment);
+            return start(path, arguments, environment);
         if (theirs) {
             text_add(&preload, theirs);
             text_add(&preload, ":");
@@ -231,14 +238,24 @@ static int run_with_callers(const char *path, char *const arguments[], char *con
     text_add(&dir, watch.dir);
     text_add(&callers, is_shell ? CX_WATCH_CALLERS_VARIABLE "=" : CX_WATCH_SRUN_VARIABLE "=");
     text_add(&callers, watch.lines);
-    text_add(&callers, command->text);
+    text_add(&callers, command);
     *end++ = callers.data;
     if (is_shell) {
         *end++ = preload.data;
         *end++ = dir.data;
     }
     *end = NULL;
-    return run(path, arguments, entries);
+    return start(path, arguments, entries);
+}
+
+/* clustrix stage NAME -- COMMAND... */
+static bool is_stage_of_shell(const char *path, char *const arguments[])
+{
+    for (int i = 0; i <= STAGE_WORDS; i++)
+        if (!arguments[i])
+            return false;
+    return is_named(path, "clustrix") && strcmp(arguments[1], "stage") == 0 &&
+           cx_leads_to_shell(arguments[STAGE_WORDS], arguments + STAGE_WORDS);
 }
 
 /* bash runs a script that has no #! line in this very process, without an exec. */
@@ -253,6 +270,8 @@ static void become_shell(const struct command *command, const char *path)
 
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
+    if (watch.hands_on && envp && cx_leads_to_shell(path, argv))
+        return run_with_callers(run, path, argv, envp, "", true);
     struct command *command = watch.active && envp ? command_add(getpid()) : NULL;
     if (!command)
         return run(path, argv, envp);
@@ -267,9 +286,9 @@ EXPORT int execve(const char *path, char *const argv[], char *const envp[])
     }
     text_put_number(&text, "run", command_count_run(command->text));
     command->started_ms = now_ms();
-    bool is_shell = cx_leads_to_shell(path, argv);
+    bool is_shell = cx_leads_to_shell(path, argv) || is_stage_of_shell(path, argv);
     if (is_shell || has_srun)
-        run_with_callers(path, argv, envp, command, is_shell);
+        run_with_callers(run, path, argv, envp, command->text, is_shell);
     else
         run(path, argv, envp);
     if (errno == ENOEXEC && bash_is_here())
@@ -283,4 +302,12 @@ EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 EXPORT int execv(const char *path, char *const argv[])
 {
     return execve(path, argv, environ);
+}
+
+/* And wrappers with this. */
+EXPORT int execvp(const char *file, char *const argv[])
+{
+    if (watch.hands_on && environ && cx_leads_to_shell(file, argv))
+        return run_with_callers(execvpe, file, argv, environ, "", true);
+    return execvpe(file, argv, environ);
 }

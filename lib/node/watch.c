@@ -68,16 +68,13 @@ bool cx_leads_to_shell(const char *path, char *const arguments[])
 {
     if (!cx_is_wrapper(path))
         return cx_starts_shell(path);
-    bool is_clustrix = strcmp(file_name(path), "clustrix") == 0;
-    if (is_clustrix && (!arguments[0] || !arguments[1] || strcmp(arguments[1], "stage") != 0))
-        return false;
     for (int i = 1; arguments[0] && i < CX_WATCH_WORDS && arguments[i]; i++) {
         const char *word = arguments[i];
         if (cx_is_shell(word) ||
             (strchr(word, '/') && access(word, X_OK) == 0 && cx_starts_shell(word)))
             return true;
-        if (is_among(word, CX_OPAQUE))
-            return false;
+        if (strcmp(file_name(word), "srun") == 0)
+            return false; /* the plugin hands it on to the tasks */
     }
     return false;
 }

@@ -26,14 +26,15 @@
 /* Given to an srun that a watched shell has started: the lines so far, for its tasks' shells. */
 #define CX_WATCH_SRUN_VARIABLE "SLURM_CLUSTRIX_WATCHED"
 
+/* Given to `clustrix stage` where it is to start a shell: the LD_PRELOAD for that shell. */
+#define CX_WATCH_STAGE_VARIABLE "SLURM_CLUSTRIX_PRELOAD"
+
 #define CX_WATCH_DRAFT_SUFFIX ".tmp"
 #define CX_SHELLS "sh bash dash ash zsh ksh ksh93 mksh csh tcsh"
-/* They run the command in their arguments, and leave the watch to it. */
+/* They run the command in their arguments, and hand the watch on if that is a shell. */
 #define CX_WRAPPERS                                                                                \
-    "env nohup timeout time nice ionice stdbuf setsid flock numactl taskset xargs clustrix "       \
+    "env nohup timeout time nice ionice stdbuf setsid flock numactl taskset xargs "                \
     "mpirun mpiexec"
-/* What they run may not see the watch's file, or is handed it in another way. */
-#define CX_OPAQUE "srun ssh apptainer singularity enroot ch-run bwrap podman docker shifter"
 #define CX_SPOOLED_SCRIPT "slurm_script"
 
 enum {

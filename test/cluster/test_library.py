@@ -72,6 +72,7 @@ def test_polling_does_not_wait_for_slurm(user):
 
 @pytest.mark.parametrize("launcher", ["", "srun"])
 def test_a_program_with_no_signal_handler_learns_of_the_stop(user, launcher):
+    user.env["LSAN_OPTIONS"] = "detect_leaks=0"  # the check cannot run in a process that is traced
     job = submit(user, f"{launcher} {host()} listen_for_stop; echo next >>runs")
     for attempt in 1, 2:
         job.wait_for_log("listening", attempt).cancel("-b", "-s", "USR1")

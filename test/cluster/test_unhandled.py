@@ -265,10 +265,10 @@ def test_a_failure_counts_however_its_script_is_started(user, start):
     assert_stopped(submit_in(user, "bash", start), "line 2", "train.py")
 
 
-def test_a_wrapper_leaves_the_programs_environment_as_it_was(user):
-    user.script("#!/bin/bash\nprintenv >>seen", "inner")
+def test_a_program_behind_a_wrapper_gets_nothing_of_the_watch(user):
+    user.script("#!/bin/bash\ncat /proc/self/environ /proc/self/maps >>seen\ntrue", "inner")
     assert_right(submit_in(user, "bash", "timeout 600 ./inner\n"
-                           "nice sh -c 'printenv' >>seen\nnice perl -e 'print %ENV' ./inner >>seen"))
+                           "nice cat /proc/self/environ /proc/self/maps ./inner >>seen"))
     assert "CLUSTRIX_DIR" in user.read("seen") and "clustrix-watch" not in user.read("seen")
 
 

@@ -9,7 +9,7 @@ EXTRA_PROGRAMS += test/fuzz/fuzz_queue
 test_fuzz_fuzz_queue_LDADD = $(LIBRARY_PARTS) $(RECORD_LIBS)
 
 EXTRA_PROGRAMS += test/fuzz/fuzz_submission
-test_fuzz_fuzz_submission_LDADD = libcore.la $(LIBRARY_PARTS) $(RECORD_LIBS)
+test_fuzz_fuzz_submission_LDADD = libcore.la libnode.la $(LIBRARY_PARTS) $(RECORD_LIBS)
 
 EXTRA_PROGRAMS += test/fuzz/fuzz_diagnosis
 test_fuzz_fuzz_diagnosis_LDADD = libwhy.la libclient.la $(RECORD_LIBS)

@@ -139,7 +139,7 @@ static void happen(struct world *world, struct happening happening)
         move_limit(world, earlier(world->slurm.end_at, world->now + CUT_LIMIT_MS));
         break;
     case EVENT_LIMIT_RAISED:
-        move_limit(world, world->slurm.end_at + RAISE_MS);
+        move_limit(world, earlier(world->slurm.end_at, NEVER - RAISE_MS) + RAISE_MS);
         break;
     case EVENT_CANCEL:
         cancel(world);
