@@ -78,8 +78,10 @@ static struct cx_list unwrapped(const struct cx_list *words)
 
 bool is_real_work(const struct cx_list *all_words, int status, int64_t ms)
 {
+    if (all_words->count == 0)
+        return false;
     struct cx_list words = unwrapped(all_words);
-    if (words.count == 0 || is_chore(words.items[0]) || signal_of(status) == SIGPIPE)
+    if (is_chore(words.items[0]) || signal_of(status) == SIGPIPE)
         return false;
     const char *command = cx_path_name(words.items[0]);
     const struct program *program = program_named(command);
