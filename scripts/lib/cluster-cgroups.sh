@@ -30,7 +30,8 @@ delegate_controllers() {
 # Fails where the machine does not allow it. Under v2, a cgroup that holds processes cannot hand
 # controllers down, so that works only for a caller in the root cgroup.
 create_cgroups() {
-    local controller group groups=()
+    # The cluster outlives this process, and in a long run its pid comes round again.
+    local controller group groups=() name=clustrix-cluster.$$.$RANDOM$RANDOM
     if is_cgroup_v2; then
         groups=("/sys/fs/cgroup$(own_cgroup '' 3)")
     else
@@ -38,7 +39,7 @@ create_cgroups() {
             groups+=("/sys/fs/cgroup/$controller$(own_cgroup "$controller" 3)")
         done
     fi
-    for group in "${groups[@]/%//clustrix-cluster.$$}"; do
+    for group in "${groups[@]/%//$name}"; do
         [[ -e ${group%/*}/cgroup.procs ]] || return 1
         echo "$group" >>"$dir/cgroups"
         make_cgroup "$group" || return 1
