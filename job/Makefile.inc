@@ -15,6 +15,8 @@ libcore_la_SOURCES = \
 	job/core/failure.h \
 	job/core/farewell.c \
 	job/core/farewell.h \
+	job/core/levels.c \
+	job/core/levels.h \
 	job/core/parts.c \
 	job/core/parts.h \
 	job/core/plan.c \
@@ -31,16 +33,21 @@ libcore_la_SOURCES = \
 	job/core/shell/locate.c \
 	job/core/shell/locate.h \
 	job/core/shell/parse.c \
+	job/core/shell/parser.h \
 	job/core/shell/script.c \
 	job/core/shell/script.h \
+	job/core/shell/sequel.c \
+	job/core/shell/sequel.h \
 	job/core/shell/status.c \
 	job/core/shell/status.h \
 	job/core/shell/syntax.c \
 	job/core/shell/syntax.h \
+	job/core/shell/texts.c \
 	job/core/shell/uses.c \
 	job/core/shell/uses.h \
 	job/core/shell/waits.c \
 	job/core/shell/waits.h \
+	job/core/shell/words.c \
 	job/core/task.c \
 	job/core/task.h \
 	job/core/writers.c \
@@ -62,6 +69,8 @@ SHEPHERD = \
 	job/os/children.c \
 	job/os/children.h \
 	job/os/describe.c \
+	job/os/driver.c \
+	job/os/driver.h \
 	job/os/hold.c \
 	job/os/hold.h \
 	job/os/members.c \
@@ -75,8 +84,11 @@ SHEPHERD = \
 	job/os/trace.h \
 	job/os/tree.c \
 	job/os/tree.h \
+	job/save/own_state.c \
+	job/save/own_state.h \
 	job/save/signal.c \
-	job/save/signal.h
+	job/save/signal.h \
+	job/watch/text.c
 
 if PLUGIN
 pkglibexec_PROGRAMS += clustrix-shepherd clustrix-shepherd-task clustrix-watch.so
@@ -84,6 +96,7 @@ pkglibexec_PROGRAMS += clustrix-shepherd clustrix-shepherd-task clustrix-watch.s
 clustrix_shepherd_SOURCES = $(SHEPHERD) \
 	job/batch/act.c \
 	job/batch/attempt.h \
+	job/batch/commands.c \
 	job/batch/conclude.c \
 	job/batch/environment.c \
 	job/batch/inherit.c \
@@ -103,7 +116,9 @@ clustrix_shepherd_SOURCES = $(SHEPHERD) \
 	job/save/done_file.c \
 	job/save/done_file.h \
 	job/save/progress.c \
-	job/save/progress.h
+	job/save/progress.h \
+	job/watch/commands.c \
+	job/watch/report.c
 clustrix_shepherd_LDADD = libcore.la libjobrecord.la libnode.la $(RECORD_LIBS)
 
 # It may run inside a container, so it reaches /proc and /sys through its directory.
@@ -119,7 +134,10 @@ clustrix_watch_so_LDADD =
 clustrix_watch_so_SOURCES = lib/node/watch.c \
 	job/watch/bash.c \
 	job/watch/commands.c \
+	job/watch/dash.c \
+	job/watch/report.c \
 	job/watch/text.c \
+	job/watch/variables.c \
 	job/watch/watch.c \
 	job/watch/watch.h
 endif

@@ -40,8 +40,8 @@ struct leftover_watch {
     struct cx_list paths; /* of the outputs, without links */
     uint64_t *fingerprints;
     const char *changed;
-    pid_t writer; /* the last that was waited for since it wrote an output; or 0 */
-    int roots;    /* how many leftovers were our own children */
+    char value[PATH_MAX]; /* the path of $CLUSTRIX_RESULT among them */
+    int roots;            /* how many leftovers were our own children */
     int64_t next_look_at;
     int64_t changed_at;
 };
@@ -63,6 +63,8 @@ struct attempt {
     struct cx_list arguments; /* the script's, from its own path on */
     struct progress progress; /* at the start */
     struct script script;
+    char commands[PATH_MAX]; /* the file that the script's watch shares with us; or "" */
+    struct cx_list programs; /* that this attempt or an earlier one has warned, and their drivers */
     enum duty_left left;
     enum cx_successor earlier_successor;
 
@@ -110,11 +112,18 @@ void say_nobody(const struct attempt *attempt);
 void say_warned(struct attempt *attempt, const struct reports *reports);
 void say_ending(const struct attempt *attempt);
 
-/* work.c: judges the failures that the job's shells have reported. */
-enum work work_review(struct attempt *attempt, int marks);
+/* commands.c: the first comes before the script starts, and the second is children.note_orphan. */
+void commands_share(struct attempt *attempt);
+bool commands_note_end(const struct children *children, pid_t pid, int status);
 
-/* Fails the job if this process, which no shell was left to reap, has just failed. */
-void work_judge_orphan(struct attempt *attempt, pid_t pid);
+/* LEFTOVERS_WRITING or _FORKED if a process, or the subshell that waits for it, is still to write
+ * an output, which is put in `path`; or else LEFTOVERS_IDLE. */
+enum leftovers commands_find_output(const struct tree *tree, int index,
+                                    const struct cx_list *outputs, char path[PATH_MAX]);
+
+/* work.c: judges the failures that the job's shells have reported. */
+script_reader work_read_script;
+enum work work_review(struct attempt *attempt, int marks);
 void work_explain_rank(struct attempt *attempt);
 
 /* For a script that has failed by itself. False if no rank is known to be the cause. */
@@ -136,6 +145,7 @@ enum outputs outputs_look(struct attempt *attempt);
 cJSON *notes_start(const struct attempt *attempt, const char *resume, const char *input);
 cJSON *notes_reported(const struct attempt *attempt);
 void notes_put_warning(struct attempt *attempt, bool confirmed);
+void notes_put_programs(struct attempt *attempt);
 int notes_write_end(const struct attempt *attempt);
 
 /* conclude.c: stores the ending. Where that fails, the shepherd does not exit 0. */

@@ -113,6 +113,7 @@ static void put_ending(struct attempt *attempt)
     const struct batch *batch = &attempt->batch;
     const struct ending *ending = &batch->ending;
     cJSON *note = attempt->end_note;
+    notes_put_programs(attempt);
     cx_json_put_text(note, "ending", cx_ending_name(ending->kind));
     cx_json_put_text(note, "cause", cx_cause_name(ending->cause));
     cx_json_put_text(note, "problem", explain(attempt));

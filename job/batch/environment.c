@@ -79,11 +79,19 @@ void environment_add_watch(const struct attempt *attempt)
 {
     char dir[PATH_MAX];
     struct cx_buffer preload = {0};
+    struct cx_buffer lines = {0};
     if (!cx_starts_shell(attempt->arguments.items[0]))
         return;
     cx_launch_preload(getenv("LD_PRELOAD"), &preload);
     cx_path(dir, "%s/" CX_EXITS, attempt->place.own);
     setenv("LD_PRELOAD", cx_buffer_text(&preload), 1);
     setenv(CX_WATCH_DIR_VARIABLE, dir, 1);
+    cx_fields_put_list(&lines, "resumed", &attempt->programs);
+    cx_launch_pack(&lines);
+    if (lines.size > 0)
+        setenv(CX_WATCH_CALLERS_VARIABLE, lines.data, 1);
+    cx_buffer_free(&lines);
+    if (attempt->commands[0])
+        setenv(CX_WATCH_TABLE_VARIABLE, attempt->commands, 1);
     cx_buffer_free(&preload);
 }

@@ -14,6 +14,15 @@ static int64_t find_finished(const cJSON *start, const cJSON *end)
     return finished >= 0 ? finished : cx_json_number(start, "finished_in");
 }
 
+static void read_programs(struct attempt *attempt, const cJSON *end)
+{
+    const cJSON *programs = cx_json_get(end, "programs");
+    const cJSON *name = NULL;
+    cJSON_ArrayForEach (name, programs)
+        if (cJSON_IsString(name) && attempt->programs.count < NAMES_KEPT)
+            cx_list_add(&attempt->programs, name->valuestring);
+}
+
 /* Someone who requeues a job that has ended wants it run again. Slurm's own requeue of a running
  * job must not bring back what had failed, or had handed over. */
 static enum duty_left choose(struct attempt *attempt, int last, cJSON *start_note)
@@ -27,6 +36,7 @@ static enum duty_left choose(struct attempt *attempt, int last, cJSON *start_not
     bool was_requeued = !record || cx_json_equals(record, "outcome", "requeued");
     int64_t finished = find_finished(start, end);
     attempt->earlier_successor = cx_marks_successor(cx_marks_read(path));
+    read_programs(attempt, end);
 
     enum duty_left left = LEFT_SCRIPT;
     if (finished >= 0 && finished < place->attempt) {

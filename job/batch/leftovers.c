@@ -7,7 +7,6 @@
 #include "node/watch.h"
 #include "os/report_files.h"
 
-#include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,13 +22,15 @@ static void add_path(struct cx_list *paths, const char *path)
     cx_list_add(paths, realpath(path, real) ? real : path);
 }
 
-static void list_output_paths(const struct attempt *attempt, struct cx_list *paths)
+static void list_output_paths(struct attempt *attempt)
 {
+    struct cx_list *paths = &attempt->leftovers.paths;
     char path[PATH_MAX];
     cx_path(path, "%s/" CX_OUT, attempt->place.dir);
     add_path(paths, path);
-    if (realpath(attempt->place.own, path))
-        cx_list_printf(paths, "%s/" CX_VALUE, path);
+    if (realpath(attempt->place.own, path) &&
+        cx_path(attempt->leftovers.value, "%s/" CX_VALUE, path) == 0)
+        cx_list_add(paths, attempt->leftovers.value);
     for (size_t i = 0; i < attempt->outputs.count; i++)
         add_path(paths, attempt->outputs.items[i]);
 }
@@ -41,7 +42,7 @@ static int scan(struct attempt *attempt, struct tree *tree)
     if (tree->count == 0)
         return result;
     if (paths->count == 0)
-        list_output_paths(attempt, paths);
+        list_output_paths(attempt);
     struct watched_files files = attempt->hold.files;
     files.outputs = paths;
     tree_describe(tree, SIGTERM);
@@ -77,35 +78,55 @@ static void watch_outputs(struct leftover_watch *watch, const struct tree *tree,
 
 static void explain(struct attempt *attempt, const char *writer, const char *path)
 {
-    char value[PATH_MAX];
-    cx_path(value, "*/%s/" CX_VALUE, cx_path_name(attempt->place.own));
-    if (strstr(path, cx_path_name(attempt->place.dir)) && fnmatch(value, path, 0) == 0)
+    if (strcmp(path, attempt->leftovers.value) == 0)
         path = "$CLUSTRIX_RESULT";
     if (attempt->work != WORK_FAILED)
         cx_fail(&attempt->problem,
-                "The script ended while %s, which it had left in the background, was still writing "
-                "%s. Add `wait` to the script's end, or end that process first.",
+                "The script ended while %s, which it had left in the background, had not finished "
+                "writing %s. Add `wait` to the script's end, or end that process first.",
                 writer, path);
 }
 
-static void explain_process(struct attempt *attempt, const struct process *process)
+static void explain_process(struct attempt *attempt, const struct process *process,
+                            const char *path)
 {
     char writer[NAME_SIZE + 32];
-    char path[PATH_MAX];
-    const struct leftover_watch *watch = &attempt->leftovers;
     const char *name =
         process_goes_by(process, CX_SPOOLED_SCRIPT) ? "a subshell" : process_name(process);
     snprintf(writer, sizeof writer, "%s (pid %d)", name, (int)process->pid);
-    if (!process_output(process, path))
-        cx_path(path, "%s", watch->changed_at > 0 ? watch->changed : "an output");
     explain(attempt, writer, path);
+}
+
+/* `writer` is the process that is most in the way. */
+static void look_at_processes(struct attempt *attempt, const struct tree *tree, int writer,
+                              struct observation *observed)
+{
+    const struct leftover_watch *watch = &attempt->leftovers;
+    char path[PATH_MAX];
+    for (int i = 0; observed->leftovers <= LEFTOVERS_SAVING && i < tree->count; i++) {
+        const struct process *process = &tree->items[i];
+        if (process->flow != FLOW_NONE)
+            continue;
+        enum leftovers kind = commands_find_output(tree, i, &watch->paths, path);
+        if (kind == LEFTOVERS_IDLE)
+            continue;
+        observed->leftovers = kind;
+        bool is_below_shell = process->parent >= 0 && kind_of(process) == KIND_CHORE;
+        explain_process(attempt, &tree->items[is_below_shell ? process->parent : i], path);
+        return;
+    }
+    if (process_output(&tree->items[writer], path))
+        explain_process(attempt, &tree->items[writer], path);
+    else
+        explain_process(attempt, &tree->items[writer],
+                        watch->changed_at > 0 ? watch->changed : "an output");
 }
 
 static void look_at_steps(struct attempt *attempt, const struct tree *tree,
                           struct observation *observed)
 {
     struct cx_list sruns = {0};
-    struct cx_buffer path = {0};
+    struct cx_list paths = {0};
     struct reports reports = {0};
     for (const struct process *at = tree->items; at < tree->items + tree->count; at++)
         if (kind_of(at) == KIND_SRUN &&
@@ -116,12 +137,13 @@ static void look_at_steps(struct attempt *attempt, const struct tree *tree,
         int listed = report_files_count(attempt->place.own, &sruns, &reports);
         observed->steps_unheard = listed < 0 || reports.short_of > 0;
     }
-    if (reports.tally.rests[REST_WRITING] > 0 &&
-        report_files_find_writer(attempt->place.own, &sruns, &path)) {
+    if (reports.tally.rests[REST_WRITING] > 0)
+        report_files_read(attempt->place.own, &sruns, &paths, 1);
+    if (paths.count > 0) {
         observed->leftovers = LEFTOVERS_WRITING;
-        explain(attempt, "an srun step", cx_buffer_text(&path));
+        explain(attempt, "an srun step", paths.items[0]);
     }
-    cx_buffer_free(&path);
+    cx_list_free(&paths);
     cx_list_free(&sruns);
 }
 
@@ -131,12 +153,13 @@ int leftovers_look(struct attempt *attempt, struct observation *observed)
     int writer = 0;
     int result = scan(attempt, &tree);
     observed->leftovers = writers_left(&tree, attempt->script.redirects_itself, &writer);
-    work_judge_orphan(attempt, attempt->leftovers.writer);
-    if (observed->leftovers == LEFTOVERS_FLUSHING || observed->leftovers == LEFTOVERS_FORKED)
-        attempt->leftovers.writer = tree.items[writer].pid;
+    bool is_awaited =
+        observed->leftovers == LEFTOVERS_FLUSHING || observed->leftovers == LEFTOVERS_FORKED;
+    if (is_awaited && attempt->children.writer.status == 0)
+        attempt->children.writer.pid = tree.items[writer].pid;
     if (tree.count > 0) {
         watch_outputs(&attempt->leftovers, &tree, observed->now);
-        explain_process(attempt, &tree.items[writer]);
+        look_at_processes(attempt, &tree, writer, observed);
         look_at_steps(attempt, &tree, observed);
     }
     observed->outputs_changed_at = attempt->leftovers.changed_at;

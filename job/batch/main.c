@@ -47,11 +47,13 @@ static void start_script(struct attempt *attempt, mode_t mask)
         .requests = {SIGUSR1, (int)attempt->place.spec.signal},
         .broadcast = cx_fields_number(&attempt->facts, "broadcast") == 1,
         .is_batch = true,
+        .note_orphan = commands_note_end,
     };
     if (attempt->left >= LEFT_HASHING) {
         children->status = attempt->left == LEFT_HASHING ? 0 : W_EXITCODE(CX_EXIT_AGAIN, 0);
         return;
     }
+    commands_share(attempt);
     children->child = fork();
     if (children->child == 0)
         run_script(attempt, mask);

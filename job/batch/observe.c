@@ -4,6 +4,7 @@
 #include "base/duration.h"
 #include "node/oom.h"
 #include "os/report_files.h"
+#include "save/own_state.h"
 
 #include <string.h>
 
@@ -75,8 +76,10 @@ static int look_at_reports(struct attempt *attempt, struct observation *observed
 }
 
 /* After the parts, so that it has all that they did before they ended. */
-static void look_at_claims(struct attempt *attempt, struct claims *claims)
+static void look_at_claims(struct attempt *attempt, struct observation *observed)
 {
+    char marker[PATH_MAX];
+    struct claims *claims = &observed->claims;
     struct save_notes *save = &attempt->save;
     claims->done = done_file_count(&attempt->done);
     if (claims->done == 0)
@@ -85,6 +88,11 @@ static void look_at_claims(struct attempt *attempt, struct claims *claims)
     struct progress progress = progress_measure(&attempt->place, &attempt->globs);
     claims->saved =
         save->watch.changes.last_at > 0 || strcmp(progress.text, save->progress.text) != 0;
+    int running = observed->local.parts[PART_SAVING] - observed->local.traps_running +
+                  observed->reports.tally.parts[PART_SAVING];
+    cx_mark_path(marker, attempt->place.own, CX_MARK_WARNED);
+    if (!claims->saved && running == 0)
+        claims->saved = own_state_has_changed(&attempt->hold.places, marker);
 }
 
 static void look_at_end(struct attempt *attempt, struct observation *observed)
@@ -114,7 +122,7 @@ static void look(struct attempt *attempt, const struct actions *last, struct obs
     if (looks & LOOK_PARTS && look_at_parts(attempt, observed) < 0)
         observed->seen &= ~(unsigned)LOOK_PARTS;
     if (looks & LOOK_CLAIMS)
-        look_at_claims(attempt, &observed->claims);
+        look_at_claims(attempt, observed);
     if (looks & LOOK_CHANGES)
         checkpoint_watch_look(&attempt->save.watch, &attempt->place, false);
     observed->changes = attempt->save.watch.changes;

@@ -50,7 +50,7 @@ void say_warned(struct attempt *attempt, const struct reports *reports)
     save_name_receivers(&attempt->hold, warned);
     size_t local = warned->count;
     size_t total = local + (size_t)tally_warned(&reports->tally);
-    report_files_read(attempt->place.own, warned, NAMES_KEPT);
+    report_files_read(attempt->place.own, NULL, warned, NAMES_KEPT);
     size_t shown = warned->count < NAMES_SHOWN ? warned->count : NAMES_SHOWN;
     put_occasion(attempt, &line);
     cx_buffer_puts(&line, ": warned ");

@@ -21,7 +21,7 @@ enum {
     REPORT_LIMIT = 1 << 20,
 };
 
-static int read_script(const char *cwd, const char *name, struct cx_buffer *text)
+int work_read_script(const char *cwd, const char *name, struct cx_buffer *text)
 {
     char path[PATH_MAX];
     cx_path(path, "%s/%s", name[0] == '/' ? "" : cwd, name);
@@ -111,7 +111,7 @@ static enum work review_report(struct attempt *attempt, const char *path)
     enum work work = WORK_UNKNOWN;
     if (cx_file_read(path, 0, REPORT_LIMIT, &text) == 0 &&
         cx_launch_parse(cx_buffer_text(&text), &fields) == 0 && cx_fields_get(&fields, "pid"))
-        work = failure_is_unhandled(&fields, read_script, &failure) ? WORK_FAILED : WORK_SOUND;
+        work = failure_is_unhandled(&fields, work_read_script, &failure) ? WORK_FAILED : WORK_SOUND;
     if (work == WORK_FAILED)
         explain(attempt, &failure);
     if (work == WORK_SOUND)
@@ -121,43 +121,29 @@ static enum work review_report(struct attempt *attempt, const char *path)
     return work;
 }
 
-void work_judge_orphan(struct attempt *attempt, pid_t pid)
+/* Of the orphans that are not the script's commands, most are a program's own helpers, whose
+ * statuses mean nothing. */
+static void review_orphans(struct attempt *attempt)
 {
     const struct children *children = &attempt->children;
-    const struct orphan *orphan =
-        children->crashed.pid == pid ? &children->crashed : &children->last_failed;
-    if (pid == 0 || orphan->pid != pid || attempt->work == WORK_FAILED)
+    const struct orphan *orphan = children->crashed.pid ? &children->crashed : &children->writer;
+    if (orphan->status == 0 || attempt->work == WORK_FAILED)
         return;
     struct cx_buffer text = {0};
     put_status(&text, orphan->status);
     cx_fail(&attempt->problem,
             "The script did not notice that %s (pid %d) %s, since it ran in >(...) or had been "
             "left behind.",
-            orphan->name, (int)pid, cx_buffer_text(&text));
+            orphan->name, (int)orphan->pid, cx_buffer_text(&text));
     cx_buffer_free(&text);
     attempt->work = WORK_FAILED;
     attempt->failure_status = orphan->status;
     attempt->failed_at = cx_monotonic_ms();
 }
 
-/* Other orphans may be a program's own helpers, whose statuses mean nothing. */
-static void review_last_orphan(struct attempt *attempt)
-{
-    struct orphan *orphan = &attempt->children.last_failed;
-    struct cx_buffer text = {0};
-    if (orphan->pid == 0 || orphan->is_reviewed)
-        return;
-    orphan->is_reviewed = true;
-    read_script(".", attempt->arguments.items[0], &text);
-    if (script_substitutes(cx_buffer_text(&text), orphan->name))
-        work_judge_orphan(attempt, orphan->pid);
-    cx_buffer_free(&text);
-}
-
 enum work work_review(struct attempt *attempt, int marks)
 {
-    work_judge_orphan(attempt, attempt->children.crashed.pid);
-    review_last_orphan(attempt);
+    review_orphans(attempt);
     if (attempt->work == WORK_FAILED)
         return WORK_FAILED;
     if (marks < 0 || !cx_marked(marks, CX_MARK_EXITS))

@@ -17,25 +17,8 @@
 #include <sys/wait.h>
 
 enum {
-    MAX_LEVELS = 16,
     TIMED_OUT = 124, /* timeout's status */
     PYTHON_FLUSH_FAILED = 120,
-};
-
-struct frame {
-    const char *source; /* NULL where the shell does not say */
-    const char *function;
-    int line;
-};
-
-/* One shell, and the command that it was running. */
-struct level {
-    const char *cwd;
-    struct cx_list arguments;
-    struct cx_list words;
-    int run;
-    struct frame frames[CX_WATCH_FRAMES];
-    int frame_count;
 };
 
 /* What is known as a failure is followed outward. */
@@ -46,79 +29,6 @@ struct search {
     bool is_lost;       /* a script could not be read, so nothing can be said against it */
     struct failure *failure;
 };
-
-static int count_of(const char *text)
-{
-    int64_t number = cx_number(text, INT32_MAX);
-    return number < 0 ? 0 : (int)number;
-}
-
-static void add_field(struct level *level, const char *field)
-{
-    struct frame *frame = &level->frames[level->frame_count > 0 ? level->frame_count - 1 : 0];
-    if (cx_field_value(field, "argument"))
-        cx_list_add(&level->arguments, cx_field_value(field, "argument"));
-    else if (cx_field_value(field, "word"))
-        cx_list_add(&level->words, cx_field_value(field, "word"));
-    else if (cx_field_value(field, "run"))
-        level->run = count_of(cx_field_value(field, "run"));
-    else if (cx_field_value(field, "line") && level->frame_count < CX_WATCH_FRAMES)
-        level->frames[level->frame_count++].line = count_of(cx_field_value(field, "line"));
-    else if (cx_field_value(field, "source"))
-        frame->source = cx_field_value(field, "source");
-    else if (cx_field_value(field, "function"))
-        frame->function = cx_field_value(field, "function");
-}
-
-static int read_levels(const struct cx_list *report, struct level *levels)
-{
-    int count = 0;
-    for (size_t i = 0; i < report->count; i++) {
-        const char *cwd = cx_field_value(report->items[i], "shell");
-        if (cwd && count == MAX_LEVELS)
-            break;
-        if (cwd)
-            levels[count++].cwd = cwd;
-        else if (count > 0)
-            add_field(&levels[count - 1], report->items[i]);
-    }
-    return count;
-}
-
-/* The shell's own options count as a `set` on the first line. */
-static int read_main_text(const struct search *search, const struct level *level,
-                          struct cx_buffer *text)
-{
-    bool is_command = false;
-    const char *operand = program_operand(&level->arguments, &is_command);
-    if (!operand)
-        return -1;
-    cx_buffer_puts(text, "set");
-    for (size_t i = 1; i < level->arguments.count && level->arguments.items[i] != operand; i++)
-        if (!cx_starts_with(level->arguments.items[i], "--"))
-            cx_buffer_printf(text, " %s", level->arguments.items[i]);
-    cx_buffer_puts(text, ";");
-    if (!is_command)
-        return search->read(level->cwd, operand, text);
-    cx_buffer_puts(text, operand);
-    return 0;
-}
-
-/* For their functions; and a shell that does not say which file it is in may be in any of them. */
-static void append_sourced(const struct search *search, const struct level *level,
-                           struct cx_buffer *text)
-{
-    struct syntax syntax;
-    syntax_parse(&syntax, cx_buffer_text(text));
-    for (int i = 0; i < syntax.count; i++) {
-        const struct node *node = &syntax.nodes[i];
-        if (!is_source_command(node) || node->words.count < 2)
-            continue;
-        cx_buffer_puts(text, "\n");
-        search->read(level->cwd, node->words.items[1], text);
-    }
-    syntax_free(&syntax);
-}
 
 static int count_lines(const char *text)
 {
@@ -183,13 +93,6 @@ static bool follow_in_text(struct search *search, const char *source, const char
     return is_found;
 }
 
-static const char *main_source_of(const struct level *level)
-{
-    bool is_command = false;
-    const char *operand = program_operand(&level->arguments, &is_command);
-    return operand && !is_command ? operand : "";
-}
-
 /* What a shell has from its input or as an exported function stands in the script of its caller.
  * Returns whether the command was found there. */
 static bool follow_in_caller(struct search *search, const struct level *caller,
@@ -198,10 +101,10 @@ static bool follow_in_caller(struct search *search, const struct level *caller,
     struct cx_buffer text = {0};
     bool is_found = false;
     wanted.line = 0;
-    if (read_main_text(search, caller, &text) == 0) {
+    if (level_read_script(search->read, caller, &text) == 0) {
         int lines = count_lines(cx_buffer_text(&text));
-        append_sourced(search, caller, &text);
-        is_found = follow_in_text(search, main_source_of(caller), cx_buffer_text(&text), lines,
+        level_append_sourced(search->read, caller, &text);
+        is_found = follow_in_text(search, level_source(caller), cx_buffer_text(&text), lines,
                                   &wanted, true);
     }
     cx_buffer_free(&text);
@@ -212,28 +115,27 @@ static bool follow_in_caller(struct search *search, const struct level *caller,
 static int follow_in_frame(struct search *search, const struct level *level, int index)
 {
     const struct frame *frame = &level->frames[index];
-    const char *main_source = main_source_of(level);
+    const char *main_source = level_source(level);
     bool is_outermost = index + 1 >= level->frame_count;
-    /* In `bash -c`, a function's source is no file. */
+    /* In `bash -c` and in a shell's input, a function's source is no file. */
     bool is_main = !frame->source || strcmp(frame->source, main_source) == 0 ||
-                   (!main_source[0] && is_outermost);
+                   (!main_source[0] && (is_outermost || strcmp(frame->source, "main") == 0));
     struct wanted wanted = {.words = &level->words, .line = frame->line, .run = level->run};
     if (index > 0)
         wanted.function =
             level->frames[index - 1].function ? level->frames[index - 1].function : "";
 
     struct cx_buffer text = {0};
-    int result = is_main ? read_main_text(search, level, &text)
+    int result = is_main ? level_read_script(search->read, level, &text)
                          : search->read(level->cwd, frame->source, &text);
     int lines = count_lines(cx_buffer_text(&text));
-    append_sourced(search, level, &text);
+    level_append_sourced(search->read, level, &text);
     if (!is_main) {
         cx_buffer_puts(&text, "\n");
-        read_main_text(search, level, &text); /* it may test a variable that is set here */
+        level_read_script(search->read, level, &text); /* it may test a variable that is set here */
     }
     /* What a login shell runs before the script is not the job's. */
     search->is_lost |= is_outermost && !is_main && level->frame_count < CX_WATCH_FRAMES;
-    search->trail.handled |= is_chore(frame->function);
     if (result == 0)
         follow_in_text(search, is_main ? main_source : frame->source, cx_buffer_text(&text), lines,
                        &wanted, is_outermost);
@@ -241,20 +143,61 @@ static int follow_in_frame(struct search *search, const struct level *level, int
     return result;
 }
 
+static bool is_find(const struct cx_list *words)
+{
+    return words->count > 0 && cx_is_find(words->items[0]);
+}
+
+static bool is_in_chore(const struct level *level)
+{
+    for (int i = 0; i < level->frame_count; i++)
+        if (is_chore(level->frames[i].function))
+            return true;
+    return level->words.count > 0 && is_chore(level->words.items[0]) && !is_find(&level->words);
+}
+
+/* Commands that a program has piped into a shell are nowhere to be read. They are taken for a plain
+ * list, since such lists are. */
+static void follow_unread(struct search *search, const struct level *level, bool has_caller)
+{
+    struct wanted wanted = {.words = &level->words, .run = level->run};
+    bool is_command = false;
+    if (has_caller && follow_in_caller(search, level - 1, wanted))
+        return;
+    if (has_caller && !program_operand(&level->arguments, &is_command))
+        search->trail.carried = false;
+    else
+        search->is_lost = true;
+}
+
+/* A `return` above a command that has run only once belongs to a later call. */
+static bool is_returned(const struct level *level, int index)
+{
+    return index < level->returned && level->returned < level->frame_count &&
+           (level->run > 1 || level->return_line >= level->frames[level->returned - 1].line);
+}
+
 static void follow_in_level(struct search *search, const struct level *levels, int depth)
 {
     const struct level *level = &levels[depth];
-    struct wanted wanted = {.words = &level->words, .run = level->run};
-    int index = 0;
-    search->trail.leaving = LEAVING_NONE;
-    search->trail.handled |= level->words.count > 0 && is_chore(level->words.items[0]);
-    do {
-        if (follow_in_frame(search, level, index) == 0)
-            continue;
-        bool is_found = depth > 0 && index == 0 && follow_in_caller(search, level - 1, wanted);
-        search->is_lost |= !is_found;
+    struct trail *trail = &search->trail;
+    trail->leaving = LEAVING_NONE;
+    trail->handled |= is_in_chore(level);
+    if (is_find(&level->arguments)) {
+        trail->carried = false;
         return;
-    } while (++index < level->frame_count && !search->trail.handled);
+    }
+    for (int index = 0; !trail->handled && (index == 0 || index < level->frame_count); index++) {
+        if (follow_in_frame(search, level, index) < 0) {
+            follow_unread(search, level, depth > 0 && index == 0);
+            return;
+        }
+        /* A function that tests a failure and then returns one has passed it on. */
+        if (trail->handled && !trail->allowed && is_returned(level, index)) {
+            *trail = (struct trail){.carried = true};
+            index = level->returned - 1;
+        }
+    }
 }
 
 static void describe(struct failure *failure, const struct cx_list *words)
@@ -298,22 +241,25 @@ static bool is_excused(const struct search *search, const struct cx_list *report
 bool failure_is_unhandled(const struct cx_list *report, script_reader *read,
                           struct failure *failure)
 {
-    struct level *levels = calloc(MAX_LEVELS, sizeof *levels);
-    int count = levels ? read_levels(report, levels) : 0;
-    *failure = (struct failure){.status = count_of(cx_fields_get(report, "status")),
-                                .pid = cx_fields_number(report, "pid")};
+    int count = 0;
+    struct level *levels = levels_read(report, &count);
+    *failure =
+        (struct failure){.status = (int)cx_number(cx_fields_get(report, "status"), INT32_MAX),
+                         .pid = cx_fields_number(report, "pid")};
     struct search search = {.read = read, .trail.carried = true, .failure = failure};
-    bool is_work =
-        count > 0 && failure->status != 0 &&
-        is_real_work(&levels[count - 1].words, failure->status, cx_fields_number(report, "ms"));
+    struct run run = {.status = failure->status,
+                      .ms = cx_fields_number(report, "ms"),
+                      .interpreter = cx_fields_get(report, "interpreter"),
+                      .is_missing = cx_fields_number(report, "missing") == 1};
+    for (size_t i = 0; i < report->count; i++)
+        if (cx_field_value(report->items[i], "resumed"))
+            cx_list_add(&run.resumed, cx_field_value(report->items[i], "resumed"));
+    bool is_work = count > 0 && run.status > 0 && is_real_work(&levels[count - 1].words, &run);
     if (is_work)
         describe(failure, &levels[count - 1].words);
     for (int i = count - 1; is_work && i >= 0 && !search.trail.handled; i--)
         follow_in_level(&search, levels, i);
-    for (int i = 0; i < count; i++) {
-        cx_list_free(&levels[i].arguments);
-        cx_list_free(&levels[i].words);
-    }
-    free(levels);
+    levels_free(levels, count);
+    cx_list_free(&run.resumed);
     return is_work && !is_excused(&search, report);
 }

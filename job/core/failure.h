@@ -3,8 +3,7 @@
 #ifndef CX_FAILURE_H
 #define CX_FAILURE_H
 
-#include "base/buffer.h"
-#include "base/list.h"
+#include "core/levels.h"
 
 #include <stdint.h>
 
@@ -15,9 +14,6 @@ struct failure {
     char command[200]; /* as it ran */
     char inner[200];   /* "line N of FILE", where that is another script; or "" */
 };
-
-/* Appends the text of a script whose name may be relative to `cwd`. Returns 0 or -1. */
-typedef int script_reader(const char *cwd, const char *name, struct cx_buffer *text);
 
 /* `report` has the decoded lines that node/watch.h describes. */
 bool failure_is_unhandled(const struct cx_list *report, script_reader *read,

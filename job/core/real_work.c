@@ -11,7 +11,8 @@
 #include <sys/wait.h>
 
 enum {
-    XARGS_CHILD_KILLED = 125
+    XARGS_CHILD_KILLED = 125,
+    PROC_NAME_LENGTH = 15,
 };
 
 int signal_of(int status)
@@ -30,8 +31,11 @@ static bool runs_source_file(const struct cx_list *words)
     bool interprets = program->interprets || program->own_signals;
     bool is_command = false;
     const char *operand = interprets ? program_operand(words, &is_command) : NULL;
-    if (operand && !is_command && fnmatch("python*", cx_path_name(words->items[0]), 0) == 0)
+    bool is_python = fnmatch("python*", cx_path_name(words->items[0]), 0) == 0;
+    if (is_python && !is_command && operand)
         return strcmp(operand, "pip") != 0;
+    if (is_python && !is_command)
+        return words->count == 1 || cx_list_has(words, "-"); /* from its input */
     for (size_t k = 0; !is_command && k < (interprets ? words->count : 1); k++)
         for (size_t i = 0; i < CX_COUNT(patterns); i++)
             if (fnmatch(patterns[i], words->items[k], 0) == 0)
@@ -76,8 +80,30 @@ static struct cx_list unwrapped(const struct cx_list *words)
     return (struct cx_list){.items = words->items + first, .count = words->count - first};
 }
 
-bool is_real_work(const struct cx_list *all_words, int status, int64_t ms)
+/* A tool that is installed, such as pip, may be a script too. The job's own are named by a path. */
+static bool is_own_script(const struct cx_list *words, const struct run *run)
 {
+    if (!run->interpreter || !strchr(words->items[0], '/'))
+        return false;
+    const struct program *program = program_named(run->interpreter);
+    return program->kind != KIND_SHELL && (program->interprets || program->own_signals);
+}
+
+/* It has failed at once if it cannot go on from where it was. */
+static bool is_resumed(const char *command, const struct run *run)
+{
+    for (size_t i = 0; i < run->resumed.count; i++) {
+        const char *name = run->resumed.items[i];
+        if (strlen(name) == PROC_NAME_LENGTH ? cx_starts_with(command, name)
+                                             : strcmp(command, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool is_real_work(const struct cx_list *all_words, const struct run *run)
+{
+    int status = run->status;
     if (all_words->count == 0)
         return false;
     struct cx_list words = unwrapped(all_words);
@@ -87,10 +113,12 @@ bool is_real_work(const struct cx_list *all_words, int status, int64_t ms)
     const struct program *program = program_named(command);
     bool is_stage = strcmp(command, "clustrix") == 0 && cx_list_has(&words, "stage");
     bool is_known = program->kind == KIND_SRUN || program->kind == KIND_LAUNCHER ||
-                    program->save_signal != 0 || is_stage;
+                    program->save_signal != 0 || is_stage ||
+                    word_is_one_of(command, (const char *[]){"snakemake", "nextflow", NULL});
     bool has_crashed = signal_of(status) != 0 || (strcmp(command, "xargs") == 0 &&
                                                   status == W_EXITCODE(XARGS_CHILD_KILLED, 0));
-    if (is_known || has_crashed)
+    if (is_known || has_crashed || run->is_missing || is_resumed(command, run))
         return true;
-    return !only_asks(&words) && (ms >= CX_WORK_MS || runs_source_file(&words));
+    return !only_asks(&words) &&
+           (run->ms >= CX_WORK_MS || runs_source_file(&words) || is_own_script(&words, run));
 }

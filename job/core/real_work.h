@@ -6,8 +6,15 @@
 
 #include <stdint.h>
 
-/* `status` is a wait status, and `ms` how long it ran. */
-bool is_real_work(const struct cx_list *all_words, int status, int64_t ms);
+struct run {
+    int status; /* a wait status */
+    int64_t ms;
+    const char *interpreter; /* that the file's #! line names; or NULL */
+    struct cx_list resumed;  /* the names of the programs that earlier attempts have interrupted */
+    bool is_missing;         /* it was named by a path, which could not be run */
+};
+
+bool is_real_work(const struct cx_list *all_words, const struct run *run);
 
 /* Whether a command's or function's status is only an answer. It may be NULL. */
 bool is_chore(const char *command);

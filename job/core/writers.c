@@ -163,7 +163,7 @@ enum rest writers_of_save(const struct tree *tree)
 }
 
 /* A script starts its background commands with INT and QUIT ignored. Those of >(...) are not. */
-static bool is_in_background(const struct tree *tree, int index)
+bool writers_in_background(const struct tree *tree, int index)
 {
     for (int i = index; i >= 0; i = tree->items[i].parent) {
         const struct process *process = &tree->items[i];
@@ -181,7 +181,7 @@ static enum leftovers kind_of_leftover(const struct tree *tree, int index, bool 
     bool has_output = process->writes_output || process->prints_to_output;
     bool has_own_output = shared_output ? process->writes_output : has_output;
     bool passes_output_on = shared_output && process->flow != FLOW_NONE;
-    if (has_own_output && !passes_output_on && is_in_background(tree, index))
+    if (has_own_output && !passes_output_on && writers_in_background(tree, index))
         return LEFTOVERS_WRITING;
     if (process->flow == FLOW_DRY)
         return has_output || process->writes_save ? LEFTOVERS_FLUSHING : LEFTOVERS_DRAINING;

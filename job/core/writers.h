@@ -19,6 +19,9 @@ bool writers_would_tear(const struct process *process);
 /* The state of a shepherd's processes after a warning: WRITING, ORPHANS, IDLE or GONE. */
 enum rest writers_of_save(const struct tree *tree);
 
+/* Whether its signals show a process to be below an &. Those of a bash function do not. */
+bool writers_in_background(const struct tree *tree, int index);
+
 /* What a script has left running at its end, from least to most in the way. */
 enum leftovers {
     LEFTOVERS_UNKNOWN,
@@ -29,7 +32,7 @@ enum leftovers {
     LEFTOVERS_SAVING,   /* a background process has the save open */
     LEFTOVERS_FORKED,   /* a child that a program has left behind has an output open */
     LEFTOVERS_FLUSHING, /* reading the last of a pipe, into an output or the save */
-    LEFTOVERS_WRITING,  /* a background process has an output open */
+    LEFTOVERS_WRITING,  /* a background process has an output open, or is to write one */
 };
 
 /* With `shared_output`, the script has redirected its own output, which all its children inherit.

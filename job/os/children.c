@@ -29,17 +29,20 @@ void children_begin(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-static void note_failed_orphan(struct children *children, pid_t pid, int status, const char *name)
+static void note_orphan(struct children *children, pid_t pid, int status, const char *name)
 {
     struct orphan orphan = {.pid = pid, .status = status};
+    bool is_accounted_for = children->note_orphan && children->note_orphan(children, pid, status);
+    if (status == 0 || program_named(name)->kind == KIND_CHORE)
+        return;
     int signal = signal_of(status);
     bool has_crashed = signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT ||
                        signal == SIGFPE || signal == SIGILL;
     snprintf(orphan.name, sizeof orphan.name, "%s", name);
     children->failed_orphans++;
-    if (has_crashed || signal == 0)
-        children->last_failed = orphan;
-    if (has_crashed && !children->crashed.pid)
+    if (pid == children->writer.pid && (has_crashed || signal == 0))
+        children->writer = orphan;
+    if (has_crashed && !is_accounted_for && !children->crashed.pid)
         children->crashed = orphan;
 }
 
@@ -59,8 +62,8 @@ static void note_end(struct children *children, pid_t pid, int status, const cha
     if (member) {
         member->ended = true;
         member->status = status;
-    } else if (!is_ours && status != 0 && program_named(name)->kind != KIND_CHORE) {
-        note_failed_orphan(children, pid, status, name);
+    } else if (!is_ours) {
+        note_orphan(children, pid, status, name);
     }
 }
 
@@ -84,10 +87,22 @@ static void reap_zombie(void *data, pid_t pid)
         reap_one(children, pid);
 }
 
+/* Our own child is traced only as a driver, and is then reaped by trace_serve(). */
+static void note_traced_child(struct children *children)
+{
+    for (int i = 0; i < children->members.count && children->status < 0; i++) {
+        const struct member *member = &children->members.items[i];
+        if (member->pid == children->child && member->calls != CALLS_NONE)
+            children->status = member->status;
+    }
+}
+
 static void reap(struct children *children)
 {
+    int traced = trace_serve(&children->members);
+    note_traced_child(children);
     /* A wait for any child would also take the end of a held process, and so give it away. */
-    if (trace_serve(&children->members) > 0) {
+    if (traced > 0) {
         tree_visit_own_zombies(reap_zombie, children);
         return;
     }

@@ -20,7 +20,6 @@ struct orphan {
     pid_t pid; /* 0 if there is none */
     int status;
     char name[32];
-    bool is_reviewed;
 };
 
 struct children {
@@ -30,9 +29,11 @@ struct children {
     int helper_status[HELPERS];
     bool childless;
     struct members members;
-    int failed_orphans; /* that were reaped with a status other than 0, and were no members */
-    struct orphan last_failed; /* of those, the last that was not told to end */
-    struct orphan crashed;     /* and the first that crashed */
+    int failed_orphans;    /* that were reaped with a status other than 0, and were no members */
+    struct orphan crashed; /* of those, the first that crashed */
+    struct orphan writer;  /* the owner sets its pid; its status is noted if it fails */
+    /* Returns whether the orphan is accounted for. It may be NULL. */
+    bool (*note_orphan)(const struct children *children, pid_t pid, int status);
 
     int requests[2]; /* the signals that mean "warn now" */
     bool broadcast;  /* Slurm sends the step's signals to every process, not to us alone */

@@ -26,6 +26,7 @@ void hold_init(struct hold *hold, struct children *children, const struct policy
     *hold = (struct hold){.children = children, .policy = *policy};
     snprintf(hold->files.save, sizeof hold->files.save, "/%s/" CX_CHECKPOINTS "/",
              cx_path_name(dir));
+    cx_list_add(&hold->places, dir);
 }
 
 /* Returns the duties, which the caller frees along with the tree; or NULL. */
@@ -70,13 +71,14 @@ static bool stop_shells(struct hold *hold, const struct tree *tree, const enum d
 /* A launcher has to go on serving its ranks, so the one above it is stopped in its place. */
 static void stop_ancestors(struct hold *hold, const struct tree *tree, int index)
 {
+    int64_t give_up_at = cx_monotonic_ms() + STOP_MS;
     for (int i = tree->items[index].parent; i >= 0; i = tree->items[i].parent) {
         struct member *ancestor = members_add(&hold->children->members, tree, i);
         if (!ancestor || kind_of(&tree->items[i]) == KIND_LAUNCHER || ancestor->told)
             continue;
         member_stop(ancestor);
         /* Until the STOP has taken effect, a parent in wait() can still reap a child. */
-        for (int ms = 0; ms < STOP_MS && !process_is_stopped(ancestor->pid); ms++)
+        while (cx_monotonic_ms() < give_up_at && !process_is_stopped(ancestor->pid))
             cx_sleep_ms(1);
     }
 }
@@ -153,6 +155,15 @@ static void note_state_file(struct member *member)
     cx_list_free(&arguments);
 }
 
+static void note_place(struct hold *hold, pid_t pid)
+{
+    char cwd[PATH_MAX];
+    char path[PATH_MAX];
+    if (process_read_link(pid, "", "cwd", cwd) && cx_path(path, CX_HOST_ROOT "%s", cwd) == 0 &&
+        !cx_list_has(&hold->places, path))
+        cx_list_add(&hold->places, path);
+}
+
 static enum standing standing_of(const struct tree *tree, const enum duty *duties, int index)
 {
     int parent = tree->items[index].parent;
@@ -189,6 +200,8 @@ static void enlist(struct hold *hold, struct tree *tree, const enum duty *duties
         member_continue(member);
     if (member->standing == STANDING_WARNED && member->program->find_state)
         note_state_file(member);
+    if (member->standing == STANDING_WARNED || member->duty == DUTY_SRUN)
+        note_place(hold, member->pid);
     if (member->duty == DUTY_FOLLOW) {
         /* Its trap waits for it. A signal that is taken with sigwait() does not show. */
         bool is_seen = trace_begin(member, GRIP_WATCH) == 0;

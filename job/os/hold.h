@@ -18,6 +18,8 @@ struct hold {
     struct watched_files files;
     bool trap_requeues; /* so Slurm's TERM may kill a trap that has done its work */
 
+    struct cx_list places; /* where the job has its files: see save/own_state.h */
+
     enum hold_stage stage;
     ino_t *pipes; /* those whose readers have work to finish when they run dry; sorted */
     size_t pipe_count;

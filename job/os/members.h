@@ -14,6 +14,26 @@ enum grip {
     GRIP_LEAVING, /* it is let go at its next stop */
 };
 
+/* How far the system calls of a driver are followed: see driver.h. */
+enum calls {
+    CALLS_NONE,
+    CALLS_OUTSIDE,
+    CALLS_INSIDE,
+    CALLS_DONE,
+};
+
+struct call {
+    long number; /* -1 if it is not known */
+    uint64_t arguments[3];
+};
+
+/* How far such a driver is from hearing that a held child has ended. */
+enum news {
+    NEWS_NONE,
+    NEWS_AWAITED, /* it has signalled the child */
+    NEWS_HANDED_OVER,
+};
+
 enum {
     KEPT_PIPES = 2
 };
@@ -37,6 +57,10 @@ struct member {
     bool lends_save; /* it has the save open only for a warned child */
     bool ended;
     int status; /* -1 while unknown */
+
+    enum calls calls;
+    struct call call; /* that it is inside of */
+    enum news news;
 
     char *state_file; /* where a known program saves; or NULL */
     struct timespec state_time;

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool is_output(const char *path, const struct cx_list *outputs)
+bool path_is_output(const char *path, const struct cx_list *outputs)
 {
     for (size_t i = 0; outputs && i < outputs->count; i++) {
         const char *output = outputs->items[i];
@@ -62,7 +62,7 @@ static int read_descriptor(struct tree *tree, int index, const char *name,
         return add_end(tree, &(struct pipe_end){pipe, index, fd, writes});
     }
     process->writes_save |= writes && strstr(target, files->save);
-    if (!writes || !is_output(target, files->outputs) || !would_be_listed(link))
+    if (!writes || !path_is_output(target, files->outputs) || !would_be_listed(link))
         return 0;
     process->output_fd = fd;
     if (fd == STDOUT_FILENO || fd == STDERR_FILENO)

@@ -62,7 +62,8 @@ int report_files_count(const char *attempt, const struct cx_list *sruns, struct 
     return result;
 }
 
-void report_files_read(const char *attempt, struct cx_list *texts, size_t most)
+void report_files_read(const char *attempt, const struct cx_list *writers_of, struct cx_list *texts,
+                       size_t most)
 {
     struct cx_list names = {0};
     list(attempt, &names);
@@ -71,32 +72,17 @@ void report_files_read(const char *attempt, struct cx_list *texts, size_t most)
         char path[PATH_MAX];
         struct report report;
         struct cx_buffer text = {0};
+        if (!report_parse(names.items[i], &report))
+            continue;
+        bool is_wanted = writers_of
+                             ? report.rest == REST_WRITING && cx_list_has(writers_of, report.srun)
+                             : report.part != PART_NONE;
         cx_path(path, "%s/" CX_TASKS "/%s", attempt, names.items[i]);
-        bool was_warned = report_parse(names.items[i], &report) && report.part != PART_NONE;
-        if (was_warned && cx_file_read(path, 0, TEXT_LIMIT, &text) == 0 && text.size > 0)
+        if (is_wanted && cx_file_read(path, 0, TEXT_LIMIT, &text) == 0 && text.size > 0)
             cx_list_add(texts, text.data);
         cx_buffer_free(&text);
     }
     cx_list_free(&names);
-}
-
-bool report_files_find_writer(const char *attempt, const struct cx_list *sruns,
-                              struct cx_buffer *output)
-{
-    struct cx_list names = {0};
-    bool found = false;
-    list(attempt, &names);
-    for (size_t i = 0; i < names.count && !found; i++) {
-        char path[PATH_MAX];
-        struct report report;
-        found = report_parse(names.items[i], &report) && report.rest == REST_WRITING &&
-                cx_list_has(sruns, report.srun);
-        cx_path(path, "%s/" CX_TASKS "/%s", attempt, names.items[i]);
-        if (found)
-            cx_file_read(path, 0, TEXT_LIMIT, output);
-    }
-    cx_list_free(&names);
-    return found;
 }
 
 void report_files_dismiss(const char *attempt)

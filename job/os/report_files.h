@@ -23,12 +23,10 @@ int failed_rank_path(char path[PATH_MAX], const char *attempt, const char *srun)
 /* Returns -1 if they cannot be listed. */
 int report_files_count(const char *attempt, const struct cx_list *sruns, struct reports *reports);
 
-/* Appends the texts of warned tasks, until there are `most`. */
-void report_files_read(const char *attempt, struct cx_list *texts, size_t most);
-
-/* Whether a task of one of these sruns says that it is writing an output. Appends its path. */
-bool report_files_find_writer(const char *attempt, const struct cx_list *sruns,
-                              struct cx_buffer *output);
+/* Appends texts until there are `most`: those of the warned tasks, or else the outputs that the
+ * tasks of the sruns in `writers_of` are writing. */
+void report_files_read(const char *attempt, const struct cx_list *writers_of, struct cx_list *texts,
+                       size_t most);
 
 /* Removes the reports of the tasks whose programs have exited 0. */
 void report_files_dismiss(const char *attempt);

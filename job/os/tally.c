@@ -5,6 +5,7 @@
 #include "core/programs.h"
 #include "core/writers.h"
 #include "node/launch.h"
+#include "watch/watch.h"
 
 #include <signal.h>
 #include <string.h>
@@ -174,14 +175,9 @@ bool hold_sruns(const struct hold *hold, struct cx_list *names)
 int64_t hold_program(const struct hold *hold)
 {
     const struct members *members = &hold->children->members;
-    for (int i = 0; i < members->count; i++) {
-        uint32_t hash = 0;
-        if (members->items[i].standing != STANDING_WARNED)
-            continue;
-        for (const char *at = members->items[i].name; *at; at++)
-            hash = hash * 31 + (unsigned char)*at;
-        return hash;
-    }
+    for (int i = 0; i < members->count; i++)
+        if (members->items[i].standing == STANDING_WARNED)
+            return text_hash(members->items[i].name);
     return 0;
 }
 

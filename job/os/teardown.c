@@ -4,6 +4,7 @@
 #include "core/programs.h"
 #include "core/writers.h"
 #include "node/watch.h"
+#include "os/driver.h"
 #include "os/trace.h"
 
 #include <signal.h>
@@ -104,10 +105,19 @@ static int signal_for_shell(const struct hold *hold, const struct tree *tree, in
     bool trap_comes_first = !has_child(tree, index) && !shell->substitutes && !hold->had_term;
     if (trap_comes_first && shell->caught & SIGNAL_BIT(CX_RUN_TRAPS_SIGNAL))
         return CX_RUN_TRAPS_SIGNAL;
+    if (trap_comes_first && shell->caught & SIGNAL_BIT(CX_EXIT_SIGNAL))
+        return CX_EXIT_SIGNAL;
     if (trap_comes_first && shell->caught & SIGNAL_BIT(SIGTERM) && shell->script.exits_on_term &&
         !(shell->caught & SIGNAL_BIT(CX_END_SHELL_SIGNAL)))
         return SIGTERM;
     return shell->ignored & SIGNAL_BIT(CX_END_SHELL_SIGNAL) ? SIGKILL : CX_END_SHELL_SIGNAL;
+}
+
+static bool outlives_term(const struct process *process)
+{
+    enum kind kind = kind_of(process);
+    bool survives = (process->caught | process->ignored | process->blocked) & SIGNAL_BIT(SIGTERM);
+    return survives && kind != KIND_SHELL && !kind_passes_status_on(kind);
 }
 
 static int signal_for(const struct hold *hold, const struct tree *tree, int index,
@@ -117,10 +127,7 @@ static int signal_for(const struct hold *hold, const struct tree *tree, int inde
     if (kind_of(process) == KIND_SHELL)
         return signal_for_shell(hold, tree, index);
     /* It was stopped since its child could not be traced, and would find that child's exit 0. */
-    bool survives = (process->caught | process->ignored | process->blocked) & SIGNAL_BIT(SIGTERM);
-    if (member->stopped && survives && !kind_passes_status_on(kind_of(process)))
-        return SIGKILL;
-    return SIGTERM;
+    return member->stopped && outlives_term(process) ? SIGKILL : SIGTERM;
 }
 
 static void tell(struct hold *hold, const struct tree *tree, int index)
@@ -135,16 +142,26 @@ static void tell(struct hold *hold, const struct tree *tree, int index)
         writers_would_tear(process) || (kind_of(process) == KIND_SRUN && process->writes_save);
     member->told = true;
     member->may_save = farewell_may_save(process);
-    member_signal(member, signal_for(hold, tree, index, member));
+    int signal = signal_for(hold, tree, index, member);
+    if (signal == SIGTERM && outlives_term(process))
+        driver_follow(&hold->children->members, member);
+    bool has_term_trap = process->caught & SIGNAL_BIT(SIGTERM) && !process->script.term_is_exit;
+    if (signal == CX_EXIT_SIGNAL && has_term_trap) {
+        member_stop(member); /* so that it takes both at once */
+        member_signal(member, SIGTERM);
+    }
+    member_signal(member, signal);
     member_continue(member);
 }
 
 /* A parent that has been told to end may learn of a child's end, unless it could take that for a
- * finish and carry on. Such a one would wait for ever, so it is killed in good time. */
+ * finish and carry on. If such a one does not give the child up, as driver.h has it, it would
+ * wait for ever. So it is killed in good time. */
 static void hand_over_ends(struct members *members, const struct urgency *urgency)
 {
     for (int i = 0; i < members->count; i++) {
         struct member *member = &members->items[i];
+        driver_hand_over(members, member);
         if (member->grip == GRIP_NONE || !member->ended || member->parent < 0)
             continue;
         const struct member *parent = &members->items[member->parent];

@@ -1,18 +1,52 @@
 #include "os/trace.h"
 
 #include "base/file.h"
+#include "base/proc.h"
+#include "core/programs.h"
+#include "os/driver.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+enum {
+    CALL_STOP = SIGTRAP | 0x80,
+    CALLS_AT_ONCE = 2000,
+    NEXT_CALL_NS = 2000000,
+};
+
+/* LeakSanitizer traces its own process at the exit, and fails it if it cannot. It is known by the
+ * terabytes of addresses that it reserves. */
+static bool checks_for_leaks(const struct member *member)
+{
+    char status[4096];
+    cx_proc_read(member->pid, "status", status, sizeof status);
+    return member->program->kind == KIND_PROGRAM &&
+           cx_proc_field(status, "VmSize:", 10) >= UINT64_C(4) << 30;
+}
+
 int trace_begin(struct member *member, enum grip grip)
 {
-    if (member->grip == GRIP_NONE && ptrace(PTRACE_SEIZE, member->pid, NULL, NULL) < 0)
+    void *options = (void *)(intptr_t)PTRACE_O_TRACESYSGOOD;
+    if (member->grip == GRIP_NONE &&
+        (checks_for_leaks(member) || ptrace(PTRACE_SEIZE, member->pid, NULL, options) < 0))
         return -1;
     member->grip = grip;
     return 0;
+}
+
+void trace_calls(struct member *member)
+{
+    if (trace_begin(member, member->grip == GRIP_HOLD ? GRIP_HOLD : GRIP_WATCH) < 0)
+        return;
+    member->calls = CALLS_OUTSIDE;
+    ptrace(PTRACE_INTERRUPT, member->pid, NULL, NULL);
+}
+
+static bool stops_at_calls(const struct member *member)
+{
+    return member->calls == CALLS_OUTSIDE || member->calls == CALLS_INSIDE;
 }
 
 static void hand_over_end(struct member *member)
@@ -26,8 +60,9 @@ static void resume(struct member *member, int stop)
 {
     int signal = stop & 0xff;
     bool is_event = stop >> 8 == PTRACE_EVENT_STOP;
-    void *delivered = (void *)(intptr_t)(is_event ? 0 : signal);
-    if (!is_event)
+    bool is_signal = !is_event && signal != CALL_STOP;
+    void *delivered = (void *)(intptr_t)(is_signal ? signal : 0);
+    if (is_signal)
         member->signals |= SIGNAL_BIT(signal);
     if (member->grip == GRIP_LEAVING) {
         if (ptrace(PTRACE_DETACH, member->pid, NULL, delivered) == 0)
@@ -35,7 +70,7 @@ static void resume(struct member *member, int stop)
     } else if (is_event && signal != SIGTRAP) {
         ptrace(PTRACE_LISTEN, member->pid, NULL, NULL); /* it was stopped, and is to stay so */
     } else {
-        ptrace(PTRACE_CONT, member->pid, NULL, delivered);
+        ptrace(stops_at_calls(member) ? PTRACE_SYSCALL : PTRACE_CONT, member->pid, NULL, delivered);
     }
 }
 
@@ -46,24 +81,38 @@ static int wait_status(const siginfo_t *info)
     return W_EXITCODE(0, info->si_status);
 }
 
-static void serve(struct member *member)
+/* Returns the stop that it is in, or 0. */
+static int look(struct member *member)
 {
     siginfo_t info = {0};
     if (waitid(P_PID, (id_t)member->pid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0) {
         /* Another of its threads has run exec, which ends the tracing. */
         member->grip = errno == ECHILD ? GRIP_NONE : member->grip;
-        return;
+        return 0;
     }
-    if (info.si_pid == 0)
-        return;
-    if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED) {
-        resume(member, info.si_status);
-        return;
-    }
+    if (info.si_pid == 0 || info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)
+        return info.si_status;
     member->ended = true;
     member->status = wait_status(&info);
     if (member->grip != GRIP_HOLD)
         hand_over_end(member);
+    return 0;
+}
+
+/* Calls come too fast for a turn of the shepherd's loop to be spent on each. */
+static void serve(struct members *members, struct member *member)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    for (int count = 1, stop = look(member); stop != 0; count++, stop = look(member)) {
+        if (stop == CALL_STOP)
+            driver_take_call(members, member);
+        resume(member, stop);
+        if (!stops_at_calls(member) || count == CALLS_AT_ONCE)
+            return;
+        sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = NEXT_CALL_NS});
+    }
 }
 
 int trace_serve(struct members *members)
@@ -72,7 +121,7 @@ int trace_serve(struct members *members)
     for (int i = 0; i < members->count; i++) {
         struct member *member = &members->items[i];
         if (member->grip != GRIP_NONE && !member->ended)
-            serve(member);
+            serve(members, member);
         traced += member->grip != GRIP_NONE;
     }
     return traced;
@@ -88,7 +137,9 @@ void trace_let_go(struct member *member)
         return;
     if (!member->ended) {
         member->grip = GRIP_LEAVING;
-        serve(member);
+        int stop = look(member);
+        if (stop != 0)
+            resume(member, stop);
     }
     if (member->grip != GRIP_NONE && member->ended)
         hand_over_end(member);

@@ -5,8 +5,11 @@
 
 #include "os/members.h"
 
-/* Fails where ptrace is forbidden, or the process is setuid or has a debugger. */
+/* Fails where ptrace is forbidden, or the process is setuid, has a debugger or checks for leaks. */
 int trace_begin(struct member *member, enum grip grip);
+
+/* Has it stop for driver_take_call() at each system call, until `calls` is CALLS_DONE. */
+void trace_calls(struct member *member);
 
 /* Lets every traced process go on that has stopped for us, and notes those that have ended.
  * Returns how many are still traced. */

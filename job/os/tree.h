@@ -22,6 +22,9 @@ struct watched_files {
 /* open_files.c: reads which of those files, and which pipes, each has open. */
 int tree_read_files(struct tree *tree, const struct watched_files *files);
 
+/* Whether a real path is one of `outputs`, or below one. They may be NULL. */
+bool path_is_output(const char *path, const struct cx_list *outputs);
+
 /* The output that tree_read_files() has found a process writing. False if there is none. */
 bool process_output(const struct process *process, char path[PATH_MAX]);
 

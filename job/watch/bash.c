@@ -2,20 +2,30 @@
  * shell they are NULL. */
 #include "watch/watch.h"
 
-#include <limits.h>
 #include <string.h>
 
 extern char *expand_string_to_string(char *string, int quoted) __attribute__((weak));
 extern int signal_is_trapped(int signal) __attribute__((weak));
 extern void set_signal(int signal, const char *action) __attribute__((weak));
+extern void xfree(void *memory) __attribute__((weak));
+extern char return_catch[] __attribute__((weak)); /* where `return` jumps to */
+extern int return_catch_value __attribute__((weak));
+
+typedef void jumper(void *place, int value);
+extern jumper plain_jump __asm__("_longjmp");
+
+static struct {
+    const struct shell *shell;
+    jumper *jump;
+    struct command failed; /* the last work of a function, if that has failed; or its pid is 0 */
+} bash;
 
 enum {
     EXIT_TRAP = 0,
     IN_DOUBLE_QUOTES = 1,
 };
 
-/* Puts one element of an array, and returns whether there is one. The process is about to exec, so
- * nothing is freed. */
+/* Puts one element of an array, and returns whether there is one. */
 static bool put_element(struct text *text, const char *key, const char *array, int index)
 {
     char buffer[64] = "";
@@ -25,11 +35,19 @@ static bool put_element(struct text *text, const char *key, const char *array, i
     text_add(&expression, "[");
     text_add_number(&expression, index);
     text_add(&expression, "]-}");
-    const char *value = expand_string_to_string(buffer, IN_DOUBLE_QUOTES);
-    if (!value || !value[0])
-        return false;
-    text_put(text, key, value, PATH_MAX);
-    return true;
+    char *value = expand_string_to_string(buffer, IN_DOUBLE_QUOTES);
+    bool exists = value && value[0];
+    if (exists)
+        text_put(text, key, value, PATH_MAX);
+    if (xfree)
+        xfree(value);
+    return exists;
+}
+
+void bash_begin(const struct shell *shell)
+{
+    bash.shell = shell;
+    *(void **)&bash.jump = next_function("__longjmp_chk");
 }
 
 bool bash_is_here(void)
@@ -53,6 +71,47 @@ void bash_put_frames(struct text *text)
             return;
         }
     }
+}
+
+void bash_note_end(const struct command *command)
+{
+    if (command->status != 0 && strstr(command->text, "\tfunction="))
+        bash.failed = *command;
+    else if (!strstr(command->text, "\tword=sleep\t"))
+        bash.failed.pid = 0;
+}
+
+/* A script's text cannot tell whether a function that tests a failure, or tries again, has made it
+ * good. So the failure is reported again when a call that it happened in returns one. */
+static void note_return(void)
+{
+    char buffers[2][COMMAND_TEXT_SIZE] = {"", ""};
+    struct text frames = {buffers[0], 0, sizeof buffers[0]};
+    struct text more = {buffers[1], 0, sizeof buffers[1]};
+    bash_put_frames(&frames);
+    text_add(&frames, "word=");
+    char *call = strchr(frames.data, '\t');
+    const char *found = call ? strstr(bash.failed.text, call) : NULL;
+    if (found && return_catch_value == 0)
+        bash.failed.pid = 0;
+    if (!found || return_catch_value == 0)
+        return;
+    int calls = 1;
+    for (const char *at = bash.failed.text; (at = strstr(at, "\tfunction=")) && at < found; at++)
+        calls++;
+    *call = '\0';
+    text_put_number(&more, "returned", calls);
+    text_put(&more, "return_line", frames.data + strlen("line="), COMMAND_TEXT_SIZE);
+    command_report(bash.shell, &bash.failed, more.data);
+}
+
+EXPORT _Noreturn jumper __longjmp_chk;
+void __longjmp_chk(void *place, int value)
+{
+    if (place == return_catch && bash.failed.pid != 0)
+        note_return();
+    (bash.jump ? bash.jump : plain_jump)(place, value);
+    __builtin_unreachable();
 }
 
 /* A trap that is set for both TERM and EXIT runs once. */

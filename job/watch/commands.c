@@ -1,6 +1,7 @@
 #include "watch/watch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -12,23 +13,45 @@ enum {
 };
 
 static struct table {
-    _Atomic int used; /* no slot from here on has ever been taken */
+    struct shell shell; /* only where the shepherd shares the table */
+    _Atomic int used;   /* no slot from here on has ever been taken */
     _Atomic int runs[COUNTERS];
     _Atomic pid_t pids[MAX_COMMANDS]; /* 0 for a free slot */
     struct command commands[MAX_COMMANDS];
 } * table;
 
-bool commands_begin(void)
+static bool map(int fd)
 {
-    void *memory = mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    int flags = MAP_SHARED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
+    void *memory = mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE, flags, fd, 0);
     table = memory == MAP_FAILED ? NULL : memory;
     return table != NULL;
 }
 
+bool commands_create(int fd)
+{
+    return ftruncate(fd, sizeof *table) == 0 && map(fd);
+}
+
+bool commands_begin(const char *path, const struct shell *shell)
+{
+    int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    bool is_mapped = map(fd);
+    if (fd >= 0 && is_mapped)
+        table->shell = *shell;
+    if (fd >= 0)
+        close(fd);
+    return is_mapped;
+}
+
+const struct shell *commands_shell(void)
+{
+    return &table->shell;
+}
+
 struct command *command_find(pid_t pid)
 {
-    for (int i = 0; i < table->used; i++)
+    for (int i = 0; table && i < table->used; i++)
         if (table->pids[i] == pid)
             return &table->commands[i];
     return NULL;
@@ -38,6 +61,7 @@ static bool take_slot(int index, pid_t owner, pid_t pid)
 {
     if (!atomic_compare_exchange_strong(&table->pids[index], &owner, pid))
         return false;
+    table->commands[index].pid = pid;
     for (int used = table->used; used <= index;)
         atomic_compare_exchange_strong(&table->used, &used, index + 1);
     return true;
@@ -68,8 +92,5 @@ void command_remove(const struct command *command)
 
 int command_count_run(const char *text)
 {
-    uint32_t hash = 0;
-    for (; *text; text++)
-        hash = hash * 31 + (unsigned char)*text;
-    return ++table->runs[hash % COUNTERS];
+    return ++table->runs[text_hash(text) % COUNTERS];
 }

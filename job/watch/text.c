@@ -47,3 +47,17 @@ void text_put_number(struct text *text, const char *key, int64_t number)
     text_add_number(&(struct text){digits, 0, sizeof digits}, number);
     text_put(text, key, digits, sizeof digits);
 }
+
+bool is_named(const char *path, const char *name)
+{
+    const char *slash = strrchr(path, '/');
+    return strcmp(slash ? slash + 1 : path, name) == 0;
+}
+
+uint32_t text_hash(const char *string)
+{
+    uint32_t hash = 0;
+    for (; *string; string++)
+        hash = hash * 31 + (unsigned char)*string;
+    return hash;
+}

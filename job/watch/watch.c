@@ -1,155 +1,94 @@
-/* The calls of the C library that the watch stands in front of, and its reports. */
+/* The calls of the C library that the watch stands in front of. */
 #include "watch/watch.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
+#include <spawn.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
-
-#define EXPORT __attribute__((visibility("default")))
-#define PRELOAD "LD_PRELOAD"
 
 /* In a shell that has not loaded it, nothing else can have been preloaded with its help either. */
 #pragma weak dlsym
 
 enum {
-    SHELL_TEXT_SIZE = 32768, /* this shell and its callers */
     LONGEST_ARGUMENT = 8192, /* the text of sh -c */
     MAX_ARGUMENTS = 6,
     STAGE_WORDS = 4,
 };
 
-typedef int runner(const char *path, char *const arguments[], char *const environment[]);
+typedef int spawner(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
+                    const posix_spawnattr_t *attributes, char *const arguments[],
+                    char *const environment[]);
 
 static struct {
     bool active;   /* in a shell */
     bool hands_on; /* in a wrapper */
-    char dir[PATH_MAX];
-    char lines[SHELL_TEXT_SIZE];
+    struct shell shell;
     runner *execve;
+    spawner *spawn;
 } watch;
 
-static int64_t now_ms(void)
+void *next_function(const char *name)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+    return dlsym ? dlsym(RTLD_NEXT, name) : NULL;
 }
 
-static char *value_of(char *entry, const char *name)
+/* Its script is its first argument that is a file; or its input, where it has no operand. Returns
+ * whether it was an argument. */
+static bool find_script(const char *cwd, char *const arguments[])
 {
-    size_t size = strlen(name);
-    return strncmp(entry, name, size) == 0 && entry[size] == '=' ? entry + size + 1 : NULL;
-}
-
-/* Leaves the environment as it would have been without the watch. */
-static void take_variables(char **environment, struct text *lines)
-{
-    char **kept = environment;
-    for (char **entry = environment; *entry; entry++) {
-        char *preload = value_of(*entry, PRELOAD);
-        char *ours = preload ? strstr(preload, CX_WATCH) : NULL;
-        if (value_of(*entry, CX_WATCH_DIR_VARIABLE))
-            text_add(&(struct text){watch.dir, 0, sizeof watch.dir},
-                     value_of(*entry, CX_WATCH_DIR_VARIABLE));
-        else if (value_of(*entry, CX_WATCH_CALLERS_VARIABLE))
-            text_add(lines, value_of(*entry, CX_WATCH_CALLERS_VARIABLE));
-        else if (!ours || ours != preload)
-            *kept++ = *entry;
-        if (ours && ours != preload)
-            ours[-1] = '\0';
+    struct text path = {watch.shell.script, 0, sizeof watch.shell.script};
+    bool has_operand = false;
+    for (char *const *at = arguments + 1; *at; at++) {
+        const char *word = *at;
+        if (word[0] == '-' && word[1] != '-' && strchr(word, 'c'))
+            return false;
+        has_operand |= word[0] != '-';
+        if (word[0] == '-' || access(word, R_OK) < 0)
+            continue;
+        if (is_named(word, CX_SPOOLED_SCRIPT))
+            return true; /* it stays as it is */
+        text_add(&path, word[0] == '/' ? "" : cwd);
+        text_add(&path, "/");
+        text_add(&path, word);
+        return true;
     }
-    while (*kept)
-        *kept++ = NULL;
+    if (!has_operand)
+        syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/fd/0", path.data, path.capacity - 1);
+    return false;
 }
 
-static bool is_named(const char *path, const char *name)
+static void begin_shell(char *const arguments[], const char *table)
 {
-    const char *slash = strrchr(path, '/');
-    return strcmp(slash ? slash + 1 : path, name) == 0;
-}
-
-static void put_shell(struct text *lines, char *const arguments[])
-{
+    struct shell *shell = &watch.shell;
+    struct text lines = {shell->lines, strlen(shell->lines), sizeof shell->lines};
     char cwd[PATH_MAX] = "/";
     syscall(SYS_getcwd, cwd, sizeof cwd);
-    text_put(lines, "shell", cwd, sizeof cwd);
+    text_put(&lines, "shell", cwd, sizeof cwd);
     for (int i = 0; i < MAX_ARGUMENTS && arguments[i]; i++)
-        text_put(lines, "argument", arguments[i], LONGEST_ARGUMENT);
+        text_put(&lines, "argument", arguments[i], LONGEST_ARGUMENT);
+    memset(shell->script, 0, sizeof shell->script);
+    if (cx_is_shell(arguments[0]) && find_script(cwd, arguments))
+        dash_begin();
+    watch.active = lines.size < SHELL_TEXT_SIZE / 2 && commands_begin(table, shell);
 }
 
 __attribute__((constructor)) static void begin(int count, char **arguments, char **environment)
 {
-    struct text lines = {watch.lines, 0, sizeof watch.lines};
-    if (dlsym)
-        *(void **)&watch.execve = dlsym(RTLD_NEXT, "execve");
+    *(void **)&watch.execve = next_function("execve");
+    *(void **)&watch.spawn = next_function("posix_spawn");
+    bash_begin(&watch.shell);
     if (count < 1)
         return;
-    take_variables(environment, &lines);
-    watch.hands_on = watch.dir[0] && cx_is_wrapper(arguments[0]);
-    if (watch.hands_on)
-        return;
-    put_shell(&lines, arguments);
-    bool has_room = lines.size < SHELL_TEXT_SIZE / 2;
-    watch.active = has_room && watch.dir[0] && cx_is_shell(arguments[0]) && commands_begin();
-}
-
-static void write_lines(int fd, const char *lines)
-{
-    if (write(fd, lines, strlen(lines)) < 0)
-        return; /* the shepherd takes an empty report for a failure */
-}
-
-static void report(const struct command *command, pid_t pid, int status)
-{
-    char buffers[3][PATH_MAX + 64];
-    struct text draft = {buffers[0], 0, sizeof buffers[0]};
-    struct text path = {buffers[1], 0, sizeof buffers[1]};
-    struct text end = {buffers[2], 0, sizeof buffers[2]};
-    struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
-    text_add(&path, watch.dir);
-    text_add(&path, "/");
-    text_add_number(&path, (int64_t)time.tv_sec * 1000000000 + time.tv_nsec);
-    text_add(&path, "-");
-    text_add_number(&path, pid);
-    text_add(&draft, path.data);
-    text_add(&draft, CX_WATCH_DRAFT_SUFFIX);
-    text_put_number(&end, "status", status);
-    text_put_number(&end, "ms", now_ms() - command->started_ms);
-    text_put_number(&end, "pid", pid);
-    text_put_number(&end, "killed", command->killed);
-
-    syscall(SYS_mkdirat, AT_FDCWD, watch.dir, 0700);
-    int fd = open(draft.data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return;
-    write_lines(fd, watch.lines);
-    write_lines(fd, command->text);
-    write_lines(fd, end.data);
-    close(fd);
-    rename(draft.data, path.data);
-}
-
-/* Only spares the file system the failures of small commands; the shepherd decides. */
-static bool may_be_work(const struct command *command, int status)
-{
-    static const char *const signs[] = {"srun",     "mpi",      "python", "gmx",   "xargs",
-                                        "torchrun", "=stage\t", "=-m\t",  ".py\t", ".R\t",
-                                        ".r\t",     ".jl\t",    ".pl\t",  ".js\t", ".jar\t"};
-    if (WIFSIGNALED(status) || WEXITSTATUS(status) > 128)
-        return WTERMSIG(status) != SIGPIPE;
-    for (size_t i = 0; i < sizeof signs / sizeof *signs; i++)
-        if (strstr(command->text, signs[i]))
-            return true;
-    return now_ms() - command->started_ms >= CX_WORK_MS;
+    bool is_wrapper = cx_is_wrapper(arguments[0]);
+    const char *table = variables_take(environment, &watch.shell, is_wrapper);
+    watch.hands_on = watch.shell.dir[0] && is_wrapper;
+    if (watch.shell.dir[0] && (cx_is_shell(arguments[0]) || cx_is_find(arguments[0])))
+        begin_shell(arguments, table);
 }
 
 static pid_t reap(pid_t wanted, int *status, int options, struct rusage *usage)
@@ -164,8 +103,13 @@ static pid_t reap(pid_t wanted, int *status, int options, struct rusage *usage)
     struct command *command = watch.active && has_ended ? command_find(pid) : NULL;
     if (command) {
         int saved = errno;
-        if (own_status != 0 && may_be_work(command, own_status))
-            report(command, pid, own_status);
+        command->status = own_status;
+        command->ended_ms = command_clock();
+        bool may_be_work = command_may_be_work(&watch.shell, command);
+        if (may_be_work && own_status != 0)
+            command_report(&watch.shell, command, "");
+        if (may_be_work)
+            bash_note_end(command);
         command_remove(command);
         errno = saved;
     }
@@ -207,47 +151,6 @@ static int run(const char *path, char *const arguments[], char *const environmen
     return (int)syscall(SYS_execve, path, arguments, environment);
 }
 
-/* Hands the watch on to a shell, or else tells an srun where it stands. */
-static int run_with_callers(runner *start, const char *path, char *const arguments[],
-                            char *const environment[], const char *command, bool is_shell)
-{
-    char buffers[2][2 * PATH_MAX];
-    char lines[SHELL_TEXT_SIZE / 2 + COMMAND_TEXT_SIZE + 64];
-    struct text preload = {buffers[0], 0, sizeof buffers[0]};
-    struct text dir = {buffers[1], 0, sizeof buffers[1]};
-    struct text callers = {lines, 0, sizeof lines};
-    size_t count = 0;
-    while (environment[count])
-        count++;
-    char **entries = __builtin_alloca((count + 4) * sizeof *entries);
-    char **end = entries;
-    text_add(&preload, is_named(path, "clustrix") ? CX_WATCH_STAGE_VARIABLE "=" : PRELOAD "=");
-    for (size_t i = 0; i < count; i++) {
-        const char *theirs = is_shell ? value_of(environment[i], PRELOAD) : NULL;
-        if (theirs && strlen(theirs) > PATH_MAX)
-            return start(path, arguments, environment);
-        if (theirs) {
-            text_add(&preload, theirs);
-            text_add(&preload, ":");
-        } else if (!value_of(environment[i], CX_WATCH_SRUN_VARIABLE)) {
-            *end++ = environment[i];
-        }
-    }
-    text_add(&preload, CX_WATCH);
-    text_add(&dir, CX_WATCH_DIR_VARIABLE "=");
-    text_add(&dir, watch.dir);
-    text_add(&callers, is_shell ? CX_WATCH_CALLERS_VARIABLE "=" : CX_WATCH_SRUN_VARIABLE "=");
-    text_add(&callers, watch.lines);
-    text_add(&callers, command);
-    *end++ = callers.data;
-    if (is_shell) {
-        *end++ = preload.data;
-        *end++ = dir.data;
-    }
-    *end = NULL;
-    return start(path, arguments, entries);
-}
-
 /* clustrix stage NAME -- COMMAND... */
 static bool is_stage_of_shell(const char *path, char *const arguments[])
 {
@@ -258,44 +161,61 @@ static bool is_stage_of_shell(const char *path, char *const arguments[])
            cx_leads_to_shell(arguments[STAGE_WORDS], arguments + STAGE_WORDS);
 }
 
-/* bash runs a script that has no #! line in this very process, without an exec. */
-static void become_shell(const struct command *command, const char *path)
+/* Fills in `command`, and then runs it. */
+static int run_command(const struct start *start, struct command *command)
 {
-    struct text lines = {watch.lines, strlen(watch.lines), sizeof watch.lines};
-    text_add(&lines, command->text);
-    put_shell(&lines, (char *[]){"bash", (char *)path, NULL});
-    watch.active = lines.size < SHELL_TEXT_SIZE / 2;
-    errno = ENOEXEC;
-}
-
-EXPORT int execve(const char *path, char *const argv[], char *const envp[])
-{
-    if (watch.hands_on && envp && cx_leads_to_shell(path, argv))
-        return run_with_callers(run, path, argv, envp, "", true);
-    struct command *command = watch.active && envp ? command_add(getpid()) : NULL;
-    if (!command)
-        return run(path, argv, envp);
     struct text text = {command->text, 0, sizeof command->text};
+    char line[CX_FIRST_LINE_SIZE];
+    char *const *words = start->arguments;
     bool has_srun = false;
     command->text[0] = '\0';
     command->killed = false;
     bash_put_frames(&text);
-    for (int i = 0; argv[i] && i < CX_WATCH_WORDS; i++) {
-        text_put(&text, "word", argv[i], CX_WATCH_WORD_SIZE);
-        has_srun |= is_named(argv[i], "srun");
+    for (int i = 0; words[i] && i < CX_WATCH_WORDS; i++) {
+        text_put(&text, "word", words[i], CX_WATCH_WORD_SIZE);
+        has_srun |= is_named(words[i], "srun");
     }
     text_put_number(&text, "run", command_count_run(command->text));
-    command->started_ms = now_ms();
-    bool is_shell = cx_leads_to_shell(path, argv) || is_stage_of_shell(path, argv);
+    command->started_ms = command_clock();
+    bool is_shell = cx_leads_to_shell(start->path, words) || is_stage_of_shell(start->path, words);
     if (is_shell || has_srun)
-        run_with_callers(run, path, argv, envp, command->text, is_shell);
-    else
-        run(path, argv, envp);
-    if (errno == ENOEXEC && bash_is_here())
-        become_shell(command, path);
-    else
+        return run_with_callers(&watch.shell, start, command->text, is_shell);
+    const char *interpreter =
+        words[0] && strchr(words[0], '/') ? cx_interpreter(words[0], line) : "";
+    if (interpreter[0])
+        text_put(&text, "interpreter", interpreter, sizeof line);
+    return start->run(start->path, words, start->environment);
+}
+
+static int replace_process(const struct start *start)
+{
+    char *const *words = start->arguments;
+    if (watch.hands_on && start->environment && cx_leads_to_shell(start->path, words))
+        return run_with_callers(&watch.shell, start, "", true);
+    struct command *command = watch.active && start->environment ? command_add(getpid()) : NULL;
+    if (!command)
+        return start->run(start->path, words, start->environment);
+    run_command(start, command);
+    int failure = errno;
+    if (failure == ENOEXEC && bash_is_here()) {
+        /* bash runs a script that has no #! line in this very process, without an exec. */
+        struct shell *shell = &watch.shell;
+        text_add(&(struct text){shell->lines, strlen(shell->lines), sizeof shell->lines},
+                 command->text);
+        begin_shell((char *[]){"bash", (char *)start->path, NULL}, NULL);
+    } else if (failure != ENOEXEC && words[0] && strchr(words[0], '/')) {
+        text_put_number(&(struct text){command->text, strlen(command->text), sizeof command->text},
+                        "missing", 1);
+    } else {
         command_remove(command);
+    }
+    errno = failure;
     return -1;
+}
+
+EXPORT int execve(const char *path, char *const argv[], char *const envp[])
+{
+    return replace_process(&(struct start){run, path, argv, envp});
 }
 
 /* tcsh starts its commands with this. */
@@ -304,10 +224,41 @@ EXPORT int execv(const char *path, char *const argv[])
     return execve(path, argv, environ);
 }
 
-/* And wrappers with this. */
+/* And wrappers and find with this. */
 EXPORT int execvp(const char *file, char *const argv[])
 {
-    if (watch.hands_on && environ && cx_leads_to_shell(file, argv))
-        return run_with_callers(execvpe, file, argv, environ, "", true);
-    return execvpe(file, argv, environ);
+    return replace_process(&(struct start){execvpe, file, argv, environ});
+}
+
+/* The other arguments of the posix_spawn() under way. A shell has only one thread. */
+static struct {
+    pid_t *pid;
+    const posix_spawn_file_actions_t *actions;
+    const posix_spawnattr_t *attributes;
+} spawning;
+
+static int spawn(const char *path, char *const arguments[], char *const environment[])
+{
+    return watch.spawn(spawning.pid, path, spawning.actions, spawning.attributes, arguments,
+                       environment);
+}
+
+/* ksh starts its commands with this, and reaps none until it has noted the pid. */
+EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,
+                       const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
+{
+    if (!watch.active || !watch.spawn || !pid || !envp)
+        return (watch.spawn ? watch.spawn : posix_spawnp)(pid, path, file_actions, attrp, argv,
+                                                          envp);
+    struct command command = {0};
+    spawning.pid = pid;
+    spawning.actions = file_actions;
+    spawning.attributes = attrp;
+    int failure = run_command(&(struct start){spawn, path, argv, envp}, &command);
+    struct command *slot = failure == 0 ? command_add(*pid) : NULL;
+    if (slot) {
+        command.pid = *pid;
+        *slot = command;
+    }
+    return failure;
 }

@@ -8,9 +8,26 @@
 
 #include "node/watch.h"
 
+#include <limits.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+enum {
+    SHELL_TEXT_SIZE = 32768,
+    COMMAND_TEXT_SIZE = 4000,
+};
+
+struct shell {
+    char dir[PATH_MAX];          /* for its reports */
+    char lines[SHELL_TEXT_SIZE]; /* its callers and itself */
+    char script[PATH_MAX];       /* to be copied into its reports; or "" */
+};
+
+/* watch.c: the function that ours of this name stands in front of; or NULL. */
+void *next_function(const char *name);
 
 /* text.c: lines of format/fields.h, joined by tabs. A line that does not fit is left out. */
 struct text {
@@ -23,27 +40,64 @@ void text_add(struct text *text, const char *string);
 void text_add_number(struct text *text, int64_t number);
 void text_put(struct text *text, const char *key, const char *value, size_t limit);
 void text_put_number(struct text *text, const char *key, int64_t number);
+uint32_t text_hash(const char *string);
+bool is_named(const char *path, const char *name);
 
 /* commands.c: the commands that are running, in memory that a shell shares with its subshells. */
-enum {
-    COMMAND_TEXT_SIZE = 4000
-};
-
 struct command {
+    pid_t pid;
+    int status; /* once it has ended */
     int64_t started_ms;
+    int64_t ended_ms;
     bool killed;
     char text[COMMAND_TEXT_SIZE];
 };
 
-bool commands_begin(void);
+/* For the batch shepherd: makes the empty file at `fd` the table. */
+bool commands_create(int fd);
+
+/* For a shell: `path` is that file, or NULL. */
+bool commands_begin(const char *path, const struct shell *shell);
+
+const struct shell *commands_shell(void);
 struct command *command_add(pid_t pid);  /* NULL if there is no room */
 struct command *command_find(pid_t pid); /* or NULL */
 void command_remove(const struct command *command);
 int command_count_run(const char *text);
 
-/* bash.c: these do nothing in another shell. */
+/* report.c */
+int64_t command_clock(void);
+
+/* Only spares the file system the failures of small commands; the shepherd decides. */
+bool command_may_be_work(const struct shell *shell, const struct command *command);
+
+/* `more` has further lines. */
+void command_report(const struct shell *shell, const struct command *command, const char *more);
+
+/* variables.c */
+typedef int runner(const char *path, char *const arguments[], char *const environment[]);
+
+struct start {
+    runner *run;
+    const char *path;
+    char *const *arguments;
+    char *const *environment;
+};
+
+/* Leaves the environment as it would have been without the watch. Returns the table's path, or
+ * NULL. */
+const char *variables_take(char **environment, struct shell *shell, bool hands_on);
+
+/* Hands the watch on to a shell, or else tells an srun where it stands. */
+int run_with_callers(const struct shell *shell, const struct start *start, const char *command,
+                     bool is_shell);
+
+/* bash.c and dash.c: these do nothing in another shell. */
+void bash_begin(const struct shell *shell);
 bool bash_is_here(void);
 void bash_put_frames(struct text *text);
+void bash_note_end(const struct command *command);
 void bash_set_trap(void);
+void dash_begin(void);
 
 #endif

@@ -32,6 +32,11 @@ bool cx_is_wrapper(const char *path)
     return is_among(path, CX_WRAPPERS);
 }
 
+bool cx_is_find(const char *path)
+{
+    return is_among(path, "find");
+}
+
 /* Ends the word at *cursor with a NUL, moves past it, and returns it. */
 static char *take_word(char **cursor)
 {
@@ -42,18 +47,16 @@ static char *take_word(char **cursor)
     return word;
 }
 
-bool cx_starts_shell(const char *path)
+const char *cx_interpreter(const char *path, char line[CX_FIRST_LINE_SIZE])
 {
-    char line[128] = "";
-    if (cx_is_shell(path))
-        return true;
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
-        return false;
-    ssize_t size = read(fd, line, sizeof line - 1);
+        return "";
+    ssize_t size = read(fd, line, CX_FIRST_LINE_SIZE - 1);
     close(fd);
     if (size < 2 || strncmp(line, "#!", 2) != 0)
-        return false;
+        return "";
+    line[size] = '\0';
     line[strcspn(line, "\n")] = '\0';
     char *cursor = line + 2;
     const char *word = take_word(&cursor);
@@ -61,11 +64,20 @@ bool cx_starts_shell(const char *path)
         do
             word = take_word(&cursor);
         while (word[0] == '-');
-    return cx_is_shell(word);
+    return file_name(word);
+}
+
+bool cx_starts_shell(const char *path)
+{
+    char line[CX_FIRST_LINE_SIZE];
+    return cx_is_shell(path) || cx_is_shell(cx_interpreter(path, line));
 }
 
 bool cx_leads_to_shell(const char *path, char *const arguments[])
 {
+    for (int i = 0; cx_is_find(path) && arguments[i]; i++)
+        if (strncmp(arguments[i], "-exec", strlen("-exec")) == 0)
+            return true;
     if (!cx_is_wrapper(path))
         return cx_starts_shell(path);
     for (int i = 1; arguments[0] && i < CX_WATCH_WORDS && arguments[i]; i++) {

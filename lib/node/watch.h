@@ -3,14 +3,22 @@
  * the batch shepherd, which reads the script to see whether the failure was handled.
  *
  * A report is a file in the attempt's exits/, in lines of format/fields.h that are joined by tabs.
- * For each shell from the batch script's inward, it has
+ * It starts with resumed=NAME for each program that an earlier attempt has interrupted. Then, for
+ * each shell from the batch script's inward, it has
  *
  *   shell=CWD  argument=...   the shell, as it was started
  *   word=...  run=N           the command that it ran, and how often it has run just that
  *   line=N  source=FILE  function=NAME      where, from the innermost call outward; bash only
  *
- * and then status (a wait status), ms, pid, killed=1 if the script had sent it a signal, and
- * unwatched=1 if the outermost shell is not the batch script's. */
+ * and then
+ *
+ *   status=N  ms=N  pid=N     how it ended, as a wait status, and how long it ran
+ *   killed=1                  the script had sent it a signal
+ *   interpreter=NAME          from its #! line
+ *   missing=1                 its path could not be run
+ *   returned=N  return_line=N      the Nth call has since returned a failure; bash only
+ *   text=...                  the innermost shell's script, in pieces, since it may be short-lived
+ *   unwatched=1               the outermost shell is not the batch script's */
 #ifndef CX_WATCH_H
 #define CX_WATCH_H
 
@@ -22,6 +30,9 @@
 /* These go with LD_PRELOAD, and the watch takes all three out of the shell's environment. */
 #define CX_WATCH_DIR_VARIABLE "SLURM_CLUSTRIX_EXITS"
 #define CX_WATCH_CALLERS_VARIABLE "SLURM_CLUSTRIX_CALLERS" /* the lines so far, joined by tabs */
+
+/* Given to the batch script's shell: the file in which to share its commands with the shepherd. */
+#define CX_WATCH_TABLE_VARIABLE "SLURM_CLUSTRIX_COMMANDS"
 
 /* Given to an srun that a watched shell has started: the lines so far, for its tasks' shells. */
 #define CX_WATCH_SRUN_VARIABLE "SLURM_CLUSTRIX_WATCHED"
@@ -42,18 +53,27 @@ enum {
     CX_WATCH_FRAMES = 8,
     CX_WATCH_WORDS = 40,
     CX_WATCH_WORD_SIZE = 200,
+    CX_FIRST_LINE_SIZE = 128,
 
     /* Ends a shell where it stands. bash runs its EXIT trap first. */
     CX_END_SHELL_SIGNAL = SIGVTALRM,
     /* In a bash that has traps, the watch sets one for this real-time signal. It runs the TERM
      * trap and exits with 143, which the EXIT trap then sees. */
     CX_RUN_TRAPS_SIGNAL = 61,
+    /* In dash, the watch sets `exit 143` as the trap for this one. A pending TERM's runs first. */
+    CX_EXIT_SIGNAL = 62,
 };
 
 /* Whether a file's name is that of a shell. */
 bool cx_is_shell(const char *path);
 
 bool cx_is_wrapper(const char *path);
+
+/* It drops the statuses of what it runs, so it is watched as a shell with no script. */
+bool cx_is_find(const char *path);
+
+/* The name of the program in a file's #! line, which points into `line`; or "". */
+const char *cx_interpreter(const char *path, char line[CX_FIRST_LINE_SIZE]);
 
 /* Whether running this file starts a shell: it is one, or its #! line names one. Safe between fork
  * and exec. */

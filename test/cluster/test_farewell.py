@@ -1,5 +1,7 @@
 """An attempt ends no worse than under plain Slurm: with EXIT traps, and a TERM for everybody."""
 
+import textwrap
+
 import pytest
 from harness.counter import NEXT_LINE, request_save
 from harness.work import ROWS, SUM, assert_resumed, assert_right, cases, submit_work
@@ -19,6 +21,7 @@ COPY_BACK = f"""
 """
 WORK = '$WORK 1 rows >"$scratch/rows"'
 PLAIN = COPY_BACK % ("", "EXIT", WORK)
+DASH = textwrap.dedent(COPY_BACK % ("", "%s", WORK))
 
 # Name: a script with a trap, and how the job runs it; None if it is the batch script.
 TRAPS = {
@@ -32,6 +35,9 @@ TRAPS = {
     "subshell": (PLAIN, "( . ./inner )"),
     "task": (PLAIN, "srun ./inner"),
     "below_a_driver": (PLAIN, "launcher 1 ./inner"),
+    "dash": ("#!/bin/sh" + DASH % "EXIT", None),
+    "dash_also_for_term": ("#!/bin/sh" + DASH % "EXIT INT TERM", None),
+    "dash_task": ("#!/bin/sh" + DASH % "EXIT", "srun ./inner"),
 }
 LOCK = f"""
     mkdir lock || exit 0
@@ -95,6 +101,51 @@ def test_the_traps_of_nested_shells_all_run_and_cannot_claim_a_success(user):
     request_save(job)
     assert_resumed(job)
     assert sorted(user.read("traps").split()) == sorted(["inner", "on", "outer"] * 2)
+
+
+@pytest.mark.parametrize("shell", ["bash", "sh"])
+def test_a_term_trap_that_does_not_exit_runs_before_the_exit_trap(user, shell):
+    job = submit_work(user, f"""#!/bin/{shell}
+        trap 'echo term >>traps' TERM
+        trap 'echo exit $? >>traps' EXIT
+        $WORK 1 >"$CLUSTRIX_RESULT"
+        echo on >>traps
+    """)
+    request_save(job)
+    assert_resumed(job)
+    assert user.read("traps") == "term\nexit 143\non\nexit 0\n"
+
+
+CLEANING_DRIVER = """#!/usr/bin/python3
+import os, signal, subprocess, sys
+signal.signal(signal.SIGTERM, lambda *_: %s)
+work = [os.environ["WORK"], "1", "--out=" + os.environ["CLUSTRIX_RESULT"]]
+os.mkdir("lock")
+try:
+    %s
+finally:
+    %s
+    os.rmdir("lock")
+"""
+# Name: what it does on TERM, its work, and how its clean-up begins.
+CLEAN_UPS = {
+    "run": ("sys.exit(143)", "subprocess.run(work, check=True)", "pass"),
+    "terminate": ("sys.exit(0)", "child = subprocess.Popen(work); child.wait()",
+                  "child.terminate(); child.wait(60)"),
+    "forward": ("child.terminate()", "child = subprocess.Popen(work); "
+                "os.path.exists('marker') or child.wait() or open('marker', 'w')", "pass"),
+    "waitid": ("child.kill()", "child = subprocess.Popen(work); os.path.exists('marker') or "
+               "os.waitid(os.P_ALL, 0, os.WEXITED).si_status or open('marker', 'w')", "pass"),
+}
+
+
+@pytest.mark.parametrize("name, launch", [
+    *((name, "") for name in CLEAN_UPS), ("run", "srun"), ("run", "exec")])
+def test_a_drivers_clean_up_may_wait_for_its_child(user, name, launch):
+    user.script(CLEANING_DRIVER % CLEAN_UPS[name], "driver")
+    job = submit_work(user, f"{launch} ./driver")
+    request_save(job)
+    assert_resumed(job)
 
 
 @pytest.mark.parametrize("launch", [

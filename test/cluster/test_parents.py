@@ -1,7 +1,7 @@
 """No parent takes a save for a finish, whatever it is written in."""
 
 import pytest
-from harness import PLUGIN, program
+from harness import PLUGIN, SOURCE, program
 from harness.counter import request_save
 from harness.work import (assert_resumed, assert_resumed_or_stopped, assert_stopped, cases, needs,
                           submit_work)
@@ -89,6 +89,14 @@ def test_drivers_where_ptrace_is_refused(private_cluster, launch, names):
     assert trial.user.clustrix("result", trial).stdout == "-1\n"
     for job in jobs:
         assert_resumed(job)
+
+
+def test_a_program_that_checks_for_leaks_saves(user):
+    user.run("cc", "-D_GNU_SOURCE", "-fsanitize=leak", "-o", "checked",
+             SOURCE / "test/programs/work.c")
+    job = submit_work(user, './checked 1 >"$CLUSTRIX_RESULT"')
+    request_save(job)
+    assert_resumed(job)
 
 
 def submit_snakemake(user, flags):

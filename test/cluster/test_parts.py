@@ -40,17 +40,19 @@ def test_one_finishes_and_the_other_saves(user, pair):
 @pytest.mark.parametrize("pair, save", [
     ("programs", "--apart --late=3"), ("ranks", "--apart --late=3"),
     ("programs", "--state=state"), ("steps", "--state=state"),
-    ("ranks", "--apart --state=state --exit=85")])
+    ("ranks", "--apart --state=state --exit=85"), ("ranks", "--apart --state=state"),
+    ("mpirun", "--apart --state=$SLURM_JOB_ID.ckpt")])
 def test_a_save_that_is_late_or_elsewhere_is_no_finish(user, pair, save):
     assert_resumed(submit_pair(user, pair, "--apart --done", save), BOTH)
 
 
+@pytest.mark.parametrize("save", ["", "--state=state"])
 @pytest.mark.parametrize("launch", ["", "srun"])
-def test_a_program_that_was_not_warned_speaks_for_no_other(user, launch):
-    user.write("both", """
-        (until [ -e "$CLUSTRIX_STOP" -o "$CLUSTRIX_RESUME" ]; do sleep 0.1; done
+def test_a_program_that_was_not_warned_speaks_for_no_other(user, launch, save):
+    user.write("both", f"""
+        (until [ -e "$CLUSTRIX_STOP" -o "$CLUSTRIX_ATTEMPT" = 1 ]; do sleep 0.1; done
          touch "$CLUSTRIX_DONE") &
-        $WORK 1 --late=4 >"$CLUSTRIX_RESULT"
+        $WORK 1 --late=4 {save} >"$CLUSTRIX_RESULT"
         wait
     """)
     job = submit_work(user, f"{launch} bash both")

@@ -4,7 +4,7 @@ import pytest
 from harness import program, wait_until
 from harness.counter import causes, request_save
 from harness.work import (ROWS, SUM, TWO_NODES, assert_resumed, assert_right, assert_stopped,
-                          submit_work)
+                          needs, submit_work)
 
 SHELLS = {"bash": "#!/bin/bash", "sh": "#!/bin/sh"}
 FINISH = 'echo finished\necho 55 >"$CLUSTRIX_RESULT"'
@@ -19,6 +19,11 @@ FAILURES = {
     "segfault": "$WORK 1 --seconds=0 --crash",
     "abort": "$WORK 1 --seconds=0 --crash=6",
     "after_a_while": "$WORK 1 --seconds=2 --fail=3",
+    "own_tool": "./tool",
+    "python_input": "python3 - <train.py",
+    "missing_program": "./simulate",
+    "run_by_find": "find train.py -exec python3 {} ';'",
+    "step_run_by_find": "find train.py -exec srun false {} ';'",
     "wrapped": "env A=1 timeout 600 $WORK 1 --seconds=2 --fail=3",
 }
 # Where a failure may stand. A message names the line with FAIL.
@@ -41,6 +46,9 @@ UNHANDLED = {
     "another_wait_is_tested": "sleep 600 & monitor=$!\nFAIL & wait $!\n"
                               "kill $monitor; wait $monitor || true",
     "in_a_shells_input": "bash <<'END'\nFAIL\necho trained\nEND",
+    "middle_of_a_list": "cd . && FAIL && python3 other.py",
+    "tested_main_ends_well": "main() {\n    FAIL\n    echo trained\n}\nif main; then echo ok; fi",
+    "piped_into_a_shell": "echo \"FAIL; echo trained\" | bash",
     "own_exit_trap": "trap 'echo cleaned up' EXIT\nFAIL",
 }
 HANDLED = {
@@ -58,11 +66,20 @@ HANDLED = {
     "pipeline": "FAIL | tee log || true",
     "waited_for": "FAIL &\nwait $! || echo it failed",
     "substitution": "loss=$(FAIL) || loss=none",
+    "status_in_a_file": "FAIL; echo $? >rc\n[ \"$(cat rc)\" = 0 ] || echo it failed",
 }
 HANDLED_IN_BASH = {
     "arithmetic": "FAIL\nif (($? != 0)); then echo it failed; fi",
     "pipestatus": 'FAIL | tee log\n[[ ${PIPESTATUS[0]} == 0 ]] || echo it failed',
     "errexit": "set -euo pipefail\nFAIL || true",
+    "eval": "command='FAIL || true'\neval \"$command\"",
+    "rewritten_script": "echo 'FAIL || true' >part; echo : >>part\nbash part",
+}
+# Each tests the status of its command, and returns a failure unless a try succeeds.
+RETRIES = {
+    "for": 'for i in 1 2 3; do\n"$@" && return 0\nsleep 0.1\ndone\nreturn 1',
+    "until": 'n=0\nuntil "$@"; do\n((++n < 3)) || return 1\ndone',
+    "kept": 'for i in 1 2; do\n"$@"; rc=$?\n[ $rc = 0 ] && break\ndone\nreturn $rc',
 }
 HARMLESS = {
     "until": "until srun sh -c '[ -e tried ] || { touch tried; exit 1; }'; do :; done",
@@ -107,6 +124,7 @@ SOUND = {
 
 def submit_in(user, shell, text, *options):
     user.write("train.py", "raise ValueError('the loss is not a number')\n")
+    user.script("#!/usr/bin/env python3\nraise ValueError", "tool")
     user.write("other.py", "raise SystemExit(2)\n")
     user.script("#!/bin/sh\necho no devices were found >&2; exit 9", "bin/nvidia-smi")
     return submit_work(user, f"{SHELLS[shell]}\n{text}\n{FINISH}", *options)
@@ -176,6 +194,14 @@ def test_a_failure_is_not_forgotten_over_a_requeue(user):
     assert_stopped(job, "line 2", restarts=min(job.restarts, 1))
 
 
+@in_both_shells
+def test_a_program_that_rejects_its_save_at_once_has_failed(user, shell):
+    job = submit_in(user, shell, '[ -z "$CLUSTRIX_RESUME" ] || printf 5 >"$CLUSTRIX_RESUME"\n'
+                                 "$WORK 1")
+    request_save(job)
+    assert_stopped(job, "line 3", restarts=1)
+
+
 @pytest.mark.needs_root
 def test_a_step_that_loses_a_node_in_silence_is_run_again(private_cluster):
     cluster = private_cluster(conf=["SlurmdTimeout=600"])
@@ -214,6 +240,30 @@ def test_a_handled_failure_is_none(user, shell, place):
 @pytest.mark.parametrize("place", HANDLED_IN_BASH)
 def test_a_failure_that_is_handled_as_only_bash_can_is_none(user, place):
     check_handled(user, "bash", HANDLED_IN_BASH[place])
+
+
+@pytest.mark.parametrize("name", RETRIES)
+def test_a_function_that_runs_out_of_tries_has_failed(user, name):
+    job = submit_in(user, "bash", f"retry() {{\n{RETRIES[name]}\n}}\nretry python3 train.py")
+    assert_stopped(job, "python3 train.py")
+
+
+@pytest.mark.parametrize("name", RETRIES)
+def test_a_function_that_tries_again_may_succeed_or_be_handled(user, name):
+    assert_right(submit_in(user, "bash", f"""retry() {{\n{RETRIES[name]}\n}}
+        retry srun sh -c '[ -e tried ] || {{ touch tried; exit 1; }}'
+        retry python3 train.py || echo it failed
+        retry grep -q absent train.py"""))
+
+
+@needs("zsh")
+@pytest.mark.parametrize("shell, handled", [
+    ("zsh", "FAIL || true"), ("ksh", "FAIL || true"), ("tcsh", "FAIL\nif ($status != 0) echo no")])
+def test_other_shells_tell_a_handled_failure_from_another(user, shell, handled):
+    user.write("train.py", "raise ValueError\n")
+    script = f"#!/usr/bin/{shell}\n{handled}\n%s\n{FINISH}".replace("FAIL", "python3 train.py a")
+    assert_right(submit_work(user, script % ""))
+    assert_stopped(submit_work(user, script % "python3 train.py b"), "train.py b")
 
 
 @in_both_shells
@@ -259,6 +309,7 @@ def test_a_program_with_a_log_of_its_own_resumes(user, shell):
 @pytest.mark.parametrize("start", [
     "env A=1 bash inner", "timeout 600 nice ./inner", "clustrix stage train -- ./inner",
     "srun env A=1 ./inner", "echo 1 | xargs ./inner", "sed -i 1d inner; ./inner",
+    "bash <inner", "./inner; rm inner", "find inner -exec ./inner ';'",
     "f() { python3 train.py; echo trained; }; export -f f; srun bash -c f"])
 def test_a_failure_counts_however_its_script_is_started(user, start):
     user.script("#!/bin/bash\npython3 train.py\necho trained", "inner")
@@ -286,6 +337,8 @@ def test_a_program_that_asks_for_a_requeue_has_not_failed(user):
 
 @pytest.mark.parametrize("script", [
     "while read -r line; do :; done < <(python3 train.py)",
+    "seq 3 > >(cat >copy; sleep 1; python3 train.py)",
+    "(python3 train.py &)\nuntil grep -q ValueError slurm-*.out; do sleep 0.2; done",
     "seq 3 > >(srun false)\nuntil grep -q 'exit code 1' slurm-*.out; do sleep 0.2; done"])
-def test_a_failure_in_a_process_substitution_counts(user, script):
+def test_a_failure_that_no_shell_waits_for_counts(user, script):
     assert_stopped(submit_in(user, "bash", script))

@@ -43,6 +43,10 @@ ABANDONED_OUTPUTS = {
     "loop": 'for i in $(seq 10); do echo $i; sleep 6; done >"$x" &\n'
             'until [ -s "$x" ]; do sleep 0.2; done',
     "daemon": '(seq 10 | setsid nohup slow 60 >"$x" &)\nuntil [ -s "$x" ]; do sleep 0.2; done',
+    "later": '(sleep 60; seq 10 >"$x") &',
+    "now_and_then": 'for i in $(seq 10); do echo $i >>"$x"; sleep 30; done &\nsleep 1',
+    "copied_later": 'keep() { sleep 60; cp rows "$x"; }\nseq 10 >rows\nkeep &',
+    "opened_later": '$WORK 1 --out="$x" &',
     "step": """srun sh -c "seq 10 | slow 60 >$x" &\nuntil [ -s "$x" ]; do sleep 0.2; done""",
 }
 # Name: the value of $x, what a message calls it, options.
@@ -108,8 +112,10 @@ def test_an_output_that_is_still_being_written_is_a_failure(user, name, place):
 
 @pytest.mark.parametrize("background", [
     "seq 10 | slow 600 >notes", 'tail -f "$CLUSTRIX_OUT/table"', 'cd "$CLUSTRIX_OUT" && sleep 600',
-    "srun sh -c 'seq 10 | slow 600 >notes'"],
-    ids=["writes_another_file", "reads_it", "is_in_its_directory", "is_a_step"])
+    "srun sh -c 'seq 10 | slow 600 >notes'", 'while sleep 9; do du "$CLUSTRIX_OUT" >>notes; done',
+    '(date >"$CLUSTRIX_OUT/began"; sleep 600; date >notes)'],
+    ids=["writes_another_file", "reads_it", "is_in_its_directory", "is_a_step", "measures_it",
+         "has_written_one"])
 def test_a_process_that_writes_no_output_is_just_ended(user, background):
     job = submit_work(user, f"""
         seq 10 >"$CLUSTRIX_OUT/table"

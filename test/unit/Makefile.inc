@@ -1,7 +1,7 @@
 # Each test/unit/test_NAME.c is a cmocka program that needs no cluster.
 LDADD = $(RECORD_LIBS) $(CMOCKA_LIBS)
-EXTRA_DIST += test/unit/refusal.h test/unit/scratch.h test/unit/signer.h test/unit/trees.h \
-	test/unit/unit.h
+EXTRA_DIST += test/unit/failures.h test/unit/refusal.h test/unit/scratch.h test/unit/signer.h \
+	test/unit/trees.h test/unit/unit.h
 
 if HAVE_CMOCKA
 check_PROGRAMS += test/unit/test_checkpoint test/unit/test_file test/unit/test_json \
@@ -11,10 +11,13 @@ check_PROGRAMS += test/unit/test_text
 CORE_TEST_LIBS = libcore.la libjobrecord.la libnode.la $(LDADD)
 check_PROGRAMS += test/unit/test_ending test/unit/test_failure test/unit/test_farewell \
 	test/unit/test_outcome test/unit/test_parts test/unit/test_plan test/unit/test_programs \
-	test/unit/test_shepherd test/unit/test_tree test/unit/test_writers
+	test/unit/test_handling test/unit/test_sequel test/unit/test_shepherd test/unit/test_tree \
+	test/unit/test_writers
 test_unit_test_ending_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_failure_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_farewell_LDADD = $(CORE_TEST_LIBS)
+test_unit_test_handling_LDADD = $(CORE_TEST_LIBS)
+test_unit_test_sequel_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_outcome_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_parts_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_plan_LDADD = $(CORE_TEST_LIBS)

@@ -118,7 +118,9 @@ static int fit(const struct syntax *syntax, int index, const struct wanted *want
     if (is_exact && all_literal && node->words.count - first != wanted->words->count)
         return NO_FIT;
     bool on_the_line = wanted->line >= node->first_line && wanted->line <= node->last_line;
-    return score + (on_the_line ? ON_THE_LINE : 0);
+    /* The commands of eval "$(cat FILE)" are better looked for in that file. */
+    bool is_opaque = strcmp(syntax_name(node), (char[]){EXPANSION, '(', ')', '\0'}) == 0;
+    return score + (on_the_line && !is_opaque ? ON_THE_LINE : 0);
 }
 
 int locate_command(const struct syntax *syntax, const struct wanted *wanted)

@@ -7,21 +7,16 @@
 #include <signal.h>
 #include <string.h>
 
-enum {
-    PROC_NAME_LENGTH = 15
-};
-
+/* Signal 0 is EXIT. */
 static bool sets_trap(const struct node *command, int signal)
 {
     const struct cx_list *words = &command->words;
-    size_t action = syntax_skip_prefix(command) + 1;
-    if (strcmp(syntax_name(command), "trap") != 0 || action >= words->count)
-        return false;
-    if (strcmp(words->items[action], "--") == 0)
-        action++;
-    for (size_t i = action + 1; i < words->count; i++)
-        if (cx_signal_parse(words->items[i]) == signal)
+    size_t action = syntax_trap_action(command);
+    for (size_t i = action + 1; action > 0 && i < words->count; i++) {
+        bool is_exit = word_is_one_of(words->items[i], (const char *[]){"EXIT", "exit", "0", NULL});
+        if (signal == 0 ? is_exit : cx_signal_parse(words->items[i]) == signal)
             return !word_is_one_of(words->items[action], (const char *[]){"", "-", "-p", NULL});
+    }
     return false;
 }
 
@@ -78,9 +73,8 @@ static bool runs_srun(const struct node *command)
 
 static bool ends_in_ampersand(const struct syntax *syntax, int index)
 {
-    while (index >= 0 && syntax->nodes[index].kind != NODE_CHAIN)
-        index = syntax->nodes[index].parent;
-    return index >= 0 && syntax->nodes[index].role == ROLE_BACKGROUND;
+    int chain = syntax_around(syntax, index, NODE_CHAIN);
+    return chain >= 0 && syntax->nodes[chain].role == ROLE_BACKGROUND;
 }
 
 struct script script_read(const char *text, int signal)
@@ -94,7 +88,7 @@ struct script script_read(const char *text, int signal)
         const struct node *node = &syntax.nodes[i];
         if (node->kind != NODE_COMMAND)
             continue;
-        if (sets_trap(node, signal)) {
+        if (signal > 0 && sets_trap(node, signal)) {
             bool forwards = count_forwards(&syntax, i, signal, true) > 0;
             script.only_forwards = forwards && (script.only_forwards || !script.traps);
             script.traps = true;
@@ -104,9 +98,10 @@ struct script script_read(const char *text, int signal)
         script.launches |= runs_srun(node);
         srun_background |= runs_srun(node) && ends_in_ampersand(&syntax, i);
         script.redirects_itself |=
-            node->redirects && node->words.count == 1 && cx_list_has(&node->words, "exec");
+            node->written.count > 0 && node->words.count == 1 && cx_list_has(&node->words, "exec");
         if (sets_trap(node, SIGTERM)) {
             script.exits_on_term = true;
+            script.term_is_exit = sets_trap(node, 0);
             term_goes_on |= !syntax_runs(&syntax, i, (const char *[]){"exit", NULL});
         }
     }
@@ -114,23 +109,4 @@ struct script script_read(const char *text, int signal)
     script.exits_on_term &= !term_goes_on;
     script.srun_foreground = script.launches && !srun_background;
     return script;
-}
-
-bool script_substitutes(const char *text, const char *name)
-{
-    struct syntax syntax;
-    bool found = false;
-    syntax_parse(&syntax, text);
-    for (int i = 0; i < syntax.count; i++) {
-        if (syntax.nodes[i].role != ROLE_PIPED)
-            continue;
-        int last = i;
-        while (syntax.nodes[last].kind != NODE_COMMAND && last + 1 < syntax.nodes[last].end)
-            for (last++; syntax_next(&syntax, last) >= 0;)
-                last = syntax_next(&syntax, last);
-        const char *command = cx_path_name(syntax_name(&syntax.nodes[last]));
-        found |= name[0] && strncmp(command, name, PROC_NAME_LENGTH) == 0;
-    }
-    syntax_free(&syntax);
-    return found;
 }

@@ -9,6 +9,7 @@ struct script {
     bool traps;            /* has a trap for the signal */
     bool only_forwards;    /* and that only passes the same signal on, and lets the script go on */
     bool exits_on_term;    /* has traps for TERM, and all of them exit */
+    bool term_is_exit;     /* the last of them is its EXIT trap too */
     bool waits;            /* uses the wait builtin, during which a trap runs at once */
     bool srun_foreground;  /* has srun commands, and none of them ends in & */
     bool polls;            /* tests whether $CLUSTRIX_STOP exists */
@@ -18,9 +19,5 @@ struct script {
 };
 
 struct script script_read(const char *text, int signal);
-
-/* Whether a process of this name may be the last command of a <(...) or >(...). Such a process
- * takes its subshell's place, and may outlive its parent. `name` may be cut short, as in /proc. */
-bool script_substitutes(const char *text, const char *name);
 
 #endif

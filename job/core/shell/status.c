@@ -3,12 +3,16 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "core/programs.h"
+#include "core/real_work.h"
 #include "core/shell/uses.h"
 #include "core/shell/waits.h"
 
 enum {
     MAX_CALLS = 3
 };
+
+static const char *const leavers[] = {"exit", "return", NULL};
+static const char *const steerers[] = {"exit", "return", "break", "continue", NULL};
 
 /* Whether the script has `set -LETTER` or `set -o NAME`. */
 static bool sets_option(const struct syntax *syntax, char letter, const char *name)
@@ -53,18 +57,23 @@ static void leave_pipeline(const struct syntax *syntax, int member, struct trail
 {
     const struct node *pipeline = &syntax->nodes[syntax->nodes[member].parent];
     int next = syntax_next(syntax, member);
-    if (next >= 0 && !sets_option(syntax, 0, "pipefail")) {
-        int after = syntax_next(syntax, pipeline->parent);
-        bool tested = use_at_start(syntax, after, "PIPESTATUS") == USE_TESTED ||
-                      use_at_start(syntax, after, "pipestatus") == USE_TESTED;
-        trail->handled |= trail->carried && tested;
-        trail->carried = false;
+    int after = syntax_next(syntax, pipeline->parent);
+    int position = 0;
+    for (int i = syntax->nodes[member].parent + 1; i != member; i = syntax_next(syntax, i))
+        position++;
+    enum use use = trail->carried ? use_of_member(syntax, after, position) : USE_NONE;
+    trail->handled |= use == USE_TESTED;
+    if (use == USE_RETURNED) {
+        trail->leaving = LEAVING_FUNCTION;
+        return;
     }
+    if (next >= 0 && !sets_option(syntax, 0, "pipefail"))
+        trail->carried = false;
     for (; next >= 0; next = syntax_next(syntax, next)) {
         trail->cut_short |= leaves_early(&syntax->nodes[next]);
         trail->masked = !trail->carried && only_passes_output_on(&syntax->nodes[next]);
     }
-    trail->handled |= pipeline->negated && !trail->masked;
+    trail->handled |= pipeline->negated && trail->carried;
 }
 
 /* The simple command that a node is sure to run last, through braces and functions; or NULL. */
@@ -109,17 +118,43 @@ static enum leaving how_it_leaves(const struct syntax *syntax, int alternative)
     return strcmp(syntax_name(last), "return") == 0 && !is_called ? LEAVING_FUNCTION : LEAVING_NONE;
 }
 
-/* A status that the test cannot see is handled only by an alternative that lets the script go on:
+/* Whether a node runs a program, rather than only taking note of something or leaving. */
+static bool does_work(const struct syntax *syntax, int index, int calls)
+{
+    static const char *const notes[] = {
+        "",    ":",  "true", "echo", "printf", "touch", "date",     "export", "local", "declare",
+        "let", "((", "[",    "[[",   "cd",     "break", "continue", "return", "exit",  NULL};
+    for (int i = index; i < syntax->nodes[index].end; i++) {
+        const char *name = syntax_name(&syntax->nodes[i]);
+        int function = calls < MAX_CALLS ? syntax_function(syntax, name) : -1;
+        if (function >= 0 ? does_work(syntax, function, calls + 1)
+                          : !word_is_one_of(name, notes) && !is_chore(name))
+            return true;
+    }
+    return false;
+}
+
+/* `a && b` only skips b. It tests a's status where b does no work, or where the script keeps the
+ * answer or turns on it, as in `a && b && break`.
+ *
+ * A status that the test cannot see is handled only by an alternative that lets the script go on:
  * `main || true` allows for any failure in main, and `main || exit 1` for none. */
 static void leave_chain(const struct syntax *syntax, int pipeline, struct trail *trail)
 {
-    static const char *const leavers[] = {"exit", "return", NULL};
     static const char *const allowers[] = {"true", ":", NULL};
     bool is_tested = false;
+    bool skips_work = false;
     for (int next = syntax_next(syntax, pipeline); next >= 0; next = syntax_next(syntax, next)) {
-        is_tested = true;
-        if (syntax->nodes[next].role != ROLE_AFTER_OR)
+        if (syntax->nodes[next].role != ROLE_AFTER_OR) {
+            bool works = does_work(syntax, next, 0);
+            bool assigns = syntax->nodes[next + 1].words.count > 0 &&
+                           !syntax_name(&syntax->nodes[next + 1])[0];
+            skips_work |= works;
+            is_tested |= (assigns && !works) || syntax_runs(syntax, next, steerers);
             continue;
+        }
+        is_tested = true;
+        trail->allowed |= word_is_one_of(syntax_name(&syntax->nodes[next + 1]), allowers);
         if (trail->carried) {
             trail->leaving = how_it_leaves(syntax, next);
             break;
@@ -129,6 +164,7 @@ static void leave_chain(const struct syntax *syntax, int pipeline, struct trail 
         else
             trail->handled |= !syntax_runs(syntax, next, leavers);
     }
+    is_tested |= !skips_work && syntax_next(syntax, pipeline) >= 0;
     trail->handled |= trail->carried && is_tested && trail->leaving == LEAVING_NONE;
 }
 
@@ -158,6 +194,30 @@ static bool is_waited_for(const struct syntax *syntax, int chain)
     return false;
 }
 
+/* Whether a list ends with status 0 whatever its chains from `first` on do. */
+static bool ends_well(const struct syntax *syntax, int first)
+{
+    static const char *const sure[] = {"echo", "printf", "date", "true", ":", NULL};
+    int chain = first;
+    for (; syntax_next(syntax, chain) >= 0; chain = syntax_next(syntax, chain))
+        if (syntax_runs(syntax, chain, leavers))
+            return false;
+    const struct node *last = last_command(syntax, chain);
+    return last && (word_is_one_of(syntax_name(last), sure) ||
+                    (word_is_one_of(syntax_name(last), leavers) && cx_list_has(&last->words, "0")));
+}
+
+/* As with `main || exit 1`, an `if ! main` that only gives up allows for no failure in main. */
+static bool condition_handles(const struct syntax *syntax, int condition, const struct trail *trail)
+{
+    if (trail->carried || trail->masked)
+        return trail->carried;
+    for (int list = syntax_next(syntax, condition); list >= 0; list = syntax_next(syntax, list))
+        if (how_it_leaves(syntax, list) != LEAVING_NONE)
+            return false;
+    return true;
+}
+
 /* Returns whether the status is given to `exit` or `return`. */
 static bool leave_list(const struct syntax *syntax, int chain, struct trail *trail)
 {
@@ -176,9 +236,11 @@ static bool leave_list(const struct syntax *syntax, int chain, struct trail *tra
         trail->handled |= use == USE_TESTED;
         trail->carried = use == USE_RETURNED;
     }
-    bool is_condition = syntax->nodes[syntax->nodes[chain].parent].role == ROLE_CONDITION;
-    trail->handled |= is_condition && !trail->masked;
-    trail->masked = false;
+    if (next >= 0)
+        trail->masked = !trail->carried && ends_well(syntax, next);
+    int list = syntax->nodes[chain].parent;
+    if (syntax->nodes[list].role == ROLE_CONDITION)
+        trail->handled |= condition_handles(syntax, list, trail);
     return use == USE_RETURNED;
 }
 
@@ -188,6 +250,7 @@ static void leave_command(const struct syntax *syntax, int list, struct trail *t
     bool is_run = syntax->nodes[list].role == ROLE_TEXT && strcmp(name, "trap") != 0;
     /* Of a substitution, only a plain assignment keeps the status. */
     trail->carried &= is_run || !name[0];
+    trail->masked &= is_run || !name[0];
     if (syntax->nodes[list].role == ROLE_PIPED)
         trail->cut_short |= leaves_early(&syntax->nodes[syntax->nodes[list].parent]);
 }

@@ -15,7 +15,8 @@ enum leaving {
 struct trail {
     bool handled;    /* something has tested it, or has allowed for it */
     bool carried;    /* it is still the exit status of what encloses it */
-    bool masked;     /* a test here would see only the status of a reader such as tee */
+    bool masked;     /* a test here would see only the status of the likes of tee or echo */
+    bool allowed;    /* it is handled for good, as by `|| true` */
     bool cut_short;  /* it wrote to a reader that leaves early, such as head */
     bool repeats;    /* it is in a while or until loop */
     bool background; /* it is below an & */

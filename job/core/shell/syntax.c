@@ -12,8 +12,11 @@ enum {
 
 void syntax_free(struct syntax *syntax)
 {
-    for (int i = 0; i < syntax->count; i++)
+    for (int i = 0; i < syntax->count; i++) {
         cx_list_free(&syntax->nodes[i].words);
+        cx_list_free(&syntax->nodes[i].written);
+        cx_list_free(&syntax->nodes[i].read);
+    }
     free(syntax->nodes);
     *syntax = (struct syntax){0};
 }
@@ -43,6 +46,44 @@ size_t word_assigns(const char *word)
     if (*rest == '+')
         rest++;
     return *rest == '=' ? size : 0;
+}
+
+struct variable word_variable(const char *word)
+{
+    if (word[0] != EXPANSION)
+        return (struct variable){word, 0, word};
+    bool has_braces = word[1] == '{';
+    const char *name = word + 1 + has_braces;
+    size_t size = strspn(name, NAME_CHARACTERS);
+    if (has_braces && name[size] != '}')
+        return (struct variable){word, 0, word};
+    return (struct variable){name, size, name + size + has_braces};
+}
+
+const char *syntax_value(const struct node *node, const char *name, size_t size)
+{
+    for (size_t i = 0; i < node->words.count; i++)
+        if (strncmp(node->words.items[i], name, size) == 0 && node->words.items[i][size] == '=')
+            return node->words.items[i] + size + 1;
+    return NULL;
+}
+
+size_t syntax_trap_action(const struct node *node)
+{
+    size_t action = syntax_skip_prefix(node) + 1;
+    if (action < node->words.count && strcmp(node->words.items[action], "--") == 0)
+        action++;
+    return strcmp(syntax_name(node), "trap") == 0 && action < node->words.count ? action : 0;
+}
+
+int syntax_around(const struct syntax *syntax, int index, enum node_kind kind)
+{
+    while (index > 0 && syntax->nodes[index].kind != NODE_FUNCTION) {
+        index = syntax->nodes[index].parent;
+        if (syntax->nodes[index].kind == kind)
+            return index;
+    }
+    return -1;
 }
 
 size_t syntax_skip_prefix(const struct node *node)

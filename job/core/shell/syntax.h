@@ -32,13 +32,14 @@ enum node_role {
 struct node {
     enum node_kind kind;
     enum node_role role;
-    bool negated;   /* a pipeline after ! */
-    bool redirects; /* a command with a redirection */
-    int parent;     /* -1 for the script */
-    int end;        /* the index after its last descendant, which is that of its next sibling */
+    bool negated; /* a pipeline after ! */
+    int parent;   /* -1 for the script */
+    int end;      /* the index after its last descendant, which is that of its next sibling */
     int first_line;
     int last_line;
-    struct cx_list words; /* without redirections */
+    struct cx_list words;   /* without redirections */
+    struct cx_list written; /* the targets of its > and >> */
+    struct cx_list read;    /* and of its < */
 };
 
 struct syntax {
@@ -65,6 +66,24 @@ int syntax_function(const struct syntax *syntax, const char *name);
 /* Whether a node holds a command with one of these names, itself or in a function that it calls.
  * The names end in NULL. */
 bool syntax_runs(const struct syntax *syntax, int index, const char *const *names);
+
+/* The index of a trap command's action among its words; or 0. */
+size_t syntax_trap_action(const struct node *node);
+
+/* The VALUE of a node's word NAME=VALUE, where NAME has `size` bytes; or NULL. */
+const char *syntax_value(const struct node *node, const char *name, size_t size);
+
+/* The innermost node of a kind around another, within the same function; or -1. */
+int syntax_around(const struct syntax *syntax, int index, enum node_kind kind);
+
+struct variable {
+    const char *name;
+    size_t size;      /* 0 if there is none */
+    const char *rest; /* of the word */
+};
+
+/* The $NAME or ${NAME} that a word starts with. */
+struct variable word_variable(const char *word);
 
 /* The length of NAME in a word NAME=VALUE or NAME[KEY]+=VALUE; or else 0. */
 size_t word_assigns(const char *word);

@@ -6,7 +6,8 @@
 #include <stdio.h>
 
 enum {
-    MAX_COPIES = 3 /* of a status, from variable to variable */
+    MAX_COPIES = 3, /* of a status, from variable to variable */
+    MAX_MEMBERS = 8,
 };
 
 static const char *const tests[] = {"[", "[[", "test", "((", "case", "let", "expr", "if", NULL};
@@ -55,14 +56,29 @@ static int enclosing_list(const struct syntax *syntax, int index)
     return index;
 }
 
+/* The loop whose next turn overwrites what a command assigns to `name`; or -1. */
+static int overwriting_loop(const struct syntax *syntax, int index, const char *name)
+{
+    static const char *const breakers[] = {"break", NULL};
+    int loop = syntax_around(syntax, index, NODE_LOOP);
+    bool overwrites = loop >= 0 && assigns_anew(&syntax->nodes[index], name);
+    return overwrites && !syntax_runs(syntax, loop, breakers) ? loop : -1;
+}
+
 /* Up to where the variable gets another status; or else everywhere, for loops and functions. */
 static enum use use_of_variable(const struct syntax *syntax, int from, const char *name, int copies)
 {
     enum use most = USE_NONE;
+    int loop = overwriting_loop(syntax, from, name);
     for (int step = 1; step < syntax->count && most != USE_TESTED; step++) {
         int index = (from + step) % syntax->count;
         const struct node *node = &syntax->nodes[index];
         if (node->kind != NODE_COMMAND && node->kind != NODE_LOOP)
+            continue;
+        bool is_after_loop = loop >= 0 && index >= syntax->nodes[loop].end &&
+                             syntax_around(syntax, index, NODE_FUNCTION) ==
+                                 syntax_around(syntax, loop, NODE_FUNCTION);
+        if (is_after_loop)
             continue;
         bool in_same_list = enclosing_list(syntax, index) == enclosing_list(syntax, from);
         if (index > from && in_same_list && assigns_anew(node, name))
@@ -72,6 +88,21 @@ static enum use use_of_variable(const struct syntax *syntax, int from, const cha
             most = use;
     }
     return most;
+}
+
+/* Whether a status that a command writes to a file is read back for anything but showing it. */
+static bool is_read_back(const struct syntax *syntax, int writer)
+{
+    const struct cx_list *written = &syntax->nodes[writer].written;
+    for (int i = 0; written->count > 0 && i < syntax->count; i++) {
+        const struct node *node = &syntax->nodes[i];
+        bool is_used =
+            syntax_around(syntax, i, NODE_COMMAND) >= 0 || strstr(syntax_name(node), "grep");
+        if (cx_list_has(&node->read, written->items[0]) ||
+            (is_used && cx_list_has(&node->words, written->items[0])))
+            return true;
+    }
+    return false;
 }
 
 /* What a function does with its argument at `position`. */
@@ -136,7 +167,8 @@ static enum use use_of_word(const struct syntax *syntax, int index, size_t at, i
         return use_of_copy(syntax, outer, syntax->nodes[outer].words.items[0], copies);
     /* It may be a function from a file that could not be read. */
     bool is_bare = words[at][0] == EXPANSION && !strchr(words[at], ' ');
-    return is_bare && !word_is_one_of(command, printers) ? USE_TESTED : USE_NONE;
+    bool is_printed = word_is_one_of(command, printers) && !is_read_back(syntax, index);
+    return is_bare && !is_printed ? USE_TESTED : USE_NONE;
 }
 
 /* What one command, or the head of a `for` loop, does with $NAME. */
@@ -161,7 +193,7 @@ static int first_command(const struct syntax *syntax, int index)
     return -1;
 }
 
-enum use use_at_start(const struct syntax *syntax, int index, const char *name)
+static enum use use_at_start(const struct syntax *syntax, int index, const char *name)
 {
     int command = index < 0 ? -1 : first_command(syntax, index);
     if (command < 0)
@@ -186,15 +218,33 @@ static bool is_assigned(const struct syntax *syntax, const char *name)
     return false;
 }
 
-enum use use_of_status(const struct syntax *syntax, int index)
+static enum use most_use(const struct syntax *syntax, int index, const char *const *names)
 {
-    /* The last is csh's, and an ordinary variable in other shells. */
-    static const char *const names[] = {"?", "PIPESTATUS", "pipestatus", "status"};
     enum use most = USE_NONE;
-    for (size_t i = 0; i < CX_COUNT(names); i++) {
-        enum use use = use_at_start(syntax, index, names[i]);
-        if (use > most && !is_assigned(syntax, names[i]))
+    for (; *names; names++) {
+        enum use use = use_at_start(syntax, index, *names);
+        if (use > most && !is_assigned(syntax, *names))
             most = use;
     }
     return most;
+}
+
+enum use use_of_status(const struct syntax *syntax, int index)
+{
+    /* The last is csh's, and an ordinary variable in other shells. */
+    return most_use(syntax, index, (const char *[]){"?", "status", NULL});
+}
+
+enum use use_of_member(const struct syntax *syntax, int index, int position)
+{
+    char own[32];
+    char other[32];
+    snprintf(own, sizeof own, "PIPESTATUS[%d]", position);
+    enum use use = most_use(syntax, index, (const char *[]){own, "pipestatus", NULL});
+    for (int i = 0; use == USE_NONE && i < MAX_MEMBERS; i++) {
+        snprintf(other, sizeof other, "PIPESTATUS[%d]", i);
+        if (use_at_start(syntax, index, other) != USE_NONE)
+            return USE_NONE;
+    }
+    return use != USE_NONE ? use : use_at_start(syntax, index, "PIPESTATUS");
 }

@@ -14,8 +14,8 @@ enum use {
 /* What the first command of a node does with the status before it. */
 enum use use_of_status(const struct syntax *syntax, int index);
 
-/* The same for one name of that status, such as PIPESTATUS. `index` may be -1. */
-enum use use_at_start(const struct syntax *syntax, int index, const char *name);
+/* The same for the status of one member of the pipeline before it, as in ${PIPESTATUS[0]}. */
+enum use use_of_member(const struct syntax *syntax, int index, int position);
 
 bool word_mentions(const char *word, const char *name);
 

@@ -1,0 +1,144 @@
+#include "core/shell/sequel.h"
+
+#include "base/buffer.h"
+#include "base/file.h"
+#include "core/real_work.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MAX_CALLS = 3,
+    MAX_EXPANSIONS = 20, /* in one word */
+    MAX_COMMANDS = 1000,
+};
+
+struct reading {
+    struct syntax syntax;
+    variable_reader *read;
+    struct sequel *sequel;
+    int commands;
+};
+
+/* The last value before a node, or else any. */
+static const char *value_at(const struct reading *reading, int index, struct variable variable)
+{
+    const struct syntax *syntax = &reading->syntax;
+    char name[64];
+    for (int step = 1; step < syntax->count; step++) {
+        const struct node *node = &syntax->nodes[(index - step + syntax->count) % syntax->count];
+        const char *value = syntax_value(node, variable.name, variable.size);
+        if (value)
+            return value;
+    }
+    snprintf(name, sizeof name, "%.*s", (int)variable.size, variable.name);
+    return reading->read(name);
+}
+
+/* Returns false if it has ended in a *. */
+static bool expand(const struct reading *reading, int index, const char *word, int *budget,
+                   struct cx_buffer *out)
+{
+    for (;;) {
+        size_t size = strcspn(word, (char[]){EXPANSION, '\0'});
+        cx_buffer_add(out, word, size);
+        if (!word[size])
+            return true;
+        struct variable variable = word_variable(word + size);
+        bool may_look = variable.size > 0 && --*budget > 0;
+        const char *value = may_look ? value_at(reading, index, variable) : NULL;
+        if (!value)
+            cx_buffer_puts(out, "*");
+        if (!value || !expand(reading, index, value, budget, out))
+            return false;
+        word = variable.rest;
+    }
+}
+
+static void add_path(struct reading *reading, int index, const char *word, struct cx_list *paths)
+{
+    struct cx_buffer path = {0};
+    int budget = MAX_EXPANSIONS;
+    expand(reading, index, word, &budget, &path);
+    cx_list_add(paths, cx_buffer_text(&path));
+    cx_buffer_free(&path);
+}
+
+static void add_arguments(struct reading *reading, int index)
+{
+    static const char *const copiers[] = {"cp", "mv", "ln", "rsync", "install", NULL};
+    static const char *const makers[] = {"tee", "touch", NULL};
+    static const char *const lookers[] = {"[", "[[", "echo", "printf", "cat", "head", "wc", NULL};
+    const struct node *node = &reading->syntax.nodes[index];
+    const char *name = cx_path_name(syntax_name(node));
+    if (!name[0] || is_chore(name) || word_is_one_of(name, lookers))
+        return;
+    for (size_t i = syntax_skip_prefix(node) + 1; i < node->words.count; i++) {
+        const char *word = node->words.items[i];
+        bool is_copy = word_is_one_of(name, copiers);
+        if (is_copy ? i + 1 == node->words.count : word_is_one_of(name, makers) && word[0] != '-')
+            add_path(reading, index, word, &reading->sequel->written);
+        else if (!is_copy && !word_is_one_of(name, makers))
+            add_path(reading, index, word, &reading->sequel->named);
+    }
+}
+
+static void add_nodes(struct reading *reading, int first, int end, int calls)
+{
+    const struct syntax *syntax = &reading->syntax;
+    for (int i = first; i < end && reading->commands < MAX_COMMANDS; i++) {
+        const struct node *node = &syntax->nodes[i];
+        reading->commands += node->kind == NODE_COMMAND;
+        for (size_t k = 0; k < node->written.count; k++)
+            add_path(reading, i, node->written.items[k], &reading->sequel->written);
+        add_arguments(reading, i);
+        int function = calls < MAX_CALLS ? syntax_function(syntax, syntax_name(node)) : -1;
+        if (function >= 0)
+            add_nodes(reading, function, syntax->nodes[function].end, calls + 1);
+    }
+}
+
+/* Adds what follows a command, up to the & or the function around it, which it returns; or 0. */
+static int add_what_follows(struct reading *reading, int index)
+{
+    const struct node *nodes = reading->syntax.nodes;
+    while (index > 0 && nodes[index].role != ROLE_BACKGROUND &&
+           nodes[index].kind != NODE_FUNCTION) {
+        int parent = nodes[index].parent;
+        bool is_sequence = nodes[parent].kind == NODE_LIST || nodes[parent].kind == NODE_CHAIN ||
+                           nodes[index].role == ROLE_CONDITION;
+        if (nodes[parent].kind == NODE_LOOP)
+            add_nodes(reading, parent + 1, nodes[parent].end, 0);
+        else if (is_sequence)
+            add_nodes(reading, nodes[index].end, nodes[parent].end, 0);
+        index = parent;
+    }
+    return index;
+}
+
+void sequel_read(struct sequel *sequel, const char *text, struct wanted running,
+                 variable_reader *read)
+{
+    struct reading reading = {.read = read, .sequel = sequel};
+    int scope = 0;
+    *sequel = (struct sequel){0};
+    syntax_parse(&reading.syntax, text);
+    for (int calls = 0; calls <= MAX_CALLS; calls++) {
+        int command = locate_command(&reading.syntax, &running);
+        scope = command < 0 ? 0 : add_what_follows(&reading, command);
+        if (scope == 0 || reading.syntax.nodes[scope].kind != NODE_FUNCTION)
+            break;
+        running.function = reading.syntax.nodes[scope].words.items[0];
+        running.line = 0;
+    }
+    sequel->in_background = scope > 0 && reading.syntax.nodes[scope].role == ROLE_BACKGROUND;
+    if (!sequel->in_background)
+        sequel_free(sequel); /* where the subshell ends is not known */
+    syntax_free(&reading.syntax);
+}
+
+void sequel_free(struct sequel *sequel)
+{
+    cx_list_free(&sequel->written);
+    cx_list_free(&sequel->named);
+}
