@@ -105,6 +105,7 @@ clustrix_shepherd_SOURCES = $(SHEPHERD) \
 	job/batch/notes.c \
 	job/batch/observe.c \
 	job/batch/outputs.c \
+	job/batch/promised.c \
 	job/batch/say.c \
 	job/batch/setup.c \
 	job/batch/stall.c \

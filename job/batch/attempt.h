@@ -116,10 +116,13 @@ void say_ending(const struct attempt *attempt);
 void commands_share(struct attempt *attempt);
 bool commands_note_end(const struct children *children, pid_t pid, int status);
 
-/* LEFTOVERS_WRITING or _FORKED if a process, or the subshell that waits for it, is still to write
- * an output, which is put in `path`; or else LEFTOVERS_IDLE. */
-enum leftovers commands_find_output(const struct tree *tree, int index,
-                                    const struct cx_list *outputs, char path[PATH_MAX]);
+/* The line on which bash has started a command that is still running; or 0. */
+int commands_find_line(pid_t pid);
+
+/* promised.c: LEFTOVERS_WRITING or _FORKED if a process, or the subshell that waits for it, is
+ * still to write an output, which is put in `path`; or else LEFTOVERS_IDLE. */
+enum leftovers promised_output(const struct tree *tree, int index, const struct cx_list *outputs,
+                               char path[PATH_MAX]);
 
 /* work.c: judges the failures that the job's shells have reported. */
 script_reader work_read_script;

@@ -105,9 +105,7 @@ static void look_at_processes(struct attempt *attempt, const struct tree *tree, 
     char path[PATH_MAX];
     for (int i = 0; observed->leftovers <= LEFTOVERS_SAVING && i < tree->count; i++) {
         const struct process *process = &tree->items[i];
-        if (process->flow != FLOW_NONE)
-            continue;
-        enum leftovers kind = commands_find_output(tree, i, &watch->paths, path);
+        enum leftovers kind = promised_output(tree, i, &watch->paths, path);
         if (kind == LEFTOVERS_IDLE)
             continue;
         observed->leftovers = kind;

@@ -148,6 +148,18 @@ static bool is_find(const struct cx_list *words)
     return words->count > 0 && cx_is_find(words->items[0]);
 }
 
+/* As in `-exec check {} ; -print` and `! -exec check {} ;`. */
+static bool find_tests_command(const struct cx_list *words)
+{
+    for (size_t i = 1; i < words->count; i++) {
+        const char *before = words->items[i - 1];
+        bool is_negated = strcmp(before, "!") == 0 || strcmp(before, "-not") == 0;
+        if (cx_starts_with(words->items[i], "-exec") ? is_negated : strcmp(before, ";") == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool is_in_chore(const struct level *level)
 {
     for (int i = 0; i < level->frame_count; i++)
@@ -184,6 +196,7 @@ static void follow_in_level(struct search *search, const struct level *levels, i
     trail->leaving = LEAVING_NONE;
     trail->handled |= is_in_chore(level);
     if (is_find(&level->arguments)) {
+        trail->handled |= depth > 0 && find_tests_command(&levels[depth - 1].words);
         trail->carried = false;
         return;
     }

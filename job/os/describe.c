@@ -84,17 +84,23 @@ static void read_script(pid_t pid, const char *operand, struct cx_buffer *text)
     }
 }
 
-static void describe_script(struct process *process, const char *operand, bool is_command,
-                            int signal)
+void process_read_script(pid_t pid, const struct cx_list *arguments, struct cx_buffer *text)
+{
+    bool is_command = false;
+    const char *operand = program_operand(arguments, &is_command);
+    if (operand && is_command)
+        cx_buffer_puts(text, operand);
+    else if (operand)
+        read_script(pid, operand, text);
+}
+
+static void describe_script(struct process *process, const struct cx_list *arguments, int signal)
 {
     bool is_shell = kind_of(process) == KIND_SHELL;
     if (!is_shell && signal != CX_SIGNAL_FILE)
         return;
     struct cx_buffer text = {0};
-    if (is_command)
-        cx_buffer_puts(&text, operand);
-    else
-        read_script(process->pid, operand, &text);
+    process_read_script(process->pid, arguments, &text);
     if (is_shell)
         process->script = script_read(cx_buffer_text(&text), signal);
     else
@@ -122,7 +128,7 @@ static void describe_command(struct process *process, int signal)
         set_name(process, NAME_SCRIPT, operand);
     process->program = program_of(process);
     if (operand)
-        describe_script(process, operand, is_command, signal);
+        describe_script(process, &arguments, signal);
     cx_list_free(&arguments);
 }
 

@@ -2,6 +2,7 @@
 #ifndef CX_TREE_H
 #define CX_TREE_H
 
+#include "base/buffer.h"
 #include "base/file.h"
 #include "base/list.h"
 #include "core/process.h"
@@ -12,6 +13,9 @@ int tree_list(struct tree *tree, const pid_t *skipped, size_t skipped_count);
 
 /* describe.c: reads what the plan needs to know about each. */
 void tree_describe(struct tree *tree, int signal);
+
+/* Appends the text that an interpreter with these arguments is running. */
+void process_read_script(pid_t pid, const struct cx_list *arguments, struct cx_buffer *text);
 
 /* The files whose writers matter. */
 struct watched_files {

@@ -94,6 +94,7 @@ HARMLESS = {
                          "until [ -e up ]; do sleep 0.2; done",
     "monitor_that_fails": "while :; do python3 train.py; touch up; sleep 1; done &\n"
                           "until [ -e up ]; do sleep 0.2; done",
+    "test_in_find": "find train.py -exec python3 {} ';' -print",
     "another_job": "sbatch --wrap=false",
 }
 NODE_FAILURE = "srun: error: Node failure on n7"

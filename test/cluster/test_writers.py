@@ -46,6 +46,8 @@ ABANDONED_OUTPUTS = {
     "later": '(sleep 60; seq 10 >"$x") &',
     "now_and_then": 'for i in $(seq 10); do echo $i >>"$x"; sleep 30; done &\nsleep 1',
     "copied_later": 'keep() { sleep 60; cp rows "$x"; }\nseq 10 >rows\nkeep &',
+    "in_a_nested_script": """echo "sleep 1; (sleep 60; seq 10 >$x) &" >inner\nsh inner""",
+    "after_a_script": '(slow 60 <job.sh >notes; seq 10 >"$x") &',
     "opened_later": '$WORK 1 --out="$x" &',
     "step": """srun sh -c "seq 10 | slow 60 >$x" &\nuntil [ -s "$x" ]; do sleep 0.2; done""",
 }

@@ -4,6 +4,7 @@
 
 #include "core/failure.h"
 #include "core/shell/script.h"
+#include "core/shell/sequel.h"
 #include "core/shell/syntax.h"
 
 #include <signal.h>
@@ -39,6 +40,15 @@ static void try_syntax(const char *text)
     script_read(text, SIGTERM);
 }
 
+static void try_sequel(const char *text)
+{
+    struct sequel sequel;
+    struct cx_list words = {.items = (char *[]){"sim", NULL}, .count = 1};
+    sequel_read(&sequel, text, (struct wanted){.words = &words}, getenv);
+    REQUIRE(sequel.in_background || sequel.written.count == 0);
+    sequel_free(&sequel);
+}
+
 static void try_report(const char *lines)
 {
     struct cx_list report = {0};
@@ -61,6 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *script = terminated(data, script_size);
     script_text = script;
     try_syntax(script);
+    try_sequel(script);
     try_report("shell=/\nargument=sh\nargument=slurm_script\nword=sim\nstatus=256\nms=5000");
     if (text[script_size])
         try_report(text + script_size + 1);
