@@ -119,6 +119,7 @@ clustrix_shepherd_SOURCES = $(SHEPHERD) \
 	job/save/progress.c \
 	job/save/progress.h \
 	job/watch/commands.c \
+	job/watch/last_failure.c \
 	job/watch/report.c
 clustrix_shepherd_LDADD = libcore.la libjobrecord.la libnode.la $(RECORD_LIBS)
 
@@ -136,6 +137,7 @@ clustrix_watch_so_SOURCES = lib/node/watch.c \
 	job/watch/bash.c \
 	job/watch/commands.c \
 	job/watch/dash.c \
+	job/watch/last_failure.c \
 	job/watch/report.c \
 	job/watch/text.c \
 	job/watch/variables.c \

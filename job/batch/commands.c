@@ -21,11 +21,10 @@ bool commands_note_end(const struct children *children, pid_t pid, int status)
     struct command *command = command_find(pid);
     if (!command)
         return false;
-    command->status = status;
-    command->ended_ms = command_clock();
     bool is_leftover = children->status >= 0 && status == SIGKILL; /* those we kill ourselves */
-    if (status != 0 && !is_leftover && command_may_be_work(commands_shell(), command))
-        command_report(commands_shell(), command, "");
+    if (!is_leftover)
+        command_end(commands_shell(), command, status);
+    last_failure_forget(); /* we are no shell */
     command_remove(command);
     return true;
 }

@@ -58,56 +58,75 @@ static bool writes_output(struct search *search, const struct sequel *sequel)
     return name_new_output(search, &sequel->named, 0);
 }
 
-/* Where the command fits several background subshells, it counts only if all of them write. */
-static bool subshell_writes(struct search *search, pid_t shell, struct wanted running)
+/* Where the command fits several places, it counts only if a write follows each. The batch script
+ * has ended, so what is left of it is a subshell. */
+static bool shell_writes(struct search *search, const struct process *shell, struct wanted running)
 {
     struct cx_list arguments = {0};
     struct cx_buffer text = {0};
-    int places = 0;
-    int writers = 0;
-    cx_proc_arguments(shell, &arguments);
-    process_read_script(shell, &arguments, &text);
+    int places[SEQUEL_OF_SUBSHELL + 1] = {0};
+    int writers[SEQUEL_OF_SUBSHELL + 1] = {0};
+    cx_proc_arguments(shell->pid, &arguments);
+    process_read_script(shell->pid, &arguments, &text);
     level_append_sourced(work_read_script, &(struct level){.cwd = search->cwd}, &text);
-    for (running.run = 1; running.run <= MAX_PLACES && writers == places; running.run++) {
+    for (running.run = 1; running.run <= MAX_PLACES; running.run++) {
         struct sequel sequel;
         sequel_read(&sequel, cx_buffer_text(&text), running, getenv);
-        places += sequel.in_background;
-        writers += writes_output(search, &sequel);
+        places[sequel.scope]++;
+        writers[sequel.scope] += writes_output(search, &sequel);
         sequel_free(&sequel);
     }
     cx_buffer_free(&text);
     cx_list_free(&arguments);
-    return places > 0 && writers == places;
+    bool is_subshell = places[SEQUEL_OF_SUBSHELL] > 0 || process_goes_by(shell, CX_SPOOLED_SCRIPT);
+    int scope = is_subshell ? SEQUEL_OF_SUBSHELL : SEQUEL_OF_SCRIPT;
+    return places[scope] > 0 && writers[scope] == places[scope];
 }
 
-/* A script that is run by its #! line has its interpreter before the words of its command. */
-static bool is_followed_by_write(struct search *search, const struct process *process,
-                                 const struct process *parent, const struct cx_list *words)
+static bool has_child(const struct tree *tree, int index)
 {
-    const char *script = process->names[NAME_SCRIPT];
-    bool is_subshell =
-        kind_of(process) == KIND_SHELL && strcmp(script, parent->names[NAME_SCRIPT]) == 0;
-    if (kind_of(parent) != KIND_SHELL || is_subshell || words->count == 0)
+    for (int i = index + 1; i < tree->count; i++)
+        if (tree->items[i].parent == index)
+            return true;
+    return false;
+}
+
+static bool is_followed_by_write(struct search *search, const struct tree *tree, int index,
+                                 const struct cx_list *words)
+{
+    const struct process *process = &tree->items[index];
+    const struct process *parent = process->parent < 0 ? NULL : &tree->items[process->parent];
+    bool is_shell = kind_of(process) == KIND_SHELL;
+    /* In ksh, sleep is a builtin. */
+    if (is_shell && !has_child(tree, index) && strstr(process->names[NAME_FILE], "ksh"))
+        return shell_writes(search, process, (struct wanted){.words = words, .function = "sleep"});
+    if (!parent || kind_of(parent) != KIND_SHELL ||
+        (is_shell && strcmp(process->names[NAME_SCRIPT], parent->names[NAME_SCRIPT]) == 0))
         return false;
-    struct cx_list rest = {.items = words->items + 1, .count = words->count - 1};
-    int line = commands_find_line(process->pid);
-    return subshell_writes(search, parent->pid, (struct wanted){.words = words, .line = line}) ||
-           (script[0] &&
-            subshell_writes(search, parent->pid, (struct wanted){.words = &rest, .line = line}));
+    struct wanted running = {.words = words, .line = commands_find_line(process->pid)};
+    if (shell_writes(search, parent, running))
+        return true;
+    /* A script that is run by its #! line has its interpreter before the words of its command. */
+    struct cx_list rest = *words;
+    for (; rest.count > 0 && process->names[NAME_SCRIPT][0]; rest.count--, rest.items++) {
+        running.words = &rest;
+        if (strcmp(cx_path_name(rest.items[0]), process->names[NAME_SCRIPT]) == 0)
+            return shell_writes(search, parent, running);
+    }
+    return false;
 }
 
 enum leftovers promised_output(const struct tree *tree, int index, const struct cx_list *outputs,
                                char path[PATH_MAX])
 {
     const struct process *process = &tree->items[index];
-    const struct process *parent = process->parent < 0 ? NULL : &tree->items[process->parent];
     struct search search = {.outputs = outputs, .path = path};
     struct cx_list words = {0};
     enum leftovers kind = LEFTOVERS_IDLE;
     if (process->flow != FLOW_NONE || !process_read_link(process->pid, "", "cwd", search.cwd))
         return kind;
     cx_proc_arguments(process->pid, &words);
-    if (parent && is_followed_by_write(&search, process, parent, &words))
+    if (is_followed_by_write(&search, tree, index, &words))
         kind = LEFTOVERS_WRITING;
     else if (kind_of(process) != KIND_CHORE && name_new_output(&search, &words, 1))
         kind = writers_in_background(tree, index) ? LEFTOVERS_WRITING : LEFTOVERS_FORKED;

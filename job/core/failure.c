@@ -17,6 +17,7 @@
 #include <sys/wait.h>
 
 enum {
+    MAX_EXITS = 1000,
     TIMED_OUT = 124, /* timeout's status */
     PYTHON_FLUSH_FAILED = 120,
 };
@@ -27,6 +28,7 @@ struct search {
     struct trail trail;
     bool may_be_killed; /* the script has a command that sends KILL, or cancels a step */
     bool is_lost;       /* a script could not be read, so nothing can be said against it */
+    bool is_last_try;
     struct failure *failure;
 };
 
@@ -82,6 +84,12 @@ static bool follow_in_text(struct search *search, const char *source, const char
         if (syntax.nodes[command].first_line <= lines)
             note_place(search->failure, source, syntax.nodes[command].first_line);
         int function = status_follow(&syntax, command, &search->trail);
+        bool has_run_out = depth == 0 && search->is_last_try && !search->trail.allowed;
+        if (has_run_out && search->trail.handled && status_retrier(&syntax, command) >= 0) {
+            function = status_retrier(&syntax, command);
+            search->trail = (struct trail){.carried = true};
+        }
+        search->is_last_try = false;
         if (function < 0 || !alone)
             break;
         wanted->function = syntax.nodes[function].words.items[0];
@@ -172,11 +180,12 @@ static bool is_in_chore(const struct level *level)
  * list, since such lists are. */
 static void follow_unread(struct search *search, const struct level *level, bool has_caller)
 {
-    struct wanted wanted = {.words = &level->words, .run = level->run};
     bool is_command = false;
+    bool reads_input = !program_operand(&level->arguments, &is_command);
+    struct wanted wanted = {.words = &level->words, .run = level->run, .is_input = reads_input};
     if (has_caller && follow_in_caller(search, level - 1, wanted))
         return;
-    if (has_caller && !program_operand(&level->arguments, &is_command))
+    if (has_caller && reads_input)
         search->trail.carried = false;
     else
         search->is_lost = true;
@@ -193,8 +202,11 @@ static void follow_in_level(struct search *search, const struct level *levels, i
 {
     const struct level *level = &levels[depth];
     struct trail *trail = &search->trail;
+    trail->handled |=
+        trail->gives_up || is_in_chore(level); /* no subshell was found to have left */
     trail->leaving = LEAVING_NONE;
-    trail->handled |= is_in_chore(level);
+    if (level->is_caller)
+        trail->exits = 0;
     if (is_find(&level->arguments)) {
         trail->handled |= depth > 0 && find_tests_command(&levels[depth - 1].words);
         trail->carried = false;
@@ -259,7 +271,12 @@ bool failure_is_unhandled(const struct cx_list *report, script_reader *read,
     *failure =
         (struct failure){.status = (int)cx_number(cx_fields_get(report, "status"), INT32_MAX),
                          .pid = cx_fields_number(report, "pid")};
-    struct search search = {.read = read, .trail.carried = true, .failure = failure};
+    struct search search = {
+        .read = read,
+        .trail = {.carried = true,
+                  .exits = (int)cx_number(cx_fields_get(report, "exits"), MAX_EXITS)},
+        .is_last_try = cx_fields_number(report, "last_try") == 1,
+        .failure = failure};
     struct run run = {.status = failure->status,
                       .ms = cx_fields_number(report, "ms"),
                       .interpreter = cx_fields_get(report, "interpreter"),

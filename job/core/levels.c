@@ -49,6 +49,8 @@ struct level *levels_read(const struct cx_list *report, int *count)
         const char *cwd = cx_field_value(report->items[i], "shell");
         if (cwd && *count == MAX_LEVELS)
             break;
+        if (cwd && *count > 0)
+            levels[*count - 1].is_caller = true;
         if (cwd)
             levels[(*count)++].cwd = cwd;
         else if (*count > 0)

@@ -18,6 +18,7 @@ struct level {
     const char *cwd;
     struct cx_list arguments;
     struct cx_list words;
+    bool is_caller; /* of another level */
     int run;
     int returned; /* how many of the calls have returned a failure */
     int return_line;

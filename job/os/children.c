@@ -49,6 +49,8 @@ static void note_orphan(struct children *children, pid_t pid, int status, const 
 static void note_end(struct children *children, pid_t pid, int status, const char *name)
 {
     bool is_ours = pid == children->child;
+    if (is_ours && children->note_orphan)
+        children->note_orphan(children, pid, 0); /* its own status is not lost */
     if (is_ours && children->status < 0)
         children->status = status;
     for (int i = 0; i < HELPERS; i++) {

@@ -32,7 +32,8 @@ struct children {
     int failed_orphans;    /* that were reaped with a status other than 0, and were no members */
     struct orphan crashed; /* of those, the first that crashed */
     struct orphan writer;  /* the owner sets its pid; its status is noted if it fails */
-    /* Returns whether the orphan is accounted for. It may be NULL. */
+    /* Hears of the end of an orphan or the child, and returns whether it is accounted for. It may
+     * be NULL. */
     bool (*note_orphan)(const struct children *children, pid_t pid, int status);
 
     int requests[2]; /* the signals that mean "warn now" */

@@ -17,7 +17,6 @@ extern jumper plain_jump __asm__("_longjmp");
 static struct {
     const struct shell *shell;
     jumper *jump;
-    struct command failed; /* the last work of a function, if that has failed; or its pid is 0 */
 } bash;
 
 enum {
@@ -73,17 +72,8 @@ void bash_put_frames(struct text *text)
     }
 }
 
-void bash_note_end(const struct command *command)
-{
-    if (command->status != 0 && strstr(command->text, "\tfunction="))
-        bash.failed = *command;
-    else if (!strstr(command->text, "\tword=sleep\t"))
-        bash.failed.pid = 0;
-}
-
-/* A script's text cannot tell whether a function that tests a failure, or tries again, has made it
- * good. So the failure is reported again when a call that it happened in returns one. */
-static void note_return(void)
+/* Reports the failure again if this call is one that it happened in. */
+static void note_return(const struct command *failed)
 {
     char buffers[2][COMMAND_TEXT_SIZE] = {"", ""};
     struct text frames = {buffers[0], 0, sizeof buffers[0]};
@@ -91,25 +81,26 @@ static void note_return(void)
     bash_put_frames(&frames);
     text_add(&frames, "word=");
     char *call = strchr(frames.data, '\t');
-    const char *found = call ? strstr(bash.failed.text, call) : NULL;
+    const char *found = call ? strstr(failed->text, call) : NULL;
     if (found && return_catch_value == 0)
-        bash.failed.pid = 0;
+        last_failure_forget();
     if (!found || return_catch_value == 0)
         return;
     int calls = 1;
-    for (const char *at = bash.failed.text; (at = strstr(at, "\tfunction=")) && at < found; at++)
+    for (const char *at = failed->text; (at = strstr(at, "\tfunction=")) && at < found; at++)
         calls++;
     *call = '\0';
     text_put_number(&more, "returned", calls);
     text_put(&more, "return_line", frames.data + strlen("line="), COMMAND_TEXT_SIZE);
-    command_report(bash.shell, &bash.failed, more.data);
+    command_report(bash.shell, failed, more.data);
 }
 
 EXPORT _Noreturn jumper __longjmp_chk;
 void __longjmp_chk(void *place, int value)
 {
-    if (place == return_catch && bash.failed.pid != 0)
-        note_return();
+    const struct command *failed = place == return_catch ? last_failure() : NULL;
+    if (failed)
+        note_return(failed);
     (bash.jump ? bash.jump : plain_jump)(place, value);
     __builtin_unreachable();
 }

@@ -61,7 +61,6 @@ static bool take_slot(int index, pid_t owner, pid_t pid)
 {
     if (!atomic_compare_exchange_strong(&table->pids[index], &owner, pid))
         return false;
-    table->commands[index].pid = pid;
     for (int used = table->used; used <= index;)
         atomic_compare_exchange_strong(&table->used, &used, index + 1);
     return true;
@@ -90,7 +89,7 @@ void command_remove(const struct command *command)
     table->pids[command - table->commands] = 0;
 }
 
-int command_count_run(const char *text)
+int command_count_run(uint32_t hash)
 {
-    return ++table->runs[text_hash(text) % COUNTERS];
+    return ++table->runs[hash % COUNTERS];
 }

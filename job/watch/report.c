@@ -92,6 +92,7 @@ void command_report(const struct shell *shell, const struct command *command, co
     text_put_number(&end, "ms", command->ended_ms - command->started_ms);
     text_put_number(&end, "pid", command->pid);
     text_put_number(&end, "killed", command->killed);
+    text_put_number(&end, "exits", command->exits);
     text_add(&end, more);
 
     syscall(SYS_mkdirat, AT_FDCWD, shell->dir, 0700);

@@ -103,13 +103,7 @@ static pid_t reap(pid_t wanted, int *status, int options, struct rusage *usage)
     struct command *command = watch.active && has_ended ? command_find(pid) : NULL;
     if (command) {
         int saved = errno;
-        command->status = own_status;
-        command->ended_ms = command_clock();
-        bool may_be_work = command_may_be_work(&watch.shell, command);
-        if (may_be_work && own_status != 0)
-            command_report(&watch.shell, command, "");
-        if (may_be_work)
-            bash_note_end(command);
+        command_end(&watch.shell, command, own_status);
         command_remove(command);
         errno = saved;
     }
@@ -168,14 +162,16 @@ static int run_command(const struct start *start, struct command *command)
     char line[CX_FIRST_LINE_SIZE];
     char *const *words = start->arguments;
     bool has_srun = false;
-    command->text[0] = '\0';
-    command->killed = false;
+    memset(command, 0, offsetof(struct command, text) + 1);
+    command->pid = getpid();
     bash_put_frames(&text);
     for (int i = 0; words[i] && i < CX_WATCH_WORDS; i++) {
         text_put(&text, "word", words[i], CX_WATCH_WORD_SIZE);
         has_srun |= is_named(words[i], "srun");
     }
-    text_put_number(&text, "run", command_count_run(command->text));
+    command->hash = text_hash(command->text);
+    command->run = command_count_run(command->hash);
+    text_put_number(&text, "run", command->run);
     command->started_ms = command_clock();
     bool is_shell = cx_leads_to_shell(start->path, words) || is_stage_of_shell(start->path, words);
     if (is_shell || has_srun)

@@ -50,6 +50,10 @@ struct command {
     int64_t started_ms;
     int64_t ended_ms;
     bool killed;
+    uint32_t hash; /* of its words and its place */
+    int run;       /* how often just that has run */
+    bool is_kept;  /* as the last failure of the shell whose pid the slot has */
+    int exits;     /* how many subshells have since exited with a failure */
     char text[COMMAND_TEXT_SIZE];
 };
 
@@ -63,7 +67,7 @@ const struct shell *commands_shell(void);
 struct command *command_add(pid_t pid);  /* NULL if there is no room */
 struct command *command_find(pid_t pid); /* or NULL */
 void command_remove(const struct command *command);
-int command_count_run(const char *text);
+int command_count_run(uint32_t hash);
 
 /* report.c */
 int64_t command_clock(void);
@@ -73,6 +77,11 @@ bool command_may_be_work(const struct shell *shell, const struct command *comman
 
 /* `more` has further lines. */
 void command_report(const struct shell *shell, const struct command *command, const char *more);
+
+/* last_failure.c: command_end() takes the wait status of a process that has a slot. */
+void command_end(const struct shell *shell, struct command *command, int status);
+const struct command *last_failure(void); /* or NULL */
+void last_failure_forget(void);
 
 /* variables.c */
 typedef int runner(const char *path, char *const arguments[], char *const environment[]);
@@ -96,7 +105,6 @@ int run_with_callers(const struct shell *shell, const struct start *start, const
 void bash_begin(const struct shell *shell);
 bool bash_is_here(void);
 void bash_put_frames(struct text *text);
-void bash_note_end(const struct command *command);
 void bash_set_trap(void);
 void dash_begin(void);
 

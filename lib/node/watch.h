@@ -17,6 +17,8 @@
  *   interpreter=NAME          from its #! line
  *   missing=1                 its path could not be run
  *   returned=N  return_line=N      the Nth call has since returned a failure; bash only
+ *   exits=N                   N subshells around it have since exited with a failure
+ *   last_try=1                it was not run again; not in bash
  *   text=...                  the innermost shell's script, in pieces, since it may be short-lived
  *   unwatched=1               the outermost shell is not the batch script's */
 #ifndef CX_WATCH_H

@@ -49,6 +49,8 @@ UNHANDLED = {
     "middle_of_a_list": "cd . && FAIL && python3 other.py",
     "tested_main_ends_well": "main() {\n    FAIL\n    echo trained\n}\nif main; then echo ok; fi",
     "piped_into_a_shell": "echo \"FAIL; echo trained\" | bash",
+    "tested_and_given_up": "main() {\n    if ! FAIL; then exit 1; fi\n}\nmain 2>&1 | tee log",
+    "status_kept_but_tested_earlier": "true; rc=$?; [ $rc = 0 ] || exit\nFAIL; rc=$?; echo $rc",
     "own_exit_trap": "trap 'echo cleaned up' EXIT\nFAIL",
 }
 HANDLED = {
@@ -66,6 +68,9 @@ HANDLED = {
     "pipeline": "FAIL | tee log || true",
     "waited_for": "FAIL &\nwait $! || echo it failed",
     "substitution": "loss=$(FAIL) || loss=none",
+    "errexit_in_a_subshell": "(set -e; FAIL; echo trained)\n[ $? = 0 ] || echo it failed",
+    "given_up_and_handled": "(if ! FAIL; then exit 1; fi) || echo it failed",
+    "in_a_block_that_may_exit": "{ x=$(FAIL 2>&1) || echo no; [ -d . ] || exit 1; } | tee log",
     "status_in_a_file": "FAIL; echo $? >rc\n[ \"$(cat rc)\" = 0 ] || echo it failed",
 }
 HANDLED_IN_BASH = {
@@ -78,7 +83,7 @@ HANDLED_IN_BASH = {
 # Each tests the status of its command, and returns a failure unless a try succeeds.
 RETRIES = {
     "for": 'for i in 1 2 3; do\n"$@" && return 0\nsleep 0.1\ndone\nreturn 1',
-    "until": 'n=0\nuntil "$@"; do\n((++n < 3)) || return 1\ndone',
+    "until": 'n=0\nuntil "$@"; do\nn=$((n + 1)); [ $n -lt 3 ] || return 1\ndone',
     "kept": 'for i in 1 2; do\n"$@"; rc=$?\n[ $rc = 0 ] && break\ndone\nreturn $rc',
 }
 HARMLESS = {
@@ -243,15 +248,18 @@ def test_a_failure_that_is_handled_as_only_bash_can_is_none(user, place):
     check_handled(user, "bash", HANDLED_IN_BASH[place])
 
 
+@in_both_shells
 @pytest.mark.parametrize("name", RETRIES)
-def test_a_function_that_runs_out_of_tries_has_failed(user, name):
-    job = submit_in(user, "bash", f"retry() {{\n{RETRIES[name]}\n}}\nretry python3 train.py")
+def test_a_function_that_runs_out_of_tries_has_failed(user, shell, name):
+    job = submit_in(user, shell, f"retry() {{\n{RETRIES[name]}\n}}\nretry python3 train.py")
     assert_stopped(job, "python3 train.py")
 
 
+@in_both_shells
 @pytest.mark.parametrize("name", RETRIES)
-def test_a_function_that_tries_again_may_succeed_or_be_handled(user, name):
-    assert_right(submit_in(user, "bash", f"""retry() {{\n{RETRIES[name]}\n}}
+def test_a_function_that_tries_again_may_succeed_or_be_handled(user, shell, name):
+    assert_right(submit_in(user, shell, f"""run() {{ "$@"; }}
+        retry() {{\n{RETRIES[name]}\n}}
         retry srun sh -c '[ -e tried ] || {{ touch tried; exit 1; }}'
         retry python3 train.py || echo it failed
         retry grep -q absent train.py"""))

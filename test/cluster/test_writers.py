@@ -48,6 +48,7 @@ ABANDONED_OUTPUTS = {
     "copied_later": 'keep() { sleep 60; cp rows "$x"; }\nseq 10 >rows\nkeep &',
     "in_a_nested_script": """echo "sleep 1; (sleep 60; seq 10 >$x) &" >inner\nsh inner""",
     "after_a_script": '(slow 60 <job.sh >notes; seq 10 >"$x") &',
+    "by_another_script": """echo "sleep 60; seq 10 >$x" >post\nbash post &""",
     "opened_later": '$WORK 1 --out="$x" &',
     "step": """srun sh -c "seq 10 | slow 60 >$x" &\nuntil [ -s "$x" ]; do sleep 0.2; done""",
 }

@@ -45,7 +45,7 @@ static void try_sequel(const char *text)
     struct sequel sequel;
     struct cx_list words = {.items = (char *[]){"sim", NULL}, .count = 1};
     sequel_read(&sequel, text, (struct wanted){.words = &words}, getenv);
-    REQUIRE(sequel.in_background || sequel.written.count == 0);
+    REQUIRE(sequel.scope != SEQUEL_UNKNOWN || sequel.written.count == 0);
     sequel_free(&sequel);
 }
 

@@ -30,7 +30,8 @@ static void it_is_what_follows_up_to_the_ampersand(void **state)
         {"put() { date >a; }\nlate() { sleep 9; put; }\nlate &\ndate >b", "a "},
         {"late() { sleep 9; }\n(late; date >a) &", "a "},
         {"x=$x/a\n(sleep 9; date >$x) &", "* "},
-        {"sleep 9; date >a", ""},
+        {"date >a; sleep 9; date >b", "b "},
+        {"sleep 8; date >a", ""},
     };
     struct cx_list words = {0};
     cx_list_add(&words, "sleep");

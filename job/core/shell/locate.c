@@ -8,6 +8,7 @@
 enum {
     NO_FIT = -1,
     SMALL_SCRIPT = 4000, /* nodes; looking up variables takes their square in time */
+    MAX_CALLS = 2,
     AT_ALL = 100,
     BY_NAME = 500, /* a function's call has none of the words of what failed in it */
     ON_THE_LINE = 1000
@@ -95,11 +96,50 @@ static bool names_fit(const struct node *node, const struct wanted *wanted)
     return !is_literal(name) || strcmp(name, wanted->function) == 0;
 }
 
+static bool passes_arguments(const char *word)
+{
+    return word[0] == EXPANSION && strpbrk(word, "@*");
+}
+
+/* How well the calls of the function around a command such as "$@" fit; -1 if there is none. */
+static int fit_of_calls(const struct syntax *syntax, int index, const struct cx_list *arguments,
+                        int depth)
+{
+    int function = syntax_around(syntax, index, NODE_FUNCTION);
+    int best = function < 0 || depth == MAX_CALLS ? 0 : -1;
+    if (best == 0 || syntax->nodes[function].words.count == 0)
+        return 0;
+    for (int i = 0; i < syntax->count; i++) {
+        const struct node *call = &syntax->nodes[i];
+        int score = 0;
+        if (strcmp(syntax_name(call), syntax->nodes[function].words.items[0]) != 0)
+            continue;
+        for (size_t k = syntax_skip_prefix(call) + 1; k < call->words.count; k++) {
+            const char *word = call->words.items[k];
+            score += passes_arguments(word) ? fit_of_calls(syntax, i, arguments, depth + 1)
+                                            : best_likeness(word, arguments) - is_literal(word);
+        }
+        if (score > best)
+            best = score;
+    }
+    return best;
+}
+
+static bool is_in_text(const struct syntax *syntax, int index)
+{
+    while (index > 0 && syntax->nodes[index].role != ROLE_TEXT)
+        index = syntax->nodes[index].parent;
+    return index > 0;
+}
+
 static int fit(const struct syntax *syntax, int index, const struct wanted *wanted)
 {
     const struct node *node = &syntax->nodes[index];
     if (!names_fit(node, wanted) || strcmp(syntax_name(node), "[") == 0 ||
         strcmp(syntax_name(node), "[[") == 0)
+        return NO_FIT;
+    if (wanted->is_input && !wanted->function && !is_literal(cx_path_name(syntax_name(node))) &&
+        !is_in_text(syntax, index))
         return NO_FIT;
     size_t first = syntax_skip_prefix(node);
     bool is_exact = !wanted->function && wanted->words->count < CX_WATCH_WORDS;
@@ -112,6 +152,8 @@ static int fit(const struct syntax *syntax, int index, const struct wanted *want
             return NO_FIT;
         if (is_exact && points == 0 && syntax->count < SMALL_SCRIPT)
             points = likeness_of_variable(syntax, index, word, wanted->words);
+        if (wanted->line == 0 && passes_arguments(word) && syntax->count < SMALL_SCRIPT)
+            points = fit_of_calls(syntax, index, wanted->words, 0);
         all_literal &= is_literal(word);
         score += points;
     }

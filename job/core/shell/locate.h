@@ -9,6 +9,7 @@ struct wanted {
     const char *function; /* look for a call of this; "" or "source" for a sourcing; or NULL */
     int line;             /* as the shell gave it; or 0 */
     int run;              /* how often the same words have run from there, this time included */
+    bool is_input;        /* it was another shell's, so the likes of "$@" in this one are not it */
 };
 
 /* The index of the command that fits best, or -1. Of several that fit as well, the Nth is taken

@@ -120,20 +120,22 @@ void sequel_read(struct sequel *sequel, const char *text, struct wanted running,
                  variable_reader *read)
 {
     struct reading reading = {.read = read, .sequel = sequel};
-    int scope = 0;
     *sequel = (struct sequel){0};
     syntax_parse(&reading.syntax, text);
     for (int calls = 0; calls <= MAX_CALLS; calls++) {
         int command = locate_command(&reading.syntax, &running);
-        scope = command < 0 ? 0 : add_what_follows(&reading, command);
-        if (scope == 0 || reading.syntax.nodes[scope].kind != NODE_FUNCTION)
+        if (command < 0)
             break;
+        int scope = add_what_follows(&reading, command);
+        if (reading.syntax.nodes[scope].kind != NODE_FUNCTION) {
+            sequel->scope = scope == 0 ? SEQUEL_OF_SCRIPT : SEQUEL_OF_SUBSHELL;
+            break;
+        }
         running.function = reading.syntax.nodes[scope].words.items[0];
         running.line = 0;
     }
-    sequel->in_background = scope > 0 && reading.syntax.nodes[scope].role == ROLE_BACKGROUND;
-    if (!sequel->in_background)
-        sequel_free(sequel); /* where the subshell ends is not known */
+    if (sequel->scope == SEQUEL_UNKNOWN)
+        sequel_free(sequel);
     syntax_free(&reading.syntax);
 }
 

@@ -1,4 +1,5 @@
-/* What a background subshell has still to do after the command that it is running. Pure. */
+/* What a shell or a background subshell has still to do after the command that it is running. Pure.
+ */
 #ifndef CX_SEQUEL_H
 #define CX_SEQUEL_H
 
@@ -6,7 +7,11 @@
 
 /* Paths, with variables expanded as far as their values are known, and a * for the rest. */
 struct sequel {
-    bool in_background;     /* the & was found; if not, there are no paths */
+    enum {
+        SEQUEL_UNKNOWN,
+        SEQUEL_OF_SCRIPT,
+        SEQUEL_OF_SUBSHELL
+    } scope;                /* which ends at an & */
     struct cx_list written; /* by a redirection, or by the likes of cp and tee */
     struct cx_list named;   /* the arguments of other programs */
 };

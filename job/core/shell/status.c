@@ -14,10 +14,10 @@ enum {
 static const char *const leavers[] = {"exit", "return", NULL};
 static const char *const steerers[] = {"exit", "return", "break", "continue", NULL};
 
-/* Whether the script has `set -LETTER` or `set -o NAME`. */
-static bool sets_option(const struct syntax *syntax, char letter, const char *name)
+/* Whether a node holds `set -LETTER` or `set -o NAME`. */
+static bool sets_option(const struct syntax *syntax, int index, char letter, const char *name)
 {
-    for (int i = 0; i < syntax->count; i++) {
+    for (int i = index; i < syntax->nodes[index].end; i++) {
         const struct cx_list *words = &syntax->nodes[i].words;
         if (strcmp(syntax_name(&syntax->nodes[i]), "set") != 0)
             continue;
@@ -67,7 +67,7 @@ static void leave_pipeline(const struct syntax *syntax, int member, struct trail
         trail->leaving = LEAVING_FUNCTION;
         return;
     }
-    if (next >= 0 && !sets_option(syntax, 0, "pipefail"))
+    if (next >= 0 && !sets_option(syntax, 0, 0, "pipefail"))
         trail->carried = false;
     for (; next >= 0; next = syntax_next(syntax, next)) {
         trail->cut_short |= leaves_early(&syntax->nodes[next]);
@@ -276,14 +276,38 @@ static int enclosing_scope(const struct syntax *syntax, int index)
     return index;
 }
 
+static void leave_fork(const struct syntax *syntax, int index, struct trail *trail)
+{
+    const struct node *node = &syntax->nodes[index];
+    /* Without an `exit`, its status was only that of its last command. */
+    trail->handled |= trail->gives_up && !syntax_runs(syntax, index, leavers);
+    trail->gives_up = false;
+    trail->leaving = LEAVING_NONE;
+    bool is_program = node->kind == NODE_COMMAND && syntax_function(syntax, syntax_name(node)) < 0;
+    if (!is_program && trail->exits > 0)
+        trail->exits--;
+    if (sets_option(syntax, index, 'e', "errexit") && !trail->background) {
+        trail->carried = true;
+        trail->masked = false;
+    }
+}
+
+/* A test after which its subshell exits with a failure has only passed that on. */
+static void mind_exit(struct trail *trail)
+{
+    if (trail->handled && !trail->allowed && trail->exits > 0)
+        *trail = (struct trail){
+            .carried = true, .leaving = LEAVING_SHELL, .exits = trail->exits, .gives_up = true};
+}
+
 int status_follow(const struct syntax *syntax, int command, struct trail *trail)
 {
     int index = command;
     while (index > 0 && !trail->handled && syntax->nodes[index].kind != NODE_FUNCTION) {
         int parent = syntax->nodes[index].parent;
         if (is_forked(syntax, index))
-            trail->leaving = LEAVING_NONE;
-        if (trail->leaving != LEAVING_NONE) {
+            leave_fork(syntax, index, trail);
+        if (trail->handled || trail->leaving != LEAVING_NONE) {
             index = parent;
             continue;
         }
@@ -309,12 +333,27 @@ int status_follow(const struct syntax *syntax, int command, struct trail *trail)
         default:
             break;
         }
+        mind_exit(trail);
         index = parent;
     }
     /* A wait's own test has done its part, wherever that leads. */
     if (trail->leaving == LEAVING_FUNCTION && !trail->waits)
         trail->leaving = LEAVING_NONE;
     if (index == 0)
-        trail->carried |= !trail->background && sets_option(syntax, 'e', "errexit");
+        trail->carried |= !trail->background && sets_option(syntax, 0, 'e', "errexit");
     return syntax->nodes[index].kind == NODE_FUNCTION ? index : -1;
+}
+
+int status_retrier(const struct syntax *syntax, int command)
+{
+    int function = syntax_around(syntax, command, NODE_FUNCTION);
+    if (function < 0 || syntax_around(syntax, command, NODE_LOOP) < 0)
+        return -1;
+    for (int i = function; i < syntax->nodes[function].end; i++) {
+        const struct node *node = &syntax->nodes[i];
+        if (strcmp(syntax_name(node), "return") == 0 && node->words.count > 1 &&
+            !cx_list_has(&node->words, "0"))
+            return function;
+    }
+    return -1;
 }

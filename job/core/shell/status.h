@@ -23,10 +23,15 @@ struct trail {
     bool unawaited;  /* and no `wait` is for it */
     bool waits;      /* it is the status of a `wait` */
     enum leaving leaving;
+    int exits;     /* how many more subshells around it are known to have exited with a failure */
+    bool gives_up; /* so it is leaving the next one, although it was tested */
 };
 
 /* Follows a failure outward from a command, until it is handled or leaves its function or the
  * script. Returns the function's index, or -1. */
 int status_follow(const struct syntax *syntax, int command, struct trail *trail);
+
+/* The function that runs a command in a loop and may return a failure; or -1. */
+int status_retrier(const struct syntax *syntax, int command);
 
 #endif

@@ -65,6 +65,21 @@ static int overwriting_loop(const struct syntax *syntax, int index, const char *
     return overwrites && !syntax_runs(syntax, loop, breakers) ? loop : -1;
 }
 
+/* Whether a node that stands before another may run after it. */
+static bool may_follow(const struct syntax *syntax, int index, int from)
+{
+    for (int i = index; i > 0; i = syntax->nodes[i].parent) {
+        const struct node *node = &syntax->nodes[i];
+        bool holds_both = node->end > from;
+        if (node->kind == NODE_FUNCTION)
+            return !holds_both;
+        if (node->role == ROLE_TEXT || (node->kind == NODE_LOOP && holds_both))
+            return true;
+    }
+    bool is_sourced = syntax->own_lines > 0 && syntax->nodes[from].first_line > syntax->own_lines;
+    return is_sourced || syntax_around(syntax, from, NODE_FUNCTION) >= 0;
+}
+
 /* Up to where the variable gets another status; or else everywhere, for loops and functions. */
 static enum use use_of_variable(const struct syntax *syntax, int from, const char *name, int copies)
 {
@@ -78,7 +93,7 @@ static enum use use_of_variable(const struct syntax *syntax, int from, const cha
         bool is_after_loop = loop >= 0 && index >= syntax->nodes[loop].end &&
                              syntax_around(syntax, index, NODE_FUNCTION) ==
                                  syntax_around(syntax, loop, NODE_FUNCTION);
-        if (is_after_loop)
+        if (is_after_loop || (index < from && !may_follow(syntax, index, from)))
             continue;
         bool in_same_list = enclosing_list(syntax, index) == enclosing_list(syntax, from);
         if (index > from && in_same_list && assigns_anew(node, name))
