@@ -73,6 +73,7 @@ SHEPHERD = \
 	job/os/driver.h \
 	job/os/hold.c \
 	job/os/hold.h \
+	job/os/hold_notes.c \
 	job/os/members.c \
 	job/os/members.h \
 	job/os/open_files.c \
@@ -136,8 +137,8 @@ clustrix_watch_so_LDADD =
 clustrix_watch_so_SOURCES = lib/node/watch.c \
 	job/watch/bash.c \
 	job/watch/commands.c \
-	job/watch/dash.c \
 	job/watch/last_failure.c \
+	job/watch/prelude.c \
 	job/watch/report.c \
 	job/watch/text.c \
 	job/watch/variables.c \

@@ -119,6 +119,8 @@ static void put_ending(struct attempt *attempt)
     cx_json_put_text(note, "problem", explain(attempt));
     if (attempt->controller.view.answer.node_down || ending->reason == REASON_LOST_HOST)
         cx_json_put_bool(note, "lost_node", true);
+    if (batch->evidence.term == TERM_REQUEUE || batch->evidence.term == TERM_PREEMPT)
+        cx_json_put_bool(note, "slurm_requeues", true);
     /* A failure just before Slurm's TERM may be the first sign of the interruption. */
     bool came_first = batch->evidence.term == TERM_NONE ||
                       attempt->failed_at + BEFORE_INTERRUPTION_MS < batch->term_at;

@@ -33,7 +33,8 @@ static enum duty_left choose(struct attempt *attempt, int last, cJSON *start_not
     cJSON *start = cx_place_read(place, last, CX_START_NOTE);
     cJSON *end = cx_place_read(place, last, CX_END_NOTE);
     cJSON *record = cx_place_read(place, last, CX_RECORD);
-    bool was_requeued = !record || cx_json_equals(record, "outcome", "requeued");
+    bool was_requeued = !record || cx_json_equals(record, "outcome", "requeued") ||
+                        cx_json_is_true(end, "slurm_requeues");
     int64_t finished = find_finished(start, end);
     attempt->earlier_successor = cx_marks_successor(cx_marks_read(path));
     read_programs(attempt, end);

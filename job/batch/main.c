@@ -105,7 +105,8 @@ int main(int argc, char **argv)
     start_script(&attempt, mask);
     get_ready(&attempt);
 
-    struct actions actions = {.wait_ms = attempt.children.status < 0 ? FIRST_LOOK_MS : 0};
+    struct actions actions = {.looks = LOOK_WORK,
+                              .wait_ms = attempt.children.status < 0 ? FIRST_LOOK_MS : 0};
     while (attempt.batch.phase != BATCH_OVER) {
         struct observation observed = attempt_observe(&attempt, &actions);
         actions = batch_step(&attempt.batch, &observed);

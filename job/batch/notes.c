@@ -3,7 +3,6 @@
 
 #include "base/number.h"
 #include "base/signame.h"
-#include "core/programs.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -81,13 +80,10 @@ void notes_put_warning(struct attempt *attempt, bool confirmed)
 void notes_put_programs(struct attempt *attempt)
 {
     struct cx_list *names = &attempt->programs;
-    const struct members *members = &attempt->children.members;
-    for (const struct member *at = members->items; at < members->items + members->count; at++) {
-        bool is_work = (at->standing == STANDING_WARNED || at->standing == STANDING_ABOVE) &&
-                       at->program->kind != KIND_SHELL;
-        if (is_work && names->count < NAMES_KEPT && !cx_list_has(names, at->name))
-            cx_list_add(names, at->name);
-    }
+    const struct cx_list *held = &attempt->hold.programs;
+    for (size_t i = 0; i < held->count && names->count < NAMES_KEPT; i++)
+        if (!cx_list_has(names, held->items[i]))
+            cx_list_add(names, held->items[i]);
     cJSON *programs = cx_json_put_array(attempt->end_note, "programs");
     for (size_t i = 0; i < names->count; i++)
         cx_json_put_text(programs, NULL, names->items[i]);

@@ -92,7 +92,9 @@ static void look_at_claims(struct attempt *attempt, struct observation *observed
                   observed->reports.tally.parts[PART_SAVING];
     cx_mark_path(marker, attempt->place.own, CX_MARK_WARNED);
     if (!claims->saved && running == 0)
-        claims->saved = own_state_has_changed(&attempt->hold.places, marker);
+        claims->saved = own_state_has_changed(&attempt->hold.places, marker,
+                                              tally_warned(&observed->local) +
+                                                  tally_warned(&observed->reports.tally));
 }
 
 static void look_at_end(struct attempt *attempt, struct observation *observed)

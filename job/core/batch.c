@@ -114,9 +114,9 @@ static void note_work(const struct turn *turn)
         observed->term || evidence->term == TERM_ASKING || term_ends_job(evidence->term);
     if (!has_seen(turn, LOOK_WORK) || evidence->work > WORK_SOUND)
         return;
-    if (!is_ending)
+    if (!is_ending || observed->work == WORK_SOUND)
         evidence->work = observed->work;
-    else if (observed->work != WORK_SOUND && (observed->term || !turn->batch->settings.broadcast))
+    else if (observed->term || !turn->batch->settings.broadcast)
         evidence->unjudged = true;
 }
 

@@ -49,27 +49,31 @@ static bool is_daemon_in_use(const struct tree *tree, int index)
     return index > 0 && kind_of(&tree->items[0]) == KIND_SHELL;
 }
 
-static bool is_in_trap(const struct tree *tree, int index)
+/* The nearest process above a new one that has been told to end, and has started it since; or NULL.
+ */
+static const struct process *cleans_up_for(const struct tree *tree, int index)
 {
     bool is_new = tree->items[index].standing == STANDING_NEW;
     for (int i = tree->items[index].parent; is_new && i >= 0; i = tree->items[i].parent)
-        if (tree->items[i].told && kind_of(&tree->items[i]) == KIND_SHELL)
-            return true;
-    return false;
+        if (tree->items[i].told)
+            return &tree->items[i];
+    return NULL;
 }
 
 bool farewell_stops(const struct tree *tree, int index)
 {
     const struct process *process = &tree->items[index];
     return kind_of(process) == KIND_SHELL && !process->told && !waits_for_input(process) &&
-           !is_needed_above(tree, index) && !is_in_trap(tree, index);
+           !is_needed_above(tree, index) && !cleans_up_for(tree, index);
 }
 
 bool farewell_is_due(const struct tree *tree, int index, const struct urgency *urgency)
 {
     const struct process *process = &tree->items[index];
-    if (is_in_trap(tree, index))
-        return false;
+    /* A shell's trap ends by itself, but a driver may just be carrying on. */
+    const struct process *starter = cleans_up_for(tree, index);
+    if (starter)
+        return urgency->late && kind_of(starter) != KIND_SHELL;
     /* On TERM, srun kills its tasks at once. */
     if (kind_of(process) == KIND_SRUN)
         return urgency->steps_over;

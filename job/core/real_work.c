@@ -8,11 +8,12 @@
 
 #include <fnmatch.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/wait.h>
 
 enum {
     XARGS_CHILD_KILLED = 125,
-    PROC_NAME_LENGTH = 15,
+    PROC_NAME_SIZE = 16,
 };
 
 int signal_of(int status)
@@ -89,16 +90,25 @@ static bool is_own_script(const struct cx_list *words, const struct run *run)
     return program->kind != KIND_SHELL && (program->interprets || program->own_signals);
 }
 
-/* It has failed at once if it cannot go on from where it was. */
-static bool is_resumed(const char *command, const struct run *run)
+/* It fails at once if it cannot go on from where it was. */
+static bool is_resumed(const struct cx_list *words, const struct cx_list *resumed)
 {
-    for (size_t i = 0; i < run->resumed.count; i++) {
-        const char *name = run->resumed.items[i];
-        if (strlen(name) == PROC_NAME_LENGTH ? cx_starts_with(command, name)
-                                             : strcmp(command, name) == 0)
-            return true;
-    }
-    return false;
+    struct cx_buffer whole = {0};
+    char title[PROC_NAME_SIZE];
+    bool is_command = false;
+    const char *name = cx_path_name(words->items[0]);
+    const char *script =
+        program_named(name)->interprets ? program_operand(words, &is_command) : NULL;
+    snprintf(title, sizeof title, "%s", name);
+    cx_buffer_puts(&whole, name);
+    for (size_t i = 1; i < words->count; i++)
+        cx_buffer_printf(&whole, " %s", words->items[i]);
+    bool is_own = program_named(name)->kind == KIND_PROGRAM && !program_named(name)->interprets;
+    bool found = cx_list_has(resumed, cx_buffer_text(&whole)) ||
+                 (is_own && (cx_list_has(resumed, name) || cx_list_has(resumed, title))) ||
+                 (script && !is_command && cx_list_has(resumed, cx_path_name(script)));
+    cx_buffer_free(&whole);
+    return found;
 }
 
 bool is_real_work(const struct cx_list *all_words, const struct run *run)
@@ -117,7 +127,7 @@ bool is_real_work(const struct cx_list *all_words, const struct run *run)
                     word_is_one_of(command, (const char *[]){"snakemake", "nextflow", NULL});
     bool has_crashed = signal_of(status) != 0 || (strcmp(command, "xargs") == 0 &&
                                                   status == W_EXITCODE(XARGS_CHILD_KILLED, 0));
-    if (is_known || has_crashed || run->is_missing || is_resumed(command, run))
+    if (is_known || has_crashed || run->is_missing || is_resumed(&words, &run->resumed))
         return true;
     return !only_asks(&words) &&
            (run->ms >= CX_WORK_MS || runs_source_file(&words) || is_own_script(&words, run));

@@ -10,8 +10,9 @@ struct run {
     int status; /* a wait status */
     int64_t ms;
     const char *interpreter; /* that the file's #! line names; or NULL */
-    struct cx_list resumed;  /* the names of the programs that earlier attempts have interrupted */
-    bool is_missing;         /* it was named by a path, which could not be run */
+    struct cx_list
+        resumed;     /* what earlier attempts have interrupted: names, or for tools all words */
+    bool is_missing; /* it was named by a path, which could not be run */
 };
 
 bool is_real_work(const struct cx_list *all_words, const struct run *run);

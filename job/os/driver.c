@@ -29,20 +29,31 @@ static bool is_wait(const struct call *call)
     return call->number == SYS_wait4 || call->number == SYS_waitid;
 }
 
-/* Only the first thread is followed, so another would hear the true status. */
-static bool another_thread_waits(pid_t pid)
+static bool waits_for(const struct call *call, pid_t child)
+{
+    pid_t wanted = (pid_t)call->arguments[0];
+    if (call->number == SYS_waitid)
+        return call->arguments[0] != P_PID || (pid_t)call->arguments[1] == child;
+    return call->number == SYS_wait4 && (wanted == child || wanted <= 0);
+}
+
+/* Returns how many threads but the first wait for a child, and sets *found to one of them. */
+static int count_waiting_threads(pid_t pid, pid_t child, pid_t *found)
 {
     char path[PATH_MAX];
     struct cx_list threads = {0};
     cx_path(path, CX_HOST_ROOT "/proc/%d/task", (int)pid);
-    bool waits = cx_directory_list(path, &threads) < 0;
-    for (size_t i = 0; i < threads.count && !waits; i++) {
+    int count = cx_directory_list(path, &threads);
+    for (size_t i = 0; i < threads.count && count >= 0; i++) {
         pid_t thread = (pid_t)cx_number(threads.items[i], INT32_MAX);
         struct call call = read_call(thread);
-        waits = thread != pid && is_wait(&call);
+        if (thread != pid && waits_for(&call, child)) {
+            *found = thread;
+            count++;
+        }
     }
     cx_list_free(&threads);
-    return waits;
+    return count;
 }
 
 static bool is_withheld(const struct members *members, const struct member *child,
@@ -66,19 +77,6 @@ void driver_follow(struct members *members, struct member *driver)
         trace_calls(driver);
 }
 
-void driver_hand_over(struct members *members, struct member *driver)
-{
-    if (driver->calls != CALLS_INSIDE || !is_wait(&driver->call))
-        return;
-    for (struct member *child = members->items; child < members->items + members->count; child++) {
-        bool is_due = is_withheld(members, child, driver) && child->news == NEWS_AWAITED;
-        if (!is_due || !child->ended || another_thread_waits(driver->pid))
-            continue;
-        trace_let_go(child);
-        child->news = NEWS_HANDED_OVER;
-    }
-}
-
 static void note_signal(struct members *members, const struct member *driver)
 {
     pid_t target = (pid_t)driver->call.arguments[0];
@@ -86,14 +84,15 @@ static void note_signal(struct members *members, const struct member *driver)
         return;
     for (struct member *child = members->items; child < members->items + members->count; child++)
         if (is_withheld(members, child, driver) && child->news == NEWS_NONE &&
-            (target == child->pid || target <= 0))
+            (target == child->pid || target <= 0)) {
             child->news = NEWS_AWAITED;
+            trace_close_pipes(child);
+        }
 }
 
 /* Returns -1 if the driver may have been left with the true status. */
-static int rewrite_result(const struct member *driver, struct member *child, int memory)
+static int rewrite_result(const struct call *call, struct member *child, int memory)
 {
-    const struct call *call = &driver->call;
     struct cx_proc_stat stat;
     int status = W_EXITCODE(0, SIGTERM);
     siginfo_t info;
@@ -114,16 +113,56 @@ static int rewrite_result(const struct member *driver, struct member *child, int
     return pwrite(memory, &info, sizeof info, place) < 0 ? -1 : 0;
 }
 
-static void leave_wait(struct members *members, const struct member *driver)
+static void leave_wait(struct members *members, const struct member *driver,
+                       const struct call *call)
 {
     char path[PATH_MAX];
     cx_path(path, CX_HOST_ROOT "/proc/%d/mem", (int)driver->pid);
     int memory = open(path, O_RDWR | O_CLOEXEC);
     for (struct member *child = members->items; child < members->items + members->count; child++)
         if (is_withheld(members, child, driver) && child->news == NEWS_HANDED_OVER &&
-            rewrite_result(driver, child, memory) < 0)
+            rewrite_result(call, child, memory) < 0)
             member_signal(driver, SIGKILL);
     cx_fd_close(memory);
+}
+
+static void hand_over(struct member *child)
+{
+    trace_let_go(child);
+    child->news = NEWS_HANDED_OVER;
+}
+
+/* The thread is interrupted, so that it makes its call anew and we can see it through. */
+static void hand_to_thread(struct members *members, struct member *driver, struct member *child,
+                           pid_t thread)
+{
+    if (!trace_thread_begin(thread))
+        return;
+    struct call call = read_call(thread);
+    if (waits_for(&call, child->pid)) {
+        hand_over(child);
+        if (trace_thread_step(thread))
+            leave_wait(members, driver, &call);
+        if (child->news == NEWS_HANDED_OVER)
+            member_signal(driver, SIGKILL); /* its next wait would hear the true status */
+    }
+    trace_thread_end(thread);
+}
+
+void driver_hand_over(struct members *members, struct member *driver)
+{
+    for (int i = 0; driver->calls != CALLS_NONE && i < members->count; i++) {
+        struct member *child = &members->items[i];
+        pid_t thread = 0;
+        if (!is_withheld(members, child, driver) || child->news != NEWS_AWAITED || !child->ended)
+            continue;
+        bool first_waits = driver->calls == CALLS_INSIDE && waits_for(&driver->call, child->pid);
+        int others = count_waiting_threads(driver->pid, child->pid, &thread);
+        if (first_waits && others == 0)
+            hand_over(child);
+        else if (!first_waits && others == 1)
+            hand_to_thread(members, driver, child, thread);
+    }
 }
 
 void driver_take_call(struct members *members, struct member *driver)
@@ -136,6 +175,6 @@ void driver_take_call(struct members *members, struct member *driver)
         return;
     }
     if (is_wait(&driver->call))
-        leave_wait(members, driver);
+        leave_wait(members, driver, &driver->call);
     driver->calls = has_withheld_child(members, driver) ? CALLS_OUTSIDE : CALLS_DONE;
 }

@@ -136,34 +136,6 @@ void hold_process(struct hold *hold, const struct tree *tree, int index)
         stop_ancestors(hold, tree, index);
 }
 
-static void note_state_file(struct member *member)
-{
-    char cwd[PATH_MAX];
-    char path[PATH_MAX];
-    struct cx_list arguments = {0};
-    struct cx_buffer name = {0};
-    struct stat status = {0};
-    cx_proc_arguments(member->pid, &arguments);
-    member->program->find_state(&arguments, &name);
-    if (name.size > 0 && process_read_link(member->pid, "", "cwd", cwd)) {
-        cx_path(path, CX_HOST_ROOT "%s/%s", name.data[0] == '/' ? "" : cwd, name.data);
-        stat(path, &status);
-        member->state_file = strdup(path);
-        member->state_time = status.st_mtim;
-    }
-    cx_buffer_free(&name);
-    cx_list_free(&arguments);
-}
-
-static void note_place(struct hold *hold, pid_t pid)
-{
-    char cwd[PATH_MAX];
-    char path[PATH_MAX];
-    if (process_read_link(pid, "", "cwd", cwd) && cx_path(path, CX_HOST_ROOT "%s", cwd) == 0 &&
-        !cx_list_has(&hold->places, path))
-        cx_list_add(&hold->places, path);
-}
-
 static enum standing standing_of(const struct tree *tree, const enum duty *duties, int index)
 {
     int parent = tree->items[index].parent;
@@ -198,10 +170,7 @@ static void enlist(struct hold *hold, struct tree *tree, const enum duty *duties
     /* It was stopped in an earlier round, and has since run exec or lost its program. */
     if (member->duty != DUTY_ABOVE || kind_of(process) != KIND_SHELL)
         member_continue(member);
-    if (member->standing == STANDING_WARNED && member->program->find_state)
-        note_state_file(member);
-    if (member->standing == STANDING_WARNED || member->duty == DUTY_SRUN)
-        note_place(hold, member->pid);
+    hold_note_member(hold, member, process);
     if (member->duty == DUTY_FOLLOW) {
         /* Its trap waits for it. A signal that is taken with sigwait() does not show. */
         bool is_seen = trace_begin(member, GRIP_WATCH) == 0;

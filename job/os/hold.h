@@ -18,7 +18,8 @@ struct hold {
     struct watched_files files;
     bool trap_requeues; /* so Slurm's TERM may kill a trap that has done its work */
 
-    struct cx_list places; /* where the job has its files: see save/own_state.h */
+    struct cx_list places;   /* where the job has its files: see save/own_state.h */
+    struct cx_list programs; /* that it has warned, and those above them */
 
     enum hold_stage stage;
     ino_t *pipes; /* those whose readers have work to finish when they run dry; sorted */
@@ -53,6 +54,9 @@ int hold_scan(struct hold *hold, struct tree *tree);
 
 /* Follows the pipes of a tree from now on. It must come fresh from tree_read_files(). */
 void hold_add_pipes(struct hold *hold, struct tree *tree, bool after_parts);
+
+/* hold_notes.c */
+void hold_note_member(struct hold *hold, struct member *member, const struct process *process);
 
 /* tally.c */
 

@@ -8,6 +8,7 @@
 #include "os/trace.h"
 
 #include <signal.h>
+#include <string.h>
 
 enum {
     MAX_ROUNDS = 20
@@ -97,6 +98,14 @@ static bool has_child(const struct tree *tree, int index)
     return false;
 }
 
+/* Or 0. */
+static int exit_signal(const struct process *shell)
+{
+    if (strcmp(shell->names[NAME_FILE], "dash") == 0)
+        return CX_DASH_EXIT_SIGNAL;
+    return strcmp(shell->names[NAME_FILE], "zsh") == 0 ? CX_ZSH_EXIT_SIGNAL : 0;
+}
+
 static int signal_for_shell(const struct hold *hold, const struct tree *tree, int index)
 {
     const struct process *shell = &tree->items[index];
@@ -105,8 +114,8 @@ static int signal_for_shell(const struct hold *hold, const struct tree *tree, in
     bool trap_comes_first = !has_child(tree, index) && !shell->substitutes && !hold->had_term;
     if (trap_comes_first && shell->caught & SIGNAL_BIT(CX_RUN_TRAPS_SIGNAL))
         return CX_RUN_TRAPS_SIGNAL;
-    if (trap_comes_first && shell->caught & SIGNAL_BIT(CX_EXIT_SIGNAL))
-        return CX_EXIT_SIGNAL;
+    if (trap_comes_first && shell->caught & SIGNAL_BIT(exit_signal(shell)))
+        return exit_signal(shell);
     if (trap_comes_first && shell->caught & SIGNAL_BIT(SIGTERM) && shell->script.exits_on_term &&
         !(shell->caught & SIGNAL_BIT(CX_END_SHELL_SIGNAL)))
         return SIGTERM;
@@ -146,7 +155,7 @@ static void tell(struct hold *hold, const struct tree *tree, int index)
     if (signal == SIGTERM && outlives_term(process))
         driver_follow(&hold->children->members, member);
     bool has_term_trap = process->caught & SIGNAL_BIT(SIGTERM) && !process->script.term_is_exit;
-    if (signal == CX_EXIT_SIGNAL && has_term_trap) {
+    if (signal == exit_signal(process) && has_term_trap) {
         member_stop(member); /* so that it takes both at once */
         member_signal(member, SIGTERM);
     }

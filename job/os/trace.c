@@ -1,5 +1,6 @@
 #include "os/trace.h"
 
+#include "base/duration.h"
 #include "base/file.h"
 #include "base/proc.h"
 #include "core/programs.h"
@@ -13,6 +14,7 @@
 enum {
     CALL_STOP = SIGTRAP | 0x80,
     CALLS_AT_ONCE = 2000,
+    THREAD_STOP_MS = 1000,
     NEXT_CALL_NS = 2000000,
 };
 
@@ -26,11 +28,14 @@ static bool checks_for_leaks(const struct member *member)
            cx_proc_field(status, "VmSize:", 10) >= UINT64_C(4) << 30;
 }
 
+static long seize(pid_t pid)
+{
+    return ptrace(PTRACE_SEIZE, pid, NULL, (void *)(intptr_t)PTRACE_O_TRACESYSGOOD);
+}
+
 int trace_begin(struct member *member, enum grip grip)
 {
-    void *options = (void *)(intptr_t)PTRACE_O_TRACESYSGOOD;
-    if (member->grip == GRIP_NONE &&
-        (checks_for_leaks(member) || ptrace(PTRACE_SEIZE, member->pid, NULL, options) < 0))
+    if (member->grip == GRIP_NONE && (checks_for_leaks(member) || seize(member->pid) < 0))
         return -1;
     member->grip = grip;
     return 0;
@@ -38,10 +43,8 @@ int trace_begin(struct member *member, enum grip grip)
 
 void trace_calls(struct member *member)
 {
-    if (trace_begin(member, member->grip == GRIP_HOLD ? GRIP_HOLD : GRIP_WATCH) < 0)
-        return;
-    member->calls = CALLS_OUTSIDE;
-    ptrace(PTRACE_INTERRUPT, member->pid, NULL, NULL);
+    if (trace_begin(member, member->grip == GRIP_HOLD ? GRIP_HOLD : GRIP_WATCH) == 0)
+        member->calls = CALLS_OUTSIDE;
 }
 
 static bool stops_at_calls(const struct member *member)
@@ -127,12 +130,17 @@ int trace_serve(struct members *members)
     return traced;
 }
 
-void trace_let_go(struct member *member)
+void trace_close_pipes(struct member *member)
 {
     for (int i = 0; i < KEPT_PIPES; i++) {
         cx_fd_close(member->kept_pipes[i]);
         member->kept_pipes[i] = -1;
     }
+}
+
+void trace_let_go(struct member *member)
+{
+    trace_close_pipes(member);
     if (member->grip == GRIP_NONE)
         return;
     if (!member->ended) {
@@ -145,4 +153,36 @@ void trace_let_go(struct member *member)
         hand_over_end(member);
     else if (member->grip != GRIP_NONE)
         ptrace(PTRACE_INTERRUPT, member->pid, NULL, NULL);
+}
+
+/* A thread that stops for a signal instead is let go with it. */
+static bool thread_has_stopped(pid_t thread)
+{
+    int status = 0;
+    for (int ms = 0; ms < THREAD_STOP_MS && waitpid(thread, &status, WNOHANG | __WALL) == 0; ms++)
+        cx_sleep_ms(1);
+    if (!WIFSTOPPED(status))
+        return false;
+    bool is_ours = WSTOPSIG(status) == CALL_STOP || status >> 16 == PTRACE_EVENT_STOP;
+    if (!is_ours)
+        ptrace(PTRACE_DETACH, thread, NULL, (void *)(intptr_t)WSTOPSIG(status));
+    return is_ours;
+}
+
+bool trace_thread_begin(pid_t thread)
+{
+    if (seize(thread) < 0)
+        return false;
+    ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+    return thread_has_stopped(thread) && trace_thread_step(thread);
+}
+
+bool trace_thread_step(pid_t thread)
+{
+    return ptrace(PTRACE_SYSCALL, thread, NULL, NULL) == 0 && thread_has_stopped(thread);
+}
+
+void trace_thread_end(pid_t thread)
+{
+    ptrace(PTRACE_DETACH, thread, NULL, NULL);
 }

@@ -8,7 +8,8 @@
 /* Fails where ptrace is forbidden, or the process is setuid, has a debugger or checks for leaks. */
 int trace_begin(struct member *member, enum grip grip);
 
-/* Has it stop for driver_take_call() at each system call, until `calls` is CALLS_DONE. */
+/* From its next signal on, it stops for driver_take_call() at each system call, until `calls` is
+ * CALLS_DONE. */
 void trace_calls(struct member *member);
 
 /* Lets every traced process go on that has stopped for us, and notes those that have ended.
@@ -17,5 +18,14 @@ int trace_serve(struct members *members);
 
 /* Its parent learns of its end, now or when it comes. */
 void trace_let_go(struct member *member);
+
+/* Its parent sees the end of its output. */
+void trace_close_pipes(struct member *member);
+
+/* For a thread that is blocked in a system call. The first two return whether it has stopped at
+ * the start of that call, and at its end. */
+bool trace_thread_begin(pid_t thread);
+bool trace_thread_step(pid_t thread);
+void trace_thread_end(pid_t thread);
 
 #endif

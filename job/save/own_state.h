@@ -5,8 +5,9 @@
 
 #include "base/list.h"
 
-/* Whether a file with a checkpoint's name, in one of these directories or a little below, is as new
- * as `marker`. That was written at the warning, and so has a file server's time. */
-bool own_state_has_changed(const struct cx_list *places, const char *marker);
+/* Whether a file in or below one of these directories is as new as `marker`, and has the name of a
+ * checkpoint or is one rank's alone. That was written at the warning, and so has a file server's
+ * time. */
+bool own_state_has_changed(const struct cx_list *places, const char *marker, int ranks);
 
 #endif

@@ -83,7 +83,7 @@ static bool has_saved_anything(struct shepherd *shepherd)
     char marker[PATH_MAX];
     cx_mark_path(marker, shepherd->attempt_dir, CX_MARK_WARNED);
     if (shepherd->own_state == OWN_STATE_UNKNOWN)
-        shepherd->own_state = own_state_has_changed(&shepherd->hold.places, marker)
+        shepherd->own_state = own_state_has_changed(&shepherd->hold.places, marker, 1)
                                   ? OWN_STATE_CHANGED
                                   : OWN_STATE_SAME;
     return shepherd->own_state == OWN_STATE_CHANGED || has_checkpoint(shepherd);

@@ -27,10 +27,9 @@ static bool may_resume(const struct shell *shell, const struct command *command)
     static const char key[] = "resumed=";
     for (const char *at = shell->lines; strncmp(at, key, strlen(key)) == 0; at += *at != '\0') {
         at += strlen(key);
-        size_t size = strcspn(at, "\t");
-        if (memmem(command->text, strlen(command->text), at, size))
+        if (memmem(command->text, strlen(command->text), at, strcspn(at, " \t")))
             return true;
-        at += size;
+        at += strcspn(at, "\t");
     }
     return false;
 }

@@ -73,7 +73,7 @@ static void begin_shell(char *const arguments[], const char *table)
         text_put(&lines, "argument", arguments[i], LONGEST_ARGUMENT);
     memset(shell->script, 0, sizeof shell->script);
     if (cx_is_shell(arguments[0]) && find_script(cwd, arguments))
-        dash_begin();
+        prelude_begin();
     watch.active = lines.size < SHELL_TEXT_SIZE / 2 && commands_begin(table, shell);
 }
 

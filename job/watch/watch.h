@@ -101,11 +101,11 @@ const char *variables_take(char **environment, struct shell *shell, bool hands_o
 int run_with_callers(const struct shell *shell, const struct start *start, const char *command,
                      bool is_shell);
 
-/* bash.c and dash.c: these do nothing in another shell. */
+/* bash.c and prelude.c: these do nothing in the shells that they are not for. */
 void bash_begin(const struct shell *shell);
 bool bash_is_here(void);
 void bash_put_frames(struct text *text);
 void bash_set_trap(void);
-void dash_begin(void);
+void prelude_begin(void);
 
 #endif

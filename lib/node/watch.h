@@ -62,8 +62,11 @@ enum {
     /* In a bash that has traps, the watch sets one for this real-time signal. It runs the TERM
      * trap and exits with 143, which the EXIT trap then sees. */
     CX_RUN_TRAPS_SIGNAL = 61,
-    /* In dash, the watch sets `exit 143` as the trap for this one. A pending TERM's runs first. */
-    CX_EXIT_SIGNAL = 62,
+    /* In dash and zsh, the watch sets `exit 143` as the trap for these. Of two pending signals,
+     * dash runs the lower one's trap first and zsh the higher one's, so TERM's comes first in both.
+     */
+    CX_DASH_EXIT_SIGNAL = SIGPWR,
+    CX_ZSH_EXIT_SIGNAL = SIGTRAP,
 };
 
 /* Whether a file's name is that of a shell. */

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 from harness.counter import NEXT_LINE, request_save
-from harness.work import ROWS, SUM, assert_resumed, assert_right, cases, submit_work
+from harness.work import ROWS, SUM, assert_resumed, assert_right, cases, needs, submit_work
 
 TRAP_RAN = "the trap ran"
 COPY_BACK = f"""
@@ -103,7 +103,7 @@ def test_the_traps_of_nested_shells_all_run_and_cannot_claim_a_success(user):
     assert sorted(user.read("traps").split()) == sorted(["inner", "on", "outer"] * 2)
 
 
-@pytest.mark.parametrize("shell", ["bash", "sh"])
+@pytest.mark.parametrize("shell", ["bash", "sh", pytest.param("zsh", marks=needs("zsh"))])
 def test_a_term_trap_that_does_not_exit_runs_before_the_exit_trap(user, shell):
     job = submit_work(user, f"""#!/bin/{shell}
         trap 'echo term >>traps' TERM
@@ -117,7 +117,7 @@ def test_a_term_trap_that_does_not_exit_runs_before_the_exit_trap(user, shell):
 
 
 CLEANING_DRIVER = """#!/usr/bin/python3
-import os, signal, subprocess, sys
+import os, signal, subprocess, sys, threading
 signal.signal(signal.SIGTERM, lambda *_: %s)
 work = [os.environ["WORK"], "1", "--out=" + os.environ["CLUSTRIX_RESULT"]]
 os.mkdir("lock")
@@ -134,6 +134,13 @@ CLEAN_UPS = {
                   "child.terminate(); child.wait(60)"),
     "forward": ("child.terminate()", "child = subprocess.Popen(work); "
                 "os.path.exists('marker') or child.wait() or open('marker', 'w')", "pass"),
+    "own_commands": ("sys.exit(143)", "subprocess.run(work, check=True)",
+                     "subprocess.run('sleep 1; true', shell=True, check=True)"),
+    "piped": ("sys.exit(143)", "child = subprocess.Popen(work, stdout=subprocess.PIPE); "
+              "child.communicate()", "child.terminate(); child.stdout.closed or child.stdout.read()"),
+    "thread": ("child.terminate()", "child = subprocess.Popen(work); waiter = threading.Thread("
+               "target=child.wait); waiter.start(); waiter.join(); sys.exit(child.returncode)",
+               "pass"),
     "waitid": ("child.kill()", "child = subprocess.Popen(work); os.path.exists('marker') or "
                "os.waitid(os.P_ALL, 0, os.WEXITED).si_status or open('marker', 'w')", "pass"),
 }
@@ -210,6 +217,17 @@ def test_a_script_that_submits_its_successor_has_one_live_copy(user, name):
     job = submit_work(user, HANDS_OVER % trap)
     request_save(job)
     assert_handed_over(job, status)
+
+
+def test_slurms_own_requeue_does_not_run_a_script_beside_its_successor(user):
+    job = submit_work(user, HANDS_OVER.replace("$WORK", "echo run >>runs; $WORK")
+                      % SUCCESSORS["by_name"][0])
+    user.run("scontrol", "requeue", job.wait_for_log("is ready"))
+    job.wait_until(lambda: job.restarts == 1)
+    job.wait()
+    [successor] = {entry.id for entry in job.cluster.own_jobs()} - {job.id}
+    assert_right(user.job(successor), SUM, resumed=1)
+    assert (job.error["outcome"], user.read("runs")) == ("handed_over", "run\nrun\n")
 
 
 def test_a_script_that_submits_its_successor_unwarned_has_not_succeeded(user):

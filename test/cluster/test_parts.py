@@ -41,6 +41,7 @@ def test_one_finishes_and_the_other_saves(user, pair):
     ("programs", "--apart --late=3"), ("ranks", "--apart --late=3"),
     ("programs", "--state=state"), ("steps", "--state=state"),
     ("ranks", "--apart --state=state --exit=85"), ("ranks", "--apart --state=state"),
+    ("ranks", "--apart --state=part1.json"),
     ("mpirun", "--apart --state=$SLURM_JOB_ID.ckpt")])
 def test_a_save_that_is_late_or_elsewhere_is_no_finish(user, pair, save):
     assert_resumed(submit_pair(user, pair, "--apart --done", save), BOTH)
@@ -74,6 +75,13 @@ def test_both_finish(user, pair):
 @pytest.mark.parametrize("launch", ["srun", MPIRUN])
 def test_rank_0_speaks_for_ranks_of_which_none_saved(user, launch):
     job = submit_work(user, f'{launch} $WORK 1 --done=0 >"$CLUSTRIX_RESULT"', *TWO_NODES)
+    request_save(job, ranks=2)
+    assert_right(job, SUM * 2)
+
+
+def test_ranks_that_finish_may_each_write_a_file(user):
+    job = submit_work(user, f"srun sh -c 'exec $WORK 1 --done=0 --out=sum.$SLURM_PROCID'\n{GATHER}",
+                      *TWO_NODES)
     request_save(job, ranks=2)
     assert_right(job, SUM * 2)
 

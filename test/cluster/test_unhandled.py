@@ -208,6 +208,20 @@ def test_a_program_that_rejects_its_save_at_once_has_failed(user, shell):
     assert_stopped(job, "line 3", restarts=1)
 
 
+def test_a_wrapper_that_cannot_start_its_program_again_has_failed(user):
+    user.script("set -e\nmkdir scratch\n$WORK 1\necho trained", "inner")
+    job = submit_in(user, "bash", "bash inner")
+    request_save(job)
+    assert_stopped(job, "line 2", "bash inner", restarts=1)
+
+
+def test_another_use_of_an_interrupted_tool_may_fail(user):
+    user.write("Makefile", "run:\n\t$(WORK) 1\n")
+    job = submit_in(user, "bash", "make clean\nmake run")
+    request_save(job)
+    assert_resumed(job)
+
+
 @pytest.mark.needs_root
 def test_a_step_that_loses_a_node_in_silence_is_run_again(private_cluster):
     cluster = private_cluster(conf=["SlurmdTimeout=600"])

@@ -131,6 +131,7 @@ static void only_real_work_counts(void **state)
         {.script = "sim\npost", .ms = 20, .more = "resumed=si"},
         {.script = "sim\npost", .ms = 20, .more = "interpreter=python3"},
         {.script = "/bin/nvidia-smi\npost", .words = "/bin/nvidia-smi", .more = "missing=1"},
+        {.script = "make clean\npost", .words = "make clean", .ms = 5, .more = "resumed=make"},
         {.script = "python3 -V\npost", .words = "python3 -V", .ms = 20},
         {.script = "grep x big\npost", .words = "grep x big"},
         {.script = "/usr/bin/diff a b\npost", .words = "/usr/bin/diff a b"},
@@ -148,6 +149,8 @@ static void only_real_work_counts(void **state)
     static const struct example unhandled[] = {
         {.script = "sim\npost", .ms = 1000},
         {.script = "sim\npost", .ms = 5, .more = "resumed=make,resumed=sim"},
+        {.script = "make run\npost", .words = "make run", .ms = 5, .more = "resumed=make run"},
+        {.script = "bash run.sh\npost", .words = "bash run.sh", .ms = 5, .more = "resumed=run.sh"},
         {.script = "snakemake\npost", .words = "snakemake", .ms = 5},
         {.script = "./sim\npost", .words = "./sim", .ms = 20, .more = "interpreter=python3"},
         {.script = "./sim\npost", .words = "./sim", .ms = 1, EXIT(127), .more = "missing=1"},
