@@ -17,6 +17,7 @@ static void begin_save(struct attempt *attempt)
     save->progress = progress_measure(&attempt->place, &attempt->globs);
     checkpoint_watch_begin(&save->watch, &attempt->place);
     done_file_begin(&attempt->done);
+    commands_note_held(attempt);
 }
 
 static void note_save_end(struct attempt *attempt)

@@ -116,6 +116,9 @@ void say_ending(const struct attempt *attempt);
 void commands_share(struct attempt *attempt);
 bool commands_note_end(const struct children *children, pid_t pid, int status);
 
+/* Adds to hold.programs what the script has started, since a wrapper may have run exec. */
+void commands_note_held(struct attempt *attempt);
+
 /* The line on which bash has started a command that is still running; or 0. */
 int commands_find_line(pid_t pid);
 

@@ -3,6 +3,8 @@
 #include "batch/attempt.h"
 
 #include "base/text.h"
+#include "format/fields.h"
+#include "node/launch.h"
 #include "watch/watch.h"
 
 #include <stdlib.h>
@@ -35,4 +37,24 @@ int commands_find_line(pid_t pid)
     if (!command || !cx_starts_with(command->text, "line="))
         return 0;
     return (int)strtol(command->text + strlen("line="), NULL, 10);
+}
+
+void commands_note_held(struct attempt *attempt)
+{
+    const struct members *members = &attempt->children.members;
+    for (const struct member *at = members->items; at < members->items + members->count; at++) {
+        const struct command *command = command_find(at->pid);
+        bool is_held = at->standing == STANDING_WARNED || at->duty == DUTY_ABOVE;
+        if (!is_held || !command || command->is_kept)
+            continue;
+        struct cx_list fields = {0};
+        struct cx_list words = {0};
+        cx_launch_parse(command->text, &fields);
+        for (size_t i = 0; i < fields.count; i++)
+            if (cx_field_value(fields.items[i], "word"))
+                cx_list_add(&words, cx_field_value(fields.items[i], "word"));
+        hold_note_command(&attempt->hold, &words);
+        cx_list_free(&words);
+        cx_list_free(&fields);
+    }
 }

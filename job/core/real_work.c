@@ -60,6 +60,13 @@ static bool only_asks(const struct cx_list *words)
     return false;
 }
 
+/* Many programs exit with a failure after that. */
+static bool asks_for_help(const struct cx_list *words)
+{
+    static const char *const options[] = {"--help", "--version", "-version", NULL};
+    return word_is_one_of(words->items[words->count - 1], options);
+}
+
 static bool is_wrappers_own(const struct cx_list *words, size_t index)
 {
     static const char *const valued[] = {"-s", "--signal", "-u", "-o", NULL};
@@ -90,6 +97,14 @@ static bool is_own_script(const struct cx_list *words, const struct run *run)
     return program->kind != KIND_SHELL && (program->interprets || program->own_signals);
 }
 
+void command_put(const struct cx_list *words, struct cx_buffer *text)
+{
+    if (words->count > 0)
+        cx_buffer_puts(text, cx_path_name(words->items[0]));
+    for (size_t i = 1; i < words->count; i++)
+        cx_buffer_printf(text, " %s", words->items[i]);
+}
+
 /* It fails at once if it cannot go on from where it was. */
 static bool is_resumed(const struct cx_list *words, const struct cx_list *resumed)
 {
@@ -100,9 +115,7 @@ static bool is_resumed(const struct cx_list *words, const struct cx_list *resume
     const char *script =
         program_named(name)->interprets ? program_operand(words, &is_command) : NULL;
     snprintf(title, sizeof title, "%s", name);
-    cx_buffer_puts(&whole, name);
-    for (size_t i = 1; i < words->count; i++)
-        cx_buffer_printf(&whole, " %s", words->items[i]);
+    command_put(words, &whole);
     bool is_own = program_named(name)->kind == KIND_PROGRAM && !program_named(name)->interprets;
     bool found = cx_list_has(resumed, cx_buffer_text(&whole)) ||
                  (is_own && (cx_list_has(resumed, name) || cx_list_has(resumed, title))) ||
@@ -127,6 +140,8 @@ bool is_real_work(const struct cx_list *all_words, const struct run *run)
                     word_is_one_of(command, (const char *[]){"snakemake", "nextflow", NULL});
     bool has_crashed = signal_of(status) != 0 || (strcmp(command, "xargs") == 0 &&
                                                   status == W_EXITCODE(XARGS_CHILD_KILLED, 0));
+    if (!has_crashed && run->ms < CX_WORK_MS && asks_for_help(&words))
+        return false;
     if (is_known || has_crashed || run->is_missing || is_resumed(&words, &run->resumed))
         return true;
     return !only_asks(&words) &&

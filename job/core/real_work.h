@@ -2,6 +2,7 @@
 #ifndef CX_REAL_WORK_H
 #define CX_REAL_WORK_H
 
+#include "base/buffer.h"
 #include "base/list.h"
 
 #include <stdint.h>
@@ -14,6 +15,9 @@ struct run {
         resumed;     /* what earlier attempts have interrupted: names, or for tools all words */
     bool is_missing; /* it was named by a path, which could not be run */
 };
+
+/* Appends a command in the form that `resumed` has. */
+void command_put(const struct cx_list *words, struct cx_buffer *text);
 
 bool is_real_work(const struct cx_list *all_words, const struct run *run);
 

@@ -57,6 +57,7 @@ void hold_add_pipes(struct hold *hold, struct tree *tree, bool after_parts);
 
 /* hold_notes.c */
 void hold_note_member(struct hold *hold, struct member *member, const struct process *process);
+void hold_note_command(struct hold *hold, const struct cx_list *words);
 
 /* tally.c */
 

@@ -3,12 +3,16 @@
 
 #include "base/proc.h"
 #include "core/programs.h"
+#include "core/real_work.h"
 #include "node/watch.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
-    MAX_PLACES = 32
+    MAX_PLACES = 32,
+    ENVIRONMENT_SIZE = 65536,
 };
 
 static void note_state_file(struct member *member)
@@ -38,44 +42,67 @@ static void add_place(struct hold *hold, const char *directory)
         cx_list_add(&hold->places, path);
 }
 
-/* Its directory, and those that its arguments name. */
-static void note_places(struct hold *hold, pid_t pid)
+/* For a word such as /PATH or NAME=/PATH. */
+static void add_named_place(struct hold *hold, const char *word)
 {
     char path[PATH_MAX];
     struct stat status;
+    if (strchr(word, '='))
+        word = strchr(word, '=') + 1;
+    if (word[0] != '/' || strchr(word, ':') || cx_path(path, CX_HOST_ROOT "%s", word) < 0)
+        return;
+    bool is_directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    cx_path_parent(path, word);
+    add_place(hold, is_directory ? word : path);
+}
+
+/* Only the variables that the script has set. */
+static void add_places_of_variables(struct hold *hold, pid_t pid)
+{
+    static char text[ENVIRONMENT_SIZE];
+    ssize_t size = cx_proc_read(pid, "environ", text, sizeof text);
+    for (char *entry = text; entry < text + size; entry += strlen(entry) + 1) {
+        char name[NAME_SIZE];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(entry, "="), entry);
+        if (!getenv(name) && name[0] != '_' && !strstr(name, "MPI") && !strstr(name, "PMI"))
+            add_named_place(hold, entry);
+    }
+}
+
+static void note_places(struct hold *hold, pid_t pid)
+{
+    char path[PATH_MAX];
     struct cx_list words = {0};
     if (process_read_link(pid, "", "cwd", path))
         add_place(hold, path);
     cx_proc_arguments(pid, &words);
-    for (size_t i = 1; i < words.count; i++) {
-        const char *word =
-            strchr(words.items[i], '=') ? strchr(words.items[i], '=') + 1 : words.items[i];
-        if (word[0] != '/' || cx_path(path, CX_HOST_ROOT "%s", word) < 0)
-            continue;
-        bool is_directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-        cx_path_parent(path, word);
-        add_place(hold, is_directory ? word : path);
-    }
+    for (size_t i = 1; i < words.count; i++)
+        add_named_place(hold, words.items[i]);
+    if (hold->children->is_batch)
+        add_places_of_variables(hold, pid);
     cx_list_free(&words);
+}
+
+void hold_note_command(struct hold *hold, const struct cx_list *words)
+{
+    struct cx_buffer text = {0};
+    command_put(words, &text);
+    if (text.size > 0 && text.size < CX_WATCH_WORD_SIZE && !cx_list_has(&hold->programs, text.data))
+        cx_list_add(&hold->programs, text.data);
+    cx_buffer_free(&text);
 }
 
 /* A tool such as make does many things, so it is known by all its words. */
 static void note_program(struct hold *hold, const struct process *process)
 {
     struct cx_list words = {0};
-    struct cx_buffer text = {0};
     bool is_tool = !process->names[NAME_SCRIPT][0] &&
                    (kind_of(process) != KIND_PROGRAM || process->program->interprets);
     if (is_tool)
         cx_proc_arguments(process->pid, &words);
-    cx_buffer_puts(&text, words.count > 0 ? cx_path_name(words.items[0]) : process_name(process));
-    for (size_t i = 1; i < words.count; i++)
-        cx_buffer_printf(&text, " %s", words.items[i]);
-    bool is_new =
-        text.size < CX_WATCH_WORD_SIZE && !cx_list_has(&hold->programs, cx_buffer_text(&text));
-    if (is_new && !process_goes_by(process, CX_SPOOLED_SCRIPT))
-        cx_list_add(&hold->programs, cx_buffer_text(&text));
-    cx_buffer_free(&text);
+    else if (!process_goes_by(process, CX_SPOOLED_SCRIPT))
+        cx_list_add(&words, process_name(process));
+    hold_note_command(hold, &words);
     cx_list_free(&words);
 }
 

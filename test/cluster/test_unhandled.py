@@ -208,8 +208,9 @@ def test_a_program_that_rejects_its_save_at_once_has_failed(user, shell):
     assert_stopped(job, "line 3", restarts=1)
 
 
-def test_a_wrapper_that_cannot_start_its_program_again_has_failed(user):
-    user.script("set -e\nmkdir scratch\n$WORK 1\necho trained", "inner")
+@pytest.mark.parametrize("start", ["", "exec"])
+def test_a_wrapper_that_cannot_start_its_program_again_has_failed(user, start):
+    user.script(f"set -e\nmkdir scratch\n{start} $WORK 1\necho trained", "inner")
     job = submit_in(user, "bash", "bash inner")
     request_save(job)
     assert_stopped(job, "line 2", "bash inner", restarts=1)

@@ -47,8 +47,8 @@ void add_word(struct parser *parser, int index);
 /* Reads words and redirections into the open node, up to an operator. */
 void read_words(struct parser *parser);
 
-/* texts.c: these add the commands in a shell's here-document, and those of an eval, a trap or an
- * alias, to the open command. */
+/* texts.c: these add the commands in a shell's here-document, and those of an eval, a trap, an
+ * alias or an echo into a shell, to the open command. */
 void parse_shells_input(struct parser *parser);
 void parse_argument_text(struct parser *parser);
 

@@ -4,6 +4,9 @@
 #include "base/text.h"
 #include "node/watch.h"
 
+#include <limits.h>
+#include <stdio.h>
+
 enum {
     MAX_TEXT_DEPTH = 30,
     MAX_LOOK_BACK = 4000, /* nodes, for the value of a variable or an alias */
@@ -20,10 +23,22 @@ static void parse_text(struct parser *parser, const char *text, int line)
     cx_list_free(&inner.delimiters);
 }
 
+/* Whether the open command is followed by the likes of `| bash`. */
+static bool is_piped_to_shell(const struct parser *parser)
+{
+    char name[NAME_MAX];
+    const char *at = parser->at + strcspn(parser->at, "|;&\n");
+    if (at[0] != '|' || at[1] == '|')
+        return false;
+    at += 1 + strspn(at + 1, " \t");
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(at, " \t\r\n;&|)>"), at);
+    return cx_is_shell(name);
+}
+
 void parse_shells_input(struct parser *parser)
 {
     const struct cx_list *words = &node_at(parser, parser->open)->words;
-    bool is_for_shell = false;
+    bool is_for_shell = is_piped_to_shell(parser);
     for (size_t i = 0; i < words->count; i++)
         is_for_shell |= cx_is_shell(words->items[i]);
     if (!is_for_shell || parser->delimiters.count != 1 || parser->depth > MAX_TEXT_DEPTH)
@@ -84,7 +99,8 @@ void parse_argument_text(struct parser *parser)
     parser->has_aliases |= strcmp(name, "alias") == 0;
     if (alias)
         cx_buffer_printf(&text, "%s ", alias);
-    if (alias || strcmp(name, "eval") == 0)
+    bool prints_commands = strcmp(name, "echo") == 0 && is_piped_to_shell(parser);
+    if (alias || prints_commands || strcmp(name, "eval") == 0)
         put_arguments(parser, &text);
     size_t action = syntax_trap_action(node);
     if (action > 0)
