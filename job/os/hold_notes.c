@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MAX_PLACES = 32,
@@ -37,8 +38,10 @@ static void note_state_file(struct member *member)
 static void add_place(struct hold *hold, const char *directory)
 {
     char path[PATH_MAX];
-    if (cx_path(path, CX_HOST_ROOT "%s", directory) == 0 && hold->places.count < MAX_PLACES &&
-        !cx_list_has(&hold->places, path))
+    if (cx_path(path, CX_HOST_ROOT "%s", directory) < 0 || hold->places.count == MAX_PLACES ||
+        cx_list_has(&hold->places, path))
+        return;
+    if (access(path, W_OK) == 0)
         cx_list_add(&hold->places, path);
 }
 

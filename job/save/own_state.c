@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define DIGITS "0123456789"
 
@@ -34,7 +35,7 @@ static bool is_named_as_state(const char *name)
 static bool is_new(const struct search *search, const struct stat *status)
 {
     const struct timespec *time = &status->st_mtim;
-    return S_ISREG(status->st_mode) &&
+    return S_ISREG(status->st_mode) && status->st_uid == getuid() &&
            (time->tv_sec > search->since.tv_sec ||
             (time->tv_sec == search->since.tv_sec && time->tv_nsec >= search->since.tv_nsec));
 }
