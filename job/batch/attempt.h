@@ -40,6 +40,7 @@ struct leftover_watch {
     struct cx_list paths; /* of the outputs, without links */
     uint64_t *fingerprints;
     const char *changed;
+    struct cx_list idle;  /* the pids and names of those that are to write no output */
     char value[PATH_MAX]; /* the path of $CLUSTRIX_RESULT among them */
     int roots;            /* how many leftovers were our own children */
     int64_t next_look_at;
@@ -63,7 +64,7 @@ struct attempt {
     struct cx_list arguments; /* the script's, from its own path on */
     struct progress progress; /* at the start */
     struct script script;
-    char commands[PATH_MAX]; /* the file that the script's watch shares with us; or "" */
+    char commands[16];       /* the descriptor that the script's watch shares with us; or "" */
     struct cx_list programs; /* that this attempt or an earlier one has warned, and their drivers */
     enum duty_left left;
     enum cx_successor earlier_successor;

@@ -7,15 +7,15 @@
 #include "node/launch.h"
 #include "watch/watch.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 void commands_share(struct attempt *attempt)
 {
     int fd = memfd_create("clustrix-commands", MFD_CLOEXEC);
     if (fd >= 0 && commands_create(fd))
-        cx_path(attempt->commands, "/proc/%d/fd/%d", (int)getpid(), fd);
+        snprintf(attempt->commands, sizeof attempt->commands, "%d", fd);
 }
 
 bool commands_note_end(const struct children *children, pid_t pid, int status)
@@ -23,7 +23,7 @@ bool commands_note_end(const struct children *children, pid_t pid, int status)
     struct command *command = command_find(pid);
     if (!command)
         return false;
-    bool is_leftover = children->status >= 0 && status == SIGKILL; /* those we kill ourselves */
+    bool is_leftover = children->status >= 0 && status == SIGKILL; /* as we end leftovers */
     if (!is_leftover)
         command_end(commands_shell(), command, status);
     last_failure_forget(); /* we are no shell */

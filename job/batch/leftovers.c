@@ -101,11 +101,17 @@ static void explain_process(struct attempt *attempt, const struct process *proce
 static void look_at_processes(struct attempt *attempt, const struct tree *tree, int writer,
                               struct observation *observed)
 {
-    const struct leftover_watch *watch = &attempt->leftovers;
+    struct leftover_watch *watch = &attempt->leftovers;
     char path[PATH_MAX];
     for (int i = 0; observed->leftovers <= LEFTOVERS_SAVING && i < tree->count; i++) {
         const struct process *process = &tree->items[i];
+        char key[NAME_SIZE + 32];
+        snprintf(key, sizeof key, "%d %s", (int)process->pid, process->names[NAME_ARGUMENT]);
+        if (cx_list_has(&watch->idle, key))
+            continue;
         enum leftovers kind = promised_output(tree, i, &watch->paths, path);
+        if (kind == LEFTOVERS_IDLE && kind_of(process) != KIND_SHELL)
+            cx_list_add(&watch->idle, key);
         if (kind == LEFTOVERS_IDLE)
             continue;
         observed->leftovers = kind;

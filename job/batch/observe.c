@@ -4,7 +4,6 @@
 #include "base/duration.h"
 #include "node/oom.h"
 #include "os/report_files.h"
-#include "save/own_state.h"
 
 #include <string.h>
 
@@ -78,7 +77,6 @@ static int look_at_reports(struct attempt *attempt, struct observation *observed
 /* After the parts, so that it has all that they did before they ended. */
 static void look_at_claims(struct attempt *attempt, struct observation *observed)
 {
-    char marker[PATH_MAX];
     struct claims *claims = &observed->claims;
     struct save_notes *save = &attempt->save;
     claims->done = done_file_count(&attempt->done);
@@ -90,11 +88,12 @@ static void look_at_claims(struct attempt *attempt, struct observation *observed
         save->watch.changes.last_at > 0 || strcmp(progress.text, save->progress.text) != 0;
     int running = observed->local.parts[PART_SAVING] - observed->local.traps_running +
                   observed->reports.tally.parts[PART_SAVING];
-    cx_mark_path(marker, attempt->place.own, CX_MARK_WARNED);
-    if (!claims->saved && running == 0)
-        claims->saved = own_state_has_changed(&attempt->hold.places, marker,
-                                              tally_warned(&observed->local) +
-                                                  tally_warned(&observed->reports.tally));
+    int warned = tally_warned(&observed->local) + tally_warned(&observed->reports.tally);
+    bool each_has_claimed =
+        claims->done >= warned &&
+        (warned > 1 || (attempt->held.others == 0 && observed->reports.tasks <= 1));
+    if (!claims->saved && running == 0 && !each_has_claimed)
+        claims->saved = hold_sees_own_state(&attempt->hold, attempt->place.own, warned);
 }
 
 static void look_at_end(struct attempt *attempt, struct observation *observed)

@@ -58,8 +58,8 @@ static const struct program programs[] = {
      .save_signal = SIGTERM, .saved_status = 1, .find_state = find_gromacs_state},
 
     /* They catch signals for progress, debugging or parallelism, or to end what they run. */
-    {"xargs dd rsync parallel snakemake nextflow squashfuse* fuse-overlayfs", KIND_BYSTANDER,
-     .interprets = false},
+    {"xargs dd rsync parallel squashfuse* fuse-overlayfs", KIND_BYSTANDER, .interprets = false},
+    {"snakemake nextflow", KIND_BYSTANDER, .is_work = true},
     /* A task that is still being set up. From Slurm 24.11 on, it has its daemon's handlers. */
     {"slurmstepd", KIND_BYSTANDER, .interprets = false},
     /* They would cut a save short, or pass the signal to wrappers that die of it. */
@@ -131,12 +131,16 @@ const struct program *program_of(const struct process *process)
 const char *program_operand(const struct cx_list *arguments, bool *is_command)
 {
     static const char *const valued[] = {"-o", "-O", "-W", "-X", "-cp", "-classpath"};
+    bool reads_input = false;
     *is_command = false;
     for (size_t i = 1; i < arguments->count; i++) {
         const char *word = arguments->items[i];
         if (word[0] != '-')
-            return word;
+            return reads_input ? NULL : word;
+        reads_input |= strcmp(word, "-s") == 0 && cx_is_shell(arguments->items[0]);
         *is_command |= word[1] != '-' && word[strlen(word) - 1] == 'c';
+        /* As in `bash -euo pipefail`. */
+        i += cx_is_shell(arguments->items[0]) && fnmatch("-[a-z]*o", word, 0) == 0;
         for (size_t k = 0; k < CX_COUNT(valued); k++)
             i += strcmp(word, valued[k]) == 0;
     }

@@ -136,8 +136,7 @@ bool is_real_work(const struct cx_list *all_words, const struct run *run)
     const struct program *program = program_named(command);
     bool is_stage = strcmp(command, "clustrix") == 0 && cx_list_has(&words, "stage");
     bool is_known = program->kind == KIND_SRUN || program->kind == KIND_LAUNCHER ||
-                    program->save_signal != 0 || is_stage ||
-                    word_is_one_of(command, (const char *[]){"snakemake", "nextflow", NULL});
+                    program->save_signal != 0 || is_stage || program->is_work;
     bool has_crashed = signal_of(status) != 0 || (strcmp(command, "xargs") == 0 &&
                                                   status == W_EXITCODE(XARGS_CHILD_KILLED, 0));
     if (!has_crashed && run->ms < CX_WORK_MS && asks_for_help(&words))

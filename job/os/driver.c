@@ -136,7 +136,7 @@ static void hand_over(struct member *child)
 static void hand_to_thread(struct members *members, struct member *driver, struct member *child,
                            pid_t thread)
 {
-    if (!trace_thread_begin(thread))
+    if (!trace_thread_begin(driver, thread))
         return;
     struct call call = read_call(thread);
     if (waits_for(&call, child->pid)) {
@@ -146,7 +146,7 @@ static void hand_to_thread(struct members *members, struct member *driver, struc
         if (child->news == NEWS_HANDED_OVER)
             member_signal(driver, SIGKILL); /* its next wait would hear the true status */
     }
-    trace_thread_end(thread);
+    trace_thread_end(driver);
 }
 
 void driver_hand_over(struct members *members, struct member *driver)

@@ -11,7 +11,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 
 enum {
@@ -207,6 +206,7 @@ void hold_add_pipes(struct hold *hold, struct tree *tree, bool after_parts)
 struct plan hold_begin(struct hold *hold, enum trap_fallback fallback)
 {
     hold->stage = HOLD_SAVING;
+    hold->own_state = OWN_STATE_UNKNOWN;
     hold->orphans_before = hold->children->failed_orphans;
     /* A shell can start its next command between our look and our STOP, so look again. */
     for (int round = 1;; round++) {

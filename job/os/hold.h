@@ -24,6 +24,11 @@ struct hold {
     enum hold_stage stage;
     ino_t *pipes; /* those whose readers have work to finish when they run dry; sorted */
     size_t pipe_count;
+    enum {
+        OWN_STATE_UNKNOWN,
+        OWN_STATE_SAME,
+        OWN_STATE_CHANGED
+    } own_state;
     int orphans_before; /* children->failed_orphans when the hold began */
     bool had_term;      /* Slurm has sent its TERM to every process */
     bool torn;          /* a writer of the save has failed, or was ended */
@@ -58,6 +63,10 @@ void hold_add_pipes(struct hold *hold, struct tree *tree, bool after_parts);
 /* hold_notes.c */
 void hold_note_member(struct hold *hold, struct member *member, const struct process *process);
 void hold_note_command(struct hold *hold, const struct cx_list *words);
+
+/* Whether an undeclared save is to be seen. It looks only once, so ask when the parts have ended.
+ */
+bool hold_sees_own_state(struct hold *hold, const char *attempt_dir, int ranks);
 
 /* tally.c */
 

@@ -4,7 +4,9 @@
 #include "base/proc.h"
 #include "core/programs.h"
 #include "core/real_work.h"
+#include "format/marks.h"
 #include "node/watch.h"
+#include "save/own_state.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -118,4 +120,15 @@ void hold_note_member(struct hold *hold, struct member *member, const struct pro
         note_places(hold, member->pid);
     if (is_warned || member->duty == DUTY_ABOVE)
         note_program(hold, process);
+}
+
+bool hold_sees_own_state(struct hold *hold, const char *attempt_dir, int ranks)
+{
+    char marker[PATH_MAX];
+    cx_mark_path(marker, attempt_dir, CX_MARK_WARNED);
+    if (hold->own_state == OWN_STATE_UNKNOWN) {
+        bool has_changed = own_state_has_changed(&hold->places, marker, ranks);
+        hold->own_state = has_changed ? OWN_STATE_CHANGED : OWN_STATE_SAME;
+    }
+    return hold->own_state == OWN_STATE_CHANGED;
 }

@@ -60,6 +60,7 @@ struct member {
 
     enum calls calls;
     struct call call; /* that it is inside of */
+    pid_t thread;     /* another of its threads that is traced for a moment; or 0 */
     enum news news;
 
     char *state_file; /* where a known program saves; or NULL */

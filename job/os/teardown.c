@@ -90,7 +90,7 @@ void teardown_begin(struct hold *hold, bool had_term)
     tree_free(&tree);
 }
 
-static bool has_child(const struct tree *tree, int index)
+static bool runs_command(const struct tree *tree, int index)
 {
     for (int i = index + 1; i < tree->count; i++)
         if (tree->items[i].parent == index && tree->items[i].flow != FLOW_FED)
@@ -111,7 +111,7 @@ static int signal_for_shell(const struct hold *hold, const struct tree *tree, in
     const struct process *shell = &tree->items[index];
     /* A trap has to wait for the command that is running, and would come after one that is being
      * put together from $(...). And Slurm's own TERM may be pending. */
-    bool trap_comes_first = !has_child(tree, index) && !shell->substitutes && !hold->had_term;
+    bool trap_comes_first = !runs_command(tree, index) && !shell->substitutes && !hold->had_term;
     if (trap_comes_first && shell->caught & SIGNAL_BIT(CX_RUN_TRAPS_SIGNAL))
         return CX_RUN_TRAPS_SIGNAL;
     if (trap_comes_first && shell->caught & SIGNAL_BIT(exit_signal(shell)))

@@ -13,7 +13,7 @@
 
 enum {
     CALL_STOP = SIGTRAP | 0x80,
-    CALLS_AT_ONCE = 2000,
+    SERVE_MS = 50,
     THREAD_STOP_MS = 1000,
     NEXT_CALL_NS = 2000000,
 };
@@ -108,14 +108,30 @@ static void serve(struct members *members, struct member *member)
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
-    for (int count = 1, stop = look(member); stop != 0; count++, stop = look(member)) {
+    int64_t until = cx_monotonic_ms() + SERVE_MS;
+    bool has_taken_signal = false;
+    for (int stop = look(member); stop != 0; stop = look(member)) {
         if (stop == CALL_STOP)
             driver_take_call(members, member);
         resume(member, stop);
-        if (!stops_at_calls(member) || count == CALLS_AT_ONCE)
-            return;
-        sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = NEXT_CALL_NS});
+        if (!stops_at_calls(member) || cx_monotonic_ms() > until)
+            break;
+        has_taken_signal |=
+            sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = NEXT_CALL_NS}) > 0;
     }
+    if (has_taken_signal)
+        raise(SIGCHLD); /* it may have been another's too */
+}
+
+/* Until its tracer has taken a thread's end, that of its process does not show. */
+static void release_thread(struct member *member)
+{
+    int status = 0;
+    pid_t found = waitpid(member->thread, &status, WNOHANG | __WALL);
+    if (found > 0 && WIFSTOPPED(status))
+        trace_thread_end(member);
+    else if (found != 0)
+        member->thread = 0;
 }
 
 int trace_serve(struct members *members)
@@ -123,6 +139,8 @@ int trace_serve(struct members *members)
     int traced = 0;
     for (int i = 0; i < members->count; i++) {
         struct member *member = &members->items[i];
+        if (member->thread)
+            release_thread(member);
         if (member->grip != GRIP_NONE && !member->ended)
             serve(members, member);
         traced += member->grip != GRIP_NONE;
@@ -169,10 +187,11 @@ static bool thread_has_stopped(pid_t thread)
     return is_ours;
 }
 
-bool trace_thread_begin(pid_t thread)
+bool trace_thread_begin(struct member *member, pid_t thread)
 {
-    if (seize(thread) < 0)
+    if (member->thread || seize(thread) < 0)
         return false;
+    member->thread = thread;
     ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
     return thread_has_stopped(thread) && trace_thread_step(thread);
 }
@@ -182,7 +201,8 @@ bool trace_thread_step(pid_t thread)
     return ptrace(PTRACE_SYSCALL, thread, NULL, NULL) == 0 && thread_has_stopped(thread);
 }
 
-void trace_thread_end(pid_t thread)
+void trace_thread_end(struct member *member)
 {
-    ptrace(PTRACE_DETACH, thread, NULL, NULL);
+    if (ptrace(PTRACE_DETACH, member->thread, NULL, NULL) == 0)
+        member->thread = 0;
 }

@@ -24,8 +24,8 @@ void trace_close_pipes(struct member *member);
 
 /* For a thread that is blocked in a system call. The first two return whether it has stopped at
  * the start of that call, and at its end. */
-bool trace_thread_begin(pid_t thread);
+bool trace_thread_begin(struct member *member, pid_t thread);
 bool trace_thread_step(pid_t thread);
-void trace_thread_end(pid_t thread);
+void trace_thread_end(struct member *member);
 
 #endif

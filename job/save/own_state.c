@@ -1,6 +1,7 @@
 #include "save/own_state.h"
 
 #include "base/directory.h"
+#include "base/duration.h"
 #include "format/workdir.h"
 
 #include <fnmatch.h>
@@ -12,13 +13,14 @@
 
 enum {
     MAX_DEPTH = 8,
-    MAX_LOOKS = 5000, /* at files; the nearest come first */
+    NEAR_DEPTH = 2,
+    SEARCH_MS = 2000, /* the nearest files come first */
 };
 
 struct search {
     struct timespec since;
     int ranks;
-    int looks;
+    int64_t give_up_at;
 };
 
 static bool is_named_as_state(const char *name)
@@ -68,27 +70,29 @@ static bool is_one_ranks_alone(const struct search *search, const char *director
     return has_rank;
 }
 
+static bool has_time(const struct search *search)
+{
+    return cx_monotonic_ms() < search->give_up_at;
+}
+
 /* Appends the directories in one to `below`. */
-static bool has_changed_in(struct search *search, const char *directory, bool all_count,
+static bool has_changed_in(const struct search *search, const char *directory, bool all_count,
                            struct cx_list *below)
 {
     struct cx_list names = {0};
     bool found = false;
     cx_directory_list(directory, &names);
-    for (size_t i = 0; i < names.count && !found; i++) {
+    for (size_t i = 0; i < names.count && !found && has_time(search); i++) {
         char path[PATH_MAX];
         struct stat status;
         const char *name = names.items[i];
-        bool counts = is_named_as_state(name);
-        if (!counts && ++search->looks > MAX_LOOKS)
-            continue;
         if (cx_path(path, "%s/%s", directory, name) < 0 || lstat(path, &status) < 0)
             continue;
         /* Other jobs' work directories are no concern of this one, nor are the marks. */
         if (S_ISDIR(status.st_mode) && name[0] != '.' && strcmp(name, CX_ATTEMPTS) != 0)
             cx_list_add(below, path);
-        found = is_new(search, &status) &&
-                (counts || all_count || is_one_ranks_alone(search, directory, name));
+        found = is_new(search, &status) && (all_count || is_named_as_state(name) ||
+                                            is_one_ranks_alone(search, directory, name));
     }
     cx_list_free(&names);
     return found;
@@ -100,17 +104,19 @@ bool own_state_has_changed(const struct cx_list *places, const char *marker, int
     struct cx_list level = {0};
     bool found = false;
     stat(marker, &warned);
-    struct search search = {.since = warned.st_mtim, .ranks = ranks};
+    struct search search = {
+        .since = warned.st_mtim, .ranks = ranks, .give_up_at = cx_monotonic_ms() + SEARCH_MS};
     for (size_t i = 0; i < places->count; i++)
         cx_list_add(&level, places->items[i]);
     for (int depth = 0; depth < MAX_DEPTH && !found; depth++) {
         struct cx_list below = {0};
-        for (size_t i = 0; i < level.count && !found && ++search.looks <= MAX_LOOKS; i++) {
+        for (size_t i = 0; i < level.count && !found && has_time(&search); i++) {
             bool all_count = depth > 0 && is_named_as_state(cx_path_name(level.items[i]));
             found = has_changed_in(&search, level.items[i], all_count, &below);
         }
         cx_list_free(&level);
         level = below;
+        found |= depth < NEAR_DEPTH && !has_time(&search);
     }
     cx_list_free(&level);
     return found;

@@ -6,8 +6,8 @@
 #include "base/list.h"
 
 /* Whether a file in or below one of these directories is as new as `marker`, and has the name of a
- * checkpoint or is one rank's alone. That was written at the warning, and so has a file server's
- * time. */
+ * checkpoint or is one rank's alone. True also if there was no time to see the nearest files.
+ * `marker` was written at the warning, and so has a file server's time. */
 bool own_state_has_changed(const struct cx_list *places, const char *marker, int ranks);
 
 #endif

@@ -17,7 +17,6 @@
 #include "node/usage.h"
 #include "os/mark_cache.h"
 #include "os/report_files.h"
-#include "save/own_state.h"
 #include "save/signal.h"
 
 #include <signal.h>
@@ -48,11 +47,6 @@ struct shepherd {
     struct plan held; /* the plan of the last hold */
     bool unheard;     /* the last announcement could not be written */
     char open_output[PATH_MAX];
-    enum {
-        OWN_STATE_UNKNOWN,
-        OWN_STATE_SAME,
-        OWN_STATE_CHANGED
-    } own_state;        /* looked at once */
     int64_t oom_before; /* the step's OOM kills at the warning */
 };
 
@@ -78,17 +72,6 @@ static bool has_checkpoint(const struct shepherd *shepherd)
     return found;
 }
 
-static bool has_saved_anything(struct shepherd *shepherd)
-{
-    char marker[PATH_MAX];
-    cx_mark_path(marker, shepherd->attempt_dir, CX_MARK_WARNED);
-    if (shepherd->own_state == OWN_STATE_UNKNOWN)
-        shepherd->own_state = own_state_has_changed(&shepherd->hold.places, marker, 1)
-                                  ? OWN_STATE_CHANGED
-                                  : OWN_STATE_SAME;
-    return shepherd->own_state == OWN_STATE_CHANGED || has_checkpoint(shepherd);
-}
-
 static void observe_parts(struct shepherd *shepherd, struct task_observation *observed)
 {
     hold_tally(&shepherd->hold, &observed->tally);
@@ -96,7 +79,8 @@ static void observe_parts(struct shepherd *shepherd, struct task_observation *ob
     if (has_ended && cx_own_oom_kills() > shepherd->oom_before)
         observed->tally.parts[PART_FAILED]++;
     if (has_ended && shepherd->held.others > 0)
-        observed->has_saved = has_saved_anything(shepherd);
+        observed->has_saved = has_checkpoint(shepherd) ||
+                              hold_sees_own_state(&shepherd->hold, shepherd->attempt_dir, 1);
     shepherd->file.report.progressed = observed->tally.progressed;
     observed->dismissed =
         cx_marked(observed->marks, CX_MARK_RELEASED) && report_file_is_gone(&shepherd->file);

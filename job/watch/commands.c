@@ -33,9 +33,25 @@ bool commands_create(int fd)
     return ftruncate(fd, sizeof *table) == 0 && map(fd);
 }
 
-bool commands_begin(const char *path, const struct shell *shell)
+/* The variable may have come through a static shell to one whose parent is not the shepherd. */
+static int open_shared(const char *number)
 {
-    int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    char buffer[64] = "";
+    struct text path = {buffer, 0, sizeof buffer};
+    text_add(&path, "/proc/");
+    text_add_number(&path, getppid());
+    text_add(&path, "/fd/");
+    text_add(&path, number);
+    int fd = open(buffer, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 || lseek(fd, 0, SEEK_END) == sizeof *table)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+bool commands_begin(const char *shared, const struct shell *shell)
+{
+    int fd = shared ? open_shared(shared) : -1;
     bool is_mapped = map(fd);
     if (fd >= 0 && is_mapped)
         table->shell = *shell;

@@ -16,22 +16,45 @@ enum {
 };
 
 static const char *prelude; /* until it has been read */
+static char script_path[PATH_MAX];
 
-void prelude_begin(void)
+static void read_link(const char *link, int fd, char target[PATH_MAX])
 {
-    char path[PATH_MAX] = "";
-    syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path - 1);
-    if (is_named(path, "dash"))
-        prelude = PRELUDE("PWR");
-    else if (is_named(path, "zsh"))
-        prelude = PRELUDE("TRAP");
+    char buffer[64] = "";
+    struct text path = {buffer, 0, sizeof buffer};
+    text_add(&path, link);
+    if (fd >= 0)
+        text_add_number(&path, fd);
+    long size = syscall(SYS_readlinkat, AT_FDCWD, buffer, target, PATH_MAX - 1);
+    target[size < 0 ? 0 : size] = '\0';
+}
+
+void prelude_begin(const char *script)
+{
+    char shell[PATH_MAX];
+    read_link("/proc/self/exe", -1, shell);
+    bool is_dash = is_named(shell, "dash");
+    int fd = is_dash || is_named(shell, "zsh") ? open(script, O_PATH | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return;
+    read_link("/proc/self/fd/", fd, script_path);
+    close(fd);
+    prelude = is_dash ? PRELUDE("PWR") : PRELUDE("TRAP");
+}
+
+/* An older zsh reads its script with stdio, so that the prelude stays unread. */
+static bool is_script(int fd)
+{
+    char path[PATH_MAX];
+    read_link("/proc/self/fd/", fd, path);
+    return fd >= FIRST_SCRIPT_FD && path[0] && strcmp(path, script_path) == 0;
 }
 
 EXPORT ssize_t read(int fd, void *buf, size_t nbytes)
 {
     extern ssize_t __read(int, void *, size_t);
     size_t size = prelude ? strlen(prelude) : 0;
-    if (size == 0 || fd < FIRST_SCRIPT_FD || nbytes < size)
+    if (size == 0 || nbytes < size || !is_script(fd))
         return __read(fd, buf, nbytes);
     memcpy(buf, prelude, size); /* NOLINT(bugprone-not-null-terminated-result) */
     prelude = NULL;

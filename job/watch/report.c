@@ -34,6 +34,7 @@ static bool may_resume(const struct shell *shell, const struct command *command)
     return false;
 }
 
+/* Whatever core/real_work.c counts within a second needs a sign here. */
 bool command_may_be_work(const struct shell *shell, const struct command *command)
 {
     static const char *const signs[] = {

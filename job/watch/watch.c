@@ -37,29 +37,31 @@ void *next_function(const char *name)
     return dlsym ? dlsym(RTLD_NEXT, name) : NULL;
 }
 
-/* Its script is its first argument that is a file; or its input, where it has no operand. Returns
- * whether it was an argument. */
-static bool find_script(const char *cwd, char *const arguments[])
+/* Its script is its first operand, or else its input. Returns the operand; or NULL. */
+static const char *find_script(const char *cwd, char *const arguments[])
 {
     struct text path = {watch.shell.script, 0, sizeof watch.shell.script};
-    bool has_operand = false;
-    for (char *const *at = arguments + 1; *at; at++) {
+    const char *operand = NULL;
+    for (char *const *at = arguments + 1; *at && !operand; at++) {
         const char *word = *at;
-        if (word[0] == '-' && word[1] != '-' && strchr(word, 'c'))
-            return false;
-        has_operand |= word[0] != '-';
-        if (word[0] == '-' || access(word, R_OK) < 0)
-            continue;
-        if (is_named(word, CX_SPOOLED_SCRIPT))
-            return true; /* it stays as it is */
-        text_add(&path, word[0] == '/' ? "" : cwd);
-        text_add(&path, "/");
-        text_add(&path, word);
-        return true;
+        bool is_short = (word[0] == '-' || word[0] == '+') && word[1] != '-';
+        if (is_short && strchr(word, 'c'))
+            return NULL;
+        if (is_short && strchr(word, 's'))
+            break;
+        if (is_short && strpbrk(word, "oO") && at[1])
+            at++;
+        else if (!is_short && word[0] != '-')
+            operand = word;
     }
-    if (!has_operand)
+    if (!operand) {
         syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/fd/0", path.data, path.capacity - 1);
-    return false;
+    } else if (!is_named(operand, CX_SPOOLED_SCRIPT)) { /* which stays as it is */
+        text_add(&path, operand[0] == '/' ? "" : cwd);
+        text_add(&path, "/");
+        text_add(&path, operand);
+    }
+    return operand;
 }
 
 static void begin_shell(char *const arguments[], const char *table)
@@ -72,8 +74,9 @@ static void begin_shell(char *const arguments[], const char *table)
     for (int i = 0; i < MAX_ARGUMENTS && arguments[i]; i++)
         text_put(&lines, "argument", arguments[i], LONGEST_ARGUMENT);
     memset(shell->script, 0, sizeof shell->script);
-    if (cx_is_shell(arguments[0]) && find_script(cwd, arguments))
-        prelude_begin();
+    const char *script = cx_is_shell(arguments[0]) ? find_script(cwd, arguments) : NULL;
+    if (script)
+        prelude_begin(script);
     watch.active = lines.size < SHELL_TEXT_SIZE / 2 && commands_begin(table, shell);
 }
 

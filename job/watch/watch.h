@@ -1,8 +1,8 @@
 /* The parts of the watch, which node/watch.h describes.
  *
  * It runs inside other people's shells, between vfork and exec and in their signal handlers. So it
- * allocates nothing, uses no stdio, and calls no function that a shell may define for itself, such
- * as getenv. It names no version of the C library, since a shell may bring its own. */
+ * leaves allocating to the shell, uses no stdio, and calls no function that a shell may define for
+ * itself, such as getenv. It names no version of the C library, since a shell may bring its own. */
 #ifndef CX_WATCH_PARTS_H
 #define CX_WATCH_PARTS_H
 
@@ -60,8 +60,8 @@ struct command {
 /* For the batch shepherd: makes the empty file at `fd` the table. */
 bool commands_create(int fd);
 
-/* For a shell: `path` is that file, or NULL. */
-bool commands_begin(const char *path, const struct shell *shell);
+/* For a shell: `shared` is the number of that descriptor in its parent, or NULL. */
+bool commands_begin(const char *shared, const struct shell *shell);
 
 const struct shell *commands_shell(void);
 struct command *command_add(pid_t pid);  /* NULL if there is no room */
@@ -93,8 +93,8 @@ struct start {
     char *const *environment;
 };
 
-/* Leaves the environment as it would have been without the watch. Returns the table's path, or
- * NULL. */
+/* Leaves the environment as it would have been without the watch. Returns the table's descriptor,
+ * or NULL. */
 const char *variables_take(char **environment, struct shell *shell, bool hands_on);
 
 /* Hands the watch on to a shell, or else tells an srun where it stands. */
@@ -106,6 +106,6 @@ void bash_begin(const struct shell *shell);
 bool bash_is_here(void);
 void bash_put_frames(struct text *text);
 void bash_set_trap(void);
-void prelude_begin(void);
+void prelude_begin(const char *script);
 
 #endif

@@ -33,7 +33,8 @@
 #define CX_WATCH_DIR_VARIABLE "SLURM_CLUSTRIX_EXITS"
 #define CX_WATCH_CALLERS_VARIABLE "SLURM_CLUSTRIX_CALLERS" /* the lines so far, joined by tabs */
 
-/* Given to the batch script's shell: the file in which to share its commands with the shepherd. */
+/* Given to the batch script's shell: the descriptor of its parent in which to share its commands.
+ */
 #define CX_WATCH_TABLE_VARIABLE "SLURM_CLUSTRIX_COMMANDS"
 
 /* Given to an srun that a watched shell has started: the lines so far, for its tasks' shells. */

@@ -134,6 +134,19 @@ static bool does_work(const struct syntax *syntax, int index, int calls)
     return false;
 }
 
+/* Whether a pipeline itself ends by setting a variable, or by leaving its loop, function or shell.
+ */
+static bool turns_on_answer(const struct syntax *syntax, int pipeline)
+{
+    const struct node *last = last_command(syntax, pipeline);
+    if (!last || last < &syntax->nodes[pipeline] ||
+        last >= &syntax->nodes[syntax->nodes[pipeline].end])
+        return false;
+    bool assigns = last->words.count > 0 && !syntax_name(last)[0] &&
+                   !does_work(syntax, (int)(last - syntax->nodes), 0);
+    return assigns || word_is_one_of(syntax_name(last), steerers);
+}
+
 /* `a && b` only skips b. It tests a's status where b does no work, or where the script keeps the
  * answer or turns on it, as in `a && b && break`.
  *
@@ -146,15 +159,13 @@ static void leave_chain(const struct syntax *syntax, int pipeline, struct trail 
     bool skips_work = false;
     for (int next = syntax_next(syntax, pipeline); next >= 0; next = syntax_next(syntax, next)) {
         if (syntax->nodes[next].role != ROLE_AFTER_OR) {
-            bool works = does_work(syntax, next, 0);
-            bool assigns = syntax->nodes[next + 1].words.count > 0 &&
-                           !syntax_name(&syntax->nodes[next + 1])[0];
-            skips_work |= works;
-            is_tested |= (assigns && !works) || syntax_runs(syntax, next, steerers);
+            skips_work |= does_work(syntax, next, 0);
+            is_tested |= turns_on_answer(syntax, next);
             continue;
         }
         is_tested = true;
-        trail->allowed |= word_is_one_of(syntax_name(&syntax->nodes[next + 1]), allowers);
+        const struct node *last = last_command(syntax, next);
+        trail->allowed |= last && word_is_one_of(syntax_name(last), allowers);
         if (trail->carried) {
             trail->leaving = how_it_leaves(syntax, next);
             break;

@@ -111,8 +111,10 @@ static bool is_read_back(const struct syntax *syntax, int writer)
     const struct cx_list *written = &syntax->nodes[writer].written;
     for (int i = 0; written->count > 0 && i < syntax->count; i++) {
         const struct node *node = &syntax->nodes[i];
-        bool is_used =
-            syntax_around(syntax, i, NODE_COMMAND) >= 0 || strstr(syntax_name(node), "grep");
+        int outer = syntax_around(syntax, i, NODE_COMMAND);
+        if (outer >= 0 && word_is_one_of(syntax_name(&syntax->nodes[outer]), printers))
+            continue;
+        bool is_used = outer >= 0 || strstr(syntax_name(node), "grep");
         if (cx_list_has(&node->read, written->items[0]) ||
             (is_used && cx_list_has(&node->words, written->items[0])))
             return true;
