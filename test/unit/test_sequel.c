@@ -25,6 +25,8 @@ static void it_is_what_follows_up_to_the_ampersand(void **state)
         {"while sleep 9; do date >&2; date 2>&1; done &", ""},
         {"d=$OUT/run\nx=$d/x\n{ sleep 9; cp a \"$x\"; } &", "/out/run/x "},
         {"(sleep 9; date | tee -a $OUT/$i.txt) &", "/out/* "},
+        {"d=${OUT:-.}\n(sleep 9; date >\"$d/x\") &", "/out/x "},
+        {"d=${d:-${OUT:?}/run}\n(sleep 9; date >$d/x) &", "/out/run/x "},
         {"(sleep 9; sim --to=$OUT/x) &", "?--to=/out/x "},
         {"(sleep 9; ls $OUT/x; cat $OUT/y) &", ""},
         {"put() { date >a; }\nlate() { sleep 9; put; }\nlate &\ndate >b", "a "},

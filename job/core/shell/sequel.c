@@ -20,16 +20,18 @@ struct reading {
     int commands;
 };
 
-/* The last value before a node, or else any. */
-static const char *value_at(const struct reading *reading, int index, struct variable variable)
+/* The last value before the node at *index, or else any. Moves *index to where it is set. */
+static const char *value_at(const struct reading *reading, int *index, struct variable variable)
 {
     const struct syntax *syntax = &reading->syntax;
     char name[64];
     for (int step = 1; step < syntax->count; step++) {
-        const struct node *node = &syntax->nodes[(index - step + syntax->count) % syntax->count];
-        const char *value = syntax_value(node, variable.name, variable.size);
-        if (value)
+        int other = (*index - step + syntax->count) % syntax->count;
+        const char *value = syntax_value(&syntax->nodes[other], variable.name, variable.size);
+        if (value) {
+            *index = other;
             return value;
+        }
     }
     snprintf(name, sizeof name, "%.*s", (int)variable.size, variable.name);
     return reading->read(name);
@@ -44,12 +46,19 @@ static bool expand(const struct reading *reading, int index, const char *word, i
         cx_buffer_add(out, word, size);
         if (!word[size])
             return true;
+        char fallback[PATH_MAX];
+        int set_at = index;
         struct variable variable = word_variable(word + size);
         bool may_look = variable.size > 0 && --*budget > 0;
-        const char *value = may_look ? value_at(reading, index, variable) : NULL;
+        const char *value = may_look ? value_at(reading, &set_at, variable) : NULL;
+        if (may_look && !value && variable.fallback) {
+            snprintf(fallback, sizeof fallback, "%.*s", (int)variable.fallback_size,
+                     variable.fallback);
+            value = fallback;
+        }
         if (!value)
             cx_buffer_puts(out, "*");
-        if (!value || !expand(reading, index, value, budget, out))
+        if (!value || !expand(reading, set_at, value, budget, out))
             return false;
         word = variable.rest;
     }

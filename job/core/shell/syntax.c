@@ -48,16 +48,34 @@ size_t word_assigns(const char *word)
     return *rest == '=' ? size : 0;
 }
 
+static const char *closing_brace(const char *at)
+{
+    for (int depth = 1; *at; at++)
+        if ((depth += (*at == '{') - (*at == '}')) == 0)
+            return at;
+    return NULL;
+}
+
 struct variable word_variable(const char *word)
 {
+    struct variable none = {.name = word, .rest = word};
     if (word[0] != EXPANSION)
-        return (struct variable){word, 0, word};
-    bool has_braces = word[1] == '{';
-    const char *name = word + 1 + has_braces;
-    size_t size = strspn(name, NAME_CHARACTERS);
-    if (has_braces && name[size] != '}')
-        return (struct variable){word, 0, word};
-    return (struct variable){name, size, name + size + has_braces};
+        return none;
+    const char *name = word + 1 + (word[1] == '{');
+    struct variable variable = {.name = name, .size = strspn(name, NAME_CHARACTERS)};
+    variable.rest = name + variable.size;
+    if (word[1] != '{')
+        return variable;
+    const char *end = closing_brace(variable.rest);
+    const char *sign = variable.rest + (*variable.rest == ':');
+    if (!end || !strchr("}-=?", *sign))
+        return none;
+    if (*sign == '-' || *sign == '=') {
+        variable.fallback = sign + 1;
+        variable.fallback_size = (size_t)(end - variable.fallback);
+    }
+    variable.rest = end + 1;
+    return variable;
 }
 
 const char *syntax_value(const struct node *node, const char *name, size_t size)

@@ -78,11 +78,13 @@ int syntax_around(const struct syntax *syntax, int index, enum node_kind kind);
 
 struct variable {
     const char *name;
-    size_t size;      /* 0 if there is none */
+    size_t size;          /* 0 if there is none */
+    const char *fallback; /* for when it is not set; or NULL */
+    size_t fallback_size;
     const char *rest; /* of the word */
 };
 
-/* The $NAME or ${NAME} that a word starts with. */
+/* The $NAME, ${NAME} or ${NAME:-FALLBACK} that a word starts with. */
 struct variable word_variable(const char *word);
 
 /* The length of NAME in a word NAME=VALUE or NAME[KEY]+=VALUE; or else 0. */

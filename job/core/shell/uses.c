@@ -1,8 +1,10 @@
 #include "core/shell/uses.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdio.h>
 
 enum {
@@ -105,6 +107,42 @@ static enum use use_of_variable(const struct syntax *syntax, int from, const cha
     return most;
 }
 
+/* Puts a * for each variable. Returns false if nothing else is left of the file's name. */
+static bool make_pattern(const char *word, char pattern[PATH_MAX])
+{
+    size_t size = 0;
+    while (*word && size + 1 < PATH_MAX) {
+        struct variable variable = word_variable(word);
+        pattern[size++] = (char)(variable.size > 0 ? '*' : *word);
+        word = variable.size > 0 ? variable.rest : word + 1;
+    }
+    pattern[size] = '\0';
+    const char *name = cx_path_name(pattern);
+    return name[strspn(name, "*")] != '\0';
+}
+
+static bool may_name_file(const struct cx_list *words, const char *file)
+{
+    char one[PATH_MAX];
+    char other[PATH_MAX];
+    bool is_telling = make_pattern(file, one);
+    for (size_t i = 0; is_telling && i < words->count; i++)
+        if (make_pattern(words->items[i], other) &&
+            (fnmatch(one, other, 0) == 0 || fnmatch(other, one, 0) == 0))
+            return true;
+    return cx_list_has(words, file);
+}
+
+/* A line of a log may hold a status too, so a search counts only if it is for a zero or a digit. */
+static bool looks_for_status(const struct node *node)
+{
+    const char *name = cx_path_name(syntax_name(node));
+    for (size_t i = 1; (strstr(name, "grep") || strstr(name, "awk")) && i < node->words.count; i++)
+        if (strpbrk(node->words.items[i], "019") && !strchr(node->words.items[i], EXPANSION))
+            return true;
+    return false;
+}
+
 /* Whether a status that a command writes to a file is read back for anything but showing it. */
 static bool is_read_back(const struct syntax *syntax, int writer)
 {
@@ -112,11 +150,13 @@ static bool is_read_back(const struct syntax *syntax, int writer)
     for (int i = 0; written->count > 0 && i < syntax->count; i++) {
         const struct node *node = &syntax->nodes[i];
         int outer = syntax_around(syntax, i, NODE_COMMAND);
-        if (outer >= 0 && word_is_one_of(syntax_name(&syntax->nodes[outer]), printers))
-            continue;
-        bool is_used = outer >= 0 || strstr(syntax_name(node), "grep");
-        if (cx_list_has(&node->read, written->items[0]) ||
-            (is_used && cx_list_has(&node->words, written->items[0])))
+        bool is_used = node->kind == NODE_LOOP
+                           ? syntax_runs(syntax, i, tests)
+                           : looks_for_status(node) || strcmp(syntax_name(node), "read") == 0;
+        if (outer >= 0)
+            is_used |= !word_is_one_of(syntax_name(&syntax->nodes[outer]), printers);
+        if (is_used && (may_name_file(&node->read, written->items[0]) ||
+                        may_name_file(&node->words, written->items[0])))
             return true;
     }
     return false;
@@ -184,8 +224,8 @@ static enum use use_of_word(const struct syntax *syntax, int index, size_t at, i
         return use_of_copy(syntax, outer, syntax->nodes[outer].words.items[0], copies);
     /* It may be a function from a file that could not be read. */
     bool is_bare = words[at][0] == EXPANSION && !strchr(words[at], ' ');
-    bool is_printed = word_is_one_of(command, printers) && !is_read_back(syntax, index);
-    return is_bare && !is_printed ? USE_TESTED : USE_NONE;
+    bool is_used = word_is_one_of(command, printers) ? is_read_back(syntax, index) : is_bare;
+    return is_used ? USE_TESTED : USE_NONE;
 }
 
 /* What one command, or the head of a `for` loop, does with $NAME. */
