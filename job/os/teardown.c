@@ -114,8 +114,9 @@ static int signal_for_shell(const struct hold *hold, const struct tree *tree, in
     bool trap_comes_first = !runs_command(tree, index) && !shell->substitutes && !hold->had_term;
     if (trap_comes_first && shell->caught & SIGNAL_BIT(CX_RUN_TRAPS_SIGNAL))
         return CX_RUN_TRAPS_SIGNAL;
-    if (trap_comes_first && shell->caught & SIGNAL_BIT(exit_signal(shell)))
-        return exit_signal(shell);
+    int exits = exit_signal(shell);
+    if (trap_comes_first && shell->caught & SIGNAL_BIT(exits))
+        return exits;
     if (trap_comes_first && shell->caught & SIGNAL_BIT(SIGTERM) && shell->script.exits_on_term &&
         !(shell->caught & SIGNAL_BIT(CX_END_SHELL_SIGNAL)))
         return SIGTERM;

@@ -29,17 +29,37 @@ static void read_link(const char *link, int fd, char target[PATH_MAX])
     target[size < 0 ? 0 : size] = '\0';
 }
 
-void prelude_begin(const char *script)
+/* Or NULL. */
+static const char *own_prelude(void)
 {
     char shell[PATH_MAX];
     read_link("/proc/self/exe", -1, shell);
-    bool is_dash = is_named(shell, "dash");
-    int fd = is_dash || is_named(shell, "zsh") ? open(script, O_PATH | O_CLOEXEC) : -1;
+    if (is_named(shell, "dash"))
+        return PRELUDE("PWR");
+    return is_named(shell, "zsh") ? PRELUDE("TRAP") : NULL;
+}
+
+void prelude_begin(const char *script)
+{
+    prelude = own_prelude();
+    int fd = prelude ? open(script, O_PATH | O_CLOEXEC) : -1;
     if (fd < 0)
         return;
     read_link("/proc/self/fd/", fd, script_path);
     close(fd);
-    prelude = is_dash ? PRELUDE("PWR") : PRELUDE("TRAP");
+}
+
+/* Only where the command has traps, since one keeps a shell from becoming its last program. */
+void prelude_put_before(char **command)
+{
+    static char buffer[SHELL_TEXT_SIZE];
+    struct text text = {buffer, 0, sizeof buffer};
+    const char *first = *command && strstr(*command, "trap ") ? own_prelude() : NULL;
+    if (!first || strlen(first) + strlen(*command) >= sizeof buffer)
+        return;
+    text_add(&text, first);
+    text_add(&text, *command);
+    *command = buffer;
 }
 
 /* An older zsh reads its script with stdio, so that the prelude stays unread. */

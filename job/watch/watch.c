@@ -92,6 +92,8 @@ __attribute__((constructor)) static void begin(int count, char **arguments, char
     watch.hands_on = watch.shell.dir[0] && is_wrapper;
     if (watch.shell.dir[0] && (cx_is_shell(arguments[0]) || cx_is_find(arguments[0])))
         begin_shell(arguments, table);
+    if (watch.active && count > 2 && strcmp(arguments[1], "-c") == 0)
+        prelude_put_before(&arguments[2]);
 }
 
 static pid_t reap(pid_t wanted, int *status, int options, struct rusage *usage)

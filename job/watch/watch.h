@@ -107,5 +107,6 @@ bool bash_is_here(void);
 void bash_put_frames(struct text *text);
 void bash_set_trap(void);
 void prelude_begin(const char *script);
+void prelude_put_before(char **command); /* the argument of -c */
 
 #endif

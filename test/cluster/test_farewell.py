@@ -37,6 +37,7 @@ TRAPS = {
     "below_a_driver": (PLAIN, "launcher 1 ./inner"),
     "dash": ("#!/bin/sh" + DASH % "EXIT", None),
     "dash_also_for_term": ("#!/bin/sh" + DASH % "EXIT INT TERM", None),
+    "dash_command": ("#!/bin/sh" + DASH % "EXIT", 'sh -c "$(cat inner)"'),
     "dash_task": ("#!/bin/sh" + DASH % "EXIT", "srun ./inner"),
 }
 LOCK = f"""
@@ -137,7 +138,8 @@ CLEAN_UPS = {
     "own_commands": ("sys.exit(143)", "subprocess.run(work, check=True)",
                      "subprocess.run('sleep 1; true', shell=True, check=True)"),
     "piped": ("sys.exit(143)", "child = subprocess.Popen(work, stdout=subprocess.PIPE); "
-              "child.communicate()", "child.terminate(); child.stdout.closed or child.stdout.read()"),
+              "child.communicate()",
+              "child.terminate(); child.stdout.closed or child.stdout.read()"),
     "thread": ("child.terminate()", "child = subprocess.Popen(work); waiter = threading.Thread("
                "target=child.wait); waiter.start(); waiter.join(); sys.exit(child.returncode)",
                "pass"),
