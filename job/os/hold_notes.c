@@ -61,7 +61,7 @@ static void add_named_place(struct hold *hold, const char *word)
     add_place(hold, is_directory ? word : path);
 }
 
-/* Only the variables that the script has set. */
+/* Only the variables that the script has set, and not those of an MPI launcher or of Lmod. */
 static void add_places_of_variables(struct hold *hold, pid_t pid)
 {
     static char text[ENVIRONMENT_SIZE];

@@ -81,8 +81,7 @@ def check_shape(user, script, ranks, options):
     first_attempt = job.log.split("clustrix: attempt 1")[0]
     for premature in ("the wrapper went on", "too late"):
         assert premature not in first_attempt
-    # As in plain Slurm, dash runs no EXIT trap when a signal ends it.
-    has_exit_trap = "cleaned up" in script and not script.startswith("#!/bin/sh")
+    has_exit_trap = "cleaned up" in script
     assert re.findall("cleaned up.*", first_attempt) == ["cleaned up with 143"] * has_exit_trap
     assert ("the trap ran" in first_attempt) == ("the trap ran" in script)
     assert causes(job) == ["requested"]
