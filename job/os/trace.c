@@ -41,10 +41,14 @@ int trace_begin(struct member *member, enum grip grip)
     return 0;
 }
 
+/* Also one that checks for leaks, since a driver's exit status says nothing of the save. */
 void trace_calls(struct member *member)
 {
-    if (trace_begin(member, member->grip == GRIP_HOLD ? GRIP_HOLD : GRIP_WATCH) == 0)
-        member->calls = CALLS_OUTSIDE;
+    if (member->grip == GRIP_NONE && seize(member->pid) < 0)
+        return;
+    if (member->grip != GRIP_HOLD)
+        member->grip = GRIP_WATCH;
+    member->calls = CALLS_OUTSIDE;
 }
 
 static bool stops_at_calls(const struct member *member)
