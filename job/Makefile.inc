@@ -26,6 +26,8 @@ libcore_la_SOURCES = \
 	job/core/programs.h \
 	job/core/real_work.c \
 	job/core/real_work.h \
+	job/core/release.c \
+	job/core/release.h \
 	job/core/reports.c \
 	job/core/reports.h \
 	job/core/schedule.c \
@@ -48,6 +50,8 @@ libcore_la_SOURCES = \
 	job/core/shell/waits.c \
 	job/core/shell/waits.h \
 	job/core/shell/words.c \
+	job/core/source.c \
+	job/core/source.h \
 	job/core/task.c \
 	job/core/task.h \
 	job/core/writers.c \
@@ -68,9 +72,12 @@ libjobrecord_la_SOURCES = \
 SHEPHERD = \
 	job/os/children.c \
 	job/os/children.h \
+	job/os/code.c \
+	job/os/code.h \
 	job/os/describe.c \
 	job/os/driver.c \
 	job/os/driver.h \
+	job/os/foresight.c \
 	job/os/hold.c \
 	job/os/hold.h \
 	job/os/hold_notes.c \
@@ -83,6 +90,7 @@ SHEPHERD = \
 	job/os/teardown.c \
 	job/os/trace.c \
 	job/os/trace.h \
+	job/os/traits.c \
 	job/os/tree.c \
 	job/os/tree.h \
 	job/save/own_state.c \

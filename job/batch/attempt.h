@@ -37,12 +37,11 @@ struct save_notes {
 };
 
 struct leftover_watch {
-    struct cx_list paths; /* of the outputs, without links */
+    struct cx_list paths; /* from outputs_list_paths() */
     uint64_t *fingerprints;
     const char *changed;
-    struct cx_list idle;  /* the pids and names of those that are to write no output */
-    char value[PATH_MAX]; /* the path of $CLUSTRIX_RESULT among them */
-    int roots;            /* how many leftovers were our own children */
+    struct cx_list idle; /* the pids and names of those that are to write no output */
+    int roots;           /* how many leftovers were our own children */
     int64_t next_look_at;
     int64_t changed_at;
 };
@@ -123,8 +122,7 @@ void commands_note_held(struct attempt *attempt);
 /* The line on which bash has started a command that is still running; or 0. */
 int commands_find_line(pid_t pid);
 
-/* promised.c: LEFTOVERS_WRITING or _FORKED if a process, or the subshell that waits for it, is
- * still to write an output, which is put in `path`; or else LEFTOVERS_IDLE. */
+/* promised.c: as foresight_judge(), but also for the subshell that waits for the process. */
 enum leftovers promised_output(const struct tree *tree, int index, const struct cx_list *outputs,
                                char path[PATH_MAX]);
 
@@ -144,7 +142,8 @@ void leftovers_kill_feeders(struct attempt *attempt);
 /* stall.c: whether the job has stalled. */
 bool stall_look(struct attempt *attempt);
 
-/* outputs.c */
+/* outputs.c: the first appends their paths without links, from $CLUSTRIX_RESULT on. */
+void outputs_list_paths(const struct attempt *attempt, struct cx_list *paths);
 void outputs_begin_hashing(struct attempt *attempt);
 enum outputs outputs_look(struct attempt *attempt);
 

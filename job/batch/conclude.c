@@ -119,7 +119,9 @@ static void put_ending(struct attempt *attempt)
     cx_json_put_text(note, "problem", explain(attempt));
     if (attempt->controller.view.answer.node_down || ending->reason == REASON_LOST_HOST)
         cx_json_put_bool(note, "lost_node", true);
-    if (batch->evidence.term == TERM_REQUEUE || batch->evidence.term == TERM_PREEMPT)
+    bool has_ended = attempt->controller.view.answer.state == CX_SLURM_PREEMPTED;
+    if (batch->evidence.term == TERM_REQUEUE ||
+        (batch->evidence.term == TERM_PREEMPT && !has_ended))
         cx_json_put_bool(note, "slurm_requeues", true);
     /* A failure just before Slurm's TERM may be the first sign of the interruption. */
     bool came_first = batch->evidence.term == TERM_NONE ||

@@ -16,25 +16,6 @@ enum {
     LOOK_MS = 300
 };
 
-static void add_path(struct cx_list *paths, const char *path)
-{
-    char real[PATH_MAX];
-    cx_list_add(paths, realpath(path, real) ? real : path);
-}
-
-static void list_output_paths(struct attempt *attempt)
-{
-    struct cx_list *paths = &attempt->leftovers.paths;
-    char path[PATH_MAX];
-    cx_path(path, "%s/" CX_OUT, attempt->place.dir);
-    add_path(paths, path);
-    if (realpath(attempt->place.own, path) &&
-        cx_path(attempt->leftovers.value, "%s/" CX_VALUE, path) == 0)
-        cx_list_add(paths, attempt->leftovers.value);
-    for (size_t i = 0; i < attempt->outputs.count; i++)
-        add_path(paths, attempt->outputs.items[i]);
-}
-
 static int scan(struct attempt *attempt, struct tree *tree)
 {
     struct cx_list *paths = &attempt->leftovers.paths;
@@ -42,7 +23,7 @@ static int scan(struct attempt *attempt, struct tree *tree)
     if (tree->count == 0)
         return result;
     if (paths->count == 0)
-        list_output_paths(attempt);
+        outputs_list_paths(attempt, paths);
     struct watched_files files = attempt->hold.files;
     files.outputs = paths;
     tree_describe(tree, SIGTERM);
@@ -78,7 +59,7 @@ static void watch_outputs(struct leftover_watch *watch, const struct tree *tree,
 
 static void explain(struct attempt *attempt, const char *writer, const char *path)
 {
-    if (strcmp(path, attempt->leftovers.value) == 0)
+    if (strcmp(path, attempt->leftovers.paths.items[0]) == 0)
         path = "$CLUSTRIX_RESULT";
     if (attempt->work != WORK_FAILED)
         cx_fail(&attempt->problem,
@@ -103,7 +84,7 @@ static void look_at_processes(struct attempt *attempt, const struct tree *tree, 
 {
     struct leftover_watch *watch = &attempt->leftovers;
     char path[PATH_MAX];
-    for (int i = 0; observed->leftovers <= LEFTOVERS_SAVING && i < tree->count; i++) {
+    for (int i = 0; observed->leftovers <= LEFTOVERS_DOUBTFUL && i < tree->count; i++) {
         const struct process *process = &tree->items[i];
         char key[NAME_SIZE + 32];
         snprintf(key, sizeof key, "%d %s", (int)process->pid, process->names[NAME_ARGUMENT]);
@@ -112,9 +93,10 @@ static void look_at_processes(struct attempt *attempt, const struct tree *tree, 
         enum leftovers kind = promised_output(tree, i, &watch->paths, path);
         if (kind == LEFTOVERS_IDLE && kind_of(process) != KIND_SHELL)
             cx_list_add(&watch->idle, key);
-        if (kind == LEFTOVERS_IDLE)
+        if (kind > observed->leftovers)
+            observed->leftovers = kind;
+        if (kind <= LEFTOVERS_DOUBTFUL)
             continue;
-        observed->leftovers = kind;
         bool is_below_shell = process->parent >= 0 && kind_of(process) == KIND_CHORE;
         explain_process(attempt, &tree->items[is_below_shell ? process->parent : i], path);
         return;
@@ -141,6 +123,8 @@ static void look_at_steps(struct attempt *attempt, const struct tree *tree,
         int listed = report_files_count(attempt->place.own, &sruns, &reports);
         observed->steps_unheard = listed < 0 || reports.short_of > 0;
     }
+    if (reports.tally.rests[REST_ORPHANS] > 0 && observed->leftovers < LEFTOVERS_DOUBTFUL)
+        observed->leftovers = LEFTOVERS_DOUBTFUL;
     if (reports.tally.rests[REST_WRITING] > 0)
         report_files_read(attempt->place.own, &sruns, &paths, 1);
     if (paths.count > 0) {

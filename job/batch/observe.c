@@ -86,14 +86,18 @@ static void look_at_claims(struct attempt *attempt, struct observation *observed
     struct progress progress = progress_measure(&attempt->place, &attempt->globs);
     claims->saved =
         save->watch.changes.last_at > 0 || strcmp(progress.text, save->progress.text) != 0;
-    int running = observed->local.parts[PART_SAVING] - observed->local.traps_running +
-                  observed->reports.tally.parts[PART_SAVING];
-    int warned = tally_warned(&observed->local) + tally_warned(&observed->reports.tally);
-    bool each_has_claimed =
-        claims->done >= warned &&
-        (warned > 1 || (attempt->held.others == 0 && observed->reports.tasks <= 1));
-    if (!claims->saved && running == 0 && !each_has_claimed)
-        claims->saved = hold_sees_own_state(&attempt->hold, attempt->place.own, warned);
+    claims->declared = attempt->globs.count > 0;
+    claims->files = attempt->hold.new_files;
+}
+
+static void look_at_files(struct attempt *attempt, const struct observation *observed)
+{
+    struct cx_list outputs = {0};
+    int ranks = tally_warned(&observed->local) - observed->local.traps +
+                tally_warned(&observed->reports.tally);
+    outputs_list_paths(attempt, &outputs);
+    hold_search_files(&attempt->hold, attempt->place.own, ranks, &outputs);
+    cx_list_free(&outputs);
 }
 
 static void look_at_end(struct attempt *attempt, struct observation *observed)
@@ -122,6 +126,8 @@ static void look(struct attempt *attempt, const struct actions *last, struct obs
         observed->seen &= ~(unsigned)LOOK_REPORTS;
     if (looks & LOOK_PARTS && look_at_parts(attempt, observed) < 0)
         observed->seen &= ~(unsigned)LOOK_PARTS;
+    if (looks & LOOK_FILES)
+        look_at_files(attempt, observed);
     if (looks & LOOK_CLAIMS)
         look_at_claims(attempt, observed);
     if (looks & LOOK_CHANGES)

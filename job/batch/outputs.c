@@ -83,6 +83,23 @@ static _Noreturn void hash_in_helper(const struct attempt *attempt)
     _exit(text.failed || cx_fd_write(attempt->hashed, text.data, text.size) < 0);
 }
 
+static void add_real_path(struct cx_list *paths, const char *path)
+{
+    char real[PATH_MAX];
+    cx_list_add(paths, realpath(path, real) ? real : path);
+}
+
+void outputs_list_paths(const struct attempt *attempt, struct cx_list *paths)
+{
+    char path[PATH_MAX];
+    cx_list_printf(paths, "%s/" CX_VALUE,
+                   realpath(attempt->place.own, path) ? path : attempt->place.own);
+    cx_path(path, "%s/" CX_OUT, attempt->place.dir);
+    add_real_path(paths, path);
+    for (size_t i = 0; i < attempt->outputs.count; i++)
+        add_real_path(paths, attempt->outputs.items[i]);
+}
+
 void outputs_begin_hashing(struct attempt *attempt)
 {
     if (check_named_outputs(attempt) < 0) {

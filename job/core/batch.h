@@ -5,6 +5,7 @@
 
 #include "core/ending.h"
 #include "core/farewell.h"
+#include "core/release.h"
 #include "core/schedule.h"
 #include "core/writers.h"
 #include "node/answer.h"
@@ -37,6 +38,7 @@ enum look {
     LOOK_WORK = 1 << 7,
     LOOK_STALL = 1 << 8,
     LOOK_END = 1 << 9,
+    LOOK_FILES = 1 << 10, /* claims.files */
 };
 
 struct controller_view {
@@ -102,7 +104,7 @@ enum act {
     ACT_PASS_TERM = 1 << 14,
     ACT_BEGIN_TEARDOWN = 1 << 15,
     ACT_TEARDOWN = 1 << 16,
-    ACT_ASK_TASKS = 1 << 17,    /* whether they have an output open */
+    ACT_ASK_TASKS = 1 << 17,    /* whether they still write an output */
     ACT_KILL_FEEDERS = 1 << 18, /* the leftovers that read no pipe */
     ACT_KILL = 1 << 19,
     ACT_HASH = 1 << 20,

@@ -8,6 +8,7 @@ enum {
     SRUN_EXIT_MS = 2000, /* for an srun to pass on the last output of its tasks */
     LEFTOVER_MS = 300,   /* for what the script has killed to end */
     WATCH_MS = 2000,     /* to see whether a leftover changes an output */
+    DOUBT_MS = 10000,    /* the same, where it has the means to */
     DRAINING_MS = 10000, /* for a reader that has no output open */
     STEPS_MS = 10000,    /* for the tasks of a step that was left running to report */
     LISTING_MS = 5000,   /* to try a listing again */
@@ -86,7 +87,7 @@ static bool is_unfinished(const struct turn *turn)
            (is_marked(turn, CX_MARK_WARNED) && !is_marked(turn, CX_MARK_RELEASED));
 }
 
-/* Only its tasks can see whether a step that was left running has an output open. */
+/* Only its tasks can see whether a step that was left running still writes an output. */
 static bool awaits_steps(struct turn *turn)
 {
     bool may_succeed = turn->batch->evidence.status == 0 && !is_unfinished(turn);
@@ -137,7 +138,10 @@ static bool awaits_leftovers(struct turn *turn)
         if (is_unfinished(turn))
             return !is_late && evidence->term != TERM_CANCEL;
         /* fall through */
+    case LEFTOVERS_DOUBTFUL:
     case LEFTOVERS_IDLE:
+        if (observed->leftovers == LEFTOVERS_DOUBTFUL && may_succeed && waited_ms < DOUBT_MS)
+            return !is_late;
         if (waited_ms < (may_succeed ? WATCH_MS : LEFTOVER_MS))
             return true;
         if (observed->outputs_changed_at < turn->batch->phase_at + LEFTOVER_MS)

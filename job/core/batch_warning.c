@@ -208,15 +208,19 @@ static bool patience_is_over(const struct turn *turn, const struct tally *tally)
     return has_a_result && observed->now > batch->warning.began_at + allowed_ms;
 }
 
-static bool may_release(const struct turn *turn, const struct tally *tally)
+static enum release judge_release(struct turn *turn, const struct tally *tally)
 {
     const struct batch *batch = turn->batch;
     const struct observation *observed = turn->observed;
     bool alone = batch->warning.plan.others == 0 && observed->reports.short_of == 0 &&
                  observed->reports.tasks <= tally_warned(&observed->reports.tally);
-    return has_seen(turn, LOOK_CLAIMS) && batch->warning.plan.listed &&
-           batch->evidence.work != WORK_RANK_FAILED && !is_marked(turn, CX_MARK_CLOSED) &&
-           ending_releases(tally, &observed->claims, alone);
+    if (!has_seen(turn, LOOK_CLAIMS) || !batch->warning.plan.listed ||
+        batch->evidence.work == WORK_RANK_FAILED || is_marked(turn, CX_MARK_CLOSED))
+        return RELEASE_NO;
+    enum release verdict = release_judge(tally, &observed->claims, alone);
+    if (verdict == RELEASE_UNSURE)
+        turn->actions.looks |= LOOK_FILES;
+    return verdict;
 }
 
 static void release(struct turn *turn)
@@ -235,9 +239,10 @@ static void let_tasks_end(struct turn *turn, const struct tally *tally)
     programs.parts[PART_EXITED] += tally->traps_running;
     if (programs.parts[PART_SAVING] > 0 || tally_warned(tasks) == 0)
         return;
-    if (may_release(turn, &programs))
+    enum release verdict = judge_release(turn, &programs);
+    if (verdict == RELEASE_YES)
         turn->actions.acts |= ACT_DISMISS_TASKS;
-    else if (tasks->rests[REST_WRITING] == 0 && !tally_is_final(tasks))
+    else if (verdict == RELEASE_NO && tasks->rests[REST_WRITING] == 0 && !tally_is_final(tasks))
         set_mark(turn, CX_MARK_CLOSED);
 }
 
@@ -274,10 +279,11 @@ static bool follow_save(struct turn *turn, const struct tally *tally)
         return false;
     if (tally->parts[PART_UNKNOWN] > 0 && since_ms < WITNESS_MS)
         return false;
-    if (may_release(turn, tally)) {
+    enum release verdict = judge_release(turn, tally);
+    if (verdict == RELEASE_YES)
         release(turn);
+    if (verdict != RELEASE_NO)
         return false;
-    }
     /* The reader of a FIFO opens the checkpoint only once the save has reached it. */
     bool is_awaited = batch->warning.plan.others > 0 && observed->changes.last_at == 0;
     if (is_awaited && since_ms < RELAY_MS)

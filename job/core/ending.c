@@ -13,21 +13,6 @@ bool changes_have_settled(const struct changes *changes, int64_t least_ms)
            still_ms >= later(least_ms, changes->last_at - changes->first_at);
 }
 
-bool ending_releases(const struct tally *tally, const struct claims *claims, bool alone)
-{
-    int warned = tally_warned(tally);
-    if (warned == 0 || tally->parts[PART_EXITED] != warned || claims->done == 0)
-        return false;
-    /* A trap only passes the warning on to the programs below it. */
-    int passers = warned > tally->traps ? tally->traps : 0;
-    if (warned - passers == 1 && alone)
-        return true;
-    if (claims->saved)
-        return false;
-    /* One rank may speak for the others of its program, but no program for another. */
-    return tally->programs - passers == 1 || claims->done >= warned - passers;
-}
-
 static bool exited_with(const struct evidence *evidence, int code)
 {
     return evidence->script == SCRIPT_EXITED && evidence->status == W_EXITCODE(code, 0);

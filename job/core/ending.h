@@ -53,12 +53,6 @@ struct changes {
     bool is_directory;
 };
 
-/* What the warned processes did with $CLUSTRIX_DONE, and what they may have saved. */
-struct claims {
-    int done;   /* how often the file was created since the warning */
-    bool saved; /* a checkpoint has appeared or changed since then */
-};
-
 struct evidence {
     enum script_end script;
     int status; /* the script's wait status, where it has exited */
@@ -126,10 +120,6 @@ struct ending {
 };
 
 struct ending ending_decide(const struct evidence *evidence);
-
-/* Whether the warned processes have all come to the end of their work, so that the script may go
- * on. With `alone`, no other process can have created $CLUSTRIX_DONE. */
-bool ending_releases(const struct tally *tally, const struct claims *claims, bool alone);
 
 /* Whether the checkpoint has stood still for `least_ms`, and for as long as it took to write. */
 bool changes_have_settled(const struct changes *changes, int64_t least_ms);

@@ -48,6 +48,7 @@ void tally_add(struct tally *tally, const struct tally *more)
     tally->traps += more->traps;
     tally->traps_running += more->traps_running;
     tally->uneven |= more->uneven;
+    tally->traits |= more->traits;
     tally->progressed |= more->progressed;
 }
 

@@ -33,6 +33,13 @@ static inline bool rest_is_final(enum rest rest)
     return rest >= REST_GONE;
 }
 
+/* Of the ranks after the first, once they have ended. */
+enum trait {
+    TRAIT_WROTE = 1 << 0,    /* to storage, since the warning; or that is not known */
+    TRAIT_DECLARES = 1 << 1, /* their program knows of $CLUSTRIX_CHECKPOINT */
+    TRAIT_MPI = 1 << 2,
+};
+
 /* The parts of one shepherd, or of all of them. */
 struct tally {
     int parts[PART_STATES];
@@ -42,6 +49,7 @@ struct tally {
     int traps_running; /* among those that are saving */
     bool uneven;       /* of one program's ranks, some ended by themselves and some were stopped */
     bool progressed;   /* a known program has renewed its own checkpoint */
+    unsigned traits;
 };
 
 /* How a warned process has ended, as far as its shepherd knows. */

@@ -59,6 +59,7 @@ static const struct program programs[] = {
 
     /* They catch signals for progress, debugging or parallelism, or to end what they run. */
     {"xargs dd rsync parallel squashfuse* fuse-overlayfs", KIND_BYSTANDER, .interprets = false},
+    {"tensorboard jupyter* mlflow wandb*", KIND_BYSTANDER, .interprets = false},
     {"snakemake nextflow", KIND_BYSTANDER, .is_work = true},
     /* A task that is still being set up. From Slurm 24.11 on, it has its daemon's handlers. */
     {"slurmstepd", KIND_BYSTANDER, .interprets = false},

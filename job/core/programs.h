@@ -39,6 +39,12 @@ const struct program *program_of(const struct process *process);
 /* An interpreter's first argument that is no option: its script, module or command; or NULL. */
 const char *program_operand(const struct cx_list *arguments, bool *is_command);
 
+/* R is one too, although its script is not its first operand. */
+static inline bool program_runs_source(const struct program *program)
+{
+    return program->interprets || (program->own_signals && !program->save_signal);
+}
+
 static inline enum kind kind_of(const struct process *process)
 {
     return process->program->kind;

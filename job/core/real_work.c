@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "core/programs.h"
 #include "core/shell/syntax.h"
+#include "core/source.h"
 #include "node/watch.h"
 
 #include <fnmatch.h>
@@ -27,9 +28,7 @@ int signal_of(int status)
 /* An uncaught exception is how such a program crashes, and it can come at once. */
 static bool runs_source_file(const struct cx_list *words)
 {
-    static const char *const patterns[] = {"*.py", "*.R", "*.r", "*.jl", "*.pl", "*.js", "*.jar"};
-    const struct program *program = program_named(cx_path_name(words->items[0]));
-    bool interprets = program->interprets || program->own_signals;
+    bool interprets = program_runs_source(program_named(cx_path_name(words->items[0])));
     bool is_command = false;
     const char *operand = interprets ? program_operand(words, &is_command) : NULL;
     bool is_python = fnmatch("python*", cx_path_name(words->items[0]), 0) == 0;
@@ -38,9 +37,8 @@ static bool runs_source_file(const struct cx_list *words)
     if (is_python && !is_command)
         return words->count == 1 || cx_list_has(words, "-"); /* from its input */
     for (size_t k = 0; !is_command && k < (interprets ? words->count : 1); k++)
-        for (size_t i = 0; i < CX_COUNT(patterns); i++)
-            if (fnmatch(patterns[i], words->items[k], 0) == 0)
-                return true;
+        if (source_is_named(words->items[k]))
+            return true;
     return false;
 }
 
@@ -94,7 +92,7 @@ static bool is_own_script(const struct cx_list *words, const struct run *run)
     if (!run->interpreter || !strchr(words->items[0], '/'))
         return false;
     const struct program *program = program_named(run->interpreter);
-    return program->kind != KIND_SHELL && (program->interprets || program->own_signals);
+    return program->kind != KIND_SHELL && program_runs_source(program);
 }
 
 void command_put(const struct cx_list *words, struct cx_buffer *text)

@@ -13,9 +13,9 @@ static const char *const rests[REST_STATES] = {"unknown", "writing", "orphans", 
 
 void report_format(const struct report *report, struct cx_buffer *name)
 {
-    cx_buffer_printf(name, "%s.%" PRId64 ".%" PRId64 ".%s.%s.%d.%" PRId64, report->srun,
+    cx_buffer_printf(name, "%s.%" PRId64 ".%" PRId64 ".%s.%s.%d.%u.%" PRId64, report->srun,
                      report->task, report->tasks, parts[report->part], rests[report->rest],
-                     report->progressed, report->program);
+                     report->progressed, report->traits, report->program);
 }
 
 /* These read a dot and one field, and return -1 if it is not there. */
@@ -49,12 +49,14 @@ bool report_parse(const char *name, struct report *report)
     int part = scan_word(&at, parts, PART_STATES);
     int rest = scan_word(&at, rests, REST_STATES);
     int64_t progressed = scan_number(&at);
+    int64_t traits = scan_number(&at);
     report->program = scan_number(&at);
     report->part = (enum part)part;
     report->rest = (enum rest)rest;
     report->progressed = progressed > 0;
+    report->traits = (unsigned)traits;
     return size > 0 && report->task >= 0 && report->tasks > 0 && part >= 0 && rest >= 0 &&
-           progressed >= 0 && report->program >= 0 && !*at;
+           progressed >= 0 && traits >= 0 && report->program >= 0 && !*at;
 }
 
 static void note_failed_rank(struct reports *reports, const struct cx_list *names, const char *srun)
@@ -88,6 +90,7 @@ static size_t count_step(struct reports *reports, const struct cx_list *names, s
             program = report.program;
         reports->tally.rests[report.rest]++;
         reports->tally.progressed |= report.progressed;
+        reports->tally.traits |= report.traits;
     }
     tally_add_program(&reports->tally, ranks);
     reports->tally.programs += is_mixed;

@@ -1,7 +1,7 @@
 /* The tasks' reports on a warning. Each task that hears of one keeps a file in tasks/, and renames
  * it as it goes, so that the batch shepherd learns all that it needs from one listing:
  *
- *   SRUN.TASK.TASKS.PART.REST.PROGRESSED.PROGRAM
+ *   SRUN.TASK.TASKS.PART.REST.PROGRESSED.TRAITS.PROGRAM
  *
  * SRUN is the name that an srun gives to all parts of its step: PID-START. SRUN.failed says that a
  * rank failed before any warning. Pure. */
@@ -25,6 +25,7 @@ struct report {
     enum part part;
     enum rest rest;
     bool progressed;
+    unsigned traits;
     int64_t program; /* a hash of the name of what it has warned; or 0 */
 };
 

@@ -179,7 +179,7 @@ static void step_running(struct turn *turn)
     else if (turn->observed->status >= 0 && turn->task->term != TASK_TERM_ASKING)
         end_unwarned(turn);
     else if (is_marked(turn, CX_MARK_ENDED))
-        report(turn, PART_NONE, turn->observed->writes_output ? REST_WRITING : REST_IDLE);
+        report(turn, PART_NONE, turn->observed->outputs);
 }
 
 static void announce(struct turn *turn)
@@ -303,7 +303,7 @@ static int64_t choose_wait(const struct turn *turn)
     bool awaits_marks =
         task->term == TASK_TERM_ASKING || turn->observed->now < task->woken_at + SEEK_MS;
     if (task->phase == TASK_FENCED || (task->phase == TASK_RUNNING && !awaits_marks))
-        return task->term == TASK_TERM_KEPT ? SEEK_MS : IDLE_MS;
+        return task->term == TASK_TERM_KEPT || is_marked(turn, CX_MARK_ENDED) ? SEEK_MS : IDLE_MS;
     return task->phase == TASK_SEEKING && !awaits_marks ? SEEK_MS : BUSY_MS;
 }
 

@@ -40,13 +40,14 @@ struct task_observation {
     bool fenced;
     int status; /* the program's wait status; -1 while it runs */
     int marks;
-    int64_t marks_at;   /* when their listing began */
-    bool rank_failed;   /* with `term`: another rank of the step has */
-    bool unheard;       /* the last report or mark could not be written */
-    bool dismissed;     /* the batch shepherd has removed the report */
-    bool writes_output; /* looked at only once the script has ended */
-    bool has_saved;     /* the attempt has a checkpoint; looked at only where it matters */
-    struct plan plan;   /* while seeking or holding */
+    int64_t marks_at; /* when their listing began */
+    bool rank_failed; /* with `term`: another rank of the step has */
+    bool unheard;     /* the last report or mark could not be written */
+    bool dismissed;   /* the batch shepherd has removed the report */
+    enum rest
+        outputs;      /* once the script has ended: WRITING one, ORPHANS if it may be to, or IDLE */
+    bool has_saved;   /* the attempt has a checkpoint; looked at only where it matters */
+    struct plan plan; /* while seeking or holding */
     struct tally tally; /* from TASK_ANNOUNCED on */
 };
 

@@ -46,7 +46,8 @@ static void note_orphan(struct children *children, pid_t pid, int status, const 
         children->crashed = orphan;
 }
 
-static void note_end(struct children *children, pid_t pid, int status, const char *name)
+static void note_end(struct children *children, pid_t pid, int status, const char *name,
+                     int64_t blocks)
 {
     bool is_ours = pid == children->child;
     if (is_ours && children->note_orphan)
@@ -64,7 +65,9 @@ static void note_end(struct children *children, pid_t pid, int status, const cha
     if (member) {
         member->ended = true;
         member->status = status;
+        member->blocks = blocks;
     } else if (!is_ours) {
+        children->orphan_blocks += blocks;
         note_orphan(children, pid, status, name);
     }
 }
@@ -72,11 +75,12 @@ static void note_end(struct children *children, pid_t pid, int status, const cha
 static void reap_one(struct children *children, pid_t pid)
 {
     struct cx_proc_stat stat = {0};
+    struct rusage usage;
     int status = 0;
     if (pid != children->child)
         cx_proc_stat(pid, &stat);
-    if (waitpid(pid, &status, WNOHANG) == pid)
-        note_end(children, pid, status, stat.name);
+    if (wait4(pid, &status, WNOHANG, &usage) == pid)
+        note_end(children, pid, status, stat.name, usage.ru_oublock);
 }
 
 static void reap_zombie(void *data, pid_t pid)

@@ -30,6 +30,7 @@ struct children {
     bool childless;
     struct members members;
     int failed_orphans;    /* that were reaped with a status other than 0, and were no members */
+    int64_t orphan_blocks; /* that all which were no members have written to storage */
     struct orphan crashed; /* of those, the first that crashed */
     struct orphan writer;  /* the owner sets its pid; its status is noted if it fails */
     /* Hears of the end of an orphan or the child, and returns whether it is accounted for. It may

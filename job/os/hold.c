@@ -206,7 +206,8 @@ void hold_add_pipes(struct hold *hold, struct tree *tree, bool after_parts)
 struct plan hold_begin(struct hold *hold, enum trap_fallback fallback)
 {
     hold->stage = HOLD_SAVING;
-    hold->own_state = OWN_STATE_UNKNOWN;
+    hold->new_files = 0;
+    hold->orphan_blocks_before = hold->children->orphan_blocks;
     hold->orphans_before = hold->children->failed_orphans;
     /* A shell can start its next command between our look and our STOP, so look again. */
     for (int round = 1;; round++) {
@@ -257,6 +258,7 @@ void hold_let_go(struct hold *hold)
         struct member member = members->items[i];
         member_continue(&member);
         free(member.state_file);
+        free(member.code);
         /* It can be let go only when it next stops for us. */
         if (member.grip != GRIP_NONE)
             members->items[kept++] = (struct member){.pid = member.pid,

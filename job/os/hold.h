@@ -3,7 +3,7 @@
 #define CX_HOLD_H
 
 #include "core/farewell.h"
-#include "core/parts.h"
+#include "core/release.h"
 #include "os/children.h"
 
 enum hold_stage {
@@ -24,11 +24,8 @@ struct hold {
     enum hold_stage stage;
     ino_t *pipes; /* those whose readers have work to finish when they run dry; sorted */
     size_t pipe_count;
-    enum {
-        OWN_STATE_UNKNOWN,
-        OWN_STATE_SAME,
-        OWN_STATE_CHANGED
-    } own_state;
+    unsigned new_files; /* see core/release.h */
+    int64_t orphan_blocks_before;
     int orphans_before; /* children->failed_orphans when the hold began */
     bool had_term;      /* Slurm has sent its TERM to every process */
     bool torn;          /* a writer of the save has failed, or was ended */
@@ -64,9 +61,13 @@ void hold_add_pipes(struct hold *hold, struct tree *tree, bool after_parts);
 void hold_note_member(struct hold *hold, struct member *member, const struct process *process);
 void hold_note_command(struct hold *hold, const struct cx_list *words);
 
-/* Whether an undeclared save is to be seen. It looks only once, so ask when the parts have ended.
- */
-bool hold_sees_own_state(struct hold *hold, const char *attempt_dir, int ranks);
+/* Returns `new_files`. It searches only once, so ask when the parts have ended. */
+unsigned hold_search_files(struct hold *hold, const char *attempt_dir, int ranks,
+                           const struct cx_list *outputs);
+
+/* traits.c: the first comes before the signal. The second gives bits of enum trait. */
+void traits_note(const struct hold *hold, struct member *member, const struct process *process);
+unsigned traits_of(const struct hold *hold, struct member *member);
 
 /* tally.c */
 

@@ -14,8 +14,7 @@
 #include <unistd.h>
 
 enum {
-    MAX_PLACES = 32,
-    ENVIRONMENT_SIZE = 65536,
+    MAX_PLACES = 128
 };
 
 static void note_state_file(struct member *member)
@@ -37,41 +36,31 @@ static void note_state_file(struct member *member)
     cx_list_free(&arguments);
 }
 
-static void add_place(struct hold *hold, const char *directory)
+/* For a word such as /PATH or NAME=/PATH. It is looked up only later, since a file system that
+ * hangs must not hold up the warning. */
+static void add_place(struct hold *hold, const char *word)
 {
     char path[PATH_MAX];
-    if (cx_path(path, CX_HOST_ROOT "%s", directory) < 0 || hold->places.count == MAX_PLACES ||
-        cx_list_has(&hold->places, path))
-        return;
-    if (access(path, W_OK) == 0)
-        cx_list_add(&hold->places, path);
-}
-
-/* For a word such as /PATH or NAME=/PATH. */
-static void add_named_place(struct hold *hold, const char *word)
-{
-    char path[PATH_MAX];
-    struct stat status;
-    if (strchr(word, '='))
+    if (word[0] != '/' && strchr(word, '='))
         word = strchr(word, '=') + 1;
-    if (word[0] != '/' || strchr(word, ':') || cx_path(path, CX_HOST_ROOT "%s", word) < 0)
-        return;
-    bool is_directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-    cx_path_parent(path, word);
-    add_place(hold, is_directory ? word : path);
+    if (word[0] == '/' && !strchr(word, ':') && cx_path(path, CX_HOST_ROOT "%s", word) == 0 &&
+        hold->places.count < MAX_PLACES && !cx_list_has(&hold->places, path))
+        cx_list_add(&hold->places, path);
 }
 
 /* Only the variables that the script has set, and not those of an MPI launcher or of Lmod. */
 static void add_places_of_variables(struct hold *hold, pid_t pid)
 {
-    static char text[ENVIRONMENT_SIZE];
-    ssize_t size = cx_proc_read(pid, "environ", text, sizeof text);
-    for (char *entry = text; entry < text + size; entry += strlen(entry) + 1) {
+    struct cx_list variables = {0};
+    cx_proc_variables(pid, &variables);
+    for (size_t i = 0; i < variables.count; i++) {
         char name[NAME_SIZE];
+        const char *entry = variables.items[i];
         snprintf(name, sizeof name, "%.*s", (int)strcspn(entry, "="), entry);
         if (!getenv(name) && name[0] != '_' && !strstr(name, "MPI") && !strstr(name, "PMI"))
-            add_named_place(hold, entry);
+            add_place(hold, entry);
     }
+    cx_list_free(&variables);
 }
 
 static void note_places(struct hold *hold, pid_t pid)
@@ -82,7 +71,7 @@ static void note_places(struct hold *hold, pid_t pid)
         add_place(hold, path);
     cx_proc_arguments(pid, &words);
     for (size_t i = 1; i < words.count; i++)
-        add_named_place(hold, words.items[i]);
+        add_place(hold, words.items[i]);
     if (hold->children->is_batch)
         add_places_of_variables(hold, pid);
     cx_list_free(&words);
@@ -116,19 +105,25 @@ void hold_note_member(struct hold *hold, struct member *member, const struct pro
     bool is_warned = member->standing == STANDING_WARNED;
     if (is_warned && member->program->find_state)
         note_state_file(member);
+    if (is_warned || member->duty == DUTY_FOLLOW)
+        traits_note(hold, member, process);
     if (is_warned || member->duty == DUTY_SRUN)
         note_places(hold, member->pid);
     if (is_warned || member->duty == DUTY_ABOVE)
         note_program(hold, process);
 }
 
-bool hold_sees_own_state(struct hold *hold, const char *attempt_dir, int ranks)
+unsigned hold_search_files(struct hold *hold, const char *attempt_dir, int ranks,
+                           const struct cx_list *outputs)
 {
     char marker[PATH_MAX];
+    if (hold->new_files)
+        return hold->new_files;
     cx_mark_path(marker, attempt_dir, CX_MARK_WARNED);
-    if (hold->own_state == OWN_STATE_UNKNOWN) {
-        bool has_changed = own_state_has_changed(&hold->places, marker, ranks);
-        hold->own_state = has_changed ? OWN_STATE_CHANGED : OWN_STATE_SAME;
-    }
-    return hold->own_state == OWN_STATE_CHANGED;
+    /* $CLUSTRIX_RESULT, which comes first, lies among the marks. */
+    for (size_t i = 1; outputs && i < outputs->count; i++)
+        add_place(hold, outputs->items[i]);
+    hold->new_files =
+        own_state_search(&(struct own_state_search){&hold->places, outputs, marker, ranks});
+    return hold->new_files;
 }

@@ -41,8 +41,11 @@ struct member *members_add(struct members *members, const struct tree *tree, int
             return NULL;
         members->items = items;
         member = &items[members->count++];
-        *member = (struct member){
-            .pid = process->pid, .start = process->start, .kept_pipes = {-1, -1}, .status = -1};
+        *member = (struct member){.pid = process->pid,
+                                  .start = process->start,
+                                  .kept_pipes = {-1, -1},
+                                  .status = -1,
+                                  .blocks = -1};
     }
     /* It may have run exec, or lost its parent. A part stays what it was when it was warned. */
     if (member->standing != STANDING_WARNED) {

@@ -76,7 +76,7 @@ static void tally_program(const struct hold *hold, int top, struct tally *tally)
     bool is_mixed = false;
     bool is_launcher = members->items[top].program->kind == KIND_LAUNCHER;
     for (int i = is_launcher ? 0 : top; i < (is_launcher ? members->count : top + 1); i++) {
-        const struct member *member = &members->items[i];
+        struct member *member = &members->items[i];
         if (!is_part(hold, member) || launcher_of(members, i) != top)
             continue;
         ranks[part_of(hold, i)]++;
@@ -85,6 +85,7 @@ static void tally_program(const struct hold *hold, int top, struct tally *tally)
         tally->traps += member->duty == DUTY_TRAP;
         tally->traps_running += member->duty == DUTY_TRAP && !member->ended;
         tally->progressed |= has_renewed_state(member);
+        tally->traits |= traits_of(hold, member);
     }
     tally_add_program(tally, ranks);
     tally->programs += is_mixed;

@@ -9,7 +9,10 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     CALL_STOP = SIGTRAP | 0x80,
@@ -92,7 +95,10 @@ static int wait_status(const siginfo_t *info)
 static int look(struct member *member)
 {
     siginfo_t info = {0};
-    if (waitid(P_PID, (id_t)member->pid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0) {
+    struct rusage usage = {0};
+    /* The C library's waitid() leaves the last argument out. */
+    if (syscall(SYS_waitid, P_PID, member->pid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL,
+                &usage) < 0) {
         /* Another of its threads has run exec, which ends the tracing. */
         member->grip = errno == ECHILD ? GRIP_NONE : member->grip;
         return 0;
@@ -101,6 +107,7 @@ static int look(struct member *member)
         return info.si_status;
     member->ended = true;
     member->status = wait_status(&info);
+    member->blocks = usage.ru_oublock;
     if (member->grip != GRIP_HOLD)
         hand_over_end(member);
     return 0;

@@ -2,7 +2,9 @@
 
 #include "base/directory.h"
 #include "base/duration.h"
+#include "base/proc.h"
 #include "format/workdir.h"
+#include "os/tree.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -18,9 +20,18 @@ enum {
 };
 
 struct search {
+    const struct own_state_search *wanted;
     struct timespec since;
-    int ranks;
     int64_t give_up_at;
+    unsigned found;
+};
+
+/* A file's name, and a number in it that may be a rank. */
+struct numbered {
+    const char *directory;
+    const char *name;
+    const char *number;
+    int size;
 };
 
 static bool is_named_as_state(const char *name)
@@ -34,6 +45,11 @@ static bool is_named_as_state(const char *name)
     return false;
 }
 
+static bool is_named_as_log(const char *name)
+{
+    return fnmatch("*.out", name, 0) == 0 || fnmatch("*.err", name, 0) == 0 || strstr(name, "log");
+}
+
 static bool is_new(const struct search *search, const struct stat *status)
 {
     const struct timespec *time = &status->st_mtim;
@@ -42,47 +58,78 @@ static bool is_new(const struct search *search, const struct stat *status)
             (time->tv_sec == search->since.tv_sec && time->tv_nsec >= search->since.tv_nsec));
 }
 
-/* Ranks that finish together write the same files. So part1.json without a new part0.json is the
- * work of a rank that has done something else. */
-static bool is_one_ranks_alone(const struct search *search, const char *directory, const char *name)
+static bool goes_on(const struct search *search)
 {
-    static const char *const logs[] = {"*.out", "*.err", "*log*"};
-    bool has_rank = false;
-    for (size_t i = 0; i < CX_COUNT(logs); i++)
-        if (fnmatch(logs[i], name, 0) == 0)
-            return false;
-    for (const char *at = name; *(at += strcspn(at, DIGITS));) {
-        char path[PATH_MAX];
-        struct stat status;
-        int size = (int)strspn(at, DIGITS);
-        long rank = strtol(at, NULL, 10);
-        if (rank < search->ranks) {
-            has_rank |= rank > 0;
-            for (int width = 1; rank > 0 && width <= size; width++) {
-                cx_path(path, "%s/%.*s%0*d%s", directory, (int)(at - name), name, width, 0,
-                        at + size);
-                if (stat(path, &status) == 0 && is_new(search, &status))
-                    return false;
-            }
-        }
-        at += size;
-    }
-    return has_rank;
+    return !(search->found & FILES_STATE) && cx_monotonic_ms() < search->give_up_at;
 }
 
-static bool has_time(const struct search *search)
+/* Whether that rank has a new file of the same name, with or without leading zeros. */
+static bool has_twin(const struct search *search, const struct numbered *file, int rank)
 {
-    return cx_monotonic_ms() < search->give_up_at;
+    for (int width = 1; width <= file->size; width++) {
+        char path[PATH_MAX];
+        struct stat status;
+        cx_path(path, "%s/%.*s%0*d%s", file->directory, (int)(file->number - file->name),
+                file->name, width, rank, file->number + file->size);
+        if (stat(path, &status) == 0 && is_new(search, &status))
+            return true;
+    }
+    return false;
+}
+
+static bool is_one_of_a_set(const struct search *search, const struct numbered *file)
+{
+    for (int rank = 1; rank < search->wanted->ranks; rank++)
+        if (!has_twin(search, file, rank))
+            return false;
+    return true;
+}
+
+/* Ranks that finish together write the same files. So part1.json without a new part0.json is the
+ * work of a rank that has done something else. */
+static unsigned judge_numbers(const struct search *search, const char *directory, const char *name)
+{
+    unsigned alone = 0;
+    unsigned sets = 0;
+    bool has_first_twin = false;
+    struct numbered file = {directory, name, name, 0};
+    for (; *(file.number += strcspn(file.number, DIGITS)); file.number += file.size) {
+        file.size = (int)strspn(file.number, DIGITS);
+        long rank = strtol(file.number, NULL, 10);
+        if (rank >= search->wanted->ranks || search->wanted->ranks == 1)
+            continue;
+        if (rank == 0 && is_one_of_a_set(search, &file))
+            sets = FILES_SET;
+        else if (rank > 0 && has_twin(search, &file, 0))
+            has_first_twin = true;
+        else
+            alone |= rank == 0 ? FILES_FIRST_ALONE : FILES_STATE;
+    }
+    return sets || has_first_twin ? sets : alone;
+}
+
+static unsigned judge_file(const struct search *search, const char *directory, const char *name,
+                           const struct stat *status)
+{
+    char path[PATH_MAX];
+    char real[PATH_MAX];
+    if (is_named_as_state(name))
+        return FILES_STATE;
+    unsigned found = judge_numbers(search, directory, name);
+    if (found != FILES_SET)
+        return is_named_as_log(name) ? 0 : found;
+    cx_path(path, "%s/%s", directory, name);
+    bool is_output = realpath(path, real) && path_is_output(real, search->wanted->outputs);
+    return is_output || status->st_size == 0 ? FILES_SET | FILES_RESULTS : FILES_SET;
 }
 
 /* Appends the directories in one to `below`. */
-static bool has_changed_in(const struct search *search, const char *directory, bool all_count,
-                           struct cx_list *below)
+static void search_in(struct search *search, const char *directory, bool all_are_state,
+                      struct cx_list *below)
 {
     struct cx_list names = {0};
-    bool found = false;
     cx_directory_list(directory, &names);
-    for (size_t i = 0; i < names.count && !found && has_time(search); i++) {
+    for (size_t i = 0; i < names.count && goes_on(search); i++) {
         char path[PATH_MAX];
         struct stat status;
         const char *name = names.items[i];
@@ -91,33 +138,45 @@ static bool has_changed_in(const struct search *search, const char *directory, b
         /* Other jobs' work directories are no concern of this one, nor are the marks. */
         if (S_ISDIR(status.st_mode) && name[0] != '.' && strcmp(name, CX_ATTEMPTS) != 0)
             cx_list_add(below, path);
-        found = is_new(search, &status) && (all_count || is_named_as_state(name) ||
-                                            is_one_ranks_alone(search, directory, name));
+        if (is_new(search, &status))
+            search->found |=
+                all_are_state ? FILES_STATE : judge_file(search, directory, name, &status);
     }
     cx_list_free(&names);
-    return found;
 }
 
-bool own_state_has_changed(const struct cx_list *places, const char *marker, int ranks)
+static void add_places(const struct cx_list *places, struct cx_list *directories)
+{
+    for (size_t i = 0; places && i < places->count; i++) {
+        char path[PATH_MAX];
+        char parent[PATH_MAX];
+        struct stat status;
+        cx_path(path, "%s", places->items[i]);
+        cx_path_parent(parent, path);
+        const char *directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? path : parent;
+        if (!cx_list_has(directories, directory) && access(directory, W_OK) == 0)
+            cx_list_add(directories, directory);
+    }
+}
+
+unsigned own_state_search(const struct own_state_search *wanted)
 {
     struct stat warned = {0};
     struct cx_list level = {0};
-    bool found = false;
-    stat(marker, &warned);
-    struct search search = {
-        .since = warned.st_mtim, .ranks = ranks, .give_up_at = cx_monotonic_ms() + SEARCH_MS};
-    for (size_t i = 0; i < places->count; i++)
-        cx_list_add(&level, places->items[i]);
-    for (int depth = 0; depth < MAX_DEPTH && !found; depth++) {
+    stat(wanted->marker, &warned);
+    struct search search = {wanted, warned.st_mtim, cx_monotonic_ms() + SEARCH_MS, FILES_SEARCHED};
+    add_places(wanted->places, &level);
+    for (int depth = 0; depth < MAX_DEPTH && goes_on(&search); depth++) {
         struct cx_list below = {0};
-        for (size_t i = 0; i < level.count && !found && has_time(&search); i++) {
-            bool all_count = depth > 0 && is_named_as_state(cx_path_name(level.items[i]));
-            found = has_changed_in(&search, level.items[i], all_count, &below);
+        for (size_t i = 0; i < level.count && goes_on(&search); i++) {
+            bool all_are_state = depth > 0 && is_named_as_state(cx_path_name(level.items[i]));
+            search_in(&search, level.items[i], all_are_state, &below);
         }
         cx_list_free(&level);
         level = below;
-        found |= depth < NEAR_DEPTH && !has_time(&search);
+        if (depth < NEAR_DEPTH && !goes_on(&search))
+            search.found |= FILES_STATE;
     }
     cx_list_free(&level);
-    return found;
+    return search.found;
 }

@@ -1,13 +1,20 @@
 /* Saves that the job has not declared. They do not count as progress, but they show that a warned
- * process has not finished. They are known by their names. */
+ * process has not finished. */
 #ifndef CX_OWN_STATE_H
 #define CX_OWN_STATE_H
 
 #include "base/list.h"
+#include "core/release.h"
 
-/* Whether a file in or below one of these directories is as new as `marker`, and has the name of a
- * checkpoint or is one rank's alone. True also if there was no time to see the nearest files.
- * `marker` was written at the warning, and so has a file server's time. */
-bool own_state_has_changed(const struct cx_list *places, const char *marker, int ranks);
+struct own_state_search {
+    const struct cx_list *places;  /* absolute paths, each of a directory or of a file in one */
+    const struct cx_list *outputs; /* real paths; or NULL */
+    const char *marker;            /* was written at the warning, and so has a file server's time */
+    int ranks;
+};
+
+/* What kinds of file in or below those directories are as new as the marker, as bits of enum
+ * new_files. If there is no time to see the nearest files, they count as FILES_STATE. */
+unsigned own_state_search(const struct own_state_search *wanted);
 
 #endif

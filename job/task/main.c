@@ -15,6 +15,7 @@
 #include "node/oom.h"
 #include "node/say.h"
 #include "node/usage.h"
+#include "os/code.h"
 #include "os/mark_cache.h"
 #include "os/report_files.h"
 #include "save/signal.h"
@@ -79,21 +80,39 @@ static void observe_parts(struct shepherd *shepherd, struct task_observation *ob
     if (has_ended && cx_own_oom_kills() > shepherd->oom_before)
         observed->tally.parts[PART_FAILED]++;
     if (has_ended && shepherd->held.others > 0)
-        observed->has_saved = has_checkpoint(shepherd) ||
-                              hold_sees_own_state(&shepherd->hold, shepherd->attempt_dir, 1);
+        observed->has_saved =
+            has_checkpoint(shepherd) ||
+            hold_search_files(&shepherd->hold, shepherd->attempt_dir, 1, NULL) & FILES_STATE;
     shepherd->file.report.progressed = observed->tally.progressed;
+    shepherd->file.report.traits = observed->tally.traits;
     observed->dismissed =
         cx_marked(observed->marks, CX_MARK_RELEASED) && report_file_is_gone(&shepherd->file);
 }
 
-static bool find_open_output(struct shepherd *shepherd)
+static enum rest look_at_process(struct shepherd *shepherd, const struct tree *tree, int index,
+                                 const struct cx_list *outputs)
+{
+    struct foresight sight;
+    if (process_output(&tree->items[index], shepherd->open_output))
+        return REST_WRITING;
+    if (!foresight_begin(&sight, tree->items[index].pid, outputs))
+        return REST_IDLE;
+    sight.judges_shells = true;
+    enum leftovers kind = foresight_judge(&sight, tree, index);
+    cx_path(shepherd->open_output, "%s", sight.path);
+    if (kind == LEFTOVERS_DOUBTFUL)
+        return REST_ORPHANS;
+    return kind == LEFTOVERS_IDLE ? REST_IDLE : REST_WRITING;
+}
+
+static enum rest look_at_outputs(struct shepherd *shepherd)
 {
     char path[PATH_MAX];
     struct tree tree;
     struct cx_list fields = {0};
     struct cx_list outputs = {0};
     struct watched_files files = shepherd->hold.files;
-    bool found = false;
+    enum rest rest = REST_IDLE;
     cx_mark_path(path, shepherd->attempt_dir, CX_MARK_ENDED);
     cx_fields_read(path, OUTPUTS_LIMIT, &fields);
     for (size_t i = 0; i < fields.count; i++)
@@ -101,13 +120,16 @@ static bool find_open_output(struct shepherd *shepherd)
             cx_list_add(&outputs, cx_field_value(fields.items[i], "output"));
     files.outputs = &outputs;
     children_list(&shepherd->children, &tree);
+    tree_describe(&tree, SIGTERM);
     tree_read_files(&tree, &files);
-    for (int i = 0; i < tree.count && !found; i++)
-        found = process_output(&tree.items[i], shepherd->open_output);
+    for (int i = 0; i < tree.count && rest != REST_WRITING; i++) {
+        enum rest own = look_at_process(shepherd, &tree, i, &outputs);
+        rest = own < rest ? own : rest;
+    }
     tree_free(&tree);
     cx_list_free(&outputs);
     cx_list_free(&fields);
-    return found;
+    return rest;
 }
 
 static struct task_observation observe(struct shepherd *shepherd, const struct task_actions *last)
@@ -131,7 +153,7 @@ static struct task_observation observe(struct shepherd *shepherd, const struct t
     };
     observed.marks = shepherd->cache->marks; /* after their time, so that they are no older */
     if (shepherd->task.phase == TASK_RUNNING && cx_marked(observed.marks, CX_MARK_ENDED))
-        observed.writes_output = find_open_output(shepherd);
+        observed.outputs = look_at_outputs(shepherd);
     if (observed.status == 0 && (observed.term || shepherd->task.term != TASK_TERM_NONE))
         observed.has_saved = has_checkpoint(shepherd);
     if (shepherd->task.phase == TASK_SEEKING)

@@ -12,11 +12,17 @@
 /* Numbered as in proc(5). */
 enum {
     PARENT = 4,
+    FLAGS = 9,
     USER_TIME = 14,
     SYSTEM_TIME = 15,
     THREADS = 20,
     START = 22,
     EXIT_CODE = 52
+};
+
+enum {
+    FORKED_WITHOUT_EXEC = 0x40,
+    ENVIRONMENT_LIMIT = 4 << 20,
 };
 
 int cx_proc_parse_stat(const char *text, struct cx_proc_stat *out)
@@ -36,6 +42,7 @@ int cx_proc_parse_stat(const char *text, struct cx_proc_stat *out)
         .pid = (pid_t)strtol(text, NULL, 10),
         .parent = (pid_t)fields[PARENT],
         .state = close[2],
+        .has_run_exec = !(fields[FLAGS] & FORKED_WITHOUT_EXEC),
         .threads = (int)fields[THREADS],
         .cpu_ticks = (int64_t)(fields[USER_TIME] + fields[SYSTEM_TIME]),
         .start_ticks = (int64_t)fields[START],
@@ -79,4 +86,15 @@ void cx_proc_arguments(pid_t pid, struct cx_list *arguments)
     ssize_t size = cx_proc_read(pid, "cmdline", text, sizeof text);
     for (ssize_t at = 0; at < size; at += (ssize_t)strlen(text + at) + 1)
         cx_list_add(arguments, text + at);
+}
+
+void cx_proc_variables(pid_t pid, struct cx_list *variables)
+{
+    char path[PATH_MAX];
+    struct cx_buffer text = {0};
+    cx_path(path, CX_HOST_ROOT "/proc/%d/environ", (int)pid);
+    cx_file_read(path, 0, ENVIRONMENT_LIMIT, &text);
+    for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
+        cx_list_add(variables, text.data + at);
+    cx_buffer_free(&text);
 }

@@ -16,7 +16,8 @@ struct cx_proc_stat {
     pid_t pid;
     pid_t parent;
     char name[32];
-    char state; /* R, S, D, T, Z, ... */
+    char state;        /* R, S, D, T, Z, ... */
+    bool has_run_exec; /* since it was forked */
     int threads;
     int64_t cpu_ticks;
     int64_t start_ticks; /* with the pid, names a process even after the pid is reused */
@@ -36,5 +37,8 @@ uint64_t cx_proc_field(const char *text, const char *key, int base);
 
 /* Appends the first arguments of a process, as many as a few kilobytes hold. */
 void cx_proc_arguments(pid_t pid, struct cx_list *arguments);
+
+/* Appends the environment that a process was started with, as NAME=VALUE. */
+void cx_proc_variables(pid_t pid, struct cx_list *variables);
 
 #endif

@@ -41,9 +41,11 @@ def test_one_finishes_and_the_other_saves(user, pair):
     ("programs", "--apart --late=3"), ("ranks", "--apart --late=3"),
     ("programs", "--state=state"), ("steps", "--state=state"),
     ("ranks", "--apart --state=state --exit=85"), ("ranks", "--apart --state=state"),
-    ("ranks", "--apart --state=part1.json"),
+    ("ranks", "--apart --state=part1.json"), ("ranks", "--apart --fork --late=3"),
+    ("ranks", "--apart --state=.elsewhere/b"), ("mpirun", "--apart --state=.elsewhere/b"),
     ("mpirun", "--apart --state=$SLURM_JOB_ID.ckpt")])
 def test_a_save_that_is_late_or_elsewhere_is_no_finish(user, pair, save):
+    user.mkdir(".elsewhere")
     assert_resumed(submit_pair(user, pair, "--apart --done", save), BOTH)
 
 
@@ -70,20 +72,6 @@ def test_one_finishes_and_the_other_fails(user, pair):
 @pytest.mark.parametrize("pair", ["programs", "ranks", "steps"])
 def test_both_finish(user, pair):
     assert_right(submit_pair(user, pair, "--done", "--done"), BOTH)
-
-
-@pytest.mark.parametrize("launch", ["srun", MPIRUN])
-def test_rank_0_speaks_for_ranks_of_which_none_saved(user, launch):
-    job = submit_work(user, f'{launch} $WORK 1 --done=0 >"$CLUSTRIX_RESULT"', *TWO_NODES)
-    request_save(job, ranks=2)
-    assert_right(job, SUM * 2)
-
-
-def test_ranks_that_finish_may_each_write_a_file(user):
-    job = submit_work(user, f"srun sh -c 'exec $WORK 1 --done=0 --out=sum.$SLURM_PROCID'\n{GATHER}",
-                      *TWO_NODES)
-    request_save(job, ranks=2)
-    assert_right(job, SUM * 2)
 
 
 @pytest.mark.parametrize("quick, slow, is_job_heterogeneous", [

@@ -77,7 +77,9 @@ static struct claims look_at_claims(struct world *world)
 {
     int done = world->done_here > 0 ? world->done_here : world->done_is_new;
     look_at_checkpoint(world);
-    return (struct claims){.done = done, .saved = done > 0 && world->changes.last_at > 0};
+    return (struct claims){.done = done,
+                           .saved = done > 0 && world->changes.last_at > 0,
+                           .files = world->last.looks & LOOK_FILES ? FILES_SEARCHED : 0};
 }
 
 static bool look_at_leftovers(const struct world *world, enum leftovers *leftovers)

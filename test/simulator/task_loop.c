@@ -34,6 +34,7 @@ static struct task_observation observe(struct world *world, struct rank *rank)
         .marks = rank->marks,
         .marks_at = rank->marks_at,
         .rank_failed = site->term && world->rank_failed,
+        .outputs = REST_IDLE,
         .has_saved = world->truth.written_at > 0,
         .plan = site->held,
     };

@@ -9,6 +9,7 @@ check_PROGRAMS += test/unit/test_checkpoint test/unit/test_file test/unit/test_j
 	test/unit/test_spec test/unit/test_workdir
 check_PROGRAMS += test/unit/test_text
 CORE_TEST_LIBS = libcore.la libjobrecord.la libnode.la $(LDADD)
+check_PROGRAMS += test/unit/test_release test/unit/test_source
 check_PROGRAMS += test/unit/test_ending test/unit/test_failure test/unit/test_farewell \
 	test/unit/test_outcome test/unit/test_parts test/unit/test_plan test/unit/test_programs \
 	test/unit/test_handling test/unit/test_sequel test/unit/test_shepherd test/unit/test_tree \
@@ -17,6 +18,8 @@ test_unit_test_ending_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_failure_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_farewell_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_handling_LDADD = $(CORE_TEST_LIBS)
+test_unit_test_release_LDADD = $(CORE_TEST_LIBS)
+test_unit_test_source_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_sequel_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_outcome_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_parts_LDADD = $(CORE_TEST_LIBS)

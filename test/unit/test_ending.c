@@ -163,46 +163,12 @@ static void only_parts_that_said_nothing_may_have_finished(void **state)
     assert_false(ending_decide(&evidence).may_have_finished);
 }
 
-static void no_done_speaks_for_another_program(void **state)
-{
-    (void)state;
-    static const struct {
-        struct tally tally;
-        struct claims claims;
-        bool alone;
-        bool releases;
-    } examples[] = {
-        {{.programs = 0}, {1, false}, true, false},
-        {{.parts[PART_EXITED] = 1, .programs = 1}, {0, false}, true, false},
-        {{.parts[PART_EXITED] = 1, .programs = 1}, {1, false}, false, true},
-        {{.parts[PART_EXITED] = 1, .programs = 1}, {1, true}, true, true},
-        {{.parts[PART_EXITED] = 1, .programs = 1}, {1, true}, false, false},
-        {{.parts[PART_SAVED] = 1, .programs = 1}, {1, false}, true, false},
-        {{.parts[PART_UNKNOWN] = 1, .programs = 1}, {1, false}, true, false},
-        {{.parts[PART_EXITED] = 1, .parts[PART_SAVING] = 1, .programs = 1},
-         {2, false},
-         true,
-         false},
-        {{.parts[PART_EXITED] = 4, .programs = 1}, {1, false}, true, true},
-        {{.parts[PART_EXITED] = 4, .programs = 1}, {1, true}, true, false},
-        {{.parts[PART_EXITED] = 2, .programs = 2}, {1, false}, true, false},
-        {{.parts[PART_EXITED] = 2, .programs = 2}, {2, false}, true, true},
-        {{.parts[PART_EXITED] = 2, .programs = 2, .traps = 1}, {1, true}, true, true},
-        {{.parts[PART_EXITED] = 1, .programs = 1, .traps = 1}, {1, false}, true, true},
-    };
-    for (size_t i = 0; i < CX_COUNT(examples); i++)
-        if (ending_releases(&examples[i].tally, &examples[i].claims, examples[i].alone) !=
-            examples[i].releases)
-            fail_msg("row %zu", i);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_attempt_has_its_ending),
         cmocka_unit_test(a_save_is_whole_only_when_every_writer_has_ended_well),
         cmocka_unit_test(only_parts_that_said_nothing_may_have_finished),
-        cmocka_unit_test(no_done_speaks_for_another_program),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -97,19 +97,20 @@ static void a_reports_name_reads_back(void **state)
                                          ".tmp.1",
                                          "7-1.failed",
                                          "7-1.0.2.saved",
-                                         "7-1.0.0.saved.gone.0.0",
-                                         "7-1.0.2.later.gone.0.0",
-                                         "7-1.0.2.saved.gone.0.tmp",
-                                         "7-1.-1.2.saved.gone.0.0",
-                                         ".0.2.saved.gone.0.0"};
+                                         "7-1.0.0.saved.gone.0.0.0",
+                                         "7-1.0.2.later.gone.0.0.0",
+                                         "7-1.0.2.saved.gone.0.0.tmp",
+                                         "7-1.-1.2.saved.gone.0.0.0",
+                                         ".0.2.saved.gone.0.0.0"};
     struct report read;
     for (int i = 0; i < PART_STATES * REST_STATES; i++) {
-        struct report report = {"71-9", 3, 12, i % PART_STATES, i / PART_STATES, i % 2, i};
+        struct report report = {"71-9", 3, 12, i % PART_STATES, i / PART_STATES, i % 2, i % 8, i};
         struct cx_buffer name = {0};
         report_format(&report, &name);
         assert_true(report_parse(name.data, &read));
         assert_string_equal(read.srun, report.srun);
         assert_true(read.task == 3 && read.tasks == 12 && read.progressed == report.progressed);
+        assert_int_equal(read.traits, report.traits);
         assert_true(read.part == report.part && read.rest == report.rest);
         cx_buffer_free(&name);
     }
@@ -140,21 +141,21 @@ static void reports_count_each_task_once_and_miss_none(void **state)
     } examples[] = {
         {"", "", "", 0, 0, 0, ""},
         {"", "1-1", "", 0, 0, 1, ""},
-        {"1-1.1.2.saving.idle.0.0 .tmp.1 1-1.0.2.saved.gone.0.0", "1-1", "sw", 1, 2, 0, ""},
-        {"1-1.0.2.saved.gone.0.0", "", "s", 1, 2, 1, ""},
+        {"1-1.1.2.saving.idle.0.0.0 .tmp.1 1-1.0.2.saved.gone.0.0.0", "1-1", "sw", 1, 2, 0, ""},
+        {"1-1.0.2.saved.gone.0.0.0", "", "s", 1, 2, 1, ""},
         /* Seen under both names of a rename. */
-        {"1-1.1.2.none.idle.0.0 1-1.1.2.saving.idle.0.0", "1-1", "-w", 1, 2, 1, ""},
-        {"1-1.0.1.exited.gone.0.0 1-10.0.1.failed.gone.0.0 3-1.0.1.later.gone.0.0", "1-1 1-10 3-1",
-         "e F", 2, 2, 1, ""},
+        {"1-1.1.2.none.idle.0.0.0 1-1.1.2.saving.idle.0.0.0", "1-1", "-w", 1, 2, 1, ""},
+        {"1-1.0.1.exited.gone.0.0.0 1-10.0.1.failed.gone.0.0.0 3-1.0.1.later.gone.0.0.0",
+         "1-1 1-10 3-1", "e F", 2, 2, 1, ""},
         /* The components of a heterogeneous step have one name, and number their tasks through. */
-        {"1-1.0.3.exited.gone.0.0 1-1.1.3.exited.gone.0.0", "1-1", "ee", 1, 3, 1, ""},
-        {"1-1.0.3.exited.gone.0.0 1-1.1.3.exited.gone.0.0 1-1.2.3.saved.gone.0.0", "1-1", "ees", 1,
-         3, 0, ""},
-        {"1-1.1.11.saved.gone.0.0 1-1.10.11.saved.gone.0.0", "1-1", "ss", 1, 11, 1, ""},
+        {"1-1.0.3.exited.gone.0.0.0 1-1.1.3.exited.gone.0.0.0", "1-1", "ee", 1, 3, 1, ""},
+        {"1-1.0.3.exited.gone.0.0.0 1-1.1.3.exited.gone.0.0.0 1-1.2.3.saved.gone.0.0.0", "1-1",
+         "ees", 1, 3, 0, ""},
+        {"1-1.1.11.saved.gone.0.0.0 1-1.10.11.saved.gone.0.0.0", "1-1", "ss", 1, 11, 1, ""},
         /* A rank that failed matters only while its step runs. */
-        {"1-1.0.2.saving.idle.0.0 1-1.failed", "1-1", "w", 1, 2, 1, "1-1"},
+        {"1-1.0.2.saving.idle.0.0.0 1-1.failed", "1-1", "w", 1, 2, 1, "1-1"},
         {"1-1.failed", "1-1", "", 0, 0, 1, "1-1"},
-        {"1-1.failed 2-1.0.1.saved.gone.0.0", "2-1", "s", 1, 1, 0, ""},
+        {"1-1.failed 2-1.0.1.saved.gone.0.0.0", "2-1", "s", 1, 1, 0, ""},
     };
     for (size_t i = 0; i < CX_COUNT(examples); i++) {
         struct cx_list names = split(examples[i].names);

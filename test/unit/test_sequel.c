@@ -16,7 +16,7 @@ static void it_is_what_follows_up_to_the_ampersand(void **state)
     (void)state;
     static const struct {
         const char *script;
-        const char *paths; /* written, and after a ? named */
+        const char *paths; /* written, after a ? named, and after a ! run */
     } examples[] = {
         {"(sleep 9; echo 1 >$OUT/x) &", "/out/x "},
         {"sleep 9 && echo 1 >>\"${OUT}/x\" &", "/out/x "},
@@ -33,6 +33,7 @@ static void it_is_what_follows_up_to_the_ampersand(void **state)
         {"late() { sleep 9; }\n(late; date >a) &", "a "},
         {"x=$x/a\n(sleep 9; date >$x) &", "* "},
         {"date >a; sleep 9; date >b", "b "},
+        {"(sleep 9; ./post; sh a; python3 b.py) &", "?a ?b.py !./post !a !b.py "},
         {"sleep 8; date >a", ""},
     };
     struct cx_list words = {0};
@@ -41,14 +42,19 @@ static void it_is_what_follows_up_to_the_ampersand(void **state)
     for (size_t i = 0; i < CX_COUNT(examples); i++) {
         struct sequel sequel;
         struct cx_buffer paths = {0};
-        sequel_read(&sequel, examples[i].script, (struct wanted){.words = &words}, read_variable);
+        struct syntax syntax;
+        syntax_parse(&syntax, examples[i].script);
+        sequel_read(&sequel, &syntax, (struct wanted){.words = &words}, read_variable);
         for (size_t k = 0; k < sequel.written.count; k++)
             cx_buffer_printf(&paths, "%s ", sequel.written.items[k]);
         for (size_t k = 0; k < sequel.named.count; k++)
             cx_buffer_printf(&paths, "?%s ", sequel.named.items[k]);
+        for (size_t k = 0; k < sequel.run.count; k++)
+            cx_buffer_printf(&paths, "!%s ", sequel.run.items[k]);
         assert_string_equal(cx_buffer_text(&paths), examples[i].paths);
         cx_buffer_free(&paths);
         sequel_free(&sequel);
+        syntax_free(&syntax);
     }
     cx_list_free(&words);
 }

@@ -3,6 +3,8 @@
 #include "base/buffer.h"
 #include "base/file.h"
 #include "core/real_work.h"
+#include "core/source.h"
+#include "node/watch.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -14,7 +16,7 @@ enum {
 };
 
 struct reading {
-    struct syntax syntax;
+    const struct syntax *syntax;
     variable_reader *read;
     struct sequel *sequel;
     int commands;
@@ -23,7 +25,7 @@ struct reading {
 /* The last value before the node at *index, or else any. Moves *index to where it is set. */
 static const char *value_at(const struct reading *reading, int *index, struct variable variable)
 {
-    const struct syntax *syntax = &reading->syntax;
+    const struct syntax *syntax = reading->syntax;
     char name[64];
     for (int step = 1; step < syntax->count; step++) {
         int other = (*index - step + syntax->count) % syntax->count;
@@ -78,23 +80,28 @@ static void add_arguments(struct reading *reading, int index)
     static const char *const copiers[] = {"cp", "mv", "ln", "rsync", "install", NULL};
     static const char *const makers[] = {"tee", "touch", NULL};
     static const char *const lookers[] = {"[", "[[", "echo", "printf", "cat", "head", "wc", NULL};
-    const struct node *node = &reading->syntax.nodes[index];
+    const struct node *node = &reading->syntax->nodes[index];
     const char *name = cx_path_name(syntax_name(node));
     if (!name[0] || is_chore(name) || word_is_one_of(name, lookers))
         return;
+    if (strchr(syntax_name(node), '/'))
+        add_path(reading, index, syntax_name(node), &reading->sequel->run);
     for (size_t i = syntax_skip_prefix(node) + 1; i < node->words.count; i++) {
         const char *word = node->words.items[i];
         bool is_copy = word_is_one_of(name, copiers);
         if (is_copy ? i + 1 == node->words.count : word_is_one_of(name, makers) && word[0] != '-')
             add_path(reading, index, word, &reading->sequel->written);
-        else if (!is_copy && !word_is_one_of(name, makers))
-            add_path(reading, index, word, &reading->sequel->named);
+        if (is_copy || word_is_one_of(name, makers))
+            continue;
+        add_path(reading, index, word, &reading->sequel->named);
+        if (source_is_named(word) || cx_is_shell(node->words.items[i - 1]))
+            add_path(reading, index, word, &reading->sequel->run);
     }
 }
 
 static void add_nodes(struct reading *reading, int first, int end, int calls)
 {
-    const struct syntax *syntax = &reading->syntax;
+    const struct syntax *syntax = reading->syntax;
     for (int i = first; i < end && reading->commands < MAX_COMMANDS; i++) {
         const struct node *node = &syntax->nodes[i];
         reading->commands += node->kind == NODE_COMMAND;
@@ -110,7 +117,7 @@ static void add_nodes(struct reading *reading, int first, int end, int calls)
 /* Adds what follows a command, up to the & or the function around it, which it returns; or 0. */
 static int add_what_follows(struct reading *reading, int index)
 {
-    const struct node *nodes = reading->syntax.nodes;
+    const struct node *nodes = reading->syntax->nodes;
     while (index > 0 && nodes[index].role != ROLE_BACKGROUND &&
            nodes[index].kind != NODE_FUNCTION) {
         int parent = nodes[index].parent;
@@ -125,31 +132,30 @@ static int add_what_follows(struct reading *reading, int index)
     return index;
 }
 
-void sequel_read(struct sequel *sequel, const char *text, struct wanted running,
+void sequel_read(struct sequel *sequel, const struct syntax *syntax, struct wanted running,
                  variable_reader *read)
 {
-    struct reading reading = {.read = read, .sequel = sequel};
+    struct reading reading = {.syntax = syntax, .read = read, .sequel = sequel};
     *sequel = (struct sequel){0};
-    syntax_parse(&reading.syntax, text);
     for (int calls = 0; calls <= MAX_CALLS; calls++) {
-        int command = locate_command(&reading.syntax, &running);
+        int command = locate_command(syntax, &running);
         if (command < 0)
             break;
         int scope = add_what_follows(&reading, command);
-        if (reading.syntax.nodes[scope].kind != NODE_FUNCTION) {
+        if (syntax->nodes[scope].kind != NODE_FUNCTION) {
             sequel->scope = scope == 0 ? SEQUEL_OF_SCRIPT : SEQUEL_OF_SUBSHELL;
             break;
         }
-        running.function = reading.syntax.nodes[scope].words.items[0];
+        running.function = syntax->nodes[scope].words.items[0];
         running.line = 0;
     }
     if (sequel->scope == SEQUEL_UNKNOWN)
         sequel_free(sequel);
-    syntax_free(&reading.syntax);
 }
 
 void sequel_free(struct sequel *sequel)
 {
     cx_list_free(&sequel->written);
     cx_list_free(&sequel->named);
+    cx_list_free(&sequel->run);
 }

@@ -14,12 +14,13 @@ struct sequel {
     } scope;                /* which ends at an & */
     struct cx_list written; /* by a redirection, or by the likes of cp and tee */
     struct cx_list named;   /* the arguments of other programs */
+    struct cx_list run;     /* the files of the programs and scripts that are started */
 };
 
 /* Returns a variable's value in the job's environment, or NULL. */
 typedef char *variable_reader(const char *name);
 
-void sequel_read(struct sequel *sequel, const char *text, struct wanted running,
+void sequel_read(struct sequel *sequel, const struct syntax *syntax, struct wanted running,
                  variable_reader *read);
 void sequel_free(struct sequel *sequel);
 

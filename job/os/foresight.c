@@ -1,0 +1,190 @@
+/* Whether a program that was left running is still to write an output that it has not opened. */
+#include "os/code.h"
+
+#include "base/proc.h"
+#include "base/text.h"
+#include "core/programs.h"
+
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    STARTING_MS = 5000, /* a monitor too is busy while it starts */
+    BUSY_PERCENT = 30,
+};
+
+bool foresight_begin(struct foresight *sight, pid_t pid, const struct cx_list *outputs)
+{
+    *sight = (struct foresight){.outputs = outputs, .pid = pid};
+    return process_read_link(pid, "", "cwd", sight->cwd);
+}
+
+bool foresight_names_output(struct foresight *sight, const char *word)
+{
+    char given[PATH_MAX];
+    char parent[PATH_MAX];
+    char real[PATH_MAX];
+    cx_path(given, "%s/%s", word[0] == '/' ? "" : sight->cwd, word);
+    cx_path_parent(parent, given);
+    if (realpath(given, real))
+        cx_path(given, "%s", real);
+    else if (realpath(parent, real))
+        cx_path(given, "%s/%s", real, cx_path_name(word));
+    else
+        cx_path(given, "%s", word);
+    bool is_output = path_is_output(given, sight->outputs);
+    if (is_output)
+        cx_path(sight->path, "%s", given);
+    return is_output;
+}
+
+/* For an argument or a variable, such as PATH or NAME=PATH. */
+static bool gives_output(struct foresight *sight, const char *text)
+{
+    const char *word = strchr(text, '=') ? strchr(text, '=') + 1 : text;
+    bool is_among_outputs = path_is_output(sight->cwd, sight->outputs);
+    bool may_be_no_path = (word[0] != '/' && is_among_outputs) || strpbrk(word, "*? ");
+    return word[0] && !may_be_no_path && foresight_names_output(sight, word);
+}
+
+bool foresight_names_new_output(struct foresight *sight, const struct cx_list *words, size_t first)
+{
+    for (size_t i = first; i < words->count; i++)
+        if (gives_output(sight, words->items[i]) && !cx_file_exists(sight->path))
+            return true;
+    return false;
+}
+
+static bool gives_directory(struct foresight *sight, const struct cx_list *arguments)
+{
+    struct stat status;
+    for (size_t i = 1; i < arguments->count; i++)
+        if (gives_output(sight, arguments->items[i]) && stat(sight->path, &status) == 0 &&
+            S_ISDIR(status.st_mode))
+            return true;
+    return false;
+}
+
+/* Raises *most to what the code does with the output that it would know by `names`. */
+static void weigh(const struct cx_buffer *code, struct cx_list *names, const char *output,
+                  enum source_use *most, char path[PATH_MAX])
+{
+    enum source_use use = source_use_of(code, names);
+    if (use > *most) {
+        *most = use;
+        cx_path(path, "%s", output);
+    }
+    cx_list_free(names);
+}
+
+static enum source_use use_of(struct foresight *sight, const struct cx_buffer *code,
+                              const struct cx_list *arguments)
+{
+    static const char *const argument_lists[] = {"argv", "ARGV", "ARGS", "commandArgs",
+                                                 "parse_args"};
+    enum source_use most = SOURCE_IGNORES;
+    char path[PATH_MAX] = "";
+    struct cx_list variables = {0};
+    struct cx_list names = {0};
+    bool is_inside = foresight_names_output(sight, sight->cwd);
+    if (is_inside || gives_directory(sight, arguments)) {
+        most = SOURCE_NAMES;
+        cx_path(path, "%s", sight->path);
+        for (size_t i = 0; i < CX_COUNT(argument_lists); i++)
+            cx_list_add(&names, is_inside ? "" : argument_lists[i]);
+        weigh(code, &names, sight->path, &most, path);
+    }
+    cx_proc_variables(sight->pid, &variables);
+    for (size_t i = 0; i < variables.count; i++) {
+        const char *entry = variables.items[i];
+        if (!strchr(entry, '/') || strchr(entry, ':') || !gives_output(sight, entry))
+            continue;
+        cx_list_printf(&names, "%.*s", (int)strcspn(entry, "="), entry);
+        weigh(code, &names, sight->path, &most, path);
+    }
+    for (size_t i = 0; i < sight->outputs->count; i++) {
+        const char *output = sight->outputs->items[i];
+        bool is_near = cx_starts_with(output, sight->cwd) && output[strlen(sight->cwd)] == '/';
+        for (const char *quote = "\"'"; *quote; quote++)
+            cx_list_printf(&names, "%c%s", *quote, output + (is_near ? strlen(sight->cwd) + 1 : 0));
+        weigh(code, &names, output, &most, path);
+    }
+    cx_path(sight->path, "%s", path);
+    cx_list_free(&variables);
+    return most;
+}
+
+bool foresight_file_writes(struct foresight *sight, const char *file)
+{
+    char path[PATH_MAX];
+    struct cx_buffer code = {0};
+    cx_path(path, CX_HOST_ROOT "%s/%s", file[0] == '/' ? "" : sight->cwd, file);
+    code_read(path, &code);
+    bool writes = code.size > 0 && use_of(sight, &code, &(struct cx_list){0}) == SOURCE_WRITES;
+    cx_buffer_free(&code);
+    return writes;
+}
+
+/* Time in the run queue counts, so that a crowded node makes no difference. */
+static bool is_busy(pid_t pid)
+{
+    char text[128];
+    char *waited = NULL;
+    struct cx_proc_stat stat;
+    struct timespec now;
+    if (cx_proc_stat(pid, &stat) < 0 || clock_gettime(CLOCK_BOOTTIME, &now) < 0)
+        return false;
+    int64_t ticks = sysconf(_SC_CLK_TCK);
+    int64_t age_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000 - stat.start_ticks * 1000 / ticks;
+    cx_proc_read(pid, "schedstat", text, sizeof text);
+    strtoll(text, &waited, 10);
+    int64_t busy_ms = stat.cpu_ticks * 1000 / ticks + strtoll(waited, NULL, 10) / 1000000;
+    return age_ms >= STARTING_MS && busy_ms * 100 >= age_ms * BUSY_PERCENT;
+}
+
+static bool is_computing(const struct tree *tree, int index)
+{
+    for (int i = index; i < tree->count; i++)
+        if (tree_is_below(tree, i, index) && is_busy(tree->items[i].pid))
+            return true;
+    return false;
+}
+
+static enum source_use use_of_process(struct foresight *sight, const struct process *process,
+                                      const struct cx_list *arguments)
+{
+    char path[PATH_MAX];
+    struct cx_buffer code = {0};
+    code_find(process, arguments, path);
+    code_read(path, &code);
+    for (size_t i = 1; code.size == 0 && i < arguments->count; i++)
+        if (strcmp(arguments->items[i - 1], "-c") == 0 ||
+            strcmp(arguments->items[i - 1], "-e") == 0)
+            cx_buffer_puts(&code, arguments->items[i]);
+    enum source_use use = use_of(sight, &code, arguments);
+    cx_buffer_free(&code);
+    return use;
+}
+
+enum leftovers foresight_judge(struct foresight *sight, const struct tree *tree, int index)
+{
+    const struct process *process = &tree->items[index];
+    enum kind kind = kind_of(process);
+    struct cx_proc_stat stat = {0};
+    struct cx_list arguments = {0};
+    enum source_use use = SOURCE_IGNORES;
+    cx_proc_arguments(process->pid, &arguments);
+    bool will_write = kind != KIND_CHORE && foresight_names_new_output(sight, &arguments, 1);
+    bool is_own = kind == KIND_PROGRAM || (kind == KIND_SHELL && sight->judges_shells) ||
+                  (kind == KIND_BYSTANDER && process->program->interprets);
+    if (is_own && !will_write)
+        use = use_of_process(sight, process, &arguments);
+    cx_list_free(&arguments);
+    /* A forked worker has all of its parent's code, whatever it is there for. */
+    cx_proc_stat(process->pid, &stat);
+    will_write |= use == SOURCE_WRITES && stat.has_run_exec;
+    if (will_write || (use != SOURCE_IGNORES && is_computing(tree, index)))
+        return writers_in_background(tree, index) ? LEFTOVERS_WRITING : LEFTOVERS_FORKED;
+    return use == SOURCE_IGNORES ? LEFTOVERS_IDLE : LEFTOVERS_DOUBTFUL;
+}

@@ -1,0 +1,68 @@
+"""When one rank's $CLUSTRIX_DONE speaks for the other ranks of its program."""
+
+import pytest
+from harness import program
+from harness.counter import request_save
+from harness.work import MPIRUN, SUM, TWO_NODES, assert_right, submit_work
+
+# Each rank counts to ten by itself, and keeps its count in the file that the pattern gives.
+SHARDS = """
+    #!/usr/bin/python3
+    import os, pathlib, signal, sys
+
+    rank = int(os.environ.get("OMPI_COMM_WORLD_RANK", os.environ["SLURM_PROCID"]))
+    finisher, file = int(sys.argv[1]), pathlib.Path(sys.argv[2].format(rank, "ab"[rank]))
+    count = int(file.read_text()) if file.exists() else 5
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    if os.environ["CLUSTRIX_ATTEMPT"] == "0":
+        print("is ready", file=sys.stderr, flush=True)
+        signal.sigwait([signal.SIGUSR1])
+    if rank == finisher or os.environ["CLUSTRIX_ATTEMPT"] != "0":
+        count = 10
+        os.write(1, b"10\\n")
+        open(os.environ["CLUSTRIX_DONE"], "w").close()
+    if count < 10 or "--always" in sys.argv:
+        file.write_text(str(count))
+"""
+
+
+@pytest.mark.parametrize("launch, arguments", [
+    ("srun", "0 part{0}.json --always"), (MPIRUN, "0 part{0}.json --always"),
+    ("srun", "0 {1}.json"), ("srun", "0 .hidden/{1}"), ("srun", "1 part{0}.json")])
+def test_a_rank_with_a_file_of_its_own_has_saved(user, launch, arguments):
+    user.script(SHARDS, "shards")
+    user.mkdir(".hidden")
+    job = submit_work(user, f'{launch} ./shards {arguments} >"$CLUSTRIX_RESULT"', *TWO_NODES)
+    request_save(job, ranks=2)
+    assert_right(job, "10\n10\n", restarts=1)
+
+
+@pytest.mark.parametrize("launch", ["srun", MPIRUN])
+def test_rank_0_speaks_for_ranks_of_which_none_saved(user, launch):
+    job = submit_work(user, f'{launch} $WORK 1 --done=0 >"$CLUSTRIX_RESULT"', *TWO_NODES)
+    request_save(job, ranks=2)
+    assert_right(job, SUM * 2)
+
+
+@pytest.mark.parametrize("directory", [".", "$CLUSTRIX_OUT"])
+def test_ranks_that_finish_may_each_write_a_file(user, directory):
+    job = submit_work(user, f"""
+        srun sh -c 'exec $WORK 1 --done=0 --out={directory}/sum.$SLURM_PROCID'
+        cat {directory}/sum.* >"$CLUSTRIX_RESULT"
+    """, *TWO_NODES)
+    request_save(job, ranks=2)
+    assert_right(job, SUM * 2)
+
+
+@pytest.mark.parametrize("launch, files, options", [
+    (MPIRUN, "each", []), ("srun --mpi=pmix", "each", []),
+    (MPIRUN, "shared", ["--clustrix-checkpoint=*.dump"])])
+def test_an_mpi_program_may_write_its_results(user, launch, files, options):
+    flags = user.run("mpicc", "--showme").stdout.split()[1:]
+    job = submit_work(user, f"""
+        export OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ob1 PMIX_MCA_gds=hash
+        {launch} {program("finale", *flags)} {files}
+        cat part* >"$CLUSTRIX_RESULT"
+    """, *TWO_NODES, *options)
+    request_save(job, ranks=2)
+    assert_right(job, "0\n1\n")

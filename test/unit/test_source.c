@@ -1,0 +1,69 @@
+/* What a program's code does with the directory in the variable OUT. */
+#include "unit.h"
+
+#include "core/source.h"
+
+#include <string.h>
+
+static enum source_use use_of(const char *bytes, size_t size)
+{
+    struct cx_buffer code = {0};
+    struct cx_list names = {0};
+    cx_buffer_add(&code, bytes, size);
+    cx_list_add(&names, "OUT");
+    enum source_use use = source_use_of(&code, &names);
+    cx_list_free(&names);
+    cx_buffer_free(&code);
+    return use;
+}
+
+static void a_write_is_followed_through_variables(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *code;
+        enum source_use use;
+    } examples[] = {
+        {"", SOURCE_IGNORES},
+        {"open(TIMEOUT, 'w')\nopen(OUTER, 'w')", SOURCE_IGNORES},
+        {"  # open(env['OUT'], 'w')", SOURCE_IGNORES},
+        {"open(env['OUT'] + '/x', 'w')", SOURCE_WRITES},
+        {"d = Path(env['OUT'])\r\np = d / 'x'\r\np.write_text('1')\r\n", SOURCE_WRITES},
+        {"def put():\n    np.save(path, x)\npath = env['OUT']", SOURCE_WRITES},
+        {"out: str = env['OUT']\ntable.to_csv(f'{out}/x')", SOURCE_WRITES},
+        {"out <- Sys.getenv('OUT')\nwrite.csv(x, file.path(out, 'x'))", SOURCE_WRITES},
+        {"write(joinpath(ENV[\"OUT\"], \"x\"), \"1\")", SOURCE_WRITES},
+        {"my $d = $ENV{OUT}; open my $f, '>', \"$d/x\";", SOURCE_WRITES},
+        {"fs.writeFileSync(process.env.OUT + '/x', '1')", SOURCE_WRITES},
+        {"x=$OUT/x\nsort rows >\"$x\"", SOURCE_WRITES},
+        {"shutil.copy('x', env['OUT'])", SOURCE_WRITES},
+        {"shutil.copy(join(env['OUT'], 'x'), backup)", SOURCE_NAMES},
+        {"du \"$OUT\" >>\"$log\"", SOURCE_NAMES},
+        {"log.write(str(size(env['OUT'])))", SOURCE_NAMES},
+        {"sys.stdout.write(env['OUT'])", SOURCE_NAMES},
+        {"model = load(env['OUT'])\njson.dump(score(model), f)", SOURCE_NAMES},
+        {"d = env['OUT']\nopen(join(d, 'x')).read()", SOURCE_NAMES},
+        {"while True:\n    open(env['OUT'] + '/log', 'a')", SOURCE_NAMES},
+    };
+    for (size_t i = 0; i < CX_COUNT(examples); i++)
+        if (use_of(examples[i].code, strlen(examples[i].code)) != examples[i].use)
+            fail_msg("%s", examples[i].code);
+}
+
+static void a_compiled_program_that_has_the_name_writes(void **state)
+{
+    (void)state;
+    static const char asks[] = "ELF\0getenv\0OUT\0";
+    static const char other[] = "ELF\0getenv\0TIMEOUT\0";
+    assert_int_equal(use_of(asks, sizeof asks), SOURCE_WRITES);
+    assert_int_equal(use_of(other, sizeof other), SOURCE_IGNORES);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_write_is_followed_through_variables),
+        cmocka_unit_test(a_compiled_program_that_has_the_name_writes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
