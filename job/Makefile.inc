@@ -78,6 +78,7 @@ SHEPHERD = \
 	job/os/driver.c \
 	job/os/driver.h \
 	job/os/foresight.c \
+	job/os/foresight.h \
 	job/os/hold.c \
 	job/os/hold.h \
 	job/os/hold_notes.c \

@@ -6,6 +6,7 @@
 #include "core/failure.h"
 #include "format/record.h"
 #include "os/controller.h"
+#include "os/foresight.h"
 #include "os/hold.h"
 #include "record/place.h"
 #include "save/checkpoint.h"
@@ -122,9 +123,8 @@ void commands_note_held(struct attempt *attempt);
 /* The line on which bash has started a command that is still running; or 0. */
 int commands_find_line(pid_t pid);
 
-/* promised.c: as foresight_judge(), but also for the subshell that waits for the process. */
-enum leftovers promised_output(const struct tree *tree, int index, const struct cx_list *outputs,
-                               char path[PATH_MAX]);
+/* promised.c: whether the shell that waits for a process goes on to write an output. */
+bool promised_by_shell(struct foresight *sight, const struct tree *tree, int index);
 
 /* work.c: judges the failures that the job's shells have reported. */
 script_reader work_read_script;

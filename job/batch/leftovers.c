@@ -78,29 +78,41 @@ static void explain_process(struct attempt *attempt, const struct process *proce
     explain(attempt, writer, path);
 }
 
+/* Returns whether a process is to write an output that it has not opened. */
+static bool look_ahead(struct attempt *attempt, const struct tree *tree, int index,
+                       struct observation *observed)
+{
+    struct leftover_watch *watch = &attempt->leftovers;
+    const struct process *process = &tree->items[index];
+    struct foresight sight;
+    char key[NAME_SIZE + 32];
+    snprintf(key, sizeof key, "%d %s", (int)process->pid, process->names[NAME_ARGUMENT]);
+    if (cx_list_has(&watch->idle, key) || process->flow != FLOW_NONE ||
+        !foresight_begin(&sight, process->pid, &watch->paths))
+        return false;
+    bool is_promised = promised_by_shell(&sight, tree, index);
+    enum prospect prospect = is_promised ? PROSPECT_WRITE : foresight_judge(&sight, tree, index);
+    if (prospect == PROSPECT_NONE && kind_of(process) != KIND_SHELL)
+        cx_list_add(&watch->idle, key);
+    observed->may_write_output |= prospect == PROSPECT_DOUBT;
+    if (prospect != PROSPECT_WRITE)
+        return false;
+    bool is_abandoned = is_promised || writers_in_background(tree, index);
+    observed->leftovers = is_abandoned ? LEFTOVERS_WRITING : LEFTOVERS_FORKED;
+    bool is_below_shell = process->parent >= 0 && kind_of(process) == KIND_CHORE;
+    explain_process(attempt, &tree->items[is_below_shell ? process->parent : index], sight.path);
+    return true;
+}
+
 /* `writer` is the process that is most in the way. */
 static void look_at_processes(struct attempt *attempt, const struct tree *tree, int writer,
                               struct observation *observed)
 {
     struct leftover_watch *watch = &attempt->leftovers;
     char path[PATH_MAX];
-    for (int i = 0; observed->leftovers <= LEFTOVERS_DOUBTFUL && i < tree->count; i++) {
-        const struct process *process = &tree->items[i];
-        char key[NAME_SIZE + 32];
-        snprintf(key, sizeof key, "%d %s", (int)process->pid, process->names[NAME_ARGUMENT]);
-        if (cx_list_has(&watch->idle, key))
-            continue;
-        enum leftovers kind = promised_output(tree, i, &watch->paths, path);
-        if (kind == LEFTOVERS_IDLE && kind_of(process) != KIND_SHELL)
-            cx_list_add(&watch->idle, key);
-        if (kind > observed->leftovers)
-            observed->leftovers = kind;
-        if (kind <= LEFTOVERS_DOUBTFUL)
-            continue;
-        bool is_below_shell = process->parent >= 0 && kind_of(process) == KIND_CHORE;
-        explain_process(attempt, &tree->items[is_below_shell ? process->parent : i], path);
-        return;
-    }
+    for (int i = 0; observed->leftovers <= LEFTOVERS_SAVING && i < tree->count; i++)
+        if (look_ahead(attempt, tree, i, observed))
+            return;
     if (process_output(&tree->items[writer], path))
         explain_process(attempt, &tree->items[writer], path);
     else
@@ -123,8 +135,7 @@ static void look_at_steps(struct attempt *attempt, const struct tree *tree,
         int listed = report_files_count(attempt->place.own, &sruns, &reports);
         observed->steps_unheard = listed < 0 || reports.short_of > 0;
     }
-    if (reports.tally.rests[REST_ORPHANS] > 0 && observed->leftovers < LEFTOVERS_DOUBTFUL)
-        observed->leftovers = LEFTOVERS_DOUBTFUL;
+    observed->may_write_output |= reports.tally.rests[REST_ORPHANS] > 0;
     if (reports.tally.rests[REST_WRITING] > 0)
         report_files_read(attempt->place.own, &sruns, &paths, 1);
     if (paths.count > 0) {

@@ -1,10 +1,9 @@
-/* Outputs that a leftover has not opened yet, but is going to write. */
+/* Outputs that a leftover shell is going to write, after the command that it is running. */
 #include "batch/attempt.h"
 
 #include "base/proc.h"
 #include "core/programs.h"
 #include "core/shell/sequel.h"
-#include "os/code.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -86,19 +85,11 @@ static bool is_followed_by_write(struct foresight *sight, const struct tree *tre
     return false;
 }
 
-enum leftovers promised_output(const struct tree *tree, int index, const struct cx_list *outputs,
-                               char path[PATH_MAX])
+bool promised_by_shell(struct foresight *sight, const struct tree *tree, int index)
 {
-    const struct process *process = &tree->items[index];
-    struct foresight sight;
     struct cx_list words = {0};
-    if (process->flow != FLOW_NONE || !foresight_begin(&sight, process->pid, outputs))
-        return LEFTOVERS_IDLE;
-    cx_proc_arguments(process->pid, &words);
-    enum leftovers kind = is_followed_by_write(&sight, tree, index, &words)
-                              ? LEFTOVERS_WRITING
-                              : foresight_judge(&sight, tree, index);
-    cx_path(path, "%s", sight.path);
+    cx_proc_arguments(tree->items[index].pid, &words);
+    bool writes = is_followed_by_write(sight, tree, index, &words);
     cx_list_free(&words);
-    return kind;
+    return writes;
 }

@@ -71,6 +71,7 @@ struct observation {
     struct claims claims;
     bool has_progress; /* there is a checkpoint or a stage to go on from */
     enum leftovers leftovers;
+    bool may_write_output;      /* one of them knows of an output */
     bool steps_unheard;         /* among them is an srun whose tasks have not all reported */
     int64_t outputs_changed_at; /* by a leftover that is still there; or 0 */
     enum work work;

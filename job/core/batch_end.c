@@ -9,7 +9,7 @@ enum {
     LEFTOVER_MS = 300,   /* for what the script has killed to end */
     WATCH_MS = 2000,     /* to see whether a leftover changes an output */
     DOUBT_MS = 10000,    /* the same, where it has the means to */
-    DRAINING_MS = 10000, /* for a reader that has no output open */
+    DRAINING_MS = 15000, /* for a reader that has no output open; it may start after DOUBT_MS */
     STEPS_MS = 10000,    /* for the tasks of a step that was left running to report */
     LISTING_MS = 5000,   /* to try a listing again */
     SHORT_JOB_MS = 2000, /* Slurm has had no time to end such a job */
@@ -107,6 +107,9 @@ static bool awaits_leftovers(struct turn *turn)
     int64_t waited_ms = time_in_phase(turn);
     bool may_succeed = evidence->status == 0 && !is_unfinished(turn);
     bool is_late = has_come(turn, schedule_of(turn).give_up_at);
+    bool is_in_doubt = observed->may_write_output && observed->leftovers != LEFTOVERS_WRITING;
+    if (is_in_doubt && may_succeed && !is_late && waited_ms < DOUBT_MS)
+        return true;
     switch (has_seen(turn, LOOK_LEFTOVERS) ? observed->leftovers : LEFTOVERS_UNKNOWN) {
     case LEFTOVERS_NONE:
         return false;
@@ -138,10 +141,7 @@ static bool awaits_leftovers(struct turn *turn)
         if (is_unfinished(turn))
             return !is_late && evidence->term != TERM_CANCEL;
         /* fall through */
-    case LEFTOVERS_DOUBTFUL:
     case LEFTOVERS_IDLE:
-        if (observed->leftovers == LEFTOVERS_DOUBTFUL && may_succeed && waited_ms < DOUBT_MS)
-            return !is_late;
         if (waited_ms < (may_succeed ? WATCH_MS : LEFTOVER_MS))
             return true;
         if (observed->outputs_changed_at < turn->batch->phase_at + LEFTOVER_MS)

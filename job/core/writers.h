@@ -30,7 +30,6 @@ enum leftovers {
     LEFTOVERS_FED,      /* they would end with the others, and pass the script's own output on */
     LEFTOVERS_DRAINING, /* reading the last of a pipe */
     LEFTOVERS_SAVING,   /* a background process has the save open */
-    LEFTOVERS_DOUBTFUL, /* a program knows of an output, and may yet write it */
     LEFTOVERS_FORKED,   /* a child that a program has left behind has an output open */
     LEFTOVERS_FLUSHING, /* reading the last of a pipe, into an output or the save */
     LEFTOVERS_WRITING,  /* a background process has an output open, or is to write one */

@@ -1,9 +1,9 @@
-/* Whether a program that was left running is still to write an output that it has not opened. */
-#include "os/code.h"
+#include "os/foresight.h"
 
 #include "base/proc.h"
 #include "base/text.h"
 #include "core/programs.h"
+#include "os/code.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -167,7 +167,7 @@ static enum source_use use_of_process(struct foresight *sight, const struct proc
     return use;
 }
 
-enum leftovers foresight_judge(struct foresight *sight, const struct tree *tree, int index)
+enum prospect foresight_judge(struct foresight *sight, const struct tree *tree, int index)
 {
     const struct process *process = &tree->items[index];
     enum kind kind = kind_of(process);
@@ -185,6 +185,6 @@ enum leftovers foresight_judge(struct foresight *sight, const struct tree *tree,
     cx_proc_stat(process->pid, &stat);
     will_write |= use == SOURCE_WRITES && stat.has_run_exec;
     if (will_write || (use != SOURCE_IGNORES && is_computing(tree, index)))
-        return writers_in_background(tree, index) ? LEFTOVERS_WRITING : LEFTOVERS_FORKED;
-    return use == SOURCE_IGNORES ? LEFTOVERS_IDLE : LEFTOVERS_DOUBTFUL;
+        return PROSPECT_WRITE;
+    return use == SOURCE_IGNORES ? PROSPECT_NONE : PROSPECT_DOUBT;
 }

@@ -15,7 +15,7 @@
 #include "node/oom.h"
 #include "node/say.h"
 #include "node/usage.h"
-#include "os/code.h"
+#include "os/foresight.h"
 #include "os/mark_cache.h"
 #include "os/report_files.h"
 #include "save/signal.h"
@@ -98,11 +98,11 @@ static enum rest look_at_process(struct shepherd *shepherd, const struct tree *t
     if (!foresight_begin(&sight, tree->items[index].pid, outputs))
         return REST_IDLE;
     sight.judges_shells = true;
-    enum leftovers kind = foresight_judge(&sight, tree, index);
+    enum prospect prospect = foresight_judge(&sight, tree, index);
     cx_path(shepherd->open_output, "%s", sight.path);
-    if (kind == LEFTOVERS_DOUBTFUL)
+    if (prospect == PROSPECT_DOUBT)
         return REST_ORPHANS;
-    return kind == LEFTOVERS_IDLE ? REST_IDLE : REST_WRITING;
+    return prospect == PROSPECT_NONE ? REST_IDLE : REST_WRITING;
 }
 
 static enum rest look_at_outputs(struct shepherd *shepherd)

@@ -38,10 +38,10 @@ static bool may_resume(const struct shell *shell, const struct command *command)
 bool command_may_be_work(const struct shell *shell, const struct command *command)
 {
     static const char *const signs[] = {
-        "srun",     "mpi",       "python",         "gmx",       "xargs",
-        "torchrun", "snakemake", "nextflow",       "=stage\t",  "=-m\t",
-        ".py\t",    ".R\t",      ".r\t",           ".jl\t",     ".pl\t",
-        ".js\t",    ".jar\t",    "\tinterpreter=", "\tmissing="};
+        "mdrun",  "rterun",         "srun",      "mpi",      "python",   "gmx",
+        "xargs",  "torchrun",       "snakemake", "nextflow", "=stage\t", "=-m\t",
+        ".py\t",  ".R\t",           ".r\t",      ".jl\t",    ".pl\t",    ".js\t",
+        ".jar\t", "\tinterpreter=", "\tmissing="};
     if (WIFSIGNALED(command->status) || WEXITSTATUS(command->status) > 128)
         return WTERMSIG(command->status) != SIGPIPE;
     for (size_t i = 0; i < sizeof signs / sizeof *signs; i++)

@@ -118,6 +118,12 @@ def test_a_process_that_writes_no_output_is_just_ended(user, background):
     assert_right(job)
 
 
+def test_the_scripts_own_output_is_flushed_after_a_monitor_was_watched(user):
+    script = 'exec > >(gzip | gunzip >"$x")\npython3 monitor.py &\nseq 10'
+    assert submit_writer(user, script, "out").wait() == "COMPLETED"
+    assert user.read("written") == ROWS
+
+
 @pytest.mark.parametrize("script, options, named", [
     ("true", ["--clustrix-output=model"], "model"),
     ("touch first", ["--clustrix-output=first", "--clustrix-output=run/second"], "run/second"),
