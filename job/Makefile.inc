@@ -52,6 +52,8 @@ libcore_la_SOURCES = \
 	job/core/shell/words.c \
 	job/core/source.c \
 	job/core/source.h \
+	job/core/source_paths.c \
+	job/core/source_ranks.c \
 	job/core/task.c \
 	job/core/task.h \
 	job/core/writers.c \

@@ -32,6 +32,7 @@ struct save_notes {
     struct progress progress; /* at the warning */
     struct changes before_term;
     bool changed_after_term;
+    int done; /* how often $CLUSTRIX_DONE was created */
     struct cx_list warned;
     int64_t ended_at;
     int64_t oom_kills; /* at the warning */
@@ -123,8 +124,11 @@ void commands_note_held(struct attempt *attempt);
 /* The line on which bash has started a command that is still running; or 0. */
 int commands_find_line(pid_t pid);
 
-/* promised.c: whether the shell that waits for a process goes on to write an output. */
+/* promised.c: whether the shell that waits for a process goes on to write an output; and
+ * foresight_judge(), with what the batch script has given the process as its input. */
 bool promised_by_shell(struct foresight *sight, const struct tree *tree, int index);
+enum prospect promised_by_program(const struct attempt *attempt, struct foresight *sight,
+                                  const struct tree *tree, int index);
 
 /* work.c: judges the failures that the job's shells have reported. */
 script_reader work_read_script;

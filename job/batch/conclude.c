@@ -116,7 +116,12 @@ static void put_ending(struct attempt *attempt)
     notes_put_programs(attempt);
     cx_json_put_text(note, "ending", cx_ending_name(ending->kind));
     cx_json_put_text(note, "cause", cx_cause_name(ending->cause));
-    cx_json_put_text(note, "problem", explain(attempt));
+    const char *problem = explain(attempt);
+    cx_json_put_text(note, "problem", problem);
+    bool names_command = ending->reason == REASON_STATUS || ending->reason == REASON_UNHANDLED ||
+                         ending->reason == REASON_RANK_FAILED;
+    if (problem && !names_command)
+        cx_json_put_text(notes_reported(attempt), "objection", problem);
     if (attempt->controller.view.answer.node_down || ending->reason == REASON_LOST_HOST)
         cx_json_put_bool(note, "lost_node", true);
     bool has_ended = attempt->controller.view.answer.state == CX_SLURM_PREEMPTED;

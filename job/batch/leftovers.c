@@ -64,7 +64,8 @@ static void explain(struct attempt *attempt, const char *writer, const char *pat
     if (attempt->work != WORK_FAILED)
         cx_fail(&attempt->problem,
                 "The script ended while %s, which it had left in the background, had not finished "
-                "writing %s. Add `wait` to the script's end, or end that process first.",
+                "writing %s. Before the script's end, `wait` for it or, if it is a monitor, `kill` "
+                "it.",
                 writer, path);
 }
 
@@ -87,18 +88,23 @@ static bool look_ahead(struct attempt *attempt, const struct tree *tree, int ind
     struct foresight sight;
     char key[NAME_SIZE + 32];
     snprintf(key, sizeof key, "%d %s", (int)process->pid, process->names[NAME_ARGUMENT]);
-    if (cx_list_has(&watch->idle, key) || process->flow != FLOW_NONE ||
+    bool is_background = writers_in_background(tree, index);
+    /* What the script's own output goes through is waited for as a reader. */
+    if (cx_list_has(&watch->idle, key) || (process->flow == FLOW_FED && !is_background) ||
         !foresight_begin(&sight, process->pid, &watch->paths))
         return false;
     bool is_promised = promised_by_shell(&sight, tree, index);
-    enum prospect prospect = is_promised ? PROSPECT_WRITE : foresight_judge(&sight, tree, index);
+    enum prospect prospect =
+        is_promised ? PROSPECT_WRITE : promised_by_program(attempt, &sight, tree, index);
     if (prospect == PROSPECT_NONE && kind_of(process) != KIND_SHELL)
         cx_list_add(&watch->idle, key);
     observed->may_write_output |= prospect == PROSPECT_DOUBT;
     if (prospect != PROSPECT_WRITE)
         return false;
-    bool is_abandoned = is_promised || writers_in_background(tree, index);
-    observed->leftovers = is_abandoned ? LEFTOVERS_WRITING : LEFTOVERS_FORKED;
+    if (process->flow == FLOW_DRY && !is_background)
+        observed->leftovers = LEFTOVERS_FLUSHING;
+    else
+        observed->leftovers = is_promised || is_background ? LEFTOVERS_WRITING : LEFTOVERS_FORKED;
     bool is_below_shell = process->parent >= 0 && kind_of(process) == KIND_CHORE;
     explain_process(attempt, &tree->items[is_below_shell ? process->parent : index], sight.path);
     return true;

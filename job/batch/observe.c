@@ -80,6 +80,7 @@ static void look_at_claims(struct attempt *attempt, struct observation *observed
     struct claims *claims = &observed->claims;
     struct save_notes *save = &attempt->save;
     claims->done = done_file_count(&attempt->done);
+    save->done = claims->done;
     if (claims->done == 0)
         return;
     checkpoint_watch_look(&save->watch, &attempt->place, true);

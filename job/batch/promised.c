@@ -1,10 +1,12 @@
-/* Outputs that a leftover shell is going to write, after the command that it is running. */
+/* What the text of a shell script says of the outputs that its leftovers are going to write. */
 #include "batch/attempt.h"
 
 #include "base/proc.h"
 #include "core/programs.h"
 #include "core/shell/sequel.h"
+#include "core/source.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,4 +94,39 @@ bool promised_by_shell(struct foresight *sight, const struct tree *tree, int ind
     bool writes = is_followed_by_write(sight, tree, index, &words);
     cx_list_free(&words);
     return writes;
+}
+
+/* Appends the here-documents of a script's background commands that have this name. */
+static void read_here_documents(const char *script, const char *name, struct cx_buffer *out)
+{
+    char line[SOURCE_LINE_SIZE];
+    char end[SOURCE_LINE_SIZE] = "";
+    for (int indent = 0; source_next_line(&script, line, &indent);) {
+        const char *sign = strstr(line, "<<");
+        if (end[0] && strcmp(line, end) == 0) {
+            end[0] = '\0';
+        } else if (end[0]) {
+            cx_buffer_printf(out, "%s\n", line);
+        } else if (sign && line[strlen(line) - 1] == '&' && strstr(line, name)) {
+            sign += strspn(sign, "<- '\"\\");
+            snprintf(end, sizeof end, "%.*s", (int)strcspn(sign, " '\"&>"), sign);
+        }
+    }
+}
+
+enum prospect promised_by_program(const struct attempt *attempt, struct foresight *sight,
+                                  const struct tree *tree, int index)
+{
+    const struct process *process = &tree->items[index];
+    struct cx_buffer script = {0};
+    struct cx_buffer input = {0};
+    if (program_runs_source(process->program) && kind_of(process) != KIND_SHELL)
+        work_read_script("/", attempt->arguments.items[0], &script);
+    read_here_documents(cx_buffer_text(&script), process->names[NAME_ARGUMENT], &input);
+    sight->input = input.data;
+    enum prospect prospect = foresight_judge(sight, tree, index);
+    sight->input = NULL;
+    cx_buffer_free(&input);
+    cx_buffer_free(&script);
+    return prospect;
 }

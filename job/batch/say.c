@@ -121,7 +121,13 @@ static void say_save(const struct attempt *attempt)
 void say_ending(const struct attempt *attempt)
 {
     say_save(attempt);
+    const struct tally *tally = &attempt->batch.evidence.tally;
     switch (attempt->batch.ending.reason) {
+    case REASON_WARNED:
+        if (attempt->save.done > 0 && attempt->save.done < tally_warned(tally) - tally->traps)
+            cx_say("not every warned process was seen to create $CLUSTRIX_DONE, and the others may "
+                   "have saved, so the script is to run again.");
+        break;
     case REASON_EXIT_AGAIN:
         cx_say("the script exited 85: it has saved, and is to run again.");
         break;

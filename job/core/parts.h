@@ -36,8 +36,8 @@ static inline bool rest_is_final(enum rest rest)
 /* Of the ranks after the first, once they have ended. */
 enum trait {
     TRAIT_WROTE = 1 << 0,    /* to storage, since the warning; or that is not known */
-    TRAIT_DECLARES = 1 << 1, /* their program knows of $CLUSTRIX_CHECKPOINT */
-    TRAIT_MPI = 1 << 2,
+    TRAIT_DECLARES = 1 << 1, /* their program has been given one of the job's checkpoints */
+    TRAIT_UNITED = 1 << 2,   /* its code has one rank create $CLUSTRIX_DONE for all */
 };
 
 /* The parts of one shepherd, or of all of them. */

@@ -71,7 +71,8 @@ static const struct program programs[] = {
     /* What they trace stands still when they do. */
     {"strace ltrace gdb", KIND_LAUNCHER, .interprets = false},
     /* On TERM, make deletes the targets that are half made. */
-    {"make gmake timeout time flock perf nsys conda mamba micromamba uv pixi poetry pipenv "
+    {"make gmake", KIND_WRAPPER, .script = "Makefile"},
+    {"timeout time flock perf nsys conda mamba micromamba uv pixi poetry pipenv "
      "apptainer singularity starter starter-suid enroot ch-run crun runc conmon tini dumb-init",
      KIND_WRAPPER, .interprets = false},
     {"tee ts logger pv cat gzip pigz bzip2 xz zstd sort", KIND_READER, .interprets = false},

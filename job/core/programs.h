@@ -22,6 +22,7 @@ struct program {
     const char *names; /* patterns for fnmatch(), between spaces */
     enum kind kind;
     bool interprets;      /* its first operand is a script, whose name it also goes by */
+    const char *script;   /* the one that it runs unless -f names another; or NULL */
     bool is_work;         /* however soon it fails */
     uint64_t own_signals; /* it catches these for its own ends */
     int save_signal;      /* it saves on this one, whichever the job has chosen; or 0 */

@@ -1,18 +1,13 @@
 #include "core/release.h"
 
-/* For ranks that have not each created $CLUSTRIX_DONE. What they wrote counts as a save, unless
- * there is reason to take it for their results. */
+/* For ranks that have not each created $CLUSTRIX_DONE. A rank's save and its result look the same,
+ * so what it wrote counts as a save unless the program shows otherwise. */
 static bool ranks_may_have_saved(const struct tally *tally, const struct claims *claims)
 {
-    bool saves_elsewhere = claims->declared || tally->traits & TRAIT_DECLARES;
-    bool end_together = tally->traits & TRAIT_MPI;
-    bool is_known = saves_elsewhere || end_together;
-    if (claims->files & FILES_FIRST_ALONE && !is_known)
-        return true;
-    /* With MPI-IO, all ranks write one file. */
-    if (!(tally->traits & TRAIT_WROTE) || (saves_elsewhere && end_together))
+    if (claims->declared || tally->traits & (TRAIT_DECLARES | TRAIT_UNITED))
         return false;
-    return !(claims->files & (is_known ? FILES_SET : FILES_RESULTS));
+    return claims->files & FILES_FIRST_ALONE ||
+           (tally->traits & TRAIT_WROTE && !(claims->files & FILES_ALIKE));
 }
 
 enum release release_judge(const struct tally *tally, const struct claims *claims, bool alone)

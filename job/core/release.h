@@ -10,8 +10,7 @@ enum new_files {
     FILES_SEARCHED = 1 << 0,
     FILES_STATE = 1 << 1,       /* one is named like a checkpoint, or is a later rank's alone */
     FILES_FIRST_ALONE = 1 << 2, /* one is named for rank 0, and no other rank has its like */
-    FILES_SET = 1 << 3,         /* every rank has one of the same name */
-    FILES_RESULTS = 1 << 4,     /* such a set is among the outputs, or empty */
+    FILES_ALIKE = 1 << 3,       /* every rank has one with the same name and content */
 };
 
 /* What the warned processes did with $CLUSTRIX_DONE, and what they may have saved. */

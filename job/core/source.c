@@ -6,35 +6,33 @@
 #include <string.h>
 
 enum {
-    LINE_SIZE = 1024,
-    MAX_NAMES = 64,
-    PASSES = 2, /* a function may stand above the variable that it uses */
+    MAX_NAMES = 64
 };
 
-/* Each writes to a path that stands on its line. */
-static const char *const writes[] = {"*[\"'][wa][\"']*", "*[\"'][wa][bt+][\"']*",
-                                     "*[\"']>*",         "*O_WRONLY*",
-                                     "*O_CREAT*",        "*write[_.A-Z]*(*",
-                                     "*[!.]write(*",     "write(*",
-                                     "*CSV.write(*",     "*save*(*",
-                                     "*dump(*",          "*.to_*(*",
-                                     "*.touch(*",        "*sink(*",
-                                     "*cat(*file*=*",    NULL};
+bool source_is_named(const char *file)
+{
+    static const char *const patterns[] = {"*.py", "*.[Rr]", "*.jl", "*.pl", "*.js", "*.jar", NULL};
+    return source_line_fits(file, patterns);
+}
 
-/* Each writes to the path that follows. */
-static const char *const copies[] = {"*copy*(*,", "*move(*,", "*rename(*,", "*replace(*,",
-                                     "*>",        "*> ",      "*tee ",      NULL};
+bool source_is_compiled(const struct cx_buffer *code)
+{
+    return strlen(cx_buffer_text(code)) < code->size;
+}
 
-/* What these give is no path to write to. */
-static const char *const reads[] = {"*read*(*", "*load*(*", "*open(*", "*list*(*",  "*glob(*",
-                                    "*size*(*", "*stat(*",  "*walk(*", "*exists(*", NULL};
+bool source_next_line(const char **text, char line[SOURCE_LINE_SIZE], int *indent)
+{
+    if (!**text)
+        return false;
+    *indent = (int)strspn(*text, " \t");
+    const char *start = *text + *indent;
+    size_t size = strcspn(start, "\r\n");
+    snprintf(line, SOURCE_LINE_SIZE, "%.*s", start[0] == '#' ? 0 : (int)size, start);
+    *text = start + size + strspn(start + size, "\r\n");
+    return true;
+}
 
-static const char *const endless[] = {"*while [Tt]rue*", "*while 1*",      "*while*(1)*",
-                                      "*while*(TRUE)*",  "*while*(true)*", "*while not *",
-                                      "*while :*",       "*for*(;;)*",     "*repeat {*",
-                                      "*_forever(*",     "*.pause()*",     NULL};
-
-static bool fits(const char *line, const char *const *patterns)
+bool source_line_fits(const char *line, const char *const *patterns)
 {
     for (; *patterns; patterns++)
         if (fnmatch(*patterns, line, 0) == 0)
@@ -47,105 +45,62 @@ static bool is_of_name(char letter)
     return isalnum((unsigned char)letter) || letter == '_';
 }
 
-static const char *find_word(const char *text, const char *from, const char *end, const char *word)
+bool source_has_word(const char *text, size_t size, const char *word)
 {
-    size_t size = strlen(word);
-    for (const char *at = from; size > 0 && (at = memmem(at, (size_t)(end - at), word, size)); at++)
-        if ((at == text || !is_of_name(at[-1])) && (at + size == end || !is_of_name(at[size])))
-            return at;
-    return size > 0 ? NULL : from;
-}
-
-static bool has_name(const char *text, size_t size, const struct cx_list *names)
-{
-    for (size_t i = 0; i < names->count; i++)
-        if (find_word(text, text, text + size, names->items[i]))
-            return true;
-    return false;
-}
-
-bool source_has_word(const struct cx_buffer *code, const char *word)
-{
-    return code->size > 0 && find_word(code->data, code->data, code->data + code->size, word);
-}
-
-bool source_is_named(const char *file)
-{
-    static const char *const patterns[] = {"*.py", "*.[Rr]", "*.jl", "*.pl", "*.js", "*.jar", NULL};
-    return fits(file, patterns);
-}
-
-static bool copies_to(const char *line, const struct cx_list *names)
-{
-    for (const char *at = line; *(at += strcspn(at, ",> ")); at++) {
-        char before[LINE_SIZE];
-        snprintf(before, sizeof before, "%.*s", (int)(at + 1 - line), line);
-        /* A shell's > has its path next to it, which a comparison has not. */
-        bool is_call = *at == ',';
-        bool is_expanded = at[1 + (at[1] == '"')] == '$';
-        size_t size = is_call ? strlen(at) : 1 + strcspn(at + 1, " ");
-        if ((is_call || is_expanded) && fits(before, copies) && has_name(at, size, names))
-            return true;
+    size_t length = strlen(word);
+    for (size_t at = 0; length > 0; at++) {
+        const char *found = memmem(text + at, size - at, word, length);
+        if (!found)
+            return false;
+        at = (size_t)(found - text);
+        bool goes_before = at > 0 && is_of_name(word[0]) && is_of_name(found[-1]);
+        bool goes_after =
+            at + length < size && is_of_name(word[length - 1]) && is_of_name(found[length]);
+        if (!goes_before && !goes_after)
+            break;
     }
+    return true;
+}
+
+bool source_has_any(const char *text, size_t size, const struct cx_list *words)
+{
+    for (size_t i = 0; i < words->count; i++)
+        if (source_has_word(text, size, words->items[i]))
+            return true;
     return false;
 }
 
-/* After `x = NAME` or `x <- NAME`, x is one more name. */
-static void follow_assignment(const char *line, struct cx_list *names)
+static void follow_statement(const char *statement, const struct cx_list *from, struct cx_list *to)
 {
-    const char *sign = strstr(line, "<-") ? strstr(line, "<-") : strchr(line, '=');
-    if (!sign || sign[1] == '=' || fits(sign, reads) || !has_name(sign, strlen(sign), names))
+    /* What these give is no longer what they were given. */
+    static const char *const reads[] = {"*read*(*", "*load*(*", "*open(*", "*list*(*",  "*glob(*",
+                                        "*size*(*", "*stat(*",  "*walk(*", "*exists(*", NULL};
+    const char *sign = strstr(statement, "<-") ? strstr(statement, "<-") : strchr(statement, '=');
+    bool is_test =
+        sign && (sign[1] == '=' || memmem(statement, (size_t)(sign - statement), "[ ", 2));
+    if (!sign || is_test || source_line_fits(sign, reads) ||
+        !source_has_any(sign, strlen(sign), from))
         return;
-    const char *end = sign;
-    const char *type = strstr(line, ": "); /* as in `x: str = NAME` */
-    if (type && type < sign && !memchr(line, ' ', (size_t)(type - line)))
-        end = type;
-    while (end > line && end[-1] == ' ')
+    const char *type = strstr(statement, ": "); /* as in `x: str = ...` */
+    bool has_type = type && type < sign && !memchr(statement, ' ', (size_t)(type - statement));
+    const char *end = has_type ? type : sign;
+    while (end > statement && end[-1] == ' ')
         end--;
     const char *start = end;
-    while (start > line && is_of_name(start[-1]))
+    while (start > statement && is_of_name(start[-1]))
         start--;
-    char name[LINE_SIZE];
+    char name[SOURCE_LINE_SIZE];
     snprintf(name, sizeof name, "%.*s", (int)(end - start), start);
-    if (name[0] && names->count < MAX_NAMES && !cx_list_has(names, name))
-        cx_list_add(names, name);
+    if (name[0] && to->count < MAX_NAMES && !cx_list_has(to, name))
+        cx_list_add(to, name);
 }
 
-static enum source_use use_of_text(const char *text, struct cx_list *names)
+void source_follow(const char *line, const struct cx_list *from, struct cx_list *to)
 {
-    enum source_use use = SOURCE_IGNORES;
-    bool is_endless = false;
-    for (size_t size = 0; *text; text += size + (text[size] != '\0')) {
-        char line[LINE_SIZE];
-        text += strspn(text, " \t");
-        size = strcspn(text, "\n");
-        snprintf(line, sizeof line, "%.*s", (int)size, text[0] == '#' ? "" : text);
-        is_endless |= fits(line, endless);
-        if (!has_name(line, strlen(line), names))
-            continue;
-        if (fits(line, writes) || copies_to(line, names))
-            use = SOURCE_WRITES;
-        else if (use == SOURCE_IGNORES)
-            use = SOURCE_NAMES;
-        follow_assignment(line, names);
+    for (size_t size = 0; *line; line += size + strspn(line + size, "; ")) {
+        char statement[SOURCE_LINE_SIZE];
+        size = strcspn(line, ";");
+        snprintf(statement, sizeof statement, "%.*s", (int)size, line);
+        follow_statement(statement, from, to);
     }
-    return use == SOURCE_WRITES && is_endless ? SOURCE_NAMES : use;
-}
-
-enum source_use source_use_of(const struct cx_buffer *code, const struct cx_list *names)
-{
-    const char *text = cx_buffer_text(code);
-    enum source_use use = SOURCE_IGNORES;
-    struct cx_list known = {0};
-    for (size_t i = 0; i < names->count; i++) {
-        /* Nobody compiles a program that asks for such a variable only to watch it. */
-        if (strlen(text) < code->size && names->items[i][0] && isupper(names->items[i][0]) &&
-            source_has_word(code, names->items[i]))
-            use = SOURCE_WRITES;
-        cx_list_add(&known, names->items[i]);
-    }
-    for (int pass = 0; pass < PASSES && strlen(text) == code->size; pass++)
-        use = use_of_text(text, &known);
-    cx_list_free(&known);
-    return use;
 }

@@ -12,34 +12,53 @@ enum {
     MAX_SOURCES = 200, /* beside a script */
 };
 
+static const char *value_of(const struct cx_list *arguments, const char *option)
+{
+    for (size_t i = 1; i + 1 < arguments->count; i++)
+        if (strcmp(arguments->items[i], option) == 0)
+            return arguments->items[i + 1];
+    return NULL;
+}
+
 /* R has its script in --file=, and an option of Python or Julia may have a value. */
-static const char *find_script(const struct cx_list *arguments)
+static const char *find_script(const struct process *process, const struct cx_list *arguments)
 {
     bool is_command = false;
-    const char *operand = program_operand(arguments, &is_command);
-    for (size_t i = 1; !is_command && i < arguments->count; i++) {
+    if (process->program->script)
+        return value_of(arguments, "-f") ? value_of(arguments, "-f") : process->program->script;
+    for (size_t i = 1; i < arguments->count; i++) {
         const char *equals = strchr(arguments->items[i], '=');
         if (source_is_named(arguments->items[i]))
             return equals ? equals + 1 : arguments->items[i];
     }
-    return is_command ? NULL : operand;
+    return cx_list_has(arguments, "-") ? NULL : program_operand(arguments, &is_command);
 }
 
-void code_find(const struct process *process, const struct cx_list *arguments, char path[PATH_MAX])
+void code_find(const struct process *process, const struct cx_list *arguments, char path[PATH_MAX],
+               struct cx_buffer *text)
 {
     char found[PATH_MAX];
-    const char *script = find_script(arguments);
+    bool is_command = false;
+    const char *operand = program_operand(arguments, &is_command);
+    const char *module = value_of(arguments, "-m");
+    const char *script = find_script(process, arguments);
+    is_command |= operand && operand == value_of(arguments, "-e") && kind_of(process) != KIND_SHELL;
     path[0] = '\0';
-    if (!program_runs_source(process->program)) {
+    if (!program_runs_source(process->program) && !process->program->script) {
         if (process_read_link(process->pid, "", "exe", found))
             cx_path(path, CX_HOST_ROOT "%s", found);
-    } else if (script && process_read_link(process->pid, "", "cwd", found)) {
-        bool is_module = cx_list_has(arguments, "-m") && !source_is_named(script);
-        cx_path(path, CX_HOST_ROOT "%s/%s%s", script[0] == '/' ? "" : found, script,
+    } else if (is_command && operand) {
+        cx_buffer_puts(text, operand);
+    } else if (!script) {
+        cx_path(path, CX_HOST_ROOT "/proc/%d/fd/0", (int)process->pid);
+    } else if (process_read_link(process->pid, "", "cwd", found)) {
+        bool is_module = module && module == operand;
+        char name[PATH_MAX];
+        cx_path(name, "%s", is_module ? module : script);
+        for (char *dot = name; is_module && (dot = strchr(dot, '.'));)
+            *dot = '/';
+        cx_path(path, CX_HOST_ROOT "%s/%s%s", name[0] == '/' ? "" : found, name,
                 is_module ? ".py" : "");
-        for (size_t i = 0; is_module && path[0] && script[i]; i++)
-            if (script[i] == '.')
-                path[strlen(path) - strlen(script + i) - strlen(".py")] = '/';
     }
 }
 
@@ -48,10 +67,10 @@ static bool is_included(const struct cx_buffer *script, const char *name)
 {
     static const char *const forms[] = {"import ", "from ", "from .", "require ", "use "};
     char words[NAME_MAX + 16];
-    bool found = source_has_word(script, name);
+    bool found = source_has_word(script->data, script->size, name);
     for (size_t i = 0; i < CX_COUNT(forms) && !found; i++) {
         snprintf(words, sizeof words, "%s%.*s", forms[i], (int)strcspn(name, "."), name);
-        found = source_has_word(script, words);
+        found = source_has_word(script->data, script->size, words);
     }
     return found;
 }
@@ -65,7 +84,7 @@ void code_read(const char *path, struct cx_buffer *code)
     int sources = 0;
     cx_path_parent(directory, path);
     cx_file_read(path, CX_FILE_FOLLOW, CODE_LIMIT, &own);
-    if (own.size > 0 && strlen(own.data) == own.size)
+    if (own.size > 0 && !source_is_compiled(&own))
         cx_directory_list(directory, &names);
     for (size_t i = 0; i < names.count && sources < MAX_SOURCES; i++) {
         const char *name = names.items[i];

@@ -5,10 +5,12 @@
 #include "core/source.h"
 #include "os/tree.h"
 
-/* Its script or executable; or "" where an interpreter has no file. */
-void code_find(const struct process *process, const struct cx_list *arguments, char path[PATH_MAX]);
+/* Its script, the file that it has for its input, or its executable. If the code is among its
+ * arguments, that is appended to `text`, and `path` is "". */
+void code_find(const struct process *process, const struct cx_list *arguments, char path[PATH_MAX],
+               struct cx_buffer *text);
 
-/* Appends that file, and the sources beside it that it names. */
+/* Appends a file, and the sources beside it that it names. */
 void code_read(const char *path, struct cx_buffer *code);
 
 #endif

@@ -12,6 +12,7 @@
 enum {
     STARTING_MS = 5000, /* a monitor too is busy while it starts */
     BUSY_PERCENT = 30,
+    SETTINGS_LIMIT = 1 << 20,
 };
 
 bool foresight_begin(struct foresight *sight, pid_t pid, const struct cx_list *outputs)
@@ -78,23 +79,12 @@ static void weigh(const struct cx_buffer *code, struct cx_list *names, const cha
     cx_list_free(names);
 }
 
-static enum source_use use_of(struct foresight *sight, const struct cx_buffer *code,
-                              const struct cx_list *arguments)
+static enum source_use use_by_name(struct foresight *sight, const struct cx_buffer *code)
 {
-    static const char *const argument_lists[] = {"argv", "ARGV", "ARGS", "commandArgs",
-                                                 "parse_args"};
     enum source_use most = SOURCE_IGNORES;
     char path[PATH_MAX] = "";
     struct cx_list variables = {0};
     struct cx_list names = {0};
-    bool is_inside = foresight_names_output(sight, sight->cwd);
-    if (is_inside || gives_directory(sight, arguments)) {
-        most = SOURCE_NAMES;
-        cx_path(path, "%s", sight->path);
-        for (size_t i = 0; i < CX_COUNT(argument_lists); i++)
-            cx_list_add(&names, is_inside ? "" : argument_lists[i]);
-        weigh(code, &names, sight->path, &most, path);
-    }
     cx_proc_variables(sight->pid, &variables);
     for (size_t i = 0; i < variables.count; i++) {
         const char *entry = variables.items[i];
@@ -106,12 +96,60 @@ static enum source_use use_of(struct foresight *sight, const struct cx_buffer *c
     for (size_t i = 0; i < sight->outputs->count; i++) {
         const char *output = sight->outputs->items[i];
         bool is_near = cx_starts_with(output, sight->cwd) && output[strlen(sight->cwd)] == '/';
-        for (const char *quote = "\"'"; *quote; quote++)
-            cx_list_printf(&names, "%c%s", *quote, output + (is_near ? strlen(sight->cwd) + 1 : 0));
+        const char *name = output + (is_near ? strlen(sight->cwd) + 1 : 0);
+        cx_list_add(&names, output);
+        cx_list_printf(&names, "\"%s", name);
+        cx_list_printf(&names, "'%s", name);
+        cx_list_printf(&names, "%s/", name);
         weigh(code, &names, output, &most, path);
     }
     cx_path(sight->path, "%s", path);
     cx_list_free(&variables);
+    return most;
+}
+
+static bool is_configured(struct foresight *sight, const struct cx_list *arguments)
+{
+    static const char *const settings[] = {"*.json", "*.y*ml", "*.toml", "*.ini", "*.c*f*", "*.in",
+                                           "*.inp",  "*.nml",  "*.par*", "*.xml", NULL};
+    bool found = false;
+    for (size_t i = 1; i < arguments->count && !found; i++) {
+        char path[PATH_MAX];
+        struct cx_buffer text = {0};
+        const char *equals = strchr(arguments->items[i], '=');
+        const char *name = equals ? equals + 1 : arguments->items[i];
+        cx_path(path, CX_HOST_ROOT "%s/%s", name[0] == '/' ? "" : sight->cwd, name);
+        found = source_line_fits(name, settings) &&
+                cx_file_read(path, CX_FILE_FOLLOW, SETTINGS_LIMIT, &text) == 0 &&
+                use_by_name(sight, &text) != SOURCE_IGNORES;
+        cx_buffer_free(&text);
+    }
+    return found;
+}
+
+/* Also where the code does not name the output, but is handed it. */
+static enum source_use use_of(struct foresight *sight, const struct cx_buffer *code,
+                              const struct cx_list *arguments)
+{
+    static const char *const argument_lists[] = {"argv", "ARGV", "ARGS", "commandArgs",
+                                                 "parse_args"};
+    char path[PATH_MAX];
+    struct cx_list names = {0};
+    enum source_use most = use_by_name(sight, code);
+    cx_path(path, "%s", sight->path);
+    if (foresight_names_output(sight, sight->cwd) || is_configured(sight, arguments))
+        cx_list_add(&names, "");
+    else if (gives_directory(sight, arguments))
+        for (size_t i = 0; i < CX_COUNT(argument_lists); i++)
+            cx_list_add(&names, argument_lists[i]);
+    if (names.count > 0 && most == SOURCE_IGNORES) {
+        most = SOURCE_NAMES;
+        cx_path(path, "%s", sight->path);
+    }
+    if (!source_is_compiled(code))
+        weigh(code, &names, sight->path, &most, path);
+    cx_path(sight->path, "%s", path);
+    cx_list_free(&names);
     return most;
 }
 
@@ -156,13 +194,17 @@ static enum source_use use_of_process(struct foresight *sight, const struct proc
 {
     char path[PATH_MAX];
     struct cx_buffer code = {0};
-    code_find(process, arguments, path);
+    code_find(process, arguments, path, &code);
     code_read(path, &code);
-    for (size_t i = 1; code.size == 0 && i < arguments->count; i++)
-        if (strcmp(arguments->items[i - 1], "-c") == 0 ||
-            strcmp(arguments->items[i - 1], "-e") == 0)
-            cx_buffer_puts(&code, arguments->items[i]);
+    if (code.size == 0 && sight->input)
+        cx_buffer_puts(&code, sight->input);
     enum source_use use = use_of(sight, &code, arguments);
+    /* Compiled code does not show its loops. But a monitor has written to its log by now. */
+    char counts[512];
+    cx_proc_read(process->pid, "io", counts, sizeof counts);
+    if (use == SOURCE_WRITES && source_is_compiled(&code) &&
+        cx_proc_field(counts, "syscw:", 10) > 0)
+        use = SOURCE_NAMES;
     cx_buffer_free(&code);
     return use;
 }
@@ -176,8 +218,9 @@ enum prospect foresight_judge(struct foresight *sight, const struct tree *tree, 
     enum source_use use = SOURCE_IGNORES;
     cx_proc_arguments(process->pid, &arguments);
     bool will_write = kind != KIND_CHORE && foresight_names_new_output(sight, &arguments, 1);
-    bool is_own = kind == KIND_PROGRAM || (kind == KIND_SHELL && sight->judges_shells) ||
-                  (kind == KIND_BYSTANDER && process->program->interprets);
+    bool is_own = kind == KIND_SHELL ? sight->judges_shells
+                                     : kind == KIND_PROGRAM || process->program->interprets ||
+                                           process->program->script;
     if (is_own && !will_write)
         use = use_of_process(sight, process, &arguments);
     cx_list_free(&arguments);

@@ -8,6 +8,7 @@
 struct foresight {
     const struct cx_list *outputs;
     bool judges_shells; /* by all their text, wherever in it they are */
+    const char *input;  /* the here-documents that it may have been given; or NULL */
     pid_t pid;
     char cwd[PATH_MAX];
     char path[PATH_MAX];

@@ -258,7 +258,6 @@ void hold_let_go(struct hold *hold)
         struct member member = members->items[i];
         member_continue(&member);
         free(member.state_file);
-        free(member.code);
         /* It can be let go only when it next stops for us. */
         if (member.grip != GRIP_NONE)
             members->items[kept++] = (struct member){.pid = member.pid,

@@ -26,6 +26,12 @@ struct hold {
     size_t pipe_count;
     unsigned new_files; /* see core/release.h */
     int64_t orphan_blocks_before;
+    struct {
+        char path[PATH_MAX]; /* these two are from code_find() */
+        struct cx_buffer code;
+        bool is_unread;
+        unsigned traits;
+    } ranks;            /* the program of the warned ranks */
     int orphans_before; /* children->failed_orphans when the hold began */
     bool had_term;      /* Slurm has sent its TERM to every process */
     bool torn;          /* a writer of the save has failed, or was ended */
@@ -66,8 +72,8 @@ unsigned hold_search_files(struct hold *hold, const char *attempt_dir, int ranks
                            const struct cx_list *outputs);
 
 /* traits.c: the first comes before the signal. The second gives bits of enum trait. */
-void traits_note(const struct hold *hold, struct member *member, const struct process *process);
-unsigned traits_of(const struct hold *hold, struct member *member);
+void traits_note(struct hold *hold, struct member *member, const struct process *process);
+unsigned traits_of(struct hold *hold, const struct member *member);
 
 /* tally.c */
 

@@ -66,8 +66,6 @@ struct member {
     bool is_later_rank;    /* than rank 0 */
     int64_t blocks_before; /* that it had written to storage at the warning */
     int64_t blocks;        /* and at its end; -1 while unknown */
-    unsigned traits;
-    char *code; /* the path of its program, until that has been read; or NULL */
 
     char *state_file; /* where a known program saves; or NULL */
     struct timespec state_time;

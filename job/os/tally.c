@@ -76,7 +76,7 @@ static void tally_program(const struct hold *hold, int top, struct tally *tally)
     bool is_mixed = false;
     bool is_launcher = members->items[top].program->kind == KIND_LAUNCHER;
     for (int i = is_launcher ? 0 : top; i < (is_launcher ? members->count : top + 1); i++) {
-        struct member *member = &members->items[i];
+        const struct member *member = &members->items[i];
         if (!is_part(hold, member) || launcher_of(members, i) != top)
             continue;
         ranks[part_of(hold, i)]++;
@@ -85,7 +85,6 @@ static void tally_program(const struct hold *hold, int top, struct tally *tally)
         tally->traps += member->duty == DUTY_TRAP;
         tally->traps_running += member->duty == DUTY_TRAP && !member->ended;
         tally->progressed |= has_renewed_state(member);
-        tally->traits |= traits_of(hold, member);
     }
     tally_add_program(tally, ranks);
     tally->programs += is_mixed;
@@ -138,9 +137,12 @@ int hold_tally(struct hold *hold, struct tally *tally)
     /* In this order, no part can be seen to have ended while its children are missed. */
     members_update(members);
     *tally = (struct tally){0};
-    for (int i = 0; i < members->count; i++)
+    for (int i = 0; i < members->count; i++) {
         if (launcher_of(members, i) == i)
             tally_program(hold, i, tally);
+        if (is_part(hold, &members->items[i]))
+            tally->traits |= traits_of(hold, &members->items[i]);
+    }
     int result = hold_scan(hold, &tree);
     /* An orphan that has come and gone since the warning may have been forked to write the save. */
     if (hold->stage == HOLD_SAVING && hold->children->failed_orphans > hold->orphans_before)

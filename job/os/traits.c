@@ -5,83 +5,82 @@
 #include "format/fields.h"
 #include "os/code.h"
 
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/vfs.h>
 
 enum {
-    BLOCK_SIZE = 512,
-    MAPS_LIMIT = 16 << 20,
+    BLOCK_SIZE = 512
 };
 
 /* The innermost launcher's variable comes first. RANK alone may be the user's own. */
-static int64_t read_rank(pid_t pid)
+static int64_t read_rank(const struct cx_list *variables)
 {
     static const char *const names[] = {"OMPI_COMM_WORLD_RANK", "RANK", "PMI_RANK", "PMIX_RANK",
                                         "SLURM_PROCID"};
-    struct cx_list variables = {0};
     int64_t rank = -1;
-    cx_proc_variables(pid, &variables);
     for (size_t i = 0; i < CX_COUNT(names) && rank < 0; i++)
-        if (strcmp(names[i], "RANK") != 0 || cx_fields_get(&variables, "WORLD_SIZE"))
-            rank = cx_fields_number(&variables, names[i]);
-    cx_list_free(&variables);
+        if (strcmp(names[i], "RANK") != 0 || cx_fields_get(variables, "WORLD_SIZE"))
+            rank = cx_fields_number(variables, names[i]);
     return rank;
 }
 
-static bool uses_mpi(pid_t pid)
+static void note_program(struct hold *hold, const struct process *process,
+                         const struct cx_list *variables)
 {
-    char path[PATH_MAX];
-    struct cx_buffer maps = {0};
-    cx_path(path, CX_HOST_ROOT "/proc/%d/maps", (int)pid);
-    cx_file_read(path, 0, MAPS_LIMIT, &maps);
-    bool found = strstr(cx_buffer_text(&maps), "/libmpi");
-    cx_buffer_free(&maps);
-    return found;
-}
-
-/* One rank stands for all, since they are of one program. */
-static void note_program(const struct hold *hold, struct member *member,
-                         const struct process *process)
-{
-    char path[PATH_MAX];
     struct cx_list arguments = {0};
-    cx_proc_arguments(member->pid, &arguments);
-    code_find(process, &arguments, path);
-    member->code = strdup(path);
-    member->traits =
-        (uses_mpi(member->pid) ? TRAIT_MPI : 0) | (process->listens ? TRAIT_DECLARES : 0);
+    cx_proc_arguments(process->pid, &arguments);
+    code_find(process, &arguments, hold->ranks.path, &hold->ranks.code);
+    hold->ranks.is_unread = true;
+    bool declares = process->listens || cx_fields_get(variables, "CLUSTRIX_RESUME");
     for (size_t i = 1; i < arguments.count; i++)
-        if (strstr(arguments.items[i], hold->files.save))
-            member->traits |= TRAIT_DECLARES;
+        declares |= strstr(arguments.items[i], hold->files.save) != NULL;
+    hold->ranks.traits = declares ? TRAIT_DECLARES : 0;
     cx_list_free(&arguments);
 }
 
-void traits_note(const struct hold *hold, struct member *member, const struct process *process)
+void traits_note(struct hold *hold, struct member *member, const struct process *process)
 {
     char text[512];
-    int64_t rank = read_rank(member->pid);
+    struct cx_list variables = {0};
+    cx_proc_variables(member->pid, &variables);
+    int64_t rank = read_rank(&variables);
     member->is_later_rank = rank > 0;
     cx_proc_read(member->pid, "io", text, sizeof text);
     member->blocks_before = (int64_t)(cx_proc_field(text, "write_bytes:", 10) / BLOCK_SIZE);
-    if (rank == 1 && !member->code)
-        note_program(hold, member, process);
+    /* One rank stands for all, since they are of one program. */
+    if (rank == 1 && !hold->ranks.is_unread)
+        note_program(hold, process, &variables);
+    cx_list_free(&variables);
 }
 
-unsigned traits_of(const struct hold *hold, struct member *member)
+/* The kernel does not count what is written there. */
+static bool names_memory(const struct cx_buffer *code)
+{
+    static const char *const directories[] = {"/tmp/", "/dev/shm/"};
+    struct statfs system;
+    for (size_t i = 0; i < CX_COUNT(directories); i++)
+        if (source_has_word(cx_buffer_text(code), code->size, directories[i]) &&
+            statfs(directories[i], &system) == 0 && system.f_type == TMPFS_MAGIC)
+            return true;
+    return false;
+}
+
+unsigned traits_of(struct hold *hold, const struct member *member)
 {
     bool orphans_wrote = hold->children->orphan_blocks > hold->orphan_blocks_before;
     bool wrote = member->blocks < 0 || member->blocks > member->blocks_before || orphans_wrote;
     if (!member->ended || !member->is_later_rank)
         return 0;
     /* Only now, since reading a large program would have delayed the warning. */
-    if (member->code) {
-        struct cx_buffer code = {0};
-        code_read(member->code, &code);
-        if (source_has_word(&code, "CLUSTRIX_CHECKPOINT"))
-            member->traits |= TRAIT_DECLARES;
-        cx_buffer_free(&code);
-        free(member->code);
-        member->code = NULL;
+    if (hold->ranks.is_unread) {
+        struct cx_buffer *code = &hold->ranks.code;
+        code_read(hold->ranks.path, code);
+        hold->ranks.traits |= source_unites_ranks(code) ? TRAIT_UNITED : 0;
+        hold->ranks.traits |= names_memory(code) ? TRAIT_WROTE : 0;
+        hold->ranks.is_unread = false;
+        cx_buffer_free(code);
     }
-    return member->traits | (wrote ? TRAIT_WROTE : 0);
+    return hold->ranks.traits | (wrote ? TRAIT_WROTE : 0);
 }

@@ -2,9 +2,7 @@
 
 #include "base/directory.h"
 #include "base/duration.h"
-#include "base/proc.h"
 #include "format/workdir.h"
-#include "os/tree.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -16,6 +14,7 @@
 enum {
     MAX_DEPTH = 8,
     NEAR_DEPTH = 2,
+    TWIN_LIMIT = 1 << 20,
     SEARCH_MS = 2000, /* the nearest files come first */
 };
 
@@ -63,11 +62,11 @@ static bool goes_on(const struct search *search)
     return !(search->found & FILES_STATE) && cx_monotonic_ms() < search->give_up_at;
 }
 
-/* Whether that rank has a new file of the same name, with or without leading zeros. */
-static bool has_twin(const struct search *search, const struct numbered *file, int rank)
+/* Finds that rank's new file of the same name, with or without leading zeros. */
+static bool find_twin(const struct search *search, const struct numbered *file, int rank,
+                      char path[PATH_MAX])
 {
     for (int width = 1; width <= file->size; width++) {
-        char path[PATH_MAX];
         struct stat status;
         cx_path(path, "%s/%.*s%0*d%s", file->directory, (int)(file->number - file->name),
                 file->name, width, rank, file->number + file->size);
@@ -77,50 +76,58 @@ static bool has_twin(const struct search *search, const struct numbered *file, i
     return false;
 }
 
-static bool is_one_of_a_set(const struct search *search, const struct numbered *file)
+/* For a file of rank 0. A rank that has written just the same has got just as far. */
+static unsigned compare_twins(const struct search *search, const struct numbered *file)
 {
-    for (int rank = 1; rank < search->wanted->ranks; rank++)
-        if (!has_twin(search, file, rank))
-            return false;
-    return true;
+    char path[PATH_MAX];
+    struct cx_buffer first = {0};
+    cx_path(path, "%s/%s", file->directory, file->name);
+    unsigned found = cx_file_read(path, 0, TWIN_LIMIT, &first) == 0 ? FILES_ALIKE : 0;
+    for (int rank = 1; rank < search->wanted->ranks && found != FILES_FIRST_ALONE; rank++) {
+        struct cx_buffer twin = {0};
+        if (!find_twin(search, file, rank, path))
+            found = FILES_FIRST_ALONE;
+        else if (found &&
+                 (cx_file_read(path, 0, TWIN_LIMIT, &twin) < 0 || twin.size != first.size ||
+                  memcmp(cx_buffer_text(&twin), cx_buffer_text(&first), first.size) != 0))
+            found = 0;
+        cx_buffer_free(&twin);
+    }
+    cx_buffer_free(&first);
+    return found;
+}
+
+/* As in a.h5 and a.bz2. */
+static bool is_of_file_type(const struct numbered *file)
+{
+    const char *dot = strrchr(file->name, '.');
+    return dot && file->number > dot + 1 && file->number <= dot + 3 && !file->number[1];
 }
 
 /* Ranks that finish together write the same files. So part1.json without a new part0.json is the
  * work of a rank that has done something else. */
-static unsigned judge_numbers(const struct search *search, const char *directory, const char *name)
+static unsigned judge_file(const struct search *search, const char *directory, const char *name)
 {
+    char path[PATH_MAX];
     unsigned alone = 0;
-    unsigned sets = 0;
-    bool has_first_twin = false;
     struct numbered file = {directory, name, name, 0};
+    if (is_named_as_state(name))
+        return FILES_STATE;
+    if (is_named_as_log(name) || search->wanted->ranks == 1)
+        return 0;
     for (; *(file.number += strcspn(file.number, DIGITS)); file.number += file.size) {
         file.size = (int)strspn(file.number, DIGITS);
         long rank = strtol(file.number, NULL, 10);
-        if (rank >= search->wanted->ranks || search->wanted->ranks == 1)
+        if (rank >= search->wanted->ranks || is_of_file_type(&file))
             continue;
-        if (rank == 0 && is_one_of_a_set(search, &file))
-            sets = FILES_SET;
-        else if (rank > 0 && has_twin(search, &file, 0))
-            has_first_twin = true;
-        else
-            alone |= rank == 0 ? FILES_FIRST_ALONE : FILES_STATE;
+        unsigned found = rank == 0                           ? compare_twins(search, &file)
+                         : find_twin(search, &file, 0, path) ? 0
+                                                             : FILES_STATE;
+        if (found == 0 || found == FILES_ALIKE)
+            return found;
+        alone |= found;
     }
-    return sets || has_first_twin ? sets : alone;
-}
-
-static unsigned judge_file(const struct search *search, const char *directory, const char *name,
-                           const struct stat *status)
-{
-    char path[PATH_MAX];
-    char real[PATH_MAX];
-    if (is_named_as_state(name))
-        return FILES_STATE;
-    unsigned found = judge_numbers(search, directory, name);
-    if (found != FILES_SET)
-        return is_named_as_log(name) ? 0 : found;
-    cx_path(path, "%s/%s", directory, name);
-    bool is_output = realpath(path, real) && path_is_output(real, search->wanted->outputs);
-    return is_output || status->st_size == 0 ? FILES_SET | FILES_RESULTS : FILES_SET;
+    return alone;
 }
 
 /* Appends the directories in one to `below`. */
@@ -139,8 +146,7 @@ static void search_in(struct search *search, const char *directory, bool all_are
         if (S_ISDIR(status.st_mode) && name[0] != '.' && strcmp(name, CX_ATTEMPTS) != 0)
             cx_list_add(below, path);
         if (is_new(search, &status))
-            search->found |=
-                all_are_state ? FILES_STATE : judge_file(search, directory, name, &status);
+            search->found |= all_are_state ? FILES_STATE : judge_file(search, directory, name);
     }
     cx_list_free(&names);
 }

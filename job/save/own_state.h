@@ -7,9 +7,8 @@
 #include "core/release.h"
 
 struct own_state_search {
-    const struct cx_list *places;  /* absolute paths, each of a directory or of a file in one */
-    const struct cx_list *outputs; /* real paths; or NULL */
-    const char *marker;            /* was written at the warning, and so has a file server's time */
+    const struct cx_list *places; /* absolute paths, each of a directory or of a file in one */
+    const char *marker;           /* was written at the warning, and so has a file server's time */
     int ranks;
 };
 

@@ -221,6 +221,13 @@ void cx_decide_failure(const struct cx_facts *facts, struct clustrix_diagnosis *
     enum cx_why cause = find_cause(facts, &failure);
     find_place(facts, &failure);
 
+    /* No command has failed, so the status is clustrix's own. */
+    const char *objection = cx_json_string(facts->record, "reported.objection");
+    if (objection && cause == CX_WHY_APP_ERROR) {
+        cx_conclude(diagnosis, cause, "%.2000s", objection);
+        cx_offer_remedy(facts, diagnosis, NULL);
+        return;
+    }
     cx_cite_logs(facts, diagnosis, failure.lead);
     if (!failure.lead.hit && !cx_json_get(facts->record, "error"))
         cx_cite_last_lines(facts, diagnosis);

@@ -27,15 +27,24 @@ ABANDONED_OUTPUTS = {
     "in_a_nested_script": """echo "sleep 1; (sleep 60; seq 10 >$x) &" >inner\nsh inner""",
     "after_a_script": '(slow 60 <job.sh >notes; seq 10 >"$x") &',
     "by_another_script": """echo "sleep 60; seq 10 >$x" >post\nbash post &""",
+    "opened_later": '$WORK 1 --out="$x" &',
+    "step": """srun sh -c "seq 10 | slow 60 >$x" &\nuntil [ -s "$x" ]; do sleep 0.2; done""",
+}
+# Each is to write into $CLUSTRIX_OUT, by a path that its command does not show.
+OWN_PATHS = {
     "path_of_its_own": 'python3 post.py >post.log 2>&1 &',
     "path_from_a_module": 'export x\npython3 -m tidy &',
     "path_in_a_command": """perl -e 'sleep 60; open F, ">", "$ENV{CLUSTRIX_OUT}/table"' &""",
+    "path_in_its_input": "python3 <post.py &",
+    "path_in_a_here_document": "python3 - <<'END' &\nimport os, time\ntime.sleep(60)\n"
+                               "open(os.environ['CLUSTRIX_OUT'] + '/table', 'w')\nEND",
+    "path_in_its_settings": """echo "{\\"to\\": \\"$x\\"}" >run.json\npython3 run.py run.json &""",
+    "behind_xargs": "echo 1 | xargs python3 post.py &",
+    "by_make": r"printf 'all:\n\tsleep 60\n\tcp Makefile $(CLUSTRIX_OUT)\n' >Makefile; make &",
     "later_program": '(sleep 60; python3 post.py) &',
     "program_in_a_step": 'srun python3 post.py &',
     "busy_with_the_directory": 'python3 busy.py "$CLUSTRIX_OUT" &',
     "busy_step": 'srun python3 busy.py "$CLUSTRIX_OUT" &',
-    "opened_later": '$WORK 1 --out="$x" &',
-    "step": """srun sh -c "seq 10 | slow 60 >$x" &\nuntil [ -s "$x" ]; do sleep 0.2; done""",
 }
 LATE_PROGRAMS = {
     "post.py": """
@@ -50,6 +59,12 @@ LATE_PROGRAMS = {
         from settings import TABLE
         time.sleep(60)
         open(TABLE, "w")
+    """,
+    "run.py": """
+        import json, sys, time
+        path = json.load(open(sys.argv[1]))["to"]
+        time.sleep(60)
+        open(path, "w")
     """,
     "busy.py": "sum(range(10**12))",
     "monitor.py": """
@@ -95,10 +110,19 @@ def test_an_output_behind_a_pipe_is_waited_for(user, name, place):
 
 @pytest.mark.parametrize("name, place", in_all_places(ABANDONED_OUTPUTS, "pipeline"))
 def test_an_output_that_is_still_being_written_is_a_failure(user, name, place):
-    knows_the_file = not ("post.py" in ABANDONED_OUTPUTS[name] or name.startswith("busy")
-                          or name == "path_in_a_command")
-    assert_stopped(submit_writer(user, ABANDONED_OUTPUTS[name], place),
-                   PLACES[place][1] if knows_the_file else "/out")
+    assert_stopped(submit_writer(user, ABANDONED_OUTPUTS[name], place), PLACES[place][1])
+
+
+@pytest.mark.parametrize("name", OWN_PATHS)
+def test_a_program_that_is_still_to_write_an_output_is_a_failure(user, name):
+    assert_stopped(submit_writer(user, OWN_PATHS[name], "out"), "/out")
+
+
+def test_a_relative_path_is_found_in_a_program(user):
+    user.write("late.py", 'import time\ntime.sleep(60)\nopen(f"results/{1}", "w")')
+    job = submit_writer(user, "python3 late.py &", "in_a_listed_directory")
+    assert_stopped(job, "late.py", "results")
+    assert "late.py" in user.clustrix("why", job, status=None).stdout
 
 
 @pytest.mark.parametrize("background", [

@@ -28,7 +28,8 @@ SHARDS = """
 
 @pytest.mark.parametrize("launch, arguments", [
     ("srun", "0 part{0}.json --always"), (MPIRUN, "0 part{0}.json --always"),
-    ("srun", "0 {1}.json"), ("srun", "0 .hidden/{1}"), ("srun", "1 part{0}.json")])
+    ("srun", "0 $CLUSTRIX_OUT/sum.{0} --always"), ("srun", "0 {1}.json"),
+    ("srun", "0 .hidden/{1}"), ("srun", "1 part{0}.json")])
 def test_a_rank_with_a_file_of_its_own_has_saved(user, launch, arguments):
     user.script(SHARDS, "shards")
     user.mkdir(".hidden")
@@ -54,15 +55,29 @@ def test_ranks_that_finish_may_each_write_a_file(user, directory):
     assert_right(job, SUM * 2)
 
 
-@pytest.mark.parametrize("launch, files, options", [
-    (MPIRUN, "each", []), ("srun --mpi=pmix", "each", []),
-    (MPIRUN, "shared", ["--clustrix-checkpoint=*.dump"])])
-def test_an_mpi_program_may_write_its_results(user, launch, files, options):
+def test_ranks_of_which_only_the_first_can_say_so_have_finished(user):
+    user.script("""
+        trap warned=1 USR1
+        echo is ready
+        until [ "$warned" ]; do sleep 1 & wait; done
+        echo $SLURM_PROCID >>"$CLUSTRIX_OUT/all"
+        if [ $SLURM_PROCID = 0 ]; then
+            touch "$CLUSTRIX_DONE"
+        fi
+    """, "rank")
+    job = submit_work(user, 'srun ./rank\nsort "$CLUSTRIX_OUT/all" >"$CLUSTRIX_RESULT"', *TWO_NODES)
+    request_save(job, ranks=2)
+    assert_right(job, "0\n1\n")
+
+
+@pytest.mark.parametrize("launch, files", [
+    (MPIRUN, "each"), ("srun --mpi=pmix", "each"), (MPIRUN, "shared")])
+def test_an_mpi_program_may_write_its_results(user, launch, files):
     flags = user.run("mpicc", "--showme").stdout.split()[1:]
     job = submit_work(user, f"""
         export OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ob1 PMIX_MCA_gds=hash
         {launch} {program("finale", *flags)} {files}
         cat part* >"$CLUSTRIX_RESULT"
-    """, *TWO_NODES, *options)
+    """, *TWO_NODES)
     request_save(job, ranks=2)
     assert_right(job, "0\n1\n")

@@ -51,19 +51,15 @@ static void what_other_ranks_wrote_is_a_save_unless_it_is_their_results(void **s
     } examples[] = {
         {0, 0, false, true},
         {0, FILES_STATE, true, false},
+        {TRAIT_UNITED, FILES_STATE, false, false},
         {0, FILES_FIRST_ALONE, false, false},
-        {TRAIT_MPI, FILES_FIRST_ALONE, false, true},
+        {TRAIT_UNITED, FILES_FIRST_ALONE, false, true},
         {TRAIT_WROTE, 0, false, false},
-        {TRAIT_WROTE, FILES_SET, false, false},
-        {TRAIT_WROTE, FILES_SET | FILES_RESULTS, false, true},
-        {TRAIT_WROTE, FILES_SET | FILES_RESULTS | FILES_STATE, false, false},
-        {TRAIT_WROTE, FILES_SET, true, true},
-        {TRAIT_WROTE | TRAIT_DECLARES, 0, false, false},
-        {TRAIT_WROTE | TRAIT_DECLARES, FILES_SET, false, true},
-        {TRAIT_WROTE | TRAIT_MPI, 0, false, false},
-        {TRAIT_WROTE | TRAIT_MPI, FILES_SET, false, true},
-        {TRAIT_WROTE | TRAIT_MPI, 0, true, true},
-        {TRAIT_WROTE | TRAIT_MPI | TRAIT_DECLARES, 0, false, true},
+        {TRAIT_WROTE, FILES_ALIKE, false, true},
+        {TRAIT_WROTE, FILES_ALIKE | FILES_FIRST_ALONE, false, false},
+        {TRAIT_WROTE, 0, true, true},
+        {TRAIT_WROTE | TRAIT_DECLARES, 0, false, true},
+        {TRAIT_WROTE | TRAIT_UNITED, 0, false, true},
     };
     for (size_t i = 0; i < CX_COUNT(examples); i++) {
         struct tally tally = {EXITED(4), .programs = 1, .traits = examples[i].traits};

@@ -1,4 +1,4 @@
-/* What a program's code does with the directory in the variable OUT. */
+/* What a program's code does with the directory in the variable OUT, and with its ranks. */
 #include "unit.h"
 
 #include "core/source.h"
@@ -36,6 +36,10 @@ static void a_write_is_followed_through_variables(void **state)
         {"my $d = $ENV{OUT}; open my $f, '>', \"$d/x\";", SOURCE_WRITES},
         {"fs.writeFileSync(process.env.OUT + '/x', '1')", SOURCE_WRITES},
         {"x=$OUT/x\nsort rows >\"$x\"", SOURCE_WRITES},
+        {"p = parser();d = env['OUT']\nopen(d, 'w')", SOURCE_WRITES},
+        {"all:\n\tcp x $(OUT)/\n", SOURCE_WRITES},
+        {"cp $OUT/x backup", SOURCE_NAMES},
+        {"while True:\n    open(env['OUT'], 'w')\n    break", SOURCE_WRITES},
         {"shutil.copy('x', env['OUT'])", SOURCE_WRITES},
         {"shutil.copy(join(env['OUT'], 'x'), backup)", SOURCE_NAMES},
         {"du \"$OUT\" >>\"$log\"", SOURCE_NAMES},
@@ -59,11 +63,44 @@ static void a_compiled_program_that_has_the_name_writes(void **state)
     assert_int_equal(use_of(other, sizeof other), SOURCE_IGNORES);
 }
 
+static void one_rank_speaks_where_the_code_says_so(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *code;
+        bool unites;
+    } examples[] = {
+        {"", false},
+        {"if finished:\n    touch(env['CLUSTRIX_DONE'])", false},
+        {"if rank == 0:\n    say()\ntouch(env['CLUSTRIX_DONE'])", false},
+        {"if rank == 0:\n    say()\nelse:\n    touch(env['CLUSTRIX_DONE'])", false},
+        {"if rank == 0:\n    touch(env['CLUSTRIX_DONE'])\nelse:\n    keep()", false},
+        {"if rank == 0:\n    touch(env['CLUSTRIX_DONE'])\n    exit()\ndump(x)", false},
+        {"if rank != 0:\n    keep()\nif rank == 0:\n    touch(env['CLUSTRIX_DONE'])", false},
+        {"n = sizes[rank]\nif i > n:\n    touch(env['CLUSTRIX_DONE'])", false},
+        {"# comm.Barrier()\nprint(rank); touch(env['CLUSTRIX_DONE'])", false},
+        {"if rank == 0:\n\n    if finished:\n        touch(env['CLUSTRIX_DONE'])", true},
+        {"r = int(env['SLURM_PROCID'])\nfile = env['CLUSTRIX_DONE']\nif not r: touch(file)", true},
+        {"[ $SLURM_PROCID = 0 ] && touch \"$CLUSTRIX_DONE\"", true},
+        {"if trainer.is_world_process_zero():\n    touch(env['CLUSTRIX_DONE'])", true},
+        {"total = comm.allreduce(x)\ntouch(env['CLUSTRIX_DONE'])", true},
+    };
+    for (size_t i = 0; i < CX_COUNT(examples); i++) {
+        struct cx_buffer code = {0};
+        cx_buffer_puts(&code, examples[i].code);
+        bool unites = source_unites_ranks(&code);
+        cx_buffer_free(&code);
+        if (unites != examples[i].unites)
+            fail_msg("%s", examples[i].code);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_write_is_followed_through_variables),
         cmocka_unit_test(a_compiled_program_that_has_the_name_writes),
+        cmocka_unit_test(one_rank_speaks_where_the_code_says_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
