@@ -22,13 +22,13 @@ struct program {
     const char *names; /* patterns for fnmatch(), between spaces */
     enum kind kind;
     bool interprets;      /* its first operand is a script, whose name it also goes by */
-    const char *script;   /* the one that it runs unless -f names another; or NULL */
     bool is_work;         /* however soon it fails */
     uint64_t own_signals; /* it catches these for its own ends */
     int save_signal;      /* it saves on this one, whichever the job has chosen; or 0 */
     int saved_status;     /* and then exits with this; or 0 */
     /* Appends the file that it saves to and will resume from, if its arguments name one. */
     void (*find_state)(const struct cx_list *arguments, struct cx_buffer *path);
+    const char *script; /* the one that it runs unless -f names another; or NULL */
 };
 
 /* The row for a file's name. Never NULL: an unknown program is a plain KIND_PROGRAM. */

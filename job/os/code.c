@@ -9,6 +9,7 @@
 
 enum {
     CODE_LIMIT = 32 << 20,
+    SOURCE_LIMIT = 2 << 20,
     MAX_SOURCES = 200, /* beside a script */
 };
 
@@ -84,6 +85,8 @@ void code_read(const char *path, struct cx_buffer *code)
     int sources = 0;
     cx_path_parent(directory, path);
     cx_file_read(path, CX_FILE_FOLLOW, CODE_LIMIT, &own);
+    if (own.size > SOURCE_LIMIT && !source_is_compiled(&own))
+        cx_buffer_free(&own); /* it is data */
     if (own.size > 0 && !source_is_compiled(&own))
         cx_directory_list(directory, &names);
     for (size_t i = 0; i < names.count && sources < MAX_SOURCES; i++) {
@@ -92,7 +95,7 @@ void code_read(const char *path, struct cx_buffer *code)
             continue;
         sources++;
         cx_path(other, "%s/%s", directory, name);
-        if (is_included(&own, name) && cx_file_read(other, CX_FILE_FOLLOW, CODE_LIMIT, code) == 0)
+        if (is_included(&own, name) && cx_file_read(other, CX_FILE_FOLLOW, SOURCE_LIMIT, code) == 0)
             cx_buffer_puts(code, "\n");
     }
     cx_buffer_add(code, cx_buffer_text(&own), own.size);

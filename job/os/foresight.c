@@ -178,7 +178,8 @@ static bool is_busy(pid_t pid)
     cx_proc_read(pid, "schedstat", text, sizeof text);
     strtoll(text, &waited, 10);
     int64_t busy_ms = stat.cpu_ticks * 1000 / ticks + strtoll(waited, NULL, 10) / 1000000;
-    return age_ms >= STARTING_MS && busy_ms * 100 >= age_ms * BUSY_PERCENT;
+    return age_ms >= STARTING_MS && busy_ms * 100 >= age_ms * BUSY_PERCENT &&
+           process_has_thread_in(pid, "RD");
 }
 
 static bool is_computing(const struct tree *tree, int index)

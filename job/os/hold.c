@@ -77,7 +77,7 @@ static void stop_ancestors(struct hold *hold, const struct tree *tree, int index
             continue;
         member_stop(ancestor);
         /* Until the STOP has taken effect, a parent in wait() can still reap a child. */
-        while (cx_monotonic_ms() < give_up_at && !process_is_stopped(ancestor->pid))
+        while (cx_monotonic_ms() < give_up_at && process_has_thread_in(ancestor->pid, "RS"))
             cx_sleep_ms(1);
     }
 }

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -38,20 +39,20 @@ bool process_is_alive(pid_t pid, int64_t start, int *status)
     return !has_ended(&stat);
 }
 
-bool process_is_stopped(pid_t pid)
+bool process_has_thread_in(pid_t pid, const char *states)
 {
     char path[PATH_MAX];
     struct cx_list threads = {0};
-    bool is_stopped = true;
+    bool found = false;
     cx_path(path, CX_HOST_ROOT "/proc/%d/task", (int)pid);
     cx_directory_list(path, &threads);
-    for (size_t i = 0; i < threads.count; i++) {
+    for (size_t i = 0; i < threads.count && !found; i++) {
         struct cx_proc_stat stat;
-        if (cx_proc_stat((pid_t)cx_number(threads.items[i], INT32_MAX), &stat) == 0)
-            is_stopped &= stat.state != 'R' && stat.state != 'S';
+        found = cx_proc_stat((pid_t)cx_number(threads.items[i], INT32_MAX), &stat) == 0 &&
+                strchr(states, stat.state);
     }
     cx_list_free(&threads);
-    return is_stopped;
+    return found;
 }
 
 static void add(struct listing *listing, const struct cx_proc_stat *stat, int parent)

@@ -40,8 +40,8 @@ void tree_visit_own_zombies(void (*visit)(void *data, pid_t pid), void *data);
 /* Whether it still runs. If not, and it is a zombie, sets *status; `status` may be NULL. */
 bool process_is_alive(pid_t pid, int64_t start, int *status);
 
-/* Whether none of its threads can run on. True also if it has ended. */
-bool process_is_stopped(pid_t pid);
+/* Whether one of its threads is in one of these states of proc(5), such as "RS". */
+bool process_has_thread_in(pid_t pid, const char *states);
 
 /* Reads the link /proc/PID/DIRECTORYNAME. */
 bool process_read_link(pid_t pid, const char *directory, const char *name, char target[PATH_MAX]);
