@@ -23,6 +23,8 @@ static const char *const endless[] = {"*while [Tt]rue*", "*while 1*",      "*whi
                                       "*while :*",       "*for*(;;)*",     "*repeat {*",
                                       "*_forever(*",     "*.pause()*",     NULL};
 
+static const char *const ways_out[] = {"*break*", "*return*", "*exit*", NULL};
+
 bool source_line_writes(const char *line)
 {
     return source_line_fits(line, writes);
@@ -56,11 +58,17 @@ static enum source_use use_of_text(const char *text, struct cx_list *names)
 {
     enum source_use use = SOURCE_IGNORES;
     char line[SOURCE_LINE_SIZE];
-    bool loops = false;
-    bool breaks = false;
+    int loop = -1; /* the indentation of a loop that has shown no way out so far */
+    bool is_endless = false;
     for (int indent = 0; source_next_line(&text, line, &indent);) {
-        loops |= source_line_fits(line, endless);
-        breaks |= loops && source_has_word(line, strlen(line), "break");
+        if (line[0] && indent <= loop) {
+            is_endless = true;
+            loop = -1;
+        }
+        if (loop < 0 && source_line_fits(line, endless))
+            loop = indent;
+        if (source_line_fits(line, ways_out))
+            loop = -1;
         if (!source_has_any(line, strlen(line), names))
             continue;
         source_follow(line, names, names);
@@ -69,7 +77,7 @@ static enum source_use use_of_text(const char *text, struct cx_list *names)
         else if (use == SOURCE_IGNORES)
             use = SOURCE_NAMES;
     }
-    return use == SOURCE_WRITES && loops && !breaks ? SOURCE_NAMES : use;
+    return use == SOURCE_WRITES && (is_endless || loop >= 0) ? SOURCE_NAMES : use;
 }
 
 /* One that asks for such a variable was written for the job, and hardly just to watch it. */

@@ -7,20 +7,103 @@ enum {
     MAX_INDENT = 128
 };
 
-static bool waits_for_other_ranks(const char *text, size_t size)
+static const char *const exchanges[] = {"MPI_Reduce",
+                                        "MPI_Allreduce",
+                                        "MPI_Gather",
+                                        "MPI_Gatherv",
+                                        "MPI_Allgather",
+                                        "MPI_Recv",
+                                        "MPI_Irecv",
+                                        "MPI_Sendrecv",
+                                        "mpi_reduce_",
+                                        "mpi_allreduce_",
+                                        "mpi_gather_",
+                                        "mpi_recv_",
+                                        "mpi_reduce_f08_",
+                                        "mpi_allreduce_f08_",
+                                        "PetscFinalize",
+                                        "allreduce(",
+                                        "Allreduce(",
+                                        "all_reduce(",
+                                        "comm.gather(",
+                                        "comm.reduce(",
+                                        "DistributedDataParallel",
+                                        NULL};
+
+/* Ranks that go their own ways may meet there too, at their start. */
+static const char *const meetings[] = {
+    "MPI_Barrier", "MPI_File_open", "mpi_barrier_", "mpi_barrier_f08_", ".barrier(", ".Barrier(",
+    NULL};
+
+static const char *const checkpoints[] = {"CLUSTRIX_CHECKPOINT", NULL};
+
+static const char *const compiled_reads[] = {"read",
+                                             "fread",
+                                             "fgets",
+                                             "getline",
+                                             "fscanf",
+                                             "__isoc99_fscanf",
+                                             "__isoc23_fscanf",
+                                             "access",
+                                             "_gfortran_st_read",
+                                             "for_read_seq",
+                                             "for_read_seq_lis",
+                                             "for_read_seq_fmt",
+                                             "pread",
+                                             "mmap",
+                                             "stat",
+                                             "H5Fopen",
+                                             "nc_open",
+                                             "MPI_File_read",
+                                             "MPI_File_read_at",
+                                             "MPI_File_read_all",
+                                             "MPI_File_read_at_all",
+                                             "libstdc++",
+                                             NULL};
+
+static bool has_one_of(const char *text, size_t size, const char *const *words)
 {
-    static const char *const calls[] = {
-        "MPI_Barrier",      "MPI_Reduce",      "MPI_Allreduce",
-        "MPI_Gather",       "MPI_Gatherv",     "MPI_Allgather",
-        "MPI_Recv",         "MPI_Irecv",       "MPI_Sendrecv",
-        "MPI_File_open",    "mpi_barrier_",    "mpi_reduce_",
-        "mpi_allreduce_",   "mpi_gather_",     "mpi_recv_",
-        "mpi_barrier_f08_", "mpi_reduce_f08_", "mpi_allreduce_f08_",
-        "PetscFinalize",    ".barrier(",       ".Barrier(",
-        "allreduce(",       "Allreduce(",      "all_reduce(",
-        "comm.gather(",     "comm.reduce(",    "DistributedDataParallel"};
-    for (size_t i = 0; i < CX_COUNT(calls); i++)
-        if (source_has_word(text, size, calls[i]))
+    for (; *words; words++)
+        if (source_has_word(text, size, *words))
+            return true;
+    return false;
+}
+
+/* Outside comments. */
+static bool mentions(const struct cx_buffer *code, const char *const *words)
+{
+    const char *text = cx_buffer_text(code);
+    char line[SOURCE_LINE_SIZE];
+    if (source_is_compiled(code))
+        return has_one_of(text, code->size, words);
+    for (int indent = 0; source_next_line(&text, line, &indent);)
+        if (has_one_of(line, strlen(line), words))
+            return true;
+    return false;
+}
+
+/* A program that looks at no file cannot resume. */
+static bool reads_files(const struct cx_buffer *code)
+{
+    static const char *const reads[] = {"*read[(_.lLR ]*",
+                                        "*load*(*",
+                                        "*exists(*",
+                                        "*is*file(*",
+                                        "*listdir(*",
+                                        "*glob(*",
+                                        "*connect(*",
+                                        "*resume*",
+                                        "cat [!>]*",
+                                        "*(cat *",
+                                        "*(<*",
+                                        "*\\[ -[efs] *",
+                                        NULL};
+    const char *text = cx_buffer_text(code);
+    char line[SOURCE_LINE_SIZE];
+    if (source_is_compiled(code))
+        return mentions(code, compiled_reads);
+    for (int indent = 0; source_next_line(&text, line, &indent);)
+        if (source_line_fits(line, reads) || (strstr(line, "open(") && !source_line_writes(line)))
             return true;
     return false;
 }
@@ -89,12 +172,12 @@ static bool only_one_rank_claims(const char *text)
 
 bool source_unites_ranks(const struct cx_buffer *code)
 {
-    const char *text = cx_buffer_text(code);
-    char line[SOURCE_LINE_SIZE];
-    if (source_is_compiled(code))
-        return waits_for_other_ranks(text, code->size);
-    for (int indent = 0; source_next_line(&text, line, &indent);)
-        if (waits_for_other_ranks(line, strlen(line)))
-            return true;
-    return only_one_rank_claims(cx_buffer_text(code));
+    if (mentions(code, exchanges))
+        return true;
+    bool reads = reads_files(code);
+    if (reads && !mentions(code, checkpoints))
+        return false;
+    /* Compiled code does not show who creates the file. But if it cannot resume, nobody saved. */
+    return mentions(code, meetings) ||
+           (source_is_compiled(code) ? !reads : only_one_rank_claims(cx_buffer_text(code)));
 }

@@ -1,5 +1,6 @@
 #include "os/foresight.h"
 
+#include "base/directory.h"
 #include "base/proc.h"
 #include "base/text.h"
 #include "core/programs.h"
@@ -12,6 +13,7 @@
 enum {
     STARTING_MS = 5000, /* a monitor too is busy while it starts */
     BUSY_PERCENT = 30,
+    NAMING_WORDS = 3, /* as in `python3 tool.py monitor` */
     SETTINGS_LIMIT = 1 << 20,
 };
 
@@ -57,12 +59,10 @@ bool foresight_names_new_output(struct foresight *sight, const struct cx_list *w
     return false;
 }
 
-static bool gives_directory(struct foresight *sight, const struct cx_list *arguments)
+static bool is_given_output(struct foresight *sight, const struct cx_list *arguments)
 {
-    struct stat status;
     for (size_t i = 1; i < arguments->count; i++)
-        if (gives_output(sight, arguments->items[i]) && stat(sight->path, &status) == 0 &&
-            S_ISDIR(status.st_mode))
+        if (gives_output(sight, arguments->items[i]))
             return true;
     return false;
 }
@@ -81,6 +81,7 @@ static void weigh(const struct cx_buffer *code, struct cx_list *names, const cha
 
 static enum source_use use_by_name(struct foresight *sight, const struct cx_buffer *code)
 {
+    static const char *const openings[] = {"\"", "'", "=", "= ", ": "};
     enum source_use most = SOURCE_IGNORES;
     char path[PATH_MAX] = "";
     struct cx_list variables = {0};
@@ -98,8 +99,8 @@ static enum source_use use_by_name(struct foresight *sight, const struct cx_buff
         bool is_near = cx_starts_with(output, sight->cwd) && output[strlen(sight->cwd)] == '/';
         const char *name = output + (is_near ? strlen(sight->cwd) + 1 : 0);
         cx_list_add(&names, output);
-        cx_list_printf(&names, "\"%s", name);
-        cx_list_printf(&names, "'%s", name);
+        for (size_t k = 0; k < CX_COUNT(openings); k++)
+            cx_list_printf(&names, "%s%s", openings[k], name);
         cx_list_printf(&names, "%s/", name);
         weigh(code, &names, output, &most, path);
     }
@@ -139,7 +140,7 @@ static enum source_use use_of(struct foresight *sight, const struct cx_buffer *c
     cx_path(path, "%s", sight->path);
     if (foresight_names_output(sight, sight->cwd) || is_configured(sight, arguments))
         cx_list_add(&names, "");
-    else if (gives_directory(sight, arguments))
+    else if (is_given_output(sight, arguments))
         for (size_t i = 0; i < CX_COUNT(argument_lists); i++)
             cx_list_add(&names, argument_lists[i]);
     if (names.count > 0 && most == SOURCE_IGNORES) {
@@ -210,25 +211,58 @@ static enum source_use use_of_process(struct foresight *sight, const struct proc
     return use;
 }
 
+/* One tool may be both the job's program and, in another mode, its monitor. */
+static bool is_called_monitor(const struct cx_list *arguments)
+{
+    static const char *const names[] = {"*monitor*", "mon",         "mon.*", "*watch*", "*serve*",
+                                        "*daemon*",  "*heartbeat*", "hb",    "hb.*",    "status",
+                                        "idle",      "*backup*",    NULL};
+    for (size_t i = 0; i < arguments->count && i < NAMING_WORDS; i++)
+        if (!strchr(arguments->items[i], ' ') &&
+            source_line_fits(cx_path_name(arguments->items[i]), names))
+            return true;
+    return false;
+}
+
+static int stop_at_file(const char *path, const struct stat *status, void *data)
+{
+    (void)path;
+    (void)data;
+    return status && S_ISREG(status->st_mode);
+}
+
+static bool has_any_output(const struct cx_list *outputs)
+{
+    bool found = false;
+    for (size_t i = 0; i < outputs->count && !found; i++)
+        found = cx_tree_walk(outputs->items[i], stop_at_file, NULL) > 0;
+    return found;
+}
+
 enum prospect foresight_judge(struct foresight *sight, const struct tree *tree, int index)
 {
     const struct process *process = &tree->items[index];
-    enum kind kind = kind_of(process);
+    const struct program *program = process->program;
     struct cx_proc_stat stat = {0};
     struct cx_list arguments = {0};
     enum source_use use = SOURCE_IGNORES;
+    bool has_own_code = program->kind == KIND_PROGRAM || program->interprets || program->script;
     cx_proc_arguments(process->pid, &arguments);
-    bool will_write = kind != KIND_CHORE && foresight_names_new_output(sight, &arguments, 1);
-    bool is_own = kind == KIND_SHELL ? sight->judges_shells
-                                     : kind == KIND_PROGRAM || process->program->interprets ||
-                                           process->program->script;
-    if (is_own && !will_write)
+    bool is_monitor = is_called_monitor(&arguments);
+    bool is_told_to =
+        program->kind != KIND_CHORE && foresight_names_new_output(sight, &arguments, 1);
+    if (is_told_to)
+        use = SOURCE_WRITES;
+    else if (program->kind == KIND_SHELL ? sight->judges_shells : has_own_code)
         use = use_of_process(sight, process, &arguments);
     cx_list_free(&arguments);
+    if (use == SOURCE_IGNORES)
+        return PROSPECT_NONE;
     /* A forked worker has all of its parent's code, whatever it is there for. */
     cx_proc_stat(process->pid, &stat);
-    will_write |= use == SOURCE_WRITES && stat.has_run_exec;
-    if (will_write || (use != SOURCE_IGNORES && is_computing(tree, index)))
+    bool will_write = is_told_to || (use == SOURCE_WRITES && stat.has_run_exec);
+    /* If the job has no output at all, then nobody else has done this one's work. */
+    if (!is_monitor && (will_write || !has_any_output(sight->outputs)))
         return PROSPECT_WRITE;
-    return use == SOURCE_IGNORES ? PROSPECT_NONE : PROSPECT_DOUBT;
+    return is_computing(tree, index) ? PROSPECT_WRITE : PROSPECT_DOUBT;
 }

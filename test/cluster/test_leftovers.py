@@ -41,6 +41,8 @@ OWN_PATHS = {
     "path_in_its_settings": """echo "{\\"to\\": \\"$x\\"}" >run.json\npython3 run.py run.json &""",
     "behind_xargs": "echo 1 | xargs python3 post.py &",
     "by_make": r"printf 'all:\n\tsleep 60\n\tcp Makefile $(CLUSTRIX_OUT)\n' >Makefile; make &",
+    "over_an_old_one": 'echo old >"$x"; python3 over.py "$x" &',
+    "by_an_unknown_means": 'python3 table.py &',
     "later_program": '(sleep 60; python3 post.py) &',
     "program_in_a_step": 'srun python3 post.py &',
     "busy_with_the_directory": 'python3 busy.py "$CLUSTRIX_OUT" &',
@@ -65,6 +67,12 @@ LATE_PROGRAMS = {
         path = json.load(open(sys.argv[1]))["to"]
         time.sleep(60)
         open(path, "w")
+    """,
+    "over.py": 'import sys, time\ntime.sleep(60)\nopen(sys.argv[1], "w")',
+    "table.py": """
+        import os, sqlite3, time
+        time.sleep(60)
+        sqlite3.connect(os.environ["CLUSTRIX_OUT"] + "/table").execute("create table t(x)")
     """,
     "busy.py": "sum(range(10**12))",
     "monitor.py": """
@@ -129,9 +137,10 @@ def test_a_relative_path_is_found_in_a_program(user):
     "seq 10 | slow 600 >notes", 'tail -f "$CLUSTRIX_OUT/table"', 'cd "$CLUSTRIX_OUT" && sleep 600',
     "srun sh -c 'seq 10 | slow 600 >notes'", 'while sleep 9; do du "$CLUSTRIX_OUT" >>notes; done',
     '(date >"$CLUSTRIX_OUT/began"; sleep 600; date >notes)', "python3 monitor.py",
-    "python3 busy.py"],
+    "python3 busy.py", "python3 post.py monitor"],
     ids=["writes_another_file", "reads_it", "is_in_its_directory", "is_a_step", "measures_it",
-         "has_written_one", "is_a_program_that_measures_it", "computes"])
+         "has_written_one", "is_a_program_that_measures_it", "computes",
+         "is_a_mode_of_the_program"])
 def test_a_process_that_writes_no_output_is_just_ended(user, background):
     write_programs(user)
     job = submit_work(user, f"""

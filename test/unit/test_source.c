@@ -40,6 +40,8 @@ static void a_write_is_followed_through_variables(void **state)
         {"all:\n\tcp x $(OUT)/\n", SOURCE_WRITES},
         {"cp $OUT/x backup", SOURCE_NAMES},
         {"while True:\n    open(env['OUT'], 'w')\n    break", SOURCE_WRITES},
+        {"def a():\n  while True:\n    if b(): return\nopen(env['OUT'], 'w')", SOURCE_WRITES},
+        {"while True:\n  a()\nopen(env['OUT'], 'w')\nexit()", SOURCE_NAMES},
         {"shutil.copy('x', env['OUT'])", SOURCE_WRITES},
         {"shutil.copy(join(env['OUT'], 'x'), backup)", SOURCE_NAMES},
         {"du \"$OUT\" >>\"$log\"", SOURCE_NAMES},
@@ -77,6 +79,10 @@ static void one_rank_speaks_where_the_code_says_so(void **state)
         {"if rank == 0:\n    touch(env['CLUSTRIX_DONE'])\nelse:\n    keep()", false},
         {"if rank == 0:\n    touch(env['CLUSTRIX_DONE'])\n    exit()\ndump(x)", false},
         {"if rank != 0:\n    keep()\nif rank == 0:\n    touch(env['CLUSTRIX_DONE'])", false},
+        {"n = load(own)\nif rank == 0:\n    touch(env['CLUSTRIX_DONE'])", false},
+        {"n = load(own)\ncomm.Barrier()\ntouch(env['CLUSTRIX_DONE'])", false},
+        {"comm.Barrier()\ntouch(env['CLUSTRIX_DONE'])", true},
+        {"load(env['CLUSTRIX_CHECKPOINT'])\nif rank == 0: touch(env['CLUSTRIX_DONE'])", true},
         {"n = sizes[rank]\nif i > n:\n    touch(env['CLUSTRIX_DONE'])", false},
         {"# comm.Barrier()\nprint(rank); touch(env['CLUSTRIX_DONE'])", false},
         {"if rank == 0:\n\n    if finished:\n        touch(env['CLUSTRIX_DONE'])", true},
@@ -95,12 +101,25 @@ static void one_rank_speaks_where_the_code_says_so(void **state)
     }
 }
 
+static void a_compiled_program_that_cannot_resume_has_not_saved(void **state)
+{
+    (void)state;
+    struct cx_buffer code = {0};
+    static const char writes[] = "ELF\0fopen\0fprintf\0is ready";
+    cx_buffer_add(&code, writes, sizeof writes);
+    assert_true(source_unites_ranks(&code));
+    cx_buffer_add(&code, "fgets", sizeof "fgets");
+    assert_false(source_unites_ranks(&code));
+    cx_buffer_free(&code);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_write_is_followed_through_variables),
         cmocka_unit_test(a_compiled_program_that_has_the_name_writes),
         cmocka_unit_test(one_rank_speaks_where_the_code_says_so),
+        cmocka_unit_test(a_compiled_program_that_cannot_resume_has_not_saved),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
