@@ -55,15 +55,19 @@ void traits_note(struct hold *hold, struct member *member, const struct process 
     cx_list_free(&variables);
 }
 
-/* The kernel does not count what is written there. */
+/* The kernel does not count what is written there. A compiled program has the path of the directory
+ * that it was built in, which says nothing. */
 static bool names_memory(const struct cx_buffer *code)
 {
     static const char *const directories[] = {"/tmp/", "/dev/shm/"};
     struct statfs system;
-    for (size_t i = 0; i < CX_COUNT(directories); i++)
-        if (source_has_word(cx_buffer_text(code), code->size, directories[i]) &&
-            statfs(directories[i], &system) == 0 && system.f_type == TMPFS_MAGIC)
+    for (size_t i = 0; i < CX_COUNT(directories) && !source_is_compiled(code); i++) {
+        const char *text = cx_buffer_text(code);
+        const char *found = strstr(text, directories[i]);
+        bool starts_path = found && found > text && strchr("\"'=> ", found[-1]);
+        if (starts_path && statfs(directories[i], &system) == 0 && system.f_type == TMPFS_MAGIC)
             return true;
+    }
     return false;
 }
 

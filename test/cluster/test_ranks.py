@@ -38,6 +38,13 @@ def test_a_rank_with_a_file_of_its_own_has_saved(user, launch, arguments):
     assert_right(job, "10\n10\n", restarts=1)
 
 
+def test_a_file_in_memory_may_be_a_save(user):
+    user.script(SHARDS.replace("sys.argv[2]", f'"/tmp/{user.dir.name}-{{1}}"'), "shards")
+    job = submit_work(user, 'srun ./shards 0 >"$CLUSTRIX_RESULT"', *TWO_NODES)
+    request_save(job, ranks=2)
+    assert_right(job, "10\n10\n", restarts=1)
+
+
 @pytest.mark.parametrize("launch", ["srun", MPIRUN])
 def test_rank_0_speaks_for_ranks_of_which_none_saved(user, launch):
     job = submit_work(user, f'{launch} $WORK 1 --done=0 >"$CLUSTRIX_RESULT"', *TWO_NODES)

@@ -6,6 +6,7 @@
 #include "core/shell/script.h"
 #include "core/shell/sequel.h"
 #include "core/shell/syntax.h"
+#include "core/source.h"
 
 #include <signal.h>
 
@@ -44,9 +45,17 @@ static void try_sequel(const char *text)
 {
     struct sequel sequel;
     struct cx_list words = {.items = (char *[]){"sim", NULL}, .count = 1};
-    sequel_read(&sequel, text, (struct wanted){.words = &words}, getenv);
+    struct syntax parsed;
+    syntax_parse(&parsed, text);
+    sequel_read(&sequel, &parsed, (struct wanted){.words = &words}, getenv);
     REQUIRE(sequel.scope != SEQUEL_UNKNOWN || sequel.written.count == 0);
     sequel_free(&sequel);
+    syntax_free(&parsed);
+    struct cx_buffer code = {0};
+    cx_buffer_puts(&code, text);
+    source_use_of(&code, &words);
+    source_unites_ranks(&code);
+    cx_buffer_free(&code);
 }
 
 static void try_report(const char *lines)

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 TOP = Path(__file__).resolve().parents[2]
-CORE = ["batch", "batch_end", "batch_term", "batch_warning", "ending", "parts", "reports",
-        "schedule", "task"]
+CORE = ["batch", "batch_end", "batch_term", "batch_warning", "ending", "parts", "release",
+        "reports", "schedule", "task"]
 SOURCES = [*sorted((TOP / "test/simulator").glob("*.c")),
            *(TOP / f"job/core/{name}.c" for name in CORE),
            TOP / "job/record/outcome.c", TOP / "lib/format/marks.c",
@@ -21,8 +21,8 @@ class Fault(NamedTuple):
 
 FAULTS = {
     "done_speaks_for_all": Fault(
-        "no success while any part is unknown or saved", "job/core/ending.c",
-        "if (warned - passers == 1 && alone)", "if (alone || warned > 1)"),
+        "no success while any part is unknown or saved", "job/core/release.c",
+        "if (speakers == 1 && alone)", "if (alone || warned > 1)"),
     "unknown_is_exited": Fault(
         "no success while any part is unknown or saved", "job/core/parts.c",
         "if (end->status < 0)", "if (end->status < 0) return PART_EXITED; if (0)"),
