@@ -7,33 +7,35 @@ enum {
     MAX_INDENT = 128
 };
 
-static const char *const exchanges[] = {"MPI_Reduce",
-                                        "MPI_Allreduce",
-                                        "MPI_Gather",
-                                        "MPI_Gatherv",
-                                        "MPI_Allgather",
-                                        "MPI_Recv",
-                                        "MPI_Irecv",
-                                        "MPI_Sendrecv",
-                                        "mpi_reduce_",
-                                        "mpi_allreduce_",
-                                        "mpi_gather_",
-                                        "mpi_recv_",
-                                        "mpi_reduce_f08_",
-                                        "mpi_allreduce_f08_",
-                                        "PetscFinalize",
-                                        "allreduce(",
-                                        "Allreduce(",
-                                        "all_reduce(",
-                                        "comm.gather(",
-                                        "comm.reduce(",
-                                        "DistributedDataParallel",
-                                        NULL};
-
-/* Ranks that go their own ways may meet there too, at their start. */
-static const char *const meetings[] = {
-    "MPI_Barrier", "MPI_File_open", "mpi_barrier_", "mpi_barrier_f08_", ".barrier(", ".Barrier(",
-    NULL};
+/* Ranks that go their own ways make these calls too, at their start or end. */
+static const char *const meetings[] = {"MPI_Reduce",
+                                       "MPI_Allreduce",
+                                       "MPI_Gather",
+                                       "MPI_Gatherv",
+                                       "MPI_Allgather",
+                                       "MPI_Recv",
+                                       "MPI_Irecv",
+                                       "MPI_Sendrecv",
+                                       "mpi_reduce_",
+                                       "mpi_allreduce_",
+                                       "mpi_gather_",
+                                       "mpi_recv_",
+                                       "mpi_reduce_f08_",
+                                       "mpi_allreduce_f08_",
+                                       "PetscFinalize",
+                                       "allreduce(",
+                                       "Allreduce(",
+                                       "all_reduce(",
+                                       "comm.gather(",
+                                       "comm.reduce(",
+                                       "DistributedDataParallel",
+                                       "MPI_Barrier",
+                                       "MPI_File_open",
+                                       "mpi_barrier_",
+                                       "mpi_barrier_f08_",
+                                       ".barrier(",
+                                       ".Barrier(",
+                                       NULL};
 
 static const char *const checkpoints[] = {"CLUSTRIX_CHECKPOINT", NULL};
 
@@ -172,8 +174,6 @@ static bool only_one_rank_claims(const char *text)
 
 bool source_unites_ranks(const struct cx_buffer *code)
 {
-    if (mentions(code, exchanges))
-        return true;
     bool reads = reads_files(code);
     if (reads && !mentions(code, checkpoints))
         return false;

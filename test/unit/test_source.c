@@ -83,6 +83,7 @@ static void one_rank_speaks_where_the_code_says_so(void **state)
         {"n = load(own)\ncomm.Barrier()\ntouch(env['CLUSTRIX_DONE'])", false},
         {"comm.Barrier()\ntouch(env['CLUSTRIX_DONE'])", true},
         {"load(env['CLUSTRIX_CHECKPOINT'])\nif rank == 0: touch(env['CLUSTRIX_DONE'])", true},
+        {"n = load(own)\ncomm.allreduce(n)\ntouch(env['CLUSTRIX_DONE'])", false},
         {"n = sizes[rank]\nif i > n:\n    touch(env['CLUSTRIX_DONE'])", false},
         {"# comm.Barrier()\nprint(rank); touch(env['CLUSTRIX_DONE'])", false},
         {"if rank == 0:\n\n    if finished:\n        touch(env['CLUSTRIX_DONE'])", true},
