@@ -13,8 +13,7 @@
 #define EVERYTHING                                                                                 \
     (USER_SIGNALS | SIGNAL_BIT(SIGALRM) | SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGXFSZ))
 
-/* NULL if the option is absent, and "" if it has no value. */
-static const char *option_value(const struct cx_list *arguments, const char *option)
+const char *program_option(const struct cx_list *arguments, const char *option)
 {
     for (size_t i = 1; i < arguments->count; i++) {
         const char *next = arguments->items[i + 1];
@@ -27,11 +26,11 @@ static const char *option_value(const struct cx_list *arguments, const char *opt
 /* Without -cpi, mdrun starts afresh whatever it has saved. */
 static void find_gromacs_state(const struct cx_list *arguments, struct cx_buffer *path)
 {
-    const char *name = option_value(arguments, "-cpi");
+    const char *name = program_option(arguments, "-cpi");
     if (!name)
         return;
     if (!name[0])
-        name = option_value(arguments, "-deffnm");
+        name = program_option(arguments, "-deffnm");
     if (!name)
         name = "state";
     cx_buffer_puts(path, name);

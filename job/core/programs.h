@@ -37,6 +37,9 @@ const struct program *program_named(const char *name);
 /* The row for a process whose names are filled in. */
 const struct program *program_of(const struct process *process);
 
+/* An option's value: NULL if the option is absent, and "" if it has none. */
+const char *program_option(const struct cx_list *arguments, const char *option);
+
 /* An interpreter's first argument that is no option: its script, module or command; or NULL. */
 const char *program_operand(const struct cx_list *arguments, bool *is_command);
 

@@ -6,8 +6,8 @@ static bool ranks_may_have_saved(const struct tally *tally, const struct claims 
 {
     if (claims->declared || tally->traits & (TRAIT_DECLARES | TRAIT_UNITED))
         return false;
-    return claims->files & FILES_FIRST_ALONE ||
-           (tally->traits & TRAIT_WROTE && !(claims->files & FILES_ALIKE));
+    bool wrote = tally->traits & TRAIT_WROTE || claims->files & FILES_UNCOUNTED;
+    return claims->files & FILES_FIRST_ALONE || (wrote && !(claims->files & FILES_ALIKE));
 }
 
 enum release release_judge(const struct tally *tally, const struct claims *claims, bool alone)

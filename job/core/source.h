@@ -41,8 +41,8 @@ enum source_use {
  * stands for any path. */
 enum source_use source_use_of(const struct cx_buffer *code, const struct cx_list *names);
 
-/* source_ranks.c: whether one rank creates $CLUSTRIX_DONE for all. That is so where its ranks wait
- * for each other, or only the first comes to that line, unless they may have saves of their own. */
+/* source_ranks.c: whether one rank creates $CLUSTRIX_DONE for all. That is so where only the first
+ * comes to that line, unless the others may have saves of their own. */
 bool source_unites_ranks(const struct cx_buffer *code);
 
 #endif

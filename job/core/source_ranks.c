@@ -37,7 +37,7 @@ static const char *const meetings[] = {"MPI_Reduce",
                                        ".Barrier(",
                                        NULL};
 
-static const char *const checkpoints[] = {"CLUSTRIX_CHECKPOINT", NULL};
+static const char *const checkpoints[] = {"CLUSTRIX_CHECKPOINT", "CLUSTRIX_RESUME", NULL};
 
 static const char *const compiled_reads[] = {"read",
                                              "fread",
@@ -85,7 +85,7 @@ static bool mentions(const struct cx_buffer *code, const char *const *words)
 }
 
 /* A program that looks at no file cannot resume. */
-static bool reads_files(const struct cx_buffer *code)
+static bool reads_file(const char *line)
 {
     static const char *const reads[] = {"*read[(_.lLR ]*",
                                         "*load*(*",
@@ -100,14 +100,7 @@ static bool reads_files(const struct cx_buffer *code)
                                         "*(<*",
                                         "*\\[ -[efs] *",
                                         NULL};
-    const char *text = cx_buffer_text(code);
-    char line[SOURCE_LINE_SIZE];
-    if (source_is_compiled(code))
-        return mentions(code, compiled_reads);
-    for (int indent = 0; source_next_line(&text, line, &indent);)
-        if (source_line_fits(line, reads) || (strstr(line, "open(") && !source_line_writes(line)))
-            return true;
-    return false;
+    return source_line_fits(line, reads) || (strstr(line, "open(") && !source_line_writes(line));
 }
 
 static bool asks_for_first(const char *line, const struct cx_list *ranks)
@@ -136,8 +129,25 @@ static struct cx_list list_of(const char *const *words)
     return list;
 }
 
+/* Whether a line has one of the names, other than to give it a further one. */
+static bool uses(const char *line, struct cx_list *names)
+{
+    size_t known = names->count;
+    source_follow(line, names, names);
+    return names->count == known && source_has_any(line, strlen(line), names);
+}
+
+/* What the lines of a source do. "All" is a line under no condition on the rank. */
+struct roles {
+    bool first_claims; /* creates $CLUSTRIX_DONE */
+    bool all_claim;
+    bool all_use_checkpoint;
+    bool some_read;
+    bool some_part_ways;
+};
+
 /* A block is known by its indentation. */
-static bool only_one_rank_claims(const char *text)
+static struct roles read_roles(const char *text)
 {
     static const char *const givers[] = {
         "rank",     "RANK",     "SLURM_PROCID", "OMPI_COMM_WORLD_RANK",
@@ -148,36 +158,38 @@ static bool only_one_rank_claims(const char *text)
     struct cx_list origins = list_of(givers);
     struct cx_list ranks = list_of(givers);
     struct cx_list done = list_of(files);
+    struct cx_list saves = list_of(checkpoints);
+    struct roles roles = {0};
     char line[SOURCE_LINE_SIZE];
     int guard = MAX_INDENT; /* of the outermost condition on the rank around this line */
-    bool has_claimed = false;
-    bool is_refuted = false;
-    for (int indent = 0; !is_refuted && source_next_line(&text, line, &indent);) {
-        size_t names = done.count;
+    for (int indent = 0; source_next_line(&text, line, &indent);) {
         if (line[0] && indent <= guard)
             guard = MAX_INDENT;
         bool is_guarded = guard < MAX_INDENT || asks_for_first(line, &ranks);
         if (is_guarded && guard == MAX_INDENT && source_line_fits(line, conditions))
             guard = indent;
         source_follow(line, &origins, &ranks);
-        source_follow(line, &done, &done);
-        bool claims = done.count == names && source_has_any(line, strlen(line), &done);
-        is_refuted =
-            (claims && !is_guarded) || parts_ways(line, &ranks, has_claimed && !is_guarded);
-        has_claimed |= claims;
+        bool claims = uses(line, &done);
+        roles.some_part_ways |= parts_ways(line, &ranks, roles.first_claims && !is_guarded);
+        roles.first_claims |= claims && is_guarded;
+        roles.all_claim |= claims && !is_guarded;
+        roles.all_use_checkpoint |= uses(line, &saves) && !is_guarded;
+        roles.some_read |= reads_file(line);
     }
     cx_list_free(&origins);
     cx_list_free(&ranks);
     cx_list_free(&done);
-    return has_claimed && !is_refuted;
+    cx_list_free(&saves);
+    return roles;
 }
 
 bool source_unites_ranks(const struct cx_buffer *code)
 {
-    bool reads = reads_files(code);
-    if (reads && !mentions(code, checkpoints))
-        return false;
+    bool meet = mentions(code, meetings);
     /* Compiled code does not show who creates the file. But if it cannot resume, nobody saved. */
-    return mentions(code, meetings) ||
-           (source_is_compiled(code) ? !reads : only_one_rank_claims(cx_buffer_text(code)));
+    if (source_is_compiled(code))
+        return !mentions(code, compiled_reads) || (meet && mentions(code, checkpoints));
+    struct roles roles = read_roles(cx_buffer_text(code));
+    return roles.first_claims && !roles.all_claim && (meet || !roles.some_part_ways) &&
+           (!roles.some_read || roles.all_use_checkpoint);
 }

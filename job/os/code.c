@@ -13,20 +13,13 @@ enum {
     MAX_SOURCES = 200, /* beside a script */
 };
 
-static const char *value_of(const struct cx_list *arguments, const char *option)
-{
-    for (size_t i = 1; i + 1 < arguments->count; i++)
-        if (strcmp(arguments->items[i], option) == 0)
-            return arguments->items[i + 1];
-    return NULL;
-}
-
 /* R has its script in --file=, and an option of Python or Julia may have a value. */
 static const char *find_script(const struct process *process, const struct cx_list *arguments)
 {
     bool is_command = false;
+    const char *file = program_option(arguments, "-f");
     if (process->program->script)
-        return value_of(arguments, "-f") ? value_of(arguments, "-f") : process->program->script;
+        return file ? file : process->program->script;
     for (size_t i = 1; i < arguments->count; i++) {
         const char *equals = strchr(arguments->items[i], '=');
         if (source_is_named(arguments->items[i]))
@@ -41,9 +34,10 @@ void code_find(const struct process *process, const struct cx_list *arguments, c
     char found[PATH_MAX];
     bool is_command = false;
     const char *operand = program_operand(arguments, &is_command);
-    const char *module = value_of(arguments, "-m");
+    const char *module = program_option(arguments, "-m");
     const char *script = find_script(process, arguments);
-    is_command |= operand && operand == value_of(arguments, "-e") && kind_of(process) != KIND_SHELL;
+    is_command |=
+        operand && operand == program_option(arguments, "-e") && kind_of(process) != KIND_SHELL;
     path[0] = '\0';
     if (!program_runs_source(process->program) && !process->program->script) {
         if (process_read_link(process->pid, "", "exe", found))

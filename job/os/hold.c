@@ -207,6 +207,8 @@ struct plan hold_begin(struct hold *hold, enum trap_fallback fallback)
 {
     hold->stage = HOLD_SAVING;
     hold->new_files = 0;
+    hold->new_scratch_files = 0;
+    clock_gettime(CLOCK_REALTIME_COARSE, &hold->began); /* by which files are dated */
     hold->orphan_blocks_before = hold->children->orphan_blocks;
     hold->orphans_before = hold->children->failed_orphans;
     /* A shell can start its next command between our look and our STOP, so look again. */

@@ -25,6 +25,8 @@ struct hold {
     ino_t *pipes; /* those whose readers have work to finish when they run dry; sorted */
     size_t pipe_count;
     unsigned new_files; /* see core/release.h */
+    unsigned new_scratch_files;
+    struct timespec began;
     int64_t orphan_blocks_before;
     struct {
         char path[PATH_MAX]; /* these two are from code_find() */
@@ -71,7 +73,8 @@ void hold_note_command(struct hold *hold, const struct cx_list *words);
 unsigned hold_search_files(struct hold *hold, const char *attempt_dir, int ranks,
                            const struct cx_list *outputs);
 
-/* traits.c: the first comes before the signal. The second gives bits of enum trait. */
+/* traits.c: the first comes before the signal. The second gives bits of enum trait. It looks at
+ * files only once, so ask when the parts and their writers have ended. */
 void traits_note(struct hold *hold, struct member *member, const struct process *process);
 unsigned traits_of(struct hold *hold, const struct member *member);
 

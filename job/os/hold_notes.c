@@ -117,12 +117,15 @@ unsigned hold_search_files(struct hold *hold, const char *attempt_dir, int ranks
                            const struct cx_list *outputs)
 {
     char marker[PATH_MAX];
+    struct stat warned = {0};
     if (hold->new_files)
         return hold->new_files;
     cx_mark_path(marker, attempt_dir, CX_MARK_WARNED);
+    stat(marker, &warned);
     /* $CLUSTRIX_RESULT, which comes first, lies among the marks. */
     for (size_t i = 1; outputs && i < outputs->count; i++)
         add_place(hold, outputs->items[i]);
-    hold->new_files = own_state_search(&(struct own_state_search){&hold->places, marker, ranks});
+    hold->new_files =
+        own_state_search(&(struct own_state_search){&hold->places, warned.st_mtim, ranks});
     return hold->new_files;
 }

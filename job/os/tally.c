@@ -137,12 +137,9 @@ int hold_tally(struct hold *hold, struct tally *tally)
     /* In this order, no part can be seen to have ended while its children are missed. */
     members_update(members);
     *tally = (struct tally){0};
-    for (int i = 0; i < members->count; i++) {
+    for (int i = 0; i < members->count; i++)
         if (launcher_of(members, i) == i)
             tally_program(hold, i, tally);
-        if (is_part(hold, &members->items[i]))
-            tally->traits |= traits_of(hold, &members->items[i]);
-    }
     int result = hold_scan(hold, &tree);
     /* An orphan that has come and gone since the warning may have been forked to write the save. */
     if (hold->stage == HOLD_SAVING && hold->children->failed_orphans > hold->orphans_before)
@@ -157,6 +154,10 @@ int hold_tally(struct hold *hold, struct tally *tally)
         bool is_settled = all_have_ended(members);
         tally->rests[is_settled ? final_rest(hold) : REST_WRITING]++;
     }
+    bool is_quiet = tally->parts[PART_SAVING] == 0 && tally->rests[REST_WRITING] == 0;
+    for (int i = 0; i < members->count && is_quiet; i++)
+        if (is_part(hold, &members->items[i]))
+            tally->traits |= traits_of(hold, &members->items[i]);
     tree_free(&tree);
     return result;
 }

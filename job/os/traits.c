@@ -4,11 +4,10 @@
 #include "base/proc.h"
 #include "format/fields.h"
 #include "os/code.h"
+#include "save/own_state.h"
 
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/vfs.h>
 
 enum {
     BLOCK_SIZE = 512
@@ -26,14 +25,13 @@ static int64_t read_rank(const struct cx_list *variables)
     return rank;
 }
 
-static void note_program(struct hold *hold, const struct process *process,
-                         const struct cx_list *variables)
+static void note_program(struct hold *hold, const struct process *process)
 {
     struct cx_list arguments = {0};
     cx_proc_arguments(process->pid, &arguments);
     code_find(process, &arguments, hold->ranks.path, &hold->ranks.code);
     hold->ranks.is_unread = true;
-    bool declares = process->listens || cx_fields_get(variables, "CLUSTRIX_RESUME");
+    bool declares = process->listens;
     for (size_t i = 1; i < arguments.count; i++)
         declares |= strstr(arguments.items[i], hold->files.save) != NULL;
     hold->ranks.traits = declares ? TRAIT_DECLARES : 0;
@@ -51,30 +49,23 @@ void traits_note(struct hold *hold, struct member *member, const struct process 
     member->blocks_before = (int64_t)(cx_proc_field(text, "write_bytes:", 10) / BLOCK_SIZE);
     /* One rank stands for all, since they are of one program. */
     if (rank == 1 && !hold->ranks.is_unread)
-        note_program(hold, process, &variables);
+        note_program(hold, process);
     cx_list_free(&variables);
 }
 
-/* The kernel does not count what is written there. A compiled program has the path of the directory
- * that it was built in, which says nothing. */
-static bool names_memory(const struct cx_buffer *code)
+/* Where the kernel does not count, any new file of the user's may be this rank's. */
+static bool may_have_written(struct hold *hold, const struct member *member)
 {
-    static const char *const directories[] = {"/tmp/", "/dev/shm/"};
-    struct statfs system;
-    for (size_t i = 0; i < CX_COUNT(directories) && !source_is_compiled(code); i++) {
-        const char *text = cx_buffer_text(code);
-        const char *found = strstr(text, directories[i]);
-        bool starts_path = found && found > text && strchr("\"'=> ", found[-1]);
-        if (starts_path && statfs(directories[i], &system) == 0 && system.f_type == TMPFS_MAGIC)
-            return true;
-    }
-    return false;
+    if (member->blocks < 0 || member->blocks > member->blocks_before ||
+        hold->children->orphan_blocks > hold->orphan_blocks_before)
+        return true;
+    if (!hold->new_scratch_files)
+        hold->new_scratch_files = own_state_search_scratch(hold->began);
+    return hold->new_scratch_files & (FILES_STATE | FILES_UNCOUNTED);
 }
 
 unsigned traits_of(struct hold *hold, const struct member *member)
 {
-    bool orphans_wrote = hold->children->orphan_blocks > hold->orphan_blocks_before;
-    bool wrote = member->blocks < 0 || member->blocks > member->blocks_before || orphans_wrote;
     if (!member->ended || !member->is_later_rank)
         return 0;
     /* Only now, since reading a large program would have delayed the warning. */
@@ -82,9 +73,8 @@ unsigned traits_of(struct hold *hold, const struct member *member)
         struct cx_buffer *code = &hold->ranks.code;
         code_read(hold->ranks.path, code);
         hold->ranks.traits |= source_unites_ranks(code) ? TRAIT_UNITED : 0;
-        hold->ranks.traits |= names_memory(code) ? TRAIT_WROTE : 0;
         hold->ranks.is_unread = false;
         cx_buffer_free(code);
     }
-    return hold->ranks.traits | (wrote ? TRAIT_WROTE : 0);
+    return hold->ranks.traits | (may_have_written(hold, member) ? TRAIT_WROTE : 0);
 }

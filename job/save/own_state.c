@@ -2,11 +2,14 @@
 
 #include "base/directory.h"
 #include "base/duration.h"
+#include "core/source.h"
 #include "format/workdir.h"
 
 #include <fnmatch.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define DIGITS "0123456789"
@@ -16,11 +19,11 @@ enum {
     NEAR_DEPTH = 2,
     TWIN_LIMIT = 1 << 20,
     SEARCH_MS = 2000, /* the nearest files come first */
+    LUSTRE_MAGIC = 0x0BD00BD0,
 };
 
 struct search {
     const struct own_state_search *wanted;
-    struct timespec since;
     int64_t give_up_at;
     unsigned found;
 };
@@ -49,12 +52,34 @@ static bool is_named_as_log(const char *name)
     return fnmatch("*.out", name, 0) == 0 || fnmatch("*.err", name, 0) == 0 || strstr(name, "log");
 }
 
+/* The marks, other jobs' work directories, and what MPI keeps for itself. */
+static bool is_no_concern(const char *name)
+{
+    static const char *const patterns[] = {CX_ATTEMPTS, "ompi.*", "*pmix*", "*_segment.*", NULL};
+    return source_line_fits(name, patterns);
+}
+
+/* Whether the kernel adds what a process writes there to its write_bytes. It does not for tmpfs,
+ * nor for a file system with a cache of its own, such as GPFS. */
+static bool counts_writes(const char *directory)
+{
+    static const uint32_t counting[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                        NFS_SUPER_MAGIC, LUSTRE_MAGIC};
+    struct statfs system = {0};
+    statfs(directory, &system);
+    for (size_t i = 0; i < CX_COUNT(counting); i++)
+        if ((uint32_t)system.f_type == counting[i])
+            return true;
+    return false;
+}
+
 static bool is_new(const struct search *search, const struct stat *status)
 {
     const struct timespec *time = &status->st_mtim;
+    const struct timespec *since = &search->wanted->since;
     return S_ISREG(status->st_mode) && status->st_uid == getuid() &&
-           (time->tv_sec > search->since.tv_sec ||
-            (time->tv_sec == search->since.tv_sec && time->tv_nsec >= search->since.tv_nsec));
+           (time->tv_sec > since->tv_sec ||
+            (time->tv_sec == since->tv_sec && time->tv_nsec >= since->tv_nsec));
 }
 
 static bool goes_on(const struct search *search)
@@ -140,13 +165,16 @@ static void search_in(struct search *search, const char *directory, bool all_are
         char path[PATH_MAX];
         struct stat status;
         const char *name = names.items[i];
-        if (cx_path(path, "%s/%s", directory, name) < 0 || lstat(path, &status) < 0)
+        if (is_no_concern(name) || cx_path(path, "%s/%s", directory, name) < 0 ||
+            lstat(path, &status) < 0)
             continue;
-        /* Other jobs' work directories are no concern of this one, nor are the marks. */
-        if (S_ISDIR(status.st_mode) && name[0] != '.' && strcmp(name, CX_ATTEMPTS) != 0)
+        if (S_ISDIR(status.st_mode) && name[0] != '.')
             cx_list_add(below, path);
-        if (is_new(search, &status))
-            search->found |= all_are_state ? FILES_STATE : judge_file(search, directory, name);
+        if (!is_new(search, &status))
+            continue;
+        search->found |= all_are_state ? FILES_STATE : judge_file(search, directory, name);
+        if (status.st_size > 0 && !is_named_as_log(name) && !counts_writes(directory))
+            search->found |= FILES_UNCOUNTED;
     }
     cx_list_free(&names);
 }
@@ -167,10 +195,8 @@ static void add_places(const struct cx_list *places, struct cx_list *directories
 
 unsigned own_state_search(const struct own_state_search *wanted)
 {
-    struct stat warned = {0};
     struct cx_list level = {0};
-    stat(wanted->marker, &warned);
-    struct search search = {wanted, warned.st_mtim, cx_monotonic_ms() + SEARCH_MS, FILES_SEARCHED};
+    struct search search = {wanted, cx_monotonic_ms() + SEARCH_MS, FILES_SEARCHED};
     add_places(wanted->places, &level);
     for (int depth = 0; depth < MAX_DEPTH && goes_on(&search); depth++) {
         struct cx_list below = {0};
@@ -185,4 +211,16 @@ unsigned own_state_search(const struct own_state_search *wanted)
     }
     cx_list_free(&level);
     return search.found;
+}
+
+unsigned own_state_search_scratch(struct timespec since)
+{
+    const char *const directories[] = {"/tmp", "/dev/shm", getenv("TMPDIR")};
+    struct cx_list places = {0};
+    for (size_t i = 0; i < CX_COUNT(directories); i++)
+        if (directories[i] && access(directories[i], W_OK) == 0 && !counts_writes(directories[i]))
+            cx_list_add(&places, directories[i]);
+    unsigned found = own_state_search(&(struct own_state_search){&places, since, 1});
+    cx_list_free(&places);
+    return found;
 }

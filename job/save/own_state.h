@@ -8,12 +8,15 @@
 
 struct own_state_search {
     const struct cx_list *places; /* absolute paths, each of a directory or of a file in one */
-    const char *marker;           /* was written at the warning, and so has a file server's time */
+    struct timespec since;        /* the warning, by the clock of those directories' server */
     int ranks;
 };
 
-/* What kinds of file in or below those directories are as new as the marker, as bits of enum
- * new_files. If there is no time to see the nearest files, they count as FILES_STATE. */
+/* What kinds of new file are in or below those directories, as bits of enum new_files. If there is
+ * no time to see the nearest files, they count as FILES_STATE. */
 unsigned own_state_search(const struct own_state_search *wanted);
+
+/* The same for those of the node's temporary directories where writes are not counted. */
+unsigned own_state_search_scratch(struct timespec since);
 
 #endif

@@ -38,9 +38,26 @@ def test_a_rank_with_a_file_of_its_own_has_saved(user, launch, arguments):
     assert_right(job, "10\n10\n", restarts=1)
 
 
-def test_a_file_in_memory_may_be_a_save(user):
-    user.script(SHARDS.replace("sys.argv[2]", f'"/tmp/{user.dir.name}-{{1}}"'), "shards")
-    job = submit_work(user, 'srun ./shards 0 >"$CLUSTRIX_RESULT"', *TWO_NODES)
+@pytest.mark.parametrize("launch, place", [("srun", "/tmp"), (MPIRUN, "/dev/shm"), ("srun", None)])
+def test_a_save_is_seen_where_the_kernel_counts_no_writes(user, launch, place):
+    """No argument and no line of the program has the path. None is a shared disk in memory."""
+    user.write("settings", f"{place or '.'}/{user.dir.name}-{{1}}")
+    shards = SHARDS.replace("sys.argv[2]", f'open("{user.dir}/settings").read()')
+    job = submit_work(user, f"""
+        cd {"." if place else user.small_disk()}
+        {launch} {user.script(shards, "shards")} 0 >"$CLUSTRIX_RESULT"
+    """, *TWO_NODES)
+    request_save(job, ranks=2)
+    assert_right(job, "10\n10\n", restarts=1)
+
+
+def test_a_checkpoint_of_rank_0_alone_does_not_speak_for_the_saves_of_the_others(user):
+    user.script(SHARDS.replace("        open(os", "    if rank == 0:\n        open(os") + """\
+    if rank == 0 and count < 10:
+        open(os.environ["CLUSTRIX_CHECKPOINT"], "w").close()
+    "comm.Barrier()"
+    """, "shards")
+    job = submit_work(user, 'srun ./shards 0 {1}.json >"$CLUSTRIX_RESULT"', *TWO_NODES)
     request_save(job, ranks=2)
     assert_right(job, "10\n10\n", restarts=1)
 

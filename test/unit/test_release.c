@@ -57,6 +57,8 @@ static void what_other_ranks_wrote_is_a_save_unless_it_is_their_results(void **s
         {TRAIT_WROTE, 0, false, false},
         {TRAIT_WROTE, FILES_ALIKE, false, true},
         {TRAIT_WROTE, FILES_ALIKE | FILES_FIRST_ALONE, false, false},
+        {0, FILES_UNCOUNTED, false, false},
+        {TRAIT_UNITED, FILES_UNCOUNTED, false, true},
         {TRAIT_WROTE, 0, true, true},
         {TRAIT_WROTE | TRAIT_DECLARES, 0, false, true},
         {TRAIT_WROTE | TRAIT_UNITED, 0, false, true},

@@ -81,7 +81,12 @@ static void one_rank_speaks_where_the_code_says_so(void **state)
         {"if rank != 0:\n    keep()\nif rank == 0:\n    touch(env['CLUSTRIX_DONE'])", false},
         {"n = load(own)\nif rank == 0:\n    touch(env['CLUSTRIX_DONE'])", false},
         {"n = load(own)\ncomm.Barrier()\ntouch(env['CLUSTRIX_DONE'])", false},
-        {"comm.Barrier()\ntouch(env['CLUSTRIX_DONE'])", true},
+        {"comm.Barrier()\ntouch(env['CLUSTRIX_DONE'])", false},
+        {"if rank != 0:\n    put(x)\ncomm.Barrier()\nif rank == 0: touch($CLUSTRIX_DONE)", true},
+        {"c = $CLUSTRIX_CHECKPOINT\nload(c if rank == 0 else own)\nif rank == 0: $CLUSTRIX_DONE",
+         false},
+        {"load($CLUSTRIX_RESUME)\nif rank == 0:\n    put($CLUSTRIX_CHECKPOINT, $CLUSTRIX_DONE)",
+         true},
         {"load(env['CLUSTRIX_CHECKPOINT'])\nif rank == 0: touch(env['CLUSTRIX_DONE'])", true},
         {"n = load(own)\ncomm.allreduce(n)\ntouch(env['CLUSTRIX_DONE'])", false},
         {"n = sizes[rank]\nif i > n:\n    touch(env['CLUSTRIX_DONE'])", false},
@@ -90,7 +95,6 @@ static void one_rank_speaks_where_the_code_says_so(void **state)
         {"r = int(env['SLURM_PROCID'])\nfile = env['CLUSTRIX_DONE']\nif not r: touch(file)", true},
         {"[ $SLURM_PROCID = 0 ] && touch \"$CLUSTRIX_DONE\"", true},
         {"if trainer.is_world_process_zero():\n    touch(env['CLUSTRIX_DONE'])", true},
-        {"total = comm.allreduce(x)\ntouch(env['CLUSTRIX_DONE'])", true},
     };
     for (size_t i = 0; i < CX_COUNT(examples); i++) {
         struct cx_buffer code = {0};
