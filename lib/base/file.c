@@ -216,8 +216,9 @@ int cx_draft_publish(struct cx_draft *draft, int flags)
 {
     struct stat own;
     bool durable = flags & CX_FILE_DURABLE;
+    bool synced = durable || flags & CX_FILE_SYNCED;
     int result = fstat(draft->fd, &own);
-    if (result == 0 && durable && fsync(draft->fd) < 0 && errno != EINVAL)
+    if (result == 0 && synced && fsync(draft->fd) < 0 && errno != EINVAL)
         result = -1;
     if (result == 0) {
         result = close(draft->fd); /* where NFS reports a full disk or quota */

@@ -26,6 +26,7 @@ enum cx_file_flags {
     CX_FILE_FOLLOW = 1,  /* reading: the last component may be a symbolic link */
     CX_FILE_DURABLE = 2, /* publishing: survive the loss of this node */
     CX_FILE_ONCE = 4,    /* publishing: fail with EEXIST rather than replace */
+    CX_FILE_SYNCED = 8,  /* publishing: durable once the caller has synced the directory */
 };
 
 /* Opens a regular file for reading and never blocks on anything else. Fails with ELOOP for a

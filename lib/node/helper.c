@@ -5,12 +5,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434 /* on every architecture that Slurm runs on */
+#endif
 
 enum {
     OUTPUT_LIMIT = 4 << 20,
@@ -72,18 +77,18 @@ void cx_helper_collect(struct cx_helper *helper, struct cx_buffer *output)
     *helper = (struct cx_helper){.output = -1};
 }
 
-/* Polls, because slurmstepd's signal handling is not ours to change. Most helpers end within a few
- * milliseconds, so the pauses start short. */
+/* slurmstepd's signal handling is not ours to change, so this waits on a descriptor. Before Linux
+ * 5.3 there is none, and poll() only pauses. */
 static pid_t reap_within(pid_t pid, int64_t timeout_ms, int *status)
 {
     int64_t start = cx_monotonic_ms();
-    for (;;) {
-        pid_t reaped = waitpid(pid, status, WNOHANG);
-        int64_t waited = cx_monotonic_ms() - start;
-        if (reaped != 0 || waited >= timeout_ms)
-            return reaped;
-        cx_sleep_ms(waited < 400 ? 1 + waited / 4 : 100);
-    }
+    struct pollfd end = {.fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN};
+    pid_t reaped = 0;
+    for (int64_t waited = 0; (reaped = waitpid(pid, status, WNOHANG)) == 0 && waited < timeout_ms;
+         waited = cx_monotonic_ms() - start)
+        poll(&end, 1, end.fd < 0 && waited < 400 ? 1 + (int)waited / 4 : 100);
+    cx_fd_close(end.fd);
+    return reaped;
 }
 
 int cx_child_wait(pid_t pid, int64_t timeout_ms)

@@ -55,13 +55,14 @@ static bool has_a_place(const struct cx_place *place)
     return false;
 }
 
+/* The caller syncs the directory, once for both files. */
 static int store(const struct cx_place *place, const char *name, const struct cx_buffer *bytes)
 {
     char path[PATH_MAX];
     cx_path(path, "%s/%s", place->own, name);
     errno = ENOMEM;
     return bytes->failed ? -1
-                         : cx_file_publish(path, bytes->data, bytes->size, 0600, CX_FILE_DURABLE);
+                         : cx_file_publish(path, bytes->data, bytes->size, 0600, CX_FILE_SYNCED);
 }
 
 static int publish(const struct cx_place *place, enum cx_outcome outcome,
@@ -74,6 +75,7 @@ static int publish(const struct cx_place *place, enum cx_outcome outcome,
     if (store(place, CX_RECORD CX_SIGNATURE_SUFFIX, &text) < 0 ||
         store(place, CX_RECORD, record) < 0)
         return -1;
+    cx_file_sync(place->own);
     if (outcome == CX_OUTCOME_REQUEUED || cx_place_is_fenced(place))
         return 0;
     return cx_workdir_conclude(place->dir, place->attempt, outcome == CX_OUTCOME_SUCCESS);

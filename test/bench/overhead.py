@@ -33,9 +33,11 @@ def cpu_of_array(user: User, tasks: int, *options: str) -> float:
 def cpu_per_task(quick: bool) -> Iterator[Row]:
     tasks, rounds = (20, 1) if quick else (100, 5)
     with ExitStack() as clusters:
-        bare, loaded = (clusters.enter_context(boot(**s)) for s in (dict(plugstack=[]), {}))
+        # One cluster each, since a job costs more where more have run before it.
+        bare, loaded, used = (clusters.enter_context(boot(**s))
+                              for s in (dict(plugstack=[]), {}, {}))
         samples = [(cpu_of_array(bare, tasks), cpu_of_array(loaded, tasks),
-                    cpu_of_array(loaded, tasks, "--clustrix")) for _ in range(rounds)]
+                    cpu_of_array(used, tasks, "--clustrix")) for _ in range(rounds)]
     plain, without, flagged = map(median, zip(*samples))
     for name, figure, aim in ("with", flagged, 1.3), ("without", without, 1.05):
         yield Row(f"CPU per no-op task, {name} `--clustrix`",
