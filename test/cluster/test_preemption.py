@@ -139,17 +139,21 @@ def test_seven_preemptions_in_a_row_do_not_hold_the_job(private_cluster):
 
 @pytest.mark.preemption
 def test_a_preemption_meets_other_events(private_cluster):
-    cluster = private_cluster(conf=[
+    cluster = private_cluster(conf=CANCELLING + [
         SEND_USER_SIGNAL, "PartitionName=main Nodes=ALL PriorityTier=1 GraceTime=30 Default=YES"])
     user = cluster.user()
     was_saving = submit_counter(user, "$COUNTER --gate=open")
     cancelled = submit_counter(user, "$COUNTER")
     unwilling = submit_counter(user, "$COUNTER", "--no-requeue")
     later = submit_counter(user, "$COUNTER --saves=2")
+    mended = submit_counter(user, f"""
+        srun bash -c '[ $SLURM_PROCID$CLUSTRIX_ATTEMPT != 10 ] || exit 3; exec {ONCE}'
+    """, "--nodes=2", "--partition=abrupt-cancel")
     request_save(was_saving)
     was_saving.wait_for_log("is saving")
-    for job in (cancelled, unwilling, later):
+    for job in (cancelled, unwilling, later, mended):
         job.wait_for_log("is ready")
+    mended.wait_for_log("exit code 3")
     preempt(cluster)
 
     cancelled.wait_for_log("waiting for Slurm to carry out the preemption")
@@ -163,6 +167,11 @@ def test_a_preemption_meets_other_events(private_cluster):
     request_save(later, attempts=2)
     assert later.wait() == "COMPLETED"
     assert causes(later) == ["preempted", "requested"]
+    # Slurm had ended it, so this requeue is a wish to run the failed step again.
+    assert mended.wait() == "PREEMPTED"
+    user.run("scontrol", "requeue", mended)
+    assert mended.wait() == "COMPLETED"
+    assert NEXT_LINE in mended.log
 
 
 @pytest.mark.needs_root
