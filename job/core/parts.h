@@ -35,9 +35,11 @@ static inline bool rest_is_final(enum rest rest)
 
 /* Of the ranks after the first, once they have ended. */
 enum trait {
-    TRAIT_WROTE = 1 << 0,    /* to storage, since the warning; or that is not known */
-    TRAIT_DECLARES = 1 << 1, /* their program has been given one of the job's checkpoints */
-    TRAIT_UNITED = 1 << 2,   /* its code has one rank create $CLUSTRIX_DONE for all */
+    TRAIT_WROTE = 1 << 0,            /* to storage, since the warning; or that is not known */
+    TRAIT_DECLARES = 1 << 1,         /* their program has been given one of the job's checkpoints */
+    TRAIT_UNITED = 1 << 2,           /* its code has one rank create $CLUSTRIX_DONE for all */
+    TRAIT_KNOWS_CHECKPOINT = 1 << 3, /* its code has them use $CLUSTRIX_CHECKPOINT */
+    TRAIT_UNCOUNTED = 1 << 4,        /* their node's temporary directories have FILES_UNCOUNTED */
 };
 
 /* The parts of one shepherd, or of all of them. */

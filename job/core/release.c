@@ -6,8 +6,12 @@ static bool ranks_may_have_saved(const struct tally *tally, const struct claims 
 {
     if (claims->declared || tally->traits & (TRAIT_DECLARES | TRAIT_UNITED))
         return false;
-    bool wrote = tally->traits & TRAIT_WROTE || claims->files & FILES_UNCOUNTED;
-    return claims->files & FILES_FIRST_ALONE || (wrote && !(claims->files & FILES_ALIKE));
+    if (claims->files & FILES_FIRST_ALONE)
+        return true;
+    /* Ranks with unequal shares can save equal counts, so equal files are not enough. */
+    if (tally->traits & TRAIT_KNOWS_CHECKPOINT)
+        return tally->traits & TRAIT_WROTE && !(claims->files & FILES_ALIKE);
+    return tally->traits & (TRAIT_WROTE | TRAIT_UNCOUNTED) || claims->files & FILES_UNCOUNTED;
 }
 
 enum release release_judge(const struct tally *tally, const struct claims *claims, bool alone)

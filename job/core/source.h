@@ -41,8 +41,8 @@ enum source_use {
  * stands for any path. */
 enum source_use source_use_of(const struct cx_buffer *code, const struct cx_list *names);
 
-/* source_ranks.c: whether one rank creates $CLUSTRIX_DONE for all. That is so where only the first
- * comes to that line, unless the others may have saves of their own. */
-bool source_unites_ranks(const struct cx_buffer *code);
+/* source_ranks.c: the bits of enum trait that the code shows. Ranks are united where only the first
+ * comes to create $CLUSTRIX_DONE, unless the others may have saves of their own. */
+unsigned source_traits(const struct cx_buffer *code);
 
 #endif

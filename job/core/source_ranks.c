@@ -1,6 +1,8 @@
 /* Whether a program's code has one rank create $CLUSTRIX_DONE for all. */
 #include "core/source.h"
 
+#include "core/parts.h"
+
 #include <string.h>
 
 enum {
@@ -183,13 +185,21 @@ static struct roles read_roles(const char *text)
     return roles;
 }
 
-bool source_unites_ranks(const struct cx_buffer *code)
+/* Compiled code does not show who does what. But if it cannot resume, nobody has saved. */
+static struct roles guess_roles(const struct cx_buffer *code)
 {
-    bool meet = mentions(code, meetings);
-    /* Compiled code does not show who creates the file. But if it cannot resume, nobody saved. */
-    if (source_is_compiled(code))
-        return !mentions(code, compiled_reads) || (meet && mentions(code, checkpoints));
-    struct roles roles = read_roles(cx_buffer_text(code));
-    return roles.first_claims && !roles.all_claim && (meet || !roles.some_part_ways) &&
-           (!roles.some_read || roles.all_use_checkpoint);
+    bool reads = mentions(code, compiled_reads);
+    return (struct roles){.first_claims = !reads || mentions(code, meetings),
+                          .all_use_checkpoint = mentions(code, checkpoints),
+                          .some_read = reads};
+}
+
+unsigned source_traits(const struct cx_buffer *code)
+{
+    struct roles roles =
+        source_is_compiled(code) ? guess_roles(code) : read_roles(cx_buffer_text(code));
+    bool is_united = roles.first_claims && !roles.all_claim &&
+                     (!roles.some_part_ways || mentions(code, meetings)) &&
+                     (!roles.some_read || roles.all_use_checkpoint);
+    return (is_united ? TRAIT_UNITED : 0) | (roles.all_use_checkpoint ? TRAIT_KNOWS_CHECKPOINT : 0);
 }

@@ -54,14 +54,16 @@ void traits_note(struct hold *hold, struct member *member, const struct process 
 }
 
 /* Where the kernel does not count, any new file of the user's may be this rank's. */
-static bool may_have_written(struct hold *hold, const struct member *member)
+static unsigned traits_of_writes(struct hold *hold, const struct member *member)
 {
     if (member->blocks < 0 || member->blocks > member->blocks_before ||
         hold->children->orphan_blocks > hold->orphan_blocks_before)
-        return true;
+        return TRAIT_WROTE;
     if (!hold->new_scratch_files)
         hold->new_scratch_files = own_state_search_scratch(hold->began);
-    return hold->new_scratch_files & (FILES_STATE | FILES_UNCOUNTED);
+    if (hold->new_scratch_files & FILES_STATE)
+        return TRAIT_WROTE;
+    return hold->new_scratch_files & FILES_UNCOUNTED ? TRAIT_UNCOUNTED : 0;
 }
 
 unsigned traits_of(struct hold *hold, const struct member *member)
@@ -72,9 +74,9 @@ unsigned traits_of(struct hold *hold, const struct member *member)
     if (hold->ranks.is_unread) {
         struct cx_buffer *code = &hold->ranks.code;
         code_read(hold->ranks.path, code);
-        hold->ranks.traits |= source_unites_ranks(code) ? TRAIT_UNITED : 0;
+        hold->ranks.traits |= source_traits(code);
         hold->ranks.is_unread = false;
         cx_buffer_free(code);
     }
-    return hold->ranks.traits | (may_have_written(hold, member) ? TRAIT_WROTE : 0);
+    return hold->ranks.traits | traits_of_writes(hold, member);
 }

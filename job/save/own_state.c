@@ -101,7 +101,7 @@ static bool find_twin(const struct search *search, const struct numbered *file, 
     return false;
 }
 
-/* For a file of rank 0. A rank that has written just the same has got just as far. */
+/* For a file of rank 0. */
 static unsigned compare_twins(const struct search *search, const struct numbered *file)
 {
     char path[PATH_MAX];

@@ -38,6 +38,13 @@ def test_a_rank_with_a_file_of_its_own_has_saved(user, launch, arguments):
     assert_right(job, "10\n10\n", restarts=1)
 
 
+def test_ranks_with_unequal_shares_may_save_equal_counts(user):
+    user.script(SHARDS.replace("str(count)", '"5"'), "shards")
+    job = submit_work(user, 'srun ./shards 0 position.{0} --always >"$CLUSTRIX_RESULT"', *TWO_NODES)
+    request_save(job, ranks=2)
+    assert_right(job, "10\n10\n", restarts=1)
+
+
 @pytest.mark.parametrize("launch, place", [("srun", "/tmp"), (MPIRUN, "/dev/shm"), ("srun", None)])
 def test_a_save_is_seen_where_the_kernel_counts_no_writes(user, launch, place):
     """No argument and no line of the program has the path. None is a shared disk in memory."""

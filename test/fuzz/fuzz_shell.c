@@ -54,7 +54,7 @@ static void try_sequel(const char *text)
     struct cx_buffer code = {0};
     cx_buffer_puts(&code, text);
     source_use_of(&code, &words);
-    source_unites_ranks(&code);
+    source_traits(&code);
     cx_buffer_free(&code);
 }
 

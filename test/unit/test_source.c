@@ -1,6 +1,7 @@
 /* What a program's code does with the directory in the variable OUT, and with its ranks. */
 #include "unit.h"
 
+#include "core/parts.h"
 #include "core/source.h"
 
 #include <string.h>
@@ -99,7 +100,7 @@ static void one_rank_speaks_where_the_code_says_so(void **state)
     for (size_t i = 0; i < CX_COUNT(examples); i++) {
         struct cx_buffer code = {0};
         cx_buffer_puts(&code, examples[i].code);
-        bool unites = source_unites_ranks(&code);
+        bool unites = source_traits(&code) & TRAIT_UNITED;
         cx_buffer_free(&code);
         if (unites != examples[i].unites)
             fail_msg("%s", examples[i].code);
@@ -112,9 +113,11 @@ static void a_compiled_program_that_cannot_resume_has_not_saved(void **state)
     struct cx_buffer code = {0};
     static const char writes[] = "ELF\0fopen\0fprintf\0is ready";
     cx_buffer_add(&code, writes, sizeof writes);
-    assert_true(source_unites_ranks(&code));
+    assert_int_equal(source_traits(&code), TRAIT_UNITED);
     cx_buffer_add(&code, "fgets", sizeof "fgets");
-    assert_false(source_unites_ranks(&code));
+    assert_int_equal(source_traits(&code), 0);
+    cx_buffer_add(&code, "CLUSTRIX_CHECKPOINT", sizeof "CLUSTRIX_CHECKPOINT");
+    assert_int_equal(source_traits(&code), TRAIT_KNOWS_CHECKPOINT);
     cx_buffer_free(&code);
 }
 
