@@ -4,6 +4,8 @@
  * so what it wrote counts as a save unless the program shows otherwise. */
 static bool ranks_may_have_saved(const struct tally *tally, const struct claims *claims)
 {
+    if (tally->traits & TRAIT_APART)
+        return true; /* or have stopped, with what they had written before the warning */
     if (claims->declared || tally->traits & (TRAIT_DECLARES | TRAIT_UNITED))
         return false;
     if (claims->files & FILES_FIRST_ALONE)

@@ -3,10 +3,12 @@
 
 #include "core/parts.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum {
-    MAX_INDENT = 128
+    MAX_INDENT = 128,
+    MAX_CLAIMERS = 64,
 };
 
 /* Ranks that go their own ways make these calls too, at their start or end. */
@@ -39,6 +41,7 @@ static const char *const meetings[] = {"MPI_Reduce",
                                        ".Barrier(",
                                        NULL};
 
+static const char *const done_files[] = {"CLUSTRIX_DONE", NULL};
 static const char *const checkpoints[] = {"CLUSTRIX_CHECKPOINT", "CLUSTRIX_RESUME", NULL};
 
 static const char *const compiled_reads[] = {"read",
@@ -105,30 +108,90 @@ static bool reads_file(const char *line)
     return source_line_fits(line, reads) || (strstr(line, "open(") && !source_line_writes(line));
 }
 
-static bool asks_for_first(const char *line, const struct cx_list *ranks)
-{
-    static const char *const tests[] = {"*==*", "*\\[* = *", "* -eq *", "*not *", NULL};
-    static const char *const firsts[] = {"*is_main*", "*is_master*", "*is_*_zero*", NULL};
-    return source_line_fits(line, firsts) ||
-           (source_line_fits(line, tests) && source_has_any(line, strlen(line), ranks));
-}
-
-/* Whether a line has the other ranks do something that the first does not, which may be a save. */
-static bool parts_ways(const char *line, const struct cx_list *ranks, bool follows_claim)
-{
-    static const char *const tests[] = {"*!=*0*",     "* -ne *",        "if* > 0*", "*==[1-9]*",
-                                        "*== [1-9]*", "*\\[* = [1-9]*", NULL};
-    static const char *const goes_on[] = {"else*", "elif*", "} else*", "*open(*", "*>[!&]*", NULL};
-    return (source_line_fits(line, tests) && source_has_any(line, strlen(line), ranks)) ||
-           (follows_claim && (source_line_fits(line, goes_on) || source_line_writes(line)));
-}
-
 static struct cx_list list_of(const char *const *words)
 {
     struct cx_list list = {0};
     for (; *words; words++)
         cx_list_add(&list, *words);
     return list;
+}
+
+/* What the lines of a source do. "All" is a line under no condition on the rank. */
+struct roles {
+    bool one_claims; /* creates $CLUSTRIX_DONE */
+    bool all_claim;
+    bool all_use_checkpoint;
+    bool some_read;
+    bool some_part_ways;
+};
+
+struct reading {
+    struct cx_list givers; /* of the rank */
+    struct cx_list ranks;  /* these three are variables */
+    struct cx_list done;
+    struct cx_list saves;
+    struct cx_list claimers; /* functions */
+    char function[SOURCE_LINE_SIZE];
+    int function_indent;
+    int guard; /* the indentation of the outermost condition on the rank around this line */
+    bool follows_guard;
+    struct roles roles;
+};
+
+static bool tests_rank(const struct reading *reading, const char *line)
+{
+    static const char *const tests[] = {"if[ (]*", "* if[ (]*", "elif *",  "case *", "*unless *",
+                                        "*&&*",    "*||*",      "* and *", NULL};
+    static const char *const firsts[] = {"*is_main*", "*is_master*", "*is_*_zero*", NULL};
+    return source_line_fits(line, tests) &&
+           (source_line_fits(line, firsts) || source_has_any(line, strlen(line), &reading->ranks));
+}
+
+/* Whether a line has the other ranks do something that the first does not, which may be a save. */
+static bool parts_ways(const struct reading *reading, const char *line, bool is_inside)
+{
+    static const char *const others[] = {"*!=*0*",     "* -ne *",        "if* > 0*",  "*==[1-9]*",
+                                         "*== [1-9]*", "*\\[* = [1-9]*", "if rank:*", NULL};
+    static const char *const goes_on[] = {"else*", "elif*", "} else*", "*open(*", "*>[!&]*", NULL};
+    if (tests_rank(reading, line))
+        return source_line_fits(line, others);
+    return reading->roles.one_claims && !is_inside &&
+           (source_line_fits(line, goes_on) || source_line_writes(line));
+}
+
+/* Returns whether only some ranks come to this line. A block is known by its indentation. */
+static bool follow_guard(struct reading *reading, const char *line, int indent)
+{
+    static const char *const opens[] = {"if[ (]*", "elif *", "case *", "unless *", NULL};
+    static const char *const continues[] = {"else*", "elif*", "} else*", "then", NULL};
+    static const char *const leaves[] = {"*return*", "*exit*", NULL};
+    bool is_inside = indent > reading->guard || reading->follows_guard;
+    bool tests = tests_rank(reading, line);
+    reading->roles.some_part_ways |= parts_ways(reading, line, is_inside);
+    if (!is_inside && !(indent == reading->guard && source_line_fits(line, continues)))
+        reading->guard = MAX_INDENT;
+    reading->follows_guard = false;
+    if (tests && reading->guard == MAX_INDENT && source_line_fits(line, opens)) {
+        reading->guard = indent;
+        reading->follows_guard = strstr(line, "then") && !source_has_word(line, strlen(line), "fi");
+    }
+    bool is_guarded = tests || reading->guard < MAX_INDENT;
+    /* After `if rank != 0: return`, the rest of the block around it is for the first alone. */
+    if (is_guarded && reading->roles.some_part_ways && source_line_fits(line, leaves))
+        reading->guard = (reading->guard < indent ? reading->guard : indent) - 1;
+    return is_guarded;
+}
+
+static void follow_function(struct reading *reading, const char *line, int indent)
+{
+    static const char *const keyed[] = {"def *", "function *", "sub *", NULL};
+    static const char *const bare[] = {"*() {*", "*(){*", "* <- function*", NULL};
+    if (reading->function[0] && indent > reading->function_indent)
+        return;
+    const char *name = source_line_fits(line, keyed) ? strchr(line, ' ') + 1 : line;
+    int size = name > line || source_line_fits(line, bare) ? (int)strcspn(name, " ({") : 0;
+    snprintf(reading->function, sizeof reading->function, "%.*s", size, name);
+    reading->function_indent = indent;
 }
 
 /* Whether a line has one of the names, other than to give it a further one. */
@@ -139,67 +202,74 @@ static bool uses(const char *line, struct cx_list *names)
     return names->count == known && source_has_any(line, strlen(line), names);
 }
 
-/* What the lines of a source do. "All" is a line under no condition on the rank. */
-struct roles {
-    bool first_claims; /* creates $CLUSTRIX_DONE */
-    bool all_claim;
-    bool all_use_checkpoint;
-    bool some_read;
-    bool some_part_ways;
-};
+static void read_line(struct reading *reading, const char *line, int indent)
+{
+    static const char *const creates[] = {"*touch*", "*open*", "*create*", NULL};
+    struct roles *roles = &reading->roles;
+    bool is_guarded = follow_guard(reading, line, indent);
+    bool is_answer = strstr(line, "==") && !strstr(line, " if "); /* as `first = rank == 0` */
+    follow_function(reading, line, indent);
+    source_follow(line, is_answer ? &reading->ranks : &reading->givers, &reading->ranks);
+    bool claims = source_has_any(line, strlen(line), &reading->claimers);
+    if (uses(line, &reading->done))
+        claims |= source_line_writes(line) || source_line_fits(line, creates);
+    if (claims && is_guarded)
+        roles->one_claims = true;
+    else if (claims && !reading->function[0])
+        roles->all_claim = true;
+    else if (claims && reading->claimers.count < MAX_CLAIMERS)
+        cx_list_add(&reading->claimers, reading->function);
+    roles->all_use_checkpoint |= uses(line, &reading->saves) && !is_guarded;
+    roles->some_read |= reads_file(line);
+}
 
-/* A block is known by its indentation. */
 static struct roles read_roles(const char *text)
 {
     static const char *const givers[] = {
-        "rank",     "RANK",     "SLURM_PROCID", "OMPI_COMM_WORLD_RANK",
-        "PMI_RANK", "Get_rank", "get_rank",     "process_index",
-        NULL};
-    static const char *const files[] = {"CLUSTRIX_DONE", NULL};
-    static const char *const conditions[] = {"if[ (]*", "elif *", NULL};
-    struct cx_list origins = list_of(givers);
-    struct cx_list ranks = list_of(givers);
-    struct cx_list done = list_of(files);
-    struct cx_list saves = list_of(checkpoints);
-    struct roles roles = {0};
+        ".rank",    "RANK",     "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
+        "Get_rank", "get_rank", "Comm_rank",    "process_index",        NULL};
+    struct reading reading = {.givers = list_of(givers),
+                              .ranks = list_of(givers),
+                              .done = list_of(done_files),
+                              .saves = list_of(checkpoints),
+                              .guard = MAX_INDENT};
     char line[SOURCE_LINE_SIZE];
-    int guard = MAX_INDENT; /* of the outermost condition on the rank around this line */
-    for (int indent = 0; source_next_line(&text, line, &indent);) {
-        if (line[0] && indent <= guard)
-            guard = MAX_INDENT;
-        bool is_guarded = guard < MAX_INDENT || asks_for_first(line, &ranks);
-        if (is_guarded && guard == MAX_INDENT && source_line_fits(line, conditions))
-            guard = indent;
-        source_follow(line, &origins, &ranks);
-        bool claims = uses(line, &done);
-        roles.some_part_ways |= parts_ways(line, &ranks, roles.first_claims && !is_guarded);
-        roles.first_claims |= claims && is_guarded;
-        roles.all_claim |= claims && !is_guarded;
-        roles.all_use_checkpoint |= uses(line, &saves) && !is_guarded;
-        roles.some_read |= reads_file(line);
-    }
-    cx_list_free(&origins);
-    cx_list_free(&ranks);
-    cx_list_free(&done);
-    cx_list_free(&saves);
-    return roles;
+    cx_list_add(&reading.ranks, "rank");
+    cx_list_add(&reading.ranks, "global_rank");
+    for (int indent = 0; source_next_line(&text, line, &indent);)
+        if (line[0])
+            read_line(&reading, line, indent);
+    cx_list_free(&reading.givers);
+    cx_list_free(&reading.ranks);
+    cx_list_free(&reading.done);
+    cx_list_free(&reading.saves);
+    cx_list_free(&reading.claimers);
+    return reading.roles;
 }
 
-/* Compiled code does not show who does what. But if it cannot resume, nobody has saved. */
-static struct roles guess_roles(const struct cx_buffer *code)
+/* Compiled code does not show who does what. If it cannot resume, nobody has saved. If it resumes
+ * from files of its own and its ranks never meet, none can know that the others have finished. */
+static struct roles guess_roles(const struct cx_buffer *code, bool meet)
 {
     bool reads = mentions(code, compiled_reads);
-    return (struct roles){.first_claims = !reads || mentions(code, meetings),
-                          .all_use_checkpoint = mentions(code, checkpoints),
+    bool knows = mentions(code, checkpoints);
+    return (struct roles){.one_claims = !reads || meet,
+                          .all_claim = reads && !meet && !knows && mentions(code, done_files),
+                          .all_use_checkpoint = knows,
                           .some_read = reads};
 }
 
 unsigned source_traits(const struct cx_buffer *code)
 {
+    bool meet = mentions(code, meetings);
     struct roles roles =
-        source_is_compiled(code) ? guess_roles(code) : read_roles(cx_buffer_text(code));
-    bool is_united = roles.first_claims && !roles.all_claim &&
-                     (!roles.some_part_ways || mentions(code, meetings)) &&
-                     (!roles.some_read || roles.all_use_checkpoint);
-    return (is_united ? TRAIT_UNITED : 0) | (roles.all_use_checkpoint ? TRAIT_KNOWS_CHECKPOINT : 0);
+        source_is_compiled(code) ? guess_roles(code, meet) : read_roles(cx_buffer_text(code));
+    unsigned traits = roles.all_use_checkpoint ? TRAIT_KNOWS_CHECKPOINT : 0;
+    /* Ranks that leave a barrier together create the file at once, and may be counted as one. */
+    if (roles.all_claim && !roles.one_claims && (roles.some_read || !meet))
+        traits |= TRAIT_APART;
+    if (roles.one_claims && !roles.all_claim && (meet || !roles.some_part_ways) &&
+        (!roles.some_read || roles.all_use_checkpoint))
+        traits |= TRAIT_UNITED;
+    return traits;
 }

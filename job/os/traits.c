@@ -61,9 +61,7 @@ static unsigned traits_of_writes(struct hold *hold, const struct member *member)
         return TRAIT_WROTE;
     if (!hold->new_scratch_files)
         hold->new_scratch_files = own_state_search_scratch(hold->began);
-    if (hold->new_scratch_files & FILES_STATE)
-        return TRAIT_WROTE;
-    return hold->new_scratch_files & FILES_UNCOUNTED ? TRAIT_UNCOUNTED : 0;
+    return hold->new_scratch_files & (FILES_STATE | FILES_UNCOUNTED) ? TRAIT_UNCOUNTED : 0;
 }
 
 unsigned traits_of(struct hold *hold, const struct member *member)

@@ -73,6 +73,15 @@ static bool counts_writes(const char *directory)
     return false;
 }
 
+static bool is_jobs_log(const struct stat *status)
+{
+    struct stat log;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fstat(fd, &log) == 0 && log.st_dev == status->st_dev && log.st_ino == status->st_ino)
+            return true;
+    return false;
+}
+
 static bool is_new(const struct search *search, const struct stat *status)
 {
     const struct timespec *time = &status->st_mtim;
@@ -173,7 +182,7 @@ static void search_in(struct search *search, const char *directory, bool all_are
         if (!is_new(search, &status))
             continue;
         search->found |= all_are_state ? FILES_STATE : judge_file(search, directory, name);
-        if (status.st_size > 0 && !is_named_as_log(name) && !counts_writes(directory))
+        if (status.st_size > 0 && !is_jobs_log(&status) && !counts_writes(directory))
             search->found |= FILES_UNCOUNTED;
     }
     cx_list_free(&names);

@@ -1,5 +1,7 @@
 """When one rank's $CLUSTRIX_DONE speaks for the other ranks of its program."""
 
+from uuid import uuid4
+
 import pytest
 from harness import program
 from harness.counter import request_save
@@ -38,6 +40,24 @@ def test_a_rank_with_a_file_of_its_own_has_saved(user, launch, arguments):
     assert_right(job, "10\n10\n", restarts=1)
 
 
+def test_a_rank_that_stops_without_a_word_has_not_finished(user):
+    """Its finished items are its save, and it wrote them before the warning."""
+    user.script("""
+        trap warned=1 USR1
+        [ $CLUSTRIX_ATTEMPT = 0 ] && echo is ready || warned=1
+        until [ "$warned" ]; do sleep 1 & wait; done
+        for item in $(seq $SLURM_PROCID); do
+            [ $CLUSTRIX_ATTEMPT != 0 ] || exit 0
+            echo item $item
+        done
+        touch "$CLUSTRIX_DONE"
+    """, "rank")
+    job = submit_work(user, 'srun ./rank >log\ngrep item log >"$CLUSTRIX_RESULT"', *TWO_NODES)
+    job.wait_until(lambda: user.read("log").count("is ready") == 2)
+    job.cancel("--batch", "--signal=USR1")
+    assert_right(job, "item 1\n", restarts=1)
+
+
 def test_ranks_with_unequal_shares_may_save_equal_counts(user):
     user.script(SHARDS.replace("str(count)", '"5"'), "shards")
     job = submit_work(user, 'srun ./shards 0 position.{0} --always >"$CLUSTRIX_RESULT"', *TWO_NODES)
@@ -48,7 +68,7 @@ def test_ranks_with_unequal_shares_may_save_equal_counts(user):
 @pytest.mark.parametrize("launch, place", [("srun", "/tmp"), (MPIRUN, "/dev/shm"), ("srun", None)])
 def test_a_save_is_seen_where_the_kernel_counts_no_writes(user, launch, place):
     """No argument and no line of the program has the path. None is a shared disk in memory."""
-    user.write("settings", f"{place or '.'}/{user.dir.name}-{{1}}")
+    user.write("settings", f"{place or '.'}/{uuid4().int}-{{1}}.out")
     shards = SHARDS.replace("sys.argv[2]", f'open("{user.dir}/settings").read()')
     job = submit_work(user, f"""
         cd {"." if place else user.small_disk()}

@@ -66,44 +66,51 @@ static void a_compiled_program_that_has_the_name_writes(void **state)
     assert_int_equal(use_of(other, sizeof other), SOURCE_IGNORES);
 }
 
+#define CLAIM "touch(env['CLUSTRIX_DONE'])"
+
 static void one_rank_speaks_where_the_code_says_so(void **state)
 {
     (void)state;
     static const struct {
         const char *code;
-        bool unites;
+        unsigned traits;
     } examples[] = {
-        {"", false},
-        {"if finished:\n    touch(env['CLUSTRIX_DONE'])", false},
-        {"if rank == 0:\n    say()\ntouch(env['CLUSTRIX_DONE'])", false},
-        {"if rank == 0:\n    say()\nelse:\n    touch(env['CLUSTRIX_DONE'])", false},
-        {"if rank == 0:\n    touch(env['CLUSTRIX_DONE'])\nelse:\n    keep()", false},
-        {"if rank == 0:\n    touch(env['CLUSTRIX_DONE'])\n    exit()\ndump(x)", false},
-        {"if rank != 0:\n    keep()\nif rank == 0:\n    touch(env['CLUSTRIX_DONE'])", false},
-        {"n = load(own)\nif rank == 0:\n    touch(env['CLUSTRIX_DONE'])", false},
-        {"n = load(own)\ncomm.Barrier()\ntouch(env['CLUSTRIX_DONE'])", false},
-        {"comm.Barrier()\ntouch(env['CLUSTRIX_DONE'])", false},
-        {"if rank != 0:\n    put(x)\ncomm.Barrier()\nif rank == 0: touch($CLUSTRIX_DONE)", true},
-        {"c = $CLUSTRIX_CHECKPOINT\nload(c if rank == 0 else own)\nif rank == 0: $CLUSTRIX_DONE",
-         false},
-        {"load($CLUSTRIX_RESUME)\nif rank == 0:\n    put($CLUSTRIX_CHECKPOINT, $CLUSTRIX_DONE)",
-         true},
-        {"load(env['CLUSTRIX_CHECKPOINT'])\nif rank == 0: touch(env['CLUSTRIX_DONE'])", true},
-        {"n = load(own)\ncomm.allreduce(n)\ntouch(env['CLUSTRIX_DONE'])", false},
-        {"n = sizes[rank]\nif i > n:\n    touch(env['CLUSTRIX_DONE'])", false},
-        {"# comm.Barrier()\nprint(rank); touch(env['CLUSTRIX_DONE'])", false},
-        {"if rank == 0:\n\n    if finished:\n        touch(env['CLUSTRIX_DONE'])", true},
-        {"r = int(env['SLURM_PROCID'])\nfile = env['CLUSTRIX_DONE']\nif not r: touch(file)", true},
-        {"[ $SLURM_PROCID = 0 ] && touch \"$CLUSTRIX_DONE\"", true},
-        {"if trainer.is_world_process_zero():\n    touch(env['CLUSTRIX_DONE'])", true},
+        {"", 0},
+        {"start(env['CLUSTRIX_DONE'])", 0},
+        {"if finished:\n    " CLAIM, TRAIT_APART},
+        {"if rank == 0:\n    say()\n" CLAIM, TRAIT_APART},
+        {"n = sizes[rank]\nif i == n:\n    " CLAIM, TRAIT_APART},
+        {"# comm.Barrier()\nprint(rank); " CLAIM, TRAIT_APART},
+        {"def end():\n    " CLAIM "\ndef main():\n    end()\nmain()", TRAIT_APART},
+        {"def say():\n    if rank != 0:\n        return\n    print()\n" CLAIM, TRAIT_APART},
+        {"n = load(own)\ncomm.Barrier()\n" CLAIM, TRAIT_APART},
+        {"comm.Barrier()\n" CLAIM, 0},
+        {"if rank == 0:\n    " CLAIM "\nelse:\n    keep()", 0},
+        {"if rank == 0:\n    " CLAIM "\n    exit()\ndump(x)", 0},
+        {"if rank != 0:\n    keep()\nif rank == 0:\n    " CLAIM, 0},
+        {"if rank != 0:\n    keep()\nelse:\n    " CLAIM, 0},
+        {"if rank:\n    sys.exit()\n" CLAIM, 0},
+        {"n = load(own)\ncomm.allreduce(n)\nif rank == 0:\n    " CLAIM, 0},
+        {"c = env['CLUSTRIX_CHECKPOINT']\nload(c if rank == 0 else own)\nif rank == 0: " CLAIM, 0},
+        {"if rank != 0:\n    put(x)\ncomm.Barrier()\nif rank == 0: " CLAIM, TRAIT_UNITED},
+        {"load(env['CLUSTRIX_RESUME'])\nif rank == 0: " CLAIM,
+         TRAIT_UNITED | TRAIT_KNOWS_CHECKPOINT},
+        {"if rank == 0:\n\n    if finished:\n        " CLAIM, TRAIT_UNITED},
+        {"first = comm.rank == 0\nif first:\n    " CLAIM, TRAIT_UNITED},
+        {"def end():\n    " CLAIM "\nif rank == 0:\n    end()", TRAIT_UNITED},
+        {"r = int(env['SLURM_PROCID'])\nfile = env['CLUSTRIX_DONE']\nif not r: touch(file)",
+         TRAIT_UNITED},
+        {"[ $SLURM_PROCID = 0 ] && touch \"$CLUSTRIX_DONE\"", TRAIT_UNITED},
+        {"if [ $SLURM_PROCID = 0 ]; then\ntouch \"$CLUSTRIX_DONE\"\nfi", TRAIT_UNITED},
+        {"if trainer.is_world_process_zero():\n    " CLAIM, TRAIT_UNITED},
     };
     for (size_t i = 0; i < CX_COUNT(examples); i++) {
         struct cx_buffer code = {0};
         cx_buffer_puts(&code, examples[i].code);
-        bool unites = source_traits(&code) & TRAIT_UNITED;
+        unsigned traits = source_traits(&code);
         cx_buffer_free(&code);
-        if (unites != examples[i].unites)
-            fail_msg("%s", examples[i].code);
+        if (traits != examples[i].traits)
+            fail_msg("%u for %s", traits, examples[i].code);
     }
 }
 
@@ -116,6 +123,8 @@ static void a_compiled_program_that_cannot_resume_has_not_saved(void **state)
     assert_int_equal(source_traits(&code), TRAIT_UNITED);
     cx_buffer_add(&code, "fgets", sizeof "fgets");
     assert_int_equal(source_traits(&code), 0);
+    cx_buffer_add(&code, "CLUSTRIX_DONE", sizeof "CLUSTRIX_DONE");
+    assert_int_equal(source_traits(&code), TRAIT_APART);
     cx_buffer_add(&code, "CLUSTRIX_CHECKPOINT", sizeof "CLUSTRIX_CHECKPOINT");
     assert_int_equal(source_traits(&code), TRAIT_KNOWS_CHECKPOINT);
     cx_buffer_free(&code);
