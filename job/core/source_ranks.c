@@ -3,6 +3,7 @@
 
 #include "core/parts.h"
 
+#include <regex.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -138,20 +139,39 @@ struct reading {
     struct roles roles;
 };
 
+/* The rank in `k == steps[rank]` or `k == 2 + rank` only says how much work there is. */
+static bool has_bare_rank(const struct reading *reading, const char *line)
+{
+#define OPERAND "[[:alnum:]_$.{}]+"
+    static const char uses[] = "\\[[^]'\" ][^]'\"]*]|[[:alnum:]_]{4}\\(" OPERAND "(, *" OPERAND
+                               ")*\\)|" OPERAND "( *[+*/%] *|-| - )" OPERAND;
+    char rest[SOURCE_LINE_SIZE];
+    regex_t use;
+    regmatch_t match;
+    size_t size = (size_t)snprintf(rest, sizeof rest, "%s", line);
+    if (!source_has_any(rest, size, &reading->ranks) || regcomp(&use, uses, REG_EXTENDED) != 0)
+        return false;
+    for (char *at = rest; regexec(&use, at, 1, &match, 0) == 0; at += match.rm_eo)
+        memset(at + match.rm_so, ' ', (size_t)(match.rm_eo - match.rm_so));
+    regfree(&use);
+    return source_has_any(rest, size, &reading->ranks);
+}
+
 static bool tests_rank(const struct reading *reading, const char *line)
 {
     static const char *const tests[] = {"if[ (]*", "* if[ (]*", "elif *",  "case *", "*unless *",
                                         "*&&*",    "*||*",      "* and *", NULL};
     static const char *const firsts[] = {"*is_main*", "*is_master*", "*is_*_zero*", NULL};
     return source_line_fits(line, tests) &&
-           (source_line_fits(line, firsts) || source_has_any(line, strlen(line), &reading->ranks));
+           (source_line_fits(line, firsts) || has_bare_rank(reading, line));
 }
 
 /* Whether a line has the other ranks do something that the first does not, which may be a save. */
 static bool parts_ways(const struct reading *reading, const char *line, bool is_inside)
 {
-    static const char *const others[] = {"*!=*0*",     "* -ne *",        "if* > 0*",  "*==[1-9]*",
-                                         "*== [1-9]*", "*\\[* = [1-9]*", "if rank:*", NULL};
+    static const char *const others[] = {"*!=*0*",    "* -ne *",      "if* > 0*",
+                                         "*==[1-9]*", "*== [1-9]*",   "*\\[* = [1-9]*",
+                                         "if rank:*", "if not *is_*", NULL};
     static const char *const goes_on[] = {"else*", "elif*", "} else*", "*open(*", "*>[!&]*", NULL};
     if (tests_rank(reading, line))
         return source_line_fits(line, others);
@@ -207,7 +227,8 @@ static void read_line(struct reading *reading, const char *line, int indent)
     static const char *const creates[] = {"*touch*", "*open*", "*create*", NULL};
     struct roles *roles = &reading->roles;
     bool is_guarded = follow_guard(reading, line, indent);
-    bool is_answer = strstr(line, "==") && !strstr(line, " if "); /* as `first = rank == 0` */
+    /* As `first = rank == 0` is. */
+    bool is_answer = strstr(line, "==") && !strstr(line, " if ") && has_bare_rank(reading, line);
     follow_function(reading, line, indent);
     source_follow(line, is_answer ? &reading->ranks : &reading->givers, &reading->ranks);
     bool claims = source_has_any(line, strlen(line), &reading->claimers);
@@ -247,16 +268,18 @@ static struct roles read_roles(const char *text)
     return reading.roles;
 }
 
-/* Compiled code does not show who does what. If it cannot resume, nobody has saved. If it resumes
- * from files of its own and its ranks never meet, none can know that the others have finished. */
+/* Compiled code does not show who does what. But without MPI, no rank can know that the others have
+ * finished. */
 static struct roles guess_roles(const struct cx_buffer *code, bool meet)
 {
-    bool reads = mentions(code, compiled_reads);
+    static const char *const starts[] = {"MPI_Init", "MPI_Init_thread", "mpi_init_",
+                                         "mpi_init_f08_", NULL};
     bool knows = mentions(code, checkpoints);
-    return (struct roles){.one_claims = !reads || meet,
-                          .all_claim = reads && !meet && !knows && mentions(code, done_files),
+    bool is_mpi = meet || mentions(code, starts);
+    return (struct roles){.one_claims = meet,
+                          .all_claim = !is_mpi && !knows && mentions(code, done_files),
                           .all_use_checkpoint = knows,
-                          .some_read = reads};
+                          .some_read = mentions(code, compiled_reads)};
 }
 
 unsigned source_traits(const struct cx_buffer *code)

@@ -7,6 +7,7 @@ static void commands_are_found_in_text_and_substitutions(void **state)
     static const struct example handled[] = {
         {.script = "eval \"sim || true\""},
         {.script = "eval sim || true"},
+        {.script = "{ sim } || other"},
         {.script = "cmd=\"sim -n 3\"\neval \"$cmd\" || true", .frames = "2", .words = "sim -n 3"},
         {.script = "a=($(sim)) || true"},
         {.script = "trap 'sim || true' EXIT\npost", .frames = "1"},

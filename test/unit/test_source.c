@@ -80,6 +80,11 @@ static void one_rank_speaks_where_the_code_says_so(void **state)
         {"if finished:\n    " CLAIM, TRAIT_APART},
         {"if rank == 0:\n    say()\n" CLAIM, TRAIT_APART},
         {"n = sizes[rank]\nif i == n:\n    " CLAIM, TRAIT_APART},
+        {"if k == steps[rank]:\n    " CLAIM, TRAIT_APART},
+        {"if k == count(rank, n) or k == 2 + rank or k == n-rank:\n    " CLAIM, TRAIT_APART},
+        {"over = k == len(all[2 - rank::3])\nif over:\n    " CLAIM, TRAIT_APART},
+        {"if k == steps[rank] and int(rank) == 0:\n    " CLAIM, TRAIT_UNITED},
+        {"if not self.is_main: return\n" CLAIM, 0},
         {"# comm.Barrier()\nprint(rank); " CLAIM, TRAIT_APART},
         {"def end():\n    " CLAIM "\ndef main():\n    end()\nmain()", TRAIT_APART},
         {"def say():\n    if rank != 0:\n        return\n    print()\n" CLAIM, TRAIT_APART},
@@ -114,20 +119,30 @@ static void one_rank_speaks_where_the_code_says_so(void **state)
     }
 }
 
-static void a_compiled_program_that_cannot_resume_has_not_saved(void **state)
+static void a_compiled_program_is_judged_by_its_symbols(void **state)
 {
     (void)state;
-    struct cx_buffer code = {0};
-    static const char writes[] = "ELF\0fopen\0fprintf\0is ready";
-    cx_buffer_add(&code, writes, sizeof writes);
-    assert_int_equal(source_traits(&code), TRAIT_UNITED);
-    cx_buffer_add(&code, "fgets", sizeof "fgets");
-    assert_int_equal(source_traits(&code), 0);
-    cx_buffer_add(&code, "CLUSTRIX_DONE", sizeof "CLUSTRIX_DONE");
-    assert_int_equal(source_traits(&code), TRAIT_APART);
-    cx_buffer_add(&code, "CLUSTRIX_CHECKPOINT", sizeof "CLUSTRIX_CHECKPOINT");
-    assert_int_equal(source_traits(&code), TRAIT_KNOWS_CHECKPOINT);
-    cx_buffer_free(&code);
+    static const struct {
+        const char *symbols;
+        unsigned traits;
+    } examples[] = {
+        {"fopen", 0},
+        {"CLUSTRIX_DONE", TRAIT_APART},
+        {"CLUSTRIX_DONE CLUSTRIX_CHECKPOINT", TRAIT_KNOWS_CHECKPOINT},
+        {"CLUSTRIX_DONE MPI_Init", 0},
+        {"CLUSTRIX_DONE MPI_Reduce fopen ready", TRAIT_UNITED},
+        {"CLUSTRIX_DONE MPI_Reduce fgets", 0},
+        {"CLUSTRIX_CHECKPOINT MPI_Reduce fgets", TRAIT_UNITED | TRAIT_KNOWS_CHECKPOINT},
+    };
+    for (size_t i = 0; i < CX_COUNT(examples); i++) {
+        struct cx_buffer code = {0};
+        cx_buffer_add(&code, "ELF", sizeof "ELF");
+        cx_buffer_puts(&code, examples[i].symbols);
+        unsigned traits = source_traits(&code);
+        cx_buffer_free(&code);
+        if (traits != examples[i].traits)
+            fail_msg("%u for %s", traits, examples[i].symbols);
+    }
 }
 
 int main(void)
@@ -136,7 +151,7 @@ int main(void)
         cmocka_unit_test(a_write_is_followed_through_variables),
         cmocka_unit_test(a_compiled_program_that_has_the_name_writes),
         cmocka_unit_test(one_rank_speaks_where_the_code_says_so),
-        cmocka_unit_test(a_compiled_program_that_cannot_resume_has_not_saved),
+        cmocka_unit_test(a_compiled_program_is_judged_by_its_symbols),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

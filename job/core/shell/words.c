@@ -214,7 +214,8 @@ void read_words(struct parser *parser)
         bool substitutes = cx_starts_with(parser->at, "<(") || cx_starts_with(parser->at, ">(");
         if (take_redirection(parser))
             continue;
-        if (!substitutes && ends_word(parser, *parser->at))
+        /* In zsh, a brace closes its group with no `;` before it. */
+        if ((!substitutes && ends_word(parser, *parser->at)) || at_keyword(parser, "}"))
             return;
         add_word(parser, index);
     }
