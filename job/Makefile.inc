@@ -30,6 +30,8 @@ libcore_la_SOURCES = \
 	job/core/release.h \
 	job/core/reports.c \
 	job/core/reports.h \
+	job/core/roles.c \
+	job/core/roles.h \
 	job/core/schedule.c \
 	job/core/schedule.h \
 	job/core/shell/locate.c \

@@ -125,9 +125,9 @@ void say_ending(const struct attempt *attempt)
     switch (attempt->batch.ending.reason) {
     case REASON_WARNED:
         if (attempt->save.done > 0 && attempt->save.done < tally_warned(tally) - tally->traps)
-            cx_say(
-                "not every warned process was seen to create $CLUSTRIX_DONE, and the others may "
-                "have saved, so the script is to run again. Each that finishes should create it.");
+            cx_say("not every warned process was seen to create $CLUSTRIX_DONE, and the others may "
+                   "have stopped, so the script is to run again. Each that finishes should create "
+                   "it.");
         break;
     case REASON_EXIT_AGAIN:
         cx_say("the script exited 85: it has saved, and is to run again.");
