@@ -3,6 +3,7 @@
 import re
 import time
 from contextlib import ExitStack
+from itertools import chain, islice, permutations
 from pathlib import Path
 from statistics import median
 from typing import Iterator
@@ -31,14 +32,16 @@ def cpu_of_array(user: User, tasks: int, *options: str) -> float:
 
 
 def cpu_per_task(quick: bool) -> Iterator[Row]:
-    tasks, rounds = (20, 1) if quick else (100, 5)
+    """Each kind has a cluster of its own, since a job costs more where more have run before it. And
+    they run in every order, since one array leaves the file system work to do during the next."""
+    tasks, rounds = (20, 1) if quick else (100, 6)
+    options: list[list[str]] = [[], [], ["--clustrix"]]
+    samples: list[list[float]] = [[], [], []]
     with ExitStack() as clusters:
-        # One cluster each, since a job costs more where more have run before it.
-        bare, loaded, used = (clusters.enter_context(boot(**s))
-                              for s in (dict(plugstack=[]), {}, {}))
-        samples = [(cpu_of_array(bare, tasks), cpu_of_array(loaded, tasks),
-                    cpu_of_array(used, tasks, "--clustrix")) for _ in range(rounds)]
-    plain, without, flagged = map(median, zip(*samples))
+        users = [clusters.enter_context(boot(**s)) for s in (dict(plugstack=[]), {}, {})]
+        for kind in chain(*islice(permutations(range(3)), rounds)):
+            samples[kind].append(cpu_of_array(users[kind], tasks, *options[kind]))
+    plain, without, flagged = map(median, samples)
     for name, figure, aim in ("with", flagged, 1.3), ("without", without, 1.05):
         yield Row(f"CPU per no-op task, {name} `--clustrix`",
                   f"{figure:.1f} ms ({figure / plain:.2f}×)", f"{plain:.1f} ms with no plugin",
