@@ -11,6 +11,7 @@ spank_clustrix_la_SOURCES = \
 	spank/plugin/batch.c \
 	spank/plugin/host.c \
 	spank/plugin/inside.c \
+	spank/plugin/key_trial.c \
 	spank/plugin/options.c \
 	spank/plugin/plugin.c spank/plugin/plugin.h \
 	spank/plugin/site.c \

@@ -13,6 +13,7 @@ liblayout_la_SOURCES = \
 	lib/format/inputs.h \
 	lib/format/marks.c \
 	lib/format/marks.h \
+	lib/format/sitekey_check.c \
 	lib/format/spec.c \
 	lib/format/spec.h \
 	lib/format/workdir.c \

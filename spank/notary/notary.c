@@ -27,27 +27,35 @@ enum {
     APOLOGY_SHARE = 5
 };
 
-enum {
-    SCRIPT_LIMIT = 512 << 20
-};
-
 static int64_t share(const struct cx_list *facts, int percent)
 {
     return cx_fields_number(facts, "bound_ms") * percent / 100;
 }
 
-/* Prints the digest of the script on standard input, or else why no record could be signed. */
+/* Prints why no record could be signed, if that is so. */
 static int check(const struct cx_list *facts)
 {
     struct cx_error error;
-    struct cx_digest digest;
     struct cx_secret_key *key = cx_site_key_load(cx_fields_get(facts, "key"), &error);
-    int result = key ? 0 : -1;
+    if (!key) {
+        fputs(error.message, stdout);
+        return EXIT_FAILURE;
+    }
     sodium_free(key);
-    if (result == 0 && cx_digest_fd(STDIN_FILENO, SCRIPT_LIMIT, &digest) < 0)
-        result = cx_fail(&error, "cannot read the job's script: %m");
-    fputs(result == 0 ? cx_digest_hex(&digest).text : error.message, stdout);
-    return result == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return EXIT_SUCCESS;
+}
+
+/* Standard input has the spec, which is left for the writer, and then the script. */
+static int hash_script(const struct cx_list *facts, struct cx_statement *statement)
+{
+    struct cx_digest digest;
+    off_t start = cx_fields_number(facts, "spec_size");
+    if (lseek(STDIN_FILENO, start, SEEK_SET) < 0 ||
+        cx_digest_fd(STDIN_FILENO, INT32_MAX, &digest) < 0 || ftruncate(STDIN_FILENO, start) < 0 ||
+        lseek(STDIN_FILENO, 0, SEEK_SET) < 0)
+        return -1;
+    snprintf(statement->script, sizeof statement->script, "%s", cx_digest_hex(&digest).text);
+    return 0;
 }
 
 static void copy_fact(char *to, size_t size, const struct cx_list *facts, const char *key)
@@ -70,7 +78,6 @@ static struct cx_statement make_statement(const struct cx_list *facts)
     };
     copy_fact(statement.cluster, sizeof statement.cluster, facts, "cluster");
     copy_fact(statement.node, sizeof statement.node, facts, "node");
-    copy_fact(statement.script, sizeof statement.script, facts, "script");
     return statement;
 }
 
@@ -192,7 +199,10 @@ static int notarise(const struct cx_list *facts)
         return EXIT_SUCCESS;
     if (!ran)
         statement.attempt = hearing.slurm.restarts;
-    if (work_with_writer(facts, &statement, &hearing, deadline - cx_monotonic_ms(), &error) < 0)
+    if (hash_script(facts, &statement) < 0)
+        apologise(facts, statement.job, "its script could not be hashed");
+    else if (work_with_writer(facts, &statement, &hearing, deadline - cx_monotonic_ms(), &error) <
+             0)
         apologise(facts, statement.job, error.message);
     return EXIT_SUCCESS;
 }

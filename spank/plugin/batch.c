@@ -22,14 +22,15 @@
 #define RESTART_COUNT "SLURM_RESTART_COUNT"
 
 enum {
+    SCRIPT_LIMIT = 512 << 20,
     CHECK_MS = 10000,
     LONGEST_NOTARY_MS = 90000
 };
 
 static struct batch {
     bool active;
-    struct cx_error error; /* why the job cannot run; empty if it can */
-    char *spec;
+    struct cx_error error;  /* why the job cannot run; empty if it can */
+    struct cx_buffer input; /* for the notary: the spec, and then the script */
     struct cx_buffer facts; /* lines of format/fields.h */
     struct cx_step_cgroup cgroup;
     int64_t attempt; /* -1 until the task has ended */
@@ -118,16 +119,16 @@ static char **task_arguments(spank_t spank)
     return count > 0 ? arguments : NULL;
 }
 
-/* Has the notary try the key, so that a week's work does not end unsigned, and hash the script,
- * whose owner can change it once the job runs. */
-static void check_with_notary(spank_t spank)
+/* So that a week's work does not end unsigned. */
+static void try_key(const char *key, const char *script)
 {
-    char **arguments = task_arguments(spank);
+    struct key_trial trial;
     struct cx_buffer said = {0};
-    int script = arguments ? cx_file_open(arguments[0], 0, NULL) : -1;
-    int status = run_notary("check", script, -1, CHECK_MS, &said);
+    if (!key_trial_is_due(&trial, key, script))
+        return;
+    int status = run_notary("check", cx_memory_file("", 0), -1, CHECK_MS, &said);
     if (status == 0)
-        cx_fields_put(&batch.facts, "script", cx_buffer_text(&said));
+        key_trial_note_pass(&trial);
     else if (said.size > 0)
         cx_fail(&batch.error, "%s", said.data);
     else if (status < 0)
@@ -135,6 +136,18 @@ static void check_with_notary(spank_t spank)
     else
         cx_fail(&batch.error, "%s failed with wait status %d. Tell an admin.", CX_NOTARY, status);
     cx_buffer_free(&said);
+}
+
+/* The script is kept for the notary to hash, since its owner can change it once the job runs. */
+static void prepare_for_notary(spank_t spank, const char *key)
+{
+    char **arguments = task_arguments(spank);
+    struct cx_buffer *input = &batch.input;
+    cx_fields_put_number(&batch.facts, "spec_size", (int64_t)input->size);
+    if (!arguments || cx_file_read(arguments[0], 0, SCRIPT_LIMIT, input) < 0)
+        cx_fail(&batch.error, "cannot read the job's script: %m");
+    else
+        try_key(key, arguments[0]);
 }
 
 /* sbatch and srun would take these copies of the job's options as their own. */
@@ -157,7 +170,7 @@ void batch_begin(spank_t spank, int count, char **arguments)
     if (!spec && !options_request()->wanted)
         return;
     batch = (struct batch){.active = true, .attempt = -1};
-    batch.spec = strndup(spec ? spec : "", CX_SPEC_LIMIT + 1);
+    cx_buffer_add(&batch.input, spec ? spec : "", spec ? strnlen(spec, CX_SPEC_LIMIT + 1) : 0);
     void *page =
         mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     batch.launched = page == MAP_FAILED ? NULL : page;
@@ -170,7 +183,7 @@ void batch_begin(spank_t spank, int count, char **arguments)
     note_identity(spank);
     note_site(&site);
     if (parsed == 0)
-        check_with_notary(spank);
+        prepare_for_notary(spank, site.key);
     if (batch.error.message[0])
         slurm_info("clustrix: job %lld cannot start: %s", (long long)batch.job,
                    batch.error.message);
@@ -243,9 +256,9 @@ static void notarise(void)
     cx_fields_put_number(&batch.facts, "oom_kills", batch.oom_kills);
     cx_fields_put_number(&batch.facts, "bound_ms", notary_bound());
     struct cx_buffer said = {0};
-    int spec = batch.spec ? cx_memory_file(batch.spec, strlen(batch.spec)) : -1;
+    int input = cx_memory_file(batch.input.data, batch.input.size);
     /* Once the task has been started, our standard error is the job's log. */
-    int status = run_notary("sign", spec, ran ? STDERR_FILENO : -1, notary_bound(), &said);
+    int status = run_notary("sign", input, ran ? STDERR_FILENO : -1, notary_bound(), &said);
     char *rest = NULL;
     for (char *line = said.data ? strtok_r(said.data, "\n", &rest) : NULL; line;
          line = strtok_r(NULL, "\n", &rest))
@@ -262,7 +275,7 @@ void batch_end(void)
         notarise();
     if (batch.launched)
         munmap(batch.launched, sizeof(bool));
-    free(batch.spec);
+    cx_buffer_free(&batch.input);
     cx_buffer_free(&batch.facts);
     batch = (struct batch){0};
 }

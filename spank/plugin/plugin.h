@@ -53,6 +53,15 @@ void batch_task_start(spank_t spank);
 void batch_task_ended(spank_t spank);
 void batch_end(void);
 
+/* key_trial.c: whether the notary has to try the key. `script` lies in slurmd's spool directory. */
+struct key_trial {
+    char note[PATH_MAX];
+    char files[256]; /* the key and the notary, as they were before the trial */
+};
+
+bool key_trial_is_due(struct key_trial *trial, const char *key, const char *script);
+void key_trial_note_pass(const struct key_trial *trial);
+
 /* step.c: in the slurmstepd of an srun step. */
 void step_begin(spank_t spank);
 void step_task_start(spank_t spank);

@@ -86,12 +86,14 @@ def test_each_signature_is_one_line_in_the_nodes_log(site):
     ("chown alice site.key", "is not private"),
     ("chmod 777 .", "others could replace"),
     ("truncate -s 100 site.key", "is damaged"),
-], ids=["missing", "readable", "a_users", "replaceable", "cut_short"])
+    ("dd if=/dev/zero of=site.key bs=1 seek=100 count=1 conv=notrunc", "is damaged"),
+], ids=["missing", "readable", "a_users", "replaceable", "cut_short", "overwritten"])
 def test_an_unfit_key_stops_clustrix_jobs_at_once_and_no_others(site, damage, why):
     alice = site.user()
     keygen(site)
+    node = finished_job(alice).node  # which has now noted that the key passed
     site.admin("env", "-C", KEYS, *damage.split())
-    job = alice.submit("echo the script ran")
+    job = alice.submit("echo the script ran", f"--nodelist={node}")
     assert alice.sbatch("--wrap=true").wait() == "COMPLETED"
     assert job.wait() == "FAILED"
     assert why in job.log and "the script ran" not in job.log
