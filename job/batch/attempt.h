@@ -102,7 +102,7 @@ void inherit_take_over(struct attempt *attempt, const cJSON *start_note);
 
 /* environment.c */
 int environment_export(const struct attempt *attempt, const char *resume);
-void environment_add_watch(const struct attempt *attempt);
+void environment_of_script(const struct attempt *attempt, struct cx_list *envp);
 
 /* observe.c and act.c: the two sides of the loop. */
 struct observation attempt_observe(struct attempt *attempt, const struct actions *last);

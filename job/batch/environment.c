@@ -10,6 +10,7 @@
 #include "node/watch.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static void list_variables(const struct attempt *attempt, const char *resume, struct cx_list *out)
@@ -75,23 +76,33 @@ int environment_export(const struct attempt *attempt, const char *resume)
     return result;
 }
 
-void environment_add_watch(const struct attempt *attempt)
+static void list_watch_variables(const struct attempt *attempt, struct cx_list *out)
 {
-    char dir[PATH_MAX];
     struct cx_buffer preload = {0};
     struct cx_buffer lines = {0};
-    if (!cx_starts_shell(attempt->arguments.items[0]))
-        return;
     cx_launch_preload(getenv("LD_PRELOAD"), &preload);
-    cx_path(dir, "%s/" CX_EXITS, attempt->place.own);
-    setenv("LD_PRELOAD", cx_buffer_text(&preload), 1);
-    setenv(CX_WATCH_DIR_VARIABLE, dir, 1);
+    cx_list_printf(out, "LD_PRELOAD=%s", cx_buffer_text(&preload));
+    cx_list_printf(out, CX_WATCH_DIR_VARIABLE "=%s/" CX_EXITS, attempt->place.own);
     cx_fields_put_list(&lines, "resumed", &attempt->programs);
     cx_launch_pack(&lines);
     if (lines.size > 0)
-        setenv(CX_WATCH_CALLERS_VARIABLE, lines.data, 1);
-    cx_buffer_free(&lines);
+        cx_list_printf(out, CX_WATCH_CALLERS_VARIABLE "=%s", lines.data);
     if (attempt->commands[0])
-        setenv(CX_WATCH_TABLE_VARIABLE, attempt->commands, 1);
+        cx_list_printf(out, CX_WATCH_TABLE_VARIABLE "=%s", attempt->commands);
+    cx_buffer_free(&lines);
     cx_buffer_free(&preload);
+}
+
+void environment_of_script(const struct attempt *attempt, struct cx_list *envp)
+{
+    if (cx_starts_shell(attempt->arguments.items[0]))
+        list_watch_variables(attempt, envp);
+    size_t ours = envp->count;
+    for (char **entry = environ; *entry; entry++) {
+        bool is_replaced = false;
+        for (size_t i = 0; i < ours; i++)
+            is_replaced |= strncmp(*entry, envp->items[i], strcspn(envp->items[i], "=") + 1) == 0;
+        if (!is_replaced)
+            cx_list_add(envp, *entry);
+    }
 }

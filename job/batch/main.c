@@ -20,23 +20,36 @@ enum {
     FIRST_LOOK_MS = 1000
 };
 
-/* As Slurm does, it reports a failed exec through errno as the exit status. */
-static _Noreturn void run_script(const struct attempt *attempt, mode_t mask)
+static void say_bad_interpreter(const char *script, int failure)
 {
-    char **argv = attempt->arguments.items;
-    sigset_t none;
-    environment_add_watch(attempt);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    umask(mask);
-    execv(argv[0], argv);
-    int failure = errno;
     struct cx_buffer text = {0};
-    cx_file_read(argv[0], 0, 4 << 20, &text);
+    cx_file_read(script, 0, 4 << 20, &text);
     const char *first_line = cx_buffer_text(&text);
     cx_say("cannot run the script: bad interpreter (%.*s): %s", (int)strcspn(first_line, "\n"),
            first_line, strerror(failure));
-    _exit(failure);
+    cx_buffer_free(&text);
+}
+
+/* As Slurm does, it reports a failed exec through errno as the exit status. fork() would cost a
+ * short job 1% more, and posix_spawn() would leave it with two signals ignored. */
+static pid_t run_script(char *const argv[], char *const envp[], mode_t mask)
+{
+    static volatile int failure;
+    sigset_t none;
+    sigemptyset(&none);
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork) */
+    pid_t pid = vfork();
+    if (pid == 0) {
+        sigprocmask(SIG_SETMASK, &none, NULL);
+        umask(mask);
+        execve(argv[0], argv, envp);
+        failure = errno;
+        _exit(failure);
+    }
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork) */
+    if (failure != 0)
+        say_bad_interpreter(argv[0], failure);
+    return pid;
 }
 
 static void start_script(struct attempt *attempt, mode_t mask)
@@ -54,9 +67,10 @@ static void start_script(struct attempt *attempt, mode_t mask)
         return;
     }
     commands_share(attempt);
-    children->child = fork();
-    if (children->child == 0)
-        run_script(attempt, mask);
+    struct cx_list envp = {0};
+    environment_of_script(attempt, &envp);
+    children->child = envp.failed ? -1 : run_script(attempt->arguments.items, envp.items, mask);
+    cx_list_free(&envp);
     if (children->child < 0) {
         cx_say("cannot start job %s on node %s: %m", attempt->place.name, attempt->place.node);
         _exit(EXIT_FAILURE);
