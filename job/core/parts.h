@@ -41,6 +41,8 @@ enum trait {
     TRAIT_KNOWS_CHECKPOINT = 1 << 3, /* its code has them use $CLUSTRIX_CHECKPOINT */
     TRAIT_UNCOUNTED = 1 << 4,        /* their node's temporary directories have a new file */
     TRAIT_APART = 1 << 5,            /* its code has each rank create $CLUSTRIX_DONE for itself */
+    TRAIT_PRESENT = 1 << 6,          /* such a rank was warned */
+    TRAIT_READ = 1 << 7,             /* and so was rank 1, whose code is read for all */
 };
 
 /* The parts of one shepherd, or of all of them. */

@@ -4,7 +4,9 @@
  * so what it wrote counts as a save unless the program shows otherwise. */
 static bool ranks_may_have_saved(const struct tally *tally, const struct claims *claims)
 {
-    if (tally->traits & TRAIT_APART)
+    /* Ranks of which one has ended before the warning go their own ways too. */
+    if (tally->traits & TRAIT_APART ||
+        (tally->traits & (TRAIT_PRESENT | TRAIT_READ)) == TRAIT_PRESENT)
         return true; /* or have stopped, with what they had written before the warning */
     if (claims->declared || tally->traits & (TRAIT_DECLARES | TRAIT_UNITED))
         return false;

@@ -34,7 +34,7 @@ static void note_program(struct hold *hold, const struct process *process)
     bool declares = process->listens;
     for (size_t i = 1; i < arguments.count; i++)
         declares |= strstr(arguments.items[i], hold->files.save) != NULL;
-    hold->ranks.traits = declares ? TRAIT_DECLARES : 0;
+    hold->ranks.traits = TRAIT_READ | (declares ? TRAIT_DECLARES : 0);
     cx_list_free(&arguments);
 }
 
@@ -76,5 +76,5 @@ unsigned traits_of(struct hold *hold, const struct member *member)
         hold->ranks.is_unread = false;
         cx_buffer_free(code);
     }
-    return hold->ranks.traits | traits_of_writes(hold, member);
+    return TRAIT_PRESENT | hold->ranks.traits | traits_of_writes(hold, member);
 }

@@ -40,20 +40,29 @@ def test_a_rank_with_a_file_of_its_own_has_saved(user, launch, arguments):
     assert_right(job, "10\n10\n", restarts=1)
 
 
-def test_a_rank_that_stops_without_a_word_has_not_finished(user):
-    """Its finished items are its save, and it wrote them before the warning."""
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_a_rank_that_stops_without_a_word_has_not_finished(user, ranks):
+    """The last rank has an item left, and writes nothing. Of three, rank 1 ends unwarned."""
     user.script("""
         trap warned=1 USR1
-        [ $CLUSTRIX_ATTEMPT = 0 ] && echo is ready || warned=1
+        case $CLUSTRIX_ATTEMPT.$SLURM_PROCID.$SLURM_NTASKS in
+            0.1.3) echo yes >early; exit ;;
+            0.*) echo is ready ;;
+            *) warned=1 ;;
+        esac
         until [ "$warned" ]; do sleep 1 & wait; done
-        for item in $(seq $SLURM_PROCID); do
+        for item in $(seq $((SLURM_PROCID == SLURM_NTASKS - 1))); do
             [ $CLUSTRIX_ATTEMPT != 0 ] || exit 0
             echo item $item
         done
         touch "$CLUSTRIX_DONE"
     """, "rank")
-    job = submit_work(user, 'srun ./rank >log\ngrep item log >"$CLUSTRIX_RESULT"', *TWO_NODES)
+    job = submit_work(user, """
+        srun ./rank >log
+        grep item log >"$CLUSTRIX_RESULT"
+    """, f"--nodes={ranks}")
     job.wait_until(lambda: user.read("log").count("is ready") == 2)
+    job.wait_until(lambda: ranks == 2 or user.read("early"))
     job.cancel("--batch", "--signal=USR1")
     assert_right(job, "item 1\n", restarts=1)
 

@@ -61,6 +61,8 @@ static void what_other_ranks_wrote_is_a_save_unless_it_is_their_results(void **s
         {TRAIT_WROTE | TRAIT_KNOWS_CHECKPOINT, FILES_ALIKE | FILES_FIRST_ALONE, false, false},
         {0, FILES_UNCOUNTED, false, false},
         {TRAIT_UNCOUNTED, 0, false, false},
+        {TRAIT_PRESENT, 0, false, false},
+        {TRAIT_PRESENT | TRAIT_READ, 0, false, true},
         {TRAIT_APART | TRAIT_DECLARES, 0, true, false},
         {TRAIT_UNCOUNTED | TRAIT_KNOWS_CHECKPOINT, FILES_UNCOUNTED, false, true},
         {TRAIT_WROTE, 0, true, true},
