@@ -8,27 +8,30 @@ from harness.user import User
 from .tools import Row, boot
 
 AIM = 1.2
-# What is repeated, the command, how often.
-LOOPS = [("builtin", ":", 100_000), ("external", "/bin/true", 5_000)]
+# What is repeated, the command, how often, and the loop's passes in one job. A virtual machine can
+# run at half speed for a second or two, so a short loop needs many passes.
+LOOPS = [("builtin", ":", 100_000, 20), ("external", "/bin/true", 5_000, 1)]
 SCRIPT = """
-    start=${EPOCHREALTIME/[.,]}
-    for ((i = 0; i < %d; i++)); do %s; done
-    echo "took $((${EPOCHREALTIME/[.,]} - start)) us"
+    for ((pass = 0; pass < %d; pass++)); do
+        start=${EPOCHREALTIME/[.,]}
+        for ((i = 0; i < %d; i++)); do %s; done
+        echo "took $((${EPOCHREALTIME/[.,]} - start)) us"
+    done
 """
 
 
 def seconds_in_job(user: User, *arguments: object) -> float:
     job = user.sbatch(*arguments)
     assert job.wait() == "COMPLETED"
-    return int(re.findall(r"took (\d+) us", job.log)[0]) / 1e6
+    return min(map(int, re.findall(r"took (\d+) us", job.log))) / 1e6
 
 
 def loops(quick: bool) -> Iterator[Row]:
     """The least of several rounds, since whatever else the machine does can only add."""
     rounds = 2 if quick else 7
     with boot() as user:
-        for kind, command, count in LOOPS:
-            script = user.script(SCRIPT % (count, command))
+        for kind, command, count, passes in LOOPS:
+            script = user.script(SCRIPT % (passes, count, command))
             samples = [(seconds_in_job(user, script), seconds_in_job(user, "--clustrix", script))
                        for _ in range(rounds)]
             plain, flagged = map(min, zip(*samples))
