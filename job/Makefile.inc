@@ -98,6 +98,8 @@ SHEPHERD = \
 	job/os/traits.c \
 	job/os/tree.c \
 	job/os/tree.h \
+	job/save/file_systems.c \
+	job/save/file_systems.h \
 	job/save/own_state.c \
 	job/save/own_state.h \
 	job/save/signal.c \

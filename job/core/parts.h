@@ -39,7 +39,7 @@ enum trait {
     TRAIT_DECLARES = 1 << 1,         /* their program has been given one of the job's checkpoints */
     TRAIT_UNITED = 1 << 2,           /* its code has one rank create $CLUSTRIX_DONE for all */
     TRAIT_KNOWS_CHECKPOINT = 1 << 3, /* its code has them use $CLUSTRIX_CHECKPOINT */
-    TRAIT_UNCOUNTED = 1 << 4,        /* their node's temporary directories have a new file */
+    TRAIT_UNCOUNTED = 1 << 4,        /* their node may have a file that no count shows */
     TRAIT_APART = 1 << 5,            /* its code has each rank create $CLUSTRIX_DONE for itself */
     TRAIT_PRESENT = 1 << 6,          /* such a rank was warned */
     TRAIT_READ = 1 << 7,             /* and so was rank 1, whose code is read for all */

@@ -126,6 +126,6 @@ unsigned hold_search_files(struct hold *hold, const char *attempt_dir, int ranks
     for (size_t i = 1; outputs && i < outputs->count; i++)
         add_place(hold, outputs->items[i]);
     hold->new_files =
-        own_state_search(&(struct own_state_search){&hold->places, warned.st_mtim, ranks});
+        own_state_search(&(struct own_state_search){&hold->places, warned.st_mtim, ranks, false});
     return hold->new_files;
 }

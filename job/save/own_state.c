@@ -4,12 +4,11 @@
 #include "base/duration.h"
 #include "core/source.h"
 #include "format/workdir.h"
+#include "save/file_systems.h"
 
 #include <fnmatch.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #define DIGITS "0123456789"
@@ -19,7 +18,6 @@ enum {
     NEAR_DEPTH = 2,
     TWIN_LIMIT = 1 << 20,
     SEARCH_MS = 2000, /* the nearest files come first */
-    LUSTRE_MAGIC = 0x0BD00BD0,
 };
 
 struct search {
@@ -52,25 +50,14 @@ static bool is_named_as_log(const char *name)
     return fnmatch("*.out", name, 0) == 0 || fnmatch("*.err", name, 0) == 0 || strstr(name, "log");
 }
 
-/* The marks, other jobs' work directories, and what MPI keeps for itself. */
-static bool is_no_concern(const char *name)
+/* What MPI keeps for itself, and the marks in this job's work directory or another's. */
+static bool is_no_concern(const char *name, const struct cx_list *beside)
 {
-    static const char *const patterns[] = {CX_ATTEMPTS, "ompi.*", "*pmix*", "*_segment.*", NULL};
-    return source_line_fits(name, patterns);
-}
-
-/* Whether the kernel adds what a process writes there to its write_bytes. It does not for tmpfs,
- * nor for a file system with a cache of its own, such as GPFS. */
-static bool counts_writes(const char *directory)
-{
-    static const uint32_t counting[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-                                        NFS_SUPER_MAGIC, LUSTRE_MAGIC};
-    struct statfs system = {0};
-    statfs(directory, &system);
-    for (size_t i = 0; i < CX_COUNT(counting); i++)
-        if ((uint32_t)system.f_type == counting[i])
-            return true;
-    return false;
+    static const char *const of_mpi[] = {"ompi.*",          "pmix[._-]*",   "spmix_appdir_*",
+                                         "vader_segment.*", "sm_segment.*", NULL};
+    if (strcmp(name, CX_ATTEMPTS) == 0)
+        return cx_list_has(beside, CX_CHECKPOINTS) && cx_list_has(beside, CX_OUT);
+    return source_line_fits(name, of_mpi);
 }
 
 static bool is_jobs_log(const struct stat *status)
@@ -169,20 +156,23 @@ static void search_in(struct search *search, const char *directory, bool all_are
                       struct cx_list *below)
 {
     struct cx_list names = {0};
+    bool is_counted = file_system_counts_writes(directory);
     cx_directory_list(directory, &names);
     for (size_t i = 0; i < names.count && goes_on(search); i++) {
         char path[PATH_MAX];
         struct stat status;
         const char *name = names.items[i];
-        if (is_no_concern(name) || cx_path(path, "%s/%s", directory, name) < 0 ||
+        if (is_no_concern(name, &names) || cx_path(path, "%s/%s", directory, name) < 0 ||
             lstat(path, &status) < 0)
             continue;
-        if (S_ISDIR(status.st_mode) && name[0] != '.')
+        if (S_ISDIR(status.st_mode) && (name[0] != '.' || search->wanted->enters_hidden))
             cx_list_add(below, path);
+        else if (S_ISDIR(status.st_mode) && !is_counted)
+            search->found |= FILES_UNCOUNTED;
         if (!is_new(search, &status))
             continue;
         search->found |= all_are_state ? FILES_STATE : judge_file(search, directory, name);
-        if (status.st_size > 0 && !is_jobs_log(&status) && !counts_writes(directory))
+        if (!is_counted && status.st_size > 0 && !is_jobs_log(&status))
             search->found |= FILES_UNCOUNTED;
     }
     cx_list_free(&names);
@@ -204,9 +194,12 @@ static void add_places(const struct cx_list *places, struct cx_list *directories
 
 unsigned own_state_search(const struct own_state_search *wanted)
 {
+    struct cx_list starts = {0};
     struct cx_list level = {0};
     struct search search = {wanted, cx_monotonic_ms() + SEARCH_MS, FILES_SEARCHED};
-    add_places(wanted->places, &level);
+    add_places(wanted->places, &starts);
+    for (size_t i = 0; i < starts.count; i++)
+        cx_list_add(&level, starts.items[i]);
     for (int depth = 0; depth < MAX_DEPTH && goes_on(&search); depth++) {
         struct cx_list below = {0};
         for (size_t i = 0; i < level.count && goes_on(&search); i++) {
@@ -218,18 +211,21 @@ unsigned own_state_search(const struct own_state_search *wanted)
         if (depth < NEAR_DEPTH && !goes_on(&search))
             search.found |= FILES_STATE;
     }
+    /* What there was no time for, or lies too deep, may hold a save as well. */
+    bool is_cut_short = level.count > 0 || !goes_on(&search);
+    for (size_t i = 0; is_cut_short && i < starts.count; i++)
+        search.found |= file_system_counts_writes(starts.items[i]) ? 0 : FILES_UNCOUNTED;
+    cx_list_free(&starts);
     cx_list_free(&level);
     return search.found;
 }
 
 unsigned own_state_search_scratch(struct timespec since)
 {
-    const char *const directories[] = {"/tmp", "/dev/shm", getenv("TMPDIR")};
     struct cx_list places = {0};
-    for (size_t i = 0; i < CX_COUNT(directories); i++)
-        if (directories[i] && access(directories[i], W_OK) == 0 && !counts_writes(directories[i]))
-            cx_list_add(&places, directories[i]);
-    unsigned found = own_state_search(&(struct own_state_search){&places, since, 1});
+    unsigned found = file_systems_list_uncounted(&places)
+                         ? own_state_search(&(struct own_state_search){&places, since, 1, true})
+                         : FILES_UNCOUNTED;
     cx_list_free(&places);
     return found;
 }

@@ -10,13 +10,14 @@ struct own_state_search {
     const struct cx_list *places; /* absolute paths, each of a directory or of a file in one */
     struct timespec since;        /* the warning, by the clock of those directories' server */
     int ranks;
+    bool enters_hidden; /* directories; those of a home have other jobs' checkpoints */
 };
 
 /* What kinds of new file are in or below those directories, as bits of enum new_files. If there is
  * no time to see the nearest files, they count as FILES_STATE. */
 unsigned own_state_search(const struct own_state_search *wanted);
 
-/* The same for those of the node's temporary directories where writes are not counted. */
+/* The same for the places on this node where writes are not counted, whatever the program names. */
 unsigned own_state_search_scratch(struct timespec since);
 
 #endif

@@ -5,6 +5,7 @@ from uuid import uuid4
 import pytest
 from harness import program
 from harness.counter import request_save
+from harness.faulty import FaultyDisk
 from harness.work import MPIRUN, SUM, TWO_NODES, assert_right, submit_work
 
 # Each rank counts to ten by itself, and keeps its count in the file that the pattern gives.
@@ -74,17 +75,44 @@ def test_ranks_with_unequal_shares_may_save_equal_counts(user):
     assert_right(job, "10\n10\n", restarts=1)
 
 
-@pytest.mark.parametrize("launch, place", [("srun", "/tmp"), (MPIRUN, "/dev/shm"), ("srun", None)])
-def test_a_save_is_seen_where_the_kernel_counts_no_writes(user, launch, place):
-    """No argument and no line of the program has the path. None is a shared disk in memory."""
-    user.write("settings", f"{place or '.'}/{uuid4().int}-{{1}}.out")
-    shards = SHARDS.replace("sys.argv[2]", f'open("{user.dir}/settings").read()')
+@pytest.fixture
+def loner(private_cluster):
+    """On nodes of her own, where no other test's new file in /tmp can pass for a save."""
+    return private_cluster().user()
+
+
+def assert_a_save_is_seen(user, pattern, directory, launch="srun", shards=SHARDS):
+    """No argument and no line of the program has the path."""
+    settings = user.write("settings", str(pattern))
+    user.script(shards.replace("sys.argv[2]", f'open("{settings}").read()'), directory / "shards")
     job = submit_work(user, f"""
-        cd {"." if place else user.small_disk()}
-        {launch} {user.script(shards, "shards")} 0 >"$CLUSTRIX_RESULT"
+        cd {directory}; unset OLDPWD
+        {launch} ./shards 0 >"$CLUSTRIX_RESULT"
     """, *TWO_NODES)
     request_save(job, ranks=2)
     assert_right(job, "10\n10\n", restarts=1)
+
+
+def test_a_save_is_seen_where_the_kernel_counts_no_writes(loner):
+    for launch, place in ("srun", "/tmp"), (MPIRUN, "/dev/shm"), ("srun", loner.small_disk()):
+        pattern = f"{place}/{uuid4().int}-{{1}}.out"
+        assert_a_save_is_seen(loner, pattern, loner.mkdir("elsewhere"), launch)
+
+
+def test_no_name_hides_a_save_in_memory(loner):
+    disk = loner.small_disk()
+    for pattern in ("7-{1}.out", "last_segment.{1}", "deepmix-{1}", ".hidden/{1}", "attempts/{1}",
+                    "1/2/3/4/5/6/7/8/9/{1}"):
+        loner.run("mkdir", "-p", (disk / pattern).parent)
+        assert_a_save_is_seen(loner, pattern, disk)
+
+
+@pytest.mark.needs_root
+def test_a_shared_disk_that_counts_no_writes_may_hold_a_save(loner):
+    """Newer kernels count the data that goes through FUSE, so this save is a link."""
+    shards = SHARDS.replace("file.write_text(str(count))", "file.symlink_to(str(count))")
+    with FaultyDisk(loner) as disk:
+        assert_a_save_is_seen(loner, disk.path / "{1}", loner.mkdir("elsewhere"), shards=shards)
 
 
 def test_a_checkpoint_of_rank_0_alone_does_not_speak_for_the_saves_of_the_others(user):
