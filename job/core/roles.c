@@ -83,13 +83,13 @@ static bool tests_rank(const struct reading *reading, const char *line)
 }
 
 /* Whether a line has the other ranks do something that the first does not, which may be a save. */
-static bool parts_ways(const struct reading *reading, const char *line, bool is_inside)
+static bool parts_ways(const struct reading *reading, const char *line, bool tests, bool is_inside)
 {
     static const char *const others[] = {"*!=*0*",    "* -ne *",      "if* > 0*",
                                          "*==[1-9]*", "*== [1-9]*",   "*\\[* = [1-9]*",
                                          "if rank:*", "if not *is_*", NULL};
     static const char *const goes_on[] = {"else*", "elif*", "} else*", "*open(*", "*>[!&]*", NULL};
-    if (tests_rank(reading, line))
+    if (tests)
         return source_line_fits(line, others);
     return reading->roles.one_claims && !is_inside &&
            (source_line_fits(line, goes_on) || source_line_writes(line));
@@ -103,7 +103,7 @@ static bool follow_guard(struct reading *reading, const char *line, int indent)
     static const char *const leaves[] = {"*return*", "*exit*", NULL};
     bool is_inside = indent > reading->guard || reading->follows_guard;
     bool tests = tests_rank(reading, line);
-    reading->roles.some_part_ways |= parts_ways(reading, line, is_inside);
+    reading->roles.some_part_ways |= parts_ways(reading, line, tests, is_inside);
     if (!is_inside && !(indent == reading->guard && source_line_fits(line, continues)))
         reading->guard = MAX_INDENT;
     reading->follows_guard = false;
