@@ -95,14 +95,14 @@ static void list_watch_variables(const struct attempt *attempt, struct cx_list *
 
 void environment_of_script(const struct attempt *attempt, struct cx_list *envp)
 {
+    struct cx_list ours = {0};
     if (cx_starts_shell(attempt->arguments.items[0]))
-        list_watch_variables(attempt, envp);
-    size_t ours = envp->count;
-    for (char **entry = environ; *entry; entry++) {
-        bool is_replaced = false;
-        for (size_t i = 0; i < ours; i++)
-            is_replaced |= strncmp(*entry, envp->items[i], strcspn(envp->items[i], "=") + 1) == 0;
-        if (!is_replaced)
+        list_watch_variables(attempt, &ours);
+    for (size_t i = 0; i < ours.count; i++)
+        cx_list_add(envp, ours.items[i]);
+    for (char **entry = environ; *entry; entry++)
+        if (!cx_fields_have_key_of(&ours, 0, *entry))
             cx_list_add(envp, *entry);
-    }
+    envp->failed |= ours.failed;
+    cx_list_free(&ours);
 }

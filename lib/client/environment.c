@@ -1,6 +1,7 @@
 #include "client/environment.h"
 
 #include "base/text.h"
+#include "format/fields.h"
 
 /* Each is the start of NAME=VALUE. */
 
@@ -28,16 +29,6 @@ static bool matches(const char *variable, const char *const *starts, size_t coun
     return false;
 }
 
-static bool is_changed(const char *variable, const struct cx_list *changes, size_t from)
-{
-    size_t size = strcspn(variable, "=");
-    for (size_t i = from; changes && i < changes->count; i++)
-        if (strcspn(changes->items[i], "=") == size &&
-            strncmp(changes->items[i], variable, size) == 0)
-            return true;
-    return false;
-}
-
 void cx_environment_for(const char *program, char *const *inherited, const struct cx_list *changes,
                         struct cx_list *out)
 {
@@ -48,11 +39,13 @@ void cx_environment_for(const char *program, char *const *inherited, const struc
     for (char *const *at = inherited; at && *at; at++) {
         bool unfit = submits ? in_job && matches(*at, of_parent_job, CX_COUNT(of_parent_job))
                              : matches(*at, preferences, CX_COUNT(preferences));
-        if (!unfit && !cx_starts_with(*at, "SBATCH_WAIT=") && !is_changed(*at, changes, 0))
+        if (!unfit && !cx_starts_with(*at, "SBATCH_WAIT=") &&
+            !cx_fields_have_key_of(changes, 0, *at))
             cx_list_add(out, *at);
     }
     for (size_t i = 0; changes && i < changes->count; i++)
-        if (strchr(changes->items[i], '=') && !is_changed(changes->items[i], changes, i + 1))
+        if (strchr(changes->items[i], '=') &&
+            !cx_fields_have_key_of(changes, i + 1, changes->items[i]))
             cx_list_add(out, changes->items[i]);
     if (!submits) {
         cx_list_add(out, "SLURM_TIME_FORMAT=%s");

@@ -103,3 +103,12 @@ int64_t cx_fields_number(const struct cx_list *fields, const char *key)
 {
     return cx_number(cx_fields_get(fields, key), INT64_MAX);
 }
+
+bool cx_fields_have_key_of(const struct cx_list *fields, size_t from, const char *field)
+{
+    size_t size = strcspn(field, "=");
+    for (size_t i = from; fields && i < fields->count; i++)
+        if (strcspn(fields->items[i], "=") == size && strncmp(fields->items[i], field, size) == 0)
+            return true;
+    return false;
+}

@@ -29,4 +29,7 @@ const char *cx_field_value(const char *field, const char *key);
 const char *cx_fields_get(const struct cx_list *fields, const char *key);
 int64_t cx_fields_number(const struct cx_list *fields, const char *key);
 
+/* Whether one of them, from this index on, has the same key as `field`. `fields` may be NULL. */
+bool cx_fields_have_key_of(const struct cx_list *fields, size_t from, const char *field);
+
 #endif
