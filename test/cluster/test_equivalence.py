@@ -1,0 +1,100 @@
+"""The parts of scripts/equivalence: that it is repeatable, and that it sees what is wrong."""
+
+import subprocess
+import sys
+
+import pytest
+
+from equivalence import compose as tables
+from equivalence.compose import compose
+from equivalence.judge import (HUNG, UNSIGNED, Kind, Run, collect, gist, judge_interrupted,
+                               judge_uninterrupted)
+from equivalence.parts import Block, Call, Pause, Script
+from equivalence.render import files, listing
+from equivalence.rules import is_fair
+from equivalence.runner import Runner
+from equivalence.shrink import shrink
+
+FILES = {"data1": b"1\n2\n"}
+
+
+def test_a_seed_gives_the_same_script_in_any_process(monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "7")
+    shown = subprocess.check_output([sys.executable, "-m", "equivalence", "--show", "--count=50"])
+    listings = {seed: listing(compose(seed)) for seed in range(1, 51)}
+    assert shown.decode() == "".join(f"=== seed {n}\n{text}\n" for n, text in listings.items())
+    assert len(set(listings.values())) == 50
+
+
+@pytest.mark.parametrize("first_seed", [1, 2])
+def test_every_part_is_used_with_and_without_stages(first_seed):
+    scripts = [compose(seed) for seed in range(first_seed, 1001, 2)]
+    blocks = [block for script in scripts for block in script.blocks]
+    calls = [call for script in scripts for call in script.calls]
+    for parts, names in ((scripts, "trap"), (calls, "way driver"),
+                         (blocks, "repeat pipe substitution sink target enclosure guard")):
+        for name in names.split():
+            assert {getattr(part, name) for part in parts} == set(
+                getattr(tables, f"{name.upper()}S"))
+
+
+@pytest.mark.parametrize("run, is_staged, kind", [
+    (Run("success", FILES, warnings=1), True, Kind.RIGHT),
+    (Run("success", {"data1": b"2\n"}, warnings=1), False, Kind.WRONG),
+    (Run("success", {}, warnings=1), False, Kind.WRONG),
+    (Run("success", {**FILES, "more": b""}, warnings=1), False, Kind.WRONG),
+    (Run("success", FILES), False, Kind.BROKEN),
+    (Run("failed", {}, "why", warnings=1), False, Kind.STOPPED),
+    (Run("failed", {}, "why", warnings=1), True, Kind.STAGED_STOP),
+    (Run("failed", {}, warnings=1), False, Kind.BROKEN),
+    (Run(UNSIGNED, FILES, "why", warnings=1), False, Kind.BROKEN),
+    (Run(HUNG, {}, warnings=1), False, Kind.HANG),
+])
+def test_the_verdict_on_a_warned_run(run, is_staged, kind):
+    verdict = judge_interrupted(FILES, run, is_staged)
+    assert verdict.kind == kind
+    assert verdict.passes == (kind in (Kind.RIGHT, Kind.STOPPED))
+
+
+def test_a_stop_without_a_warning_is_a_false_alarm():
+    assert judge_uninterrupted(FILES, Run("failed", {}, "why")).kind == Kind.FALSE_ALARM
+
+
+def test_all_but_the_text_of_logs_is_compared(tmp_path):
+    for name in ("job/data", "job/run.log", "out/data", "value"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(name)
+    assert collect(tmp_path / "job", tmp_path / "out", tmp_path / "value") == {
+        "data": b"job/data", "run.log": b"", "$CLUSTRIX_OUT/data": b"out/data",
+        "$CLUSTRIX_RESULT": b"value"}
+
+
+def test_stops_for_one_cause_are_counted_together():
+    assert (gist("`series 1` emptied /a/data1 in line 2. Do this.")
+            == gist("`series 32 --rows` emptied data2 in line 14. Do that.")
+            != gist("`series 1` skipped /a/data1 in line 2. Do this."))
+
+
+def test_shrinking_leaves_only_the_cause():
+    def failing(scripts):
+        assert all(map(is_fair, scripts))
+        return [script for script in scripts if "gzip" in listing(script)]
+
+    large = Script(
+        (Block(1, (Call(1, way="commit", staged=True),), sink="header", background=True),
+         Block(2, (Call(3, rows=True, tasks=2), Call(4)), repeat="loop", pipe="gzip"),
+         Block(3, (Call(5, driver="python"),), enclosure="make")),
+        ((Pause(1, 0, 2), Pause(3, 2, 4)), (Pause(5, 0, 1),)), trap="lock", summary=True)
+    small = shrink(large, failing, seconds=60)
+    assert files(small) == {"job.sh": "#!/bin/bash\nseries 3 | gzip -n >data2\n"}
+    assert len(small.warnings) == 1
+    assert shrink(large, failing, seconds=0) == large
+
+
+@pytest.mark.parametrize("sink, kind", [("truncate", Kind.RIGHT), ("append", Kind.WRONG)])
+def test_a_line_that_runs_twice_is_seen_if_it_appends(cluster, sink, kind):
+    bare = Block(1, (Call(1, way="never"),), sink=sink)
+    script = Script((bare, Block(2, (Call(3),))), ((Pause(3, 0, 2),),))
+    verdict = Runner(cluster).verdict(script)
+    assert verdict.kind == kind, verdict
+    assert "series 3 of rank 0 has resumed, with 2 terms" in verdict.log
