@@ -17,7 +17,8 @@ EXTRA_PROGRAMS =
 dist_man_MANS =
 CLEANFILES =
 EXTRA_DIST = CHANGELOG.md README.md clustrix.spec debian docs examples scripts setup.cfg \
-	test/bench test/chaos test/cluster test/frozen test/harness test/programs test/sanitize
+	test/bench test/chaos test/cluster test/equivalence test/frozen test/harness test/programs \
+	test/sanitize
 
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name '*~' \) -prune -exec rm -rf {} +
