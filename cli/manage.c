@@ -2,6 +2,7 @@
 #include "selection.h"
 
 #include "base/duration.h"
+#include "format/contents.h"
 
 #include <string.h>
 
@@ -53,6 +54,20 @@ struct cleaning {
     int64_t older_than_ms;
 };
 
+static void tell_of_removal(const struct cleaning *cleaning, const char *directory,
+                            const struct cx_list *kept)
+{
+    const char *verb = cleaning->dry_run ? "would remove" : "removed";
+    if (kept->count == 0) {
+        cli_line(stdout, "%s %s", verb, directory);
+        return;
+    }
+    cli_line(stdout, "%s the job from %s", verb, directory);
+    for (size_t i = 0; i < kept->count; i++)
+        cli_line(stdout, "%s %s/%s, which clustrix did not make",
+                 cleaning->dry_run ? "would keep" : "kept", directory, kept->items[i]);
+}
+
 static int clean(struct cli *cli, const struct cleaning *cleaning, struct clustrix_job *job)
 {
     cJSON *json = selection_describe(cli, job, 0);
@@ -64,6 +79,9 @@ static int clean(struct cli *cli, const struct cleaning *cleaning, struct clustr
                   (cleaning->older_than_ms < 0 ||
                    (ended >= 0 && ended * 1000 <= cx_wall_ms() - cleaning->older_than_ms));
     int status = 0;
+    struct cx_contents contents = {0};
+    if (chosen && directory && !cli->json)
+        cx_contents_list(directory, &contents); /* the removal reports what cannot be listed */
     if (!cleaning->dry_run && chosen)
         status = cli_check(cli, clustrix_job_remove(job));
     else if (!filtered && state < CLUSTRIX_STATE_SUCCEEDED)
@@ -71,7 +89,8 @@ static int clean(struct cli *cli, const struct cleaning *cleaning, struct clustr
     if (chosen && status == 0 && directory && cli->json)
         cli_print_json(json);
     else if (chosen && status == 0 && directory)
-        cli_line(stdout, "%s %s", cleaning->dry_run ? "would remove" : "removed", directory);
+        tell_of_removal(cleaning, directory, &contents.theirs);
+    cx_contents_free(&contents);
     cJSON_Delete(json);
     return status;
 }

@@ -111,9 +111,10 @@ int clustrix_option_takes_next(const char *option, const char *next);
 
 /* Names the job: up to 100 letters, digits and . _ -, starting with a letter. As long as its
  * directory exists a name runs only once, so submitting it again, as after a crash, gives the first
- * job. It is refused ("exists") for another script, arguments, array, inputs or files; options,
- * variables and the current directory are not compared. NULL goes back to a fresh name for each
- * submission. */
+ * job. It is refused ("exists") for another script, arguments, array, inputs, files or directory,
+ * and for other values of the variables that --export or this request names. Other options and
+ * inherited variables are not compared. It is also refused if its directory holds something else.
+ * NULL goes back to a fresh name for each submission. */
 int clustrix_request_set_token(struct clustrix_request *request, const char *token);
 
 /* Where to submit from, in place of the current directory. */
@@ -240,7 +241,7 @@ int clustrix_job_read_value(struct clustrix_job *job, char **value, size_t *size
 
 enum clustrix_cleanup {
     CLUSTRIX_CLEANUP_NEVER = 0,
-    CLUSTRIX_CLEANUP_IF_EMPTY = 1, /* unless it holds outputs or checkpoints */
+    CLUSTRIX_CLEANUP_IF_EMPTY = 1, /* unless it holds outputs, checkpoints or the user's files */
     CLUSTRIX_CLEANUP_ALWAYS = 2
 };
 
@@ -274,7 +275,9 @@ int clustrix_job_retry(struct clustrix_job *job, const struct clustrix_request *
                        unsigned flags, size_t *count);
 
 /* Removes the directory of a job, array or map that has ended. Follows no link out of it, and
- * leaves logs alone. Makes sure with Slurm that nothing is alive, at once for all in its waiter. */
+ * leaves logs alone. Files that clustrix did not make stay where they are, except in out/,
+ * checkpoints/ and its other directories. Makes sure with Slurm that nothing is alive, at once for
+ * all in its waiter. */
 int clustrix_job_remove(struct clustrix_job *job);
 
 /*

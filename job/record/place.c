@@ -1,6 +1,8 @@
 #include "record/place.h"
 
 #include "base/directory.h"
+#include "format/contents.h"
+#include "format/exports.h"
 #include "format/fields.h"
 #include "format/index.h"
 #include "format/record.h"
@@ -81,7 +83,9 @@ static int make_root(const struct cx_spec *spec, struct cx_error *error)
 }
 
 /* Others may be able to write to ROOT, so what is there already has to be our own. */
-static int make_private(const char *path, struct cx_error *error)
+static int make_private(const struct cx_place *place, const char *path,
+                        int (*check_contents)(const char *, struct cx_error *),
+                        struct cx_error *error)
 {
     struct stat status;
     if (mkdir(path, 0700) == 0)
@@ -90,7 +94,10 @@ static int make_private(const char *path, struct cx_error *error)
         return refuse_directory(path, error);
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
         return cx_fail(error, "%s is a link, a file or another user's directory. Remove it.", path);
-    return 0;
+    if (check_contents(path, error) == 0)
+        return 0;
+    /* A job that has damaged its own directory still goes on in it. */
+    return cx_place_owner(place) == place->job ? 0 : -1;
 }
 
 static int keep_script(const struct cx_place *place, const char *script)
@@ -120,6 +127,19 @@ static int64_t submitted_id(const struct cx_place *place)
     return place->array_id >= 0 ? place->array_id : place->job;
 }
 
+/* sbatch sets this variable for --export, and the job has the values that it took. */
+static int keep_exports(const struct cx_place *place)
+{
+    const char *option = getenv("SLURM_EXPORT_ENV");
+    if (!option)
+        return 0;
+    struct cx_list exports = {0};
+    cx_exports_add_option(&exports, place->spec.token, option, environ);
+    int result = cx_exports_store(place->top, &exports, NULL);
+    cx_list_free(&exports);
+    return result;
+}
+
 static int keep_submission(struct cx_place *place, char *const arguments[])
 {
     char path[PATH_MAX];
@@ -127,6 +147,7 @@ static int keep_submission(struct cx_place *place, char *const arguments[])
     if (cx_file_exists(path))
         return 0;
     struct cx_spec *spec = &place->spec;
+    bool in_job = arguments != NULL; /* the notary has neither those nor the job's variables */
     cx_list_free(&spec->arguments);
     for (; arguments && *arguments; arguments++)
         cx_list_add(&spec->arguments, *arguments);
@@ -134,17 +155,22 @@ static int keep_submission(struct cx_place *place, char *const arguments[])
     spec->cluster = strdup(place->cluster);
     spec->job = submitted_id(place);
     spec->uid = geteuid();
-    return cx_spec_store(spec, place->top, CX_FILE_ONCE | CX_FILE_DURABLE) < 0 && errno != EEXIST
-               ? -1
-               : 0;
+    if (cx_spec_store(spec, place->top, CX_FILE_ONCE | CX_FILE_DURABLE) < 0)
+        return errno == EEXIST ? 0 : -1;
+    return in_job ? keep_exports(place) : 0;
 }
 
 int cx_place_prepare(struct cx_place *place, const char *script, char *const arguments[],
                      struct cx_error *error)
 {
     static const char *const parts[] = {CX_ATTEMPTS, CX_CHECKPOINTS, CX_OUT};
-    if (make_root(&place->spec, error) < 0 || make_private(place->top, error) < 0 ||
-        (place->task >= 0 && make_private(place->dir, error) < 0))
+    if (make_root(&place->spec, error) < 0 ||
+        make_private(place, place->top, cx_contents_check_top, error) < 0)
+        return -1;
+    /* This comes first, since it tells the other tasks of an array that the rest is ours. */
+    if (keep_submission(place, arguments) < 0)
+        return cx_fail(error, "cannot write to %s: %m. " CHOOSE_ANOTHER, place->top);
+    if (place->task >= 0 && make_private(place, place->dir, cx_contents_check_task, error) < 0)
         return -1;
     for (size_t i = 0; i < CX_COUNT(parts); i++) {
         char path[PATH_MAX];
@@ -152,7 +178,7 @@ int cx_place_prepare(struct cx_place *place, const char *script, char *const arg
         if (cx_directory_make(path, 0700) < 0)
             return refuse_directory(path, error);
     }
-    if ((script && keep_script(place, script) < 0) || keep_submission(place, arguments) < 0)
+    if (script && keep_script(place, script) < 0)
         return cx_fail(error, "cannot write to %s: %m. " CHOOSE_ANOTHER, place->top);
     return 0;
 }

@@ -26,7 +26,8 @@ struct cx_place {
 int cx_place_find(struct cx_place *place, const struct cx_list *facts, int attempt,
                   const char *packed_spec, struct cx_error *error);
 
-/* Creates what is missing of the work directory. `script` is the file to keep, or NULL. */
+/* Creates what is missing of the work directory, unless that holds something else. `script` is the
+ * file to keep, or NULL. */
 int cx_place_prepare(struct cx_place *place, const char *script, char *const arguments[],
                      struct cx_error *error);
 

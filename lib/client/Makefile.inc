@@ -55,6 +55,8 @@ libclient_la_SOURCES = \
 	lib/client/submit.c \
 	lib/client/survey.c \
 	lib/client/survey.h \
+	lib/client/token.c \
+	lib/client/token.h \
 	lib/client/top.c \
 	lib/client/verdict.c \
 	lib/client/waiter.c

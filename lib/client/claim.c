@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/proc.h"
 #include "format/fields.h"
+#include "format/workdir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define CLAIM "%s/.claim"
+#define CLAIM "%s/" CX_CLAIM
 
 enum {
     LAPSE_SECONDS = 180, /* longer than one sbatch may take */

@@ -5,6 +5,7 @@
 #include "client/claim.h"
 #include "client/ledger.h"
 #include "client/survey.h"
+#include "format/contents.h"
 #include "format/index.h"
 
 #include <errno.h>
@@ -23,41 +24,120 @@ static void forget_id(const struct cx_top *top, int64_t id)
 {
     char target[PATH_MAX];
     char link[PATH_MAX];
+    char submission[PATH_MAX];
     const char *home = cx_context_home(top->owner->context);
-    if (id >= 0 && top->cluster[0] && cx_index_find(target, home, top->cluster, id) == 0 &&
-        strcmp(cx_path_name(target), cx_path_name(top->path)) == 0 && !cx_file_exists(target) &&
+    if (id < 0 || !top->cluster[0] || cx_index_find(target, home, top->cluster, id) < 0)
+        return;
+    cx_path(submission, "%s/" CX_SUBMISSION, target);
+    bool leads_here = strcmp(cx_path_name(target), cx_path_name(top->path)) == 0;
+    if (leads_here && !cx_file_exists(submission) &&
         cx_index_path(link, home, top->cluster, id) == 0)
         unlink(link);
 }
 
-static int remove_top(struct cx_top *top)
+static void note_removed(struct cx_top *top)
 {
-    struct clustrix *context = top->owner->context;
-    char doomed[PATH_MAX];
-    struct stat status;
-    if (lstat(top->path, &status) == 0 && !S_ISDIR(status.st_mode))
-        return cx_report(context, CLUSTRIX_INVALID, "invalid",
-                         "%s is a symbolic link, which is not followed. Name the directory itself.",
-                         top->path);
-    /* Renamed first: half a directory must not pass for a job. */
-    if (cx_path_temporary(doomed, top->path) < 0 || rename(top->path, doomed) < 0)
-        return cx_report(context, CLUSTRIX_SYSTEM, "system", "cannot remove %s: %m", top->path);
     top->removed = true;
     for (size_t i = 0; i < top->ledger->count; i++)
         forget_id(top, top->ledger->batches[i].id);
     for (size_t i = 0; i < top->owner->task_count; i++)
         forget_id(top, top->owner->tasks[i]->files.runner);
+}
+
+static int remove_tree(const struct cx_top *top, const char *path)
+{
     /* The node may still be tidying up in there. */
-    for (int try = 1; cx_tree_remove(doomed) < 0; try++) {
+    for (int try = 1; cx_tree_remove(path) < 0; try++) {
         if (try == TRIES || (errno != ENOTEMPTY && errno != EBUSY))
             return cx_report(
-                context, CLUSTRIX_SYSTEM, "system",
+                top->owner->context, CLUSTRIX_SYSTEM, "system",
                 "cannot remove all of %s: %s. The rest is in %s.", top->path,
-                errno == EXDEV ? "another file system is mounted in it" : strerror(errno), doomed);
+                errno == EXDEV ? "another file system is mounted in it" : strerror(errno), path);
         cx_sleep_ms(100);
     }
-    cx_log(context, CLUSTRIX_LOG_INFO, "removed %s", top->path);
     return CLUSTRIX_OK;
+}
+
+static int remove_whole(struct cx_top *top)
+{
+    struct clustrix *context = top->owner->context;
+    char doomed[PATH_MAX];
+    /* Renamed first: half a directory must not pass for a job. */
+    if (cx_path_temporary(doomed, top->path) < 0 || rename(top->path, doomed) < 0)
+        return cx_report(context, CLUSTRIX_SYSTEM, "system", "cannot remove %s: %m", top->path);
+    note_removed(top);
+    int code = remove_tree(top, doomed);
+    if (code == CLUSTRIX_OK)
+        cx_log(context, CLUSTRIX_LOG_INFO, "removed %s", top->path);
+    return code;
+}
+
+/* If removal is cut short, it must leave no success without its outputs, and can be repeated. */
+enum turn {
+    RESULTS,
+    THE_REST,
+    THE_REQUEST,
+    THE_SUBMISSION
+};
+
+static enum turn turn_of(const char *relative)
+{
+    if (strcmp(relative, CX_SUBMISSION) == 0)
+        return THE_SUBMISSION;
+    if (strcmp(relative, CX_REQUEST) == 0)
+        return THE_REQUEST;
+    const char *name = cx_path_name(relative);
+    return strcmp(name, CX_RESULT) == 0 || strcmp(name, CX_ATTEMPTS) == 0 ? RESULTS : THE_REST;
+}
+
+/* The user's files stay where they are. */
+static int remove_ours(struct cx_top *top, const struct cx_contents *contents)
+{
+    char path[PATH_MAX];
+    for (enum turn turn = RESULTS; turn <= THE_SUBMISSION; turn++) {
+        for (size_t i = 0; i < contents->ours.count; i++) {
+            if (turn_of(contents->ours.items[i]) != turn)
+                continue;
+            cx_path(path, "%s/%s", top->path, contents->ours.items[i]);
+            int code = remove_tree(top, path);
+            if (code != CLUSTRIX_OK)
+                return code;
+        }
+    }
+    for (size_t i = 0; i < contents->holders.count; i++) {
+        cx_path(path, "%s/%s", top->path, contents->holders.items[i]);
+        rmdir(path);
+    }
+    note_removed(top);
+    cx_log(top->owner->context, CLUSTRIX_LOG_INFO,
+           "removed the job from %s, and kept what clustrix did not make, such as %s", top->path,
+           contents->theirs.items[0]);
+    return CLUSTRIX_OK;
+}
+
+/* With `only_whole`, a directory that has files of the user's is left as it is. */
+static int remove_top(struct cx_top *top, bool only_whole)
+{
+    struct clustrix *context = top->owner->context;
+    struct cx_contents contents = {0};
+    struct stat status;
+    if (lstat(top->path, &status) == 0 && !S_ISDIR(status.st_mode))
+        return cx_report(context, CLUSTRIX_INVALID, "invalid",
+                         "%s is a symbolic link, which is not followed. Name the directory itself.",
+                         top->path);
+    int code = CLUSTRIX_OK;
+    if (cx_contents_list(top->path, &contents) < 0)
+        code = cx_report(context, CLUSTRIX_SYSTEM, "system",
+                         "%s is kept: cannot list all that is in it: %m", top->path);
+    else if (contents.theirs.count == 0)
+        code = remove_whole(top);
+    else if (only_whole)
+        cx_log(context, CLUSTRIX_LOG_INFO, "kept %s, which holds %s", top->path,
+               contents.theirs.items[0]);
+    else
+        code = remove_ours(top, &contents);
+    cx_contents_free(&contents);
+    return code;
 }
 
 enum liveness {
@@ -140,7 +220,7 @@ int clustrix_job_remove(struct clustrix_job *job)
     if (cx_claim_is_held(top->path))
         return cx_report(job->context, CLUSTRIX_NOT_ENDED, "not_ended",
                          "job %s is kept, because it is being submitted", cx_job_name(job).text);
-    return remove_top(top);
+    return remove_top(top, false);
 }
 
 static bool holds_work(const char *dir)
@@ -175,14 +255,16 @@ static void clean_up_if_due(struct cx_top *top)
     if (top->removed || top->values_read == 0 || top->cleanup == CLUSTRIX_CLEANUP_NEVER ||
         !top->ledger->exists || top->values_read < cx_leaf_count(owner))
         return;
-    for (size_t i = 0; top->cleanup == CLUSTRIX_CLEANUP_IF_EMPTY && i < cx_leaf_count(owner); i++) {
+    bool if_empty = top->cleanup == CLUSTRIX_CLEANUP_IF_EMPTY;
+    for (size_t i = 0; if_empty && i < cx_leaf_count(owner); i++) {
         char dir[PATH_MAX];
         if (cx_job_path(dir, cx_leaf(owner, i)) < 0 || holds_work(dir))
             return;
     }
     /* The handle goes on saying that it succeeded. */
     cx_look(&(struct cx_jobs){context, &owner, 1}, CX_LOOK_UNSUCCESSFUL, CX_GLANCE);
-    if (clustrix_job_state(owner) == CLUSTRIX_STATE_SUCCEEDED && remove_top(top) != CLUSTRIX_OK)
+    if (clustrix_job_state(owner) == CLUSTRIX_STATE_SUCCEEDED &&
+        remove_top(top, if_empty) != CLUSTRIX_OK)
         cx_log(context, CLUSTRIX_LOG_WARNING, "%s", clustrix_message(context));
 }
 

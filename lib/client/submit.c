@@ -9,7 +9,8 @@
 #include "client/options.h"
 #include "client/request.h"
 #include "client/site.h"
-#include "format/digest.h"
+#include "client/token.h"
+#include "format/contents.h"
 #include "format/index.h"
 #include "format/inputs.h"
 
@@ -17,8 +18,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define FILES "files"
 
 static int complete(const struct clustrix_request *request, struct cx_ledger *ledger)
 {
@@ -148,7 +147,7 @@ static int copy_file(const char *from, const char *to)
 }
 
 static int fill(const struct clustrix_request *request, const struct cx_ledger *ledger,
-                const char *draft, const char **culprit)
+                const struct cx_list *exports, const char *draft, const char **culprit)
 {
     char path[PATH_MAX];
     const char *script = cx_request_script(request);
@@ -156,12 +155,12 @@ static int fill(const struct clustrix_request *request, const struct cx_ledger *
     if (cx_file_publish(path, script, strlen(script), 0700, CX_FILE_DURABLE) < 0 ||
         (request->inputs.count && cx_inputs_store(draft, &request->inputs) < 0))
         return -1;
-    cx_path(path, "%s/" FILES, draft);
+    cx_path(path, "%s/" CX_FILES, draft);
     if (request->attachment_count && mkdir(path, 0700) < 0)
         return -1;
     for (size_t i = 0; i < request->attachment_count; i++) {
         const struct cx_attachment *file = &request->attachments[i];
-        cx_path(path, "%s/" FILES "/%s", draft, file->name);
+        cx_path(path, "%s/" CX_FILES "/%s", draft, file->name);
         if ((file->path ? copy_file(file->path, path)
                         : cx_file_publish(path, file->bytes.data, file->bytes.size, 0600,
                                           CX_FILE_DURABLE)) < 0) {
@@ -169,22 +168,27 @@ static int fill(const struct clustrix_request *request, const struct cx_ledger *
             return -1;
         }
     }
-    return cx_ledger_store(ledger, draft) < 0 ? -1 : cx_claim_take(draft);
+    if (cx_token_note(request, exports, draft) < 0 || cx_ledger_store(ledger, draft) < 0)
+        return -1;
+    return cx_claim_take(draft);
 }
 
 /* The directory appears whole and claimed, and of two submitters with one token only one makes it.
  */
 static int create(const struct clustrix_request *request, const struct cx_ledger *ledger,
-                  const char *top, bool *created)
+                  const struct cx_list *exports, const char *top, bool *created)
 {
     char draft[PATH_MAX] = "";
     char marker[PATH_MAX];
     const char *culprit = NULL;
+    struct cx_error error;
     cx_path(marker, "%s/" CX_SUBMISSION, top);
     cx_directory_refresh(ledger->spec.dir);
+    if (cx_contents_check_top(top, &error) < 0)
+        return cx_report(request->context, CLUSTRIX_INVALID, "exists", "%s", error.message);
     *created = !cx_file_exists(marker) && cx_directory_make(ledger->spec.dir, 0700) == 0 &&
                cx_path_temporary(draft, top) == 0 && mkdir(draft, 0700) == 0 &&
-               fill(request, ledger, draft, &culprit) == 0 && rename(draft, top) == 0;
+               fill(request, ledger, exports, draft, &culprit) == 0 && rename(draft, top) == 0;
     int failure = errno;
     if (*created)
         cx_file_sync(ledger->spec.dir);
@@ -200,80 +204,6 @@ static int create(const struct clustrix_request *request, const struct cx_ledger
                      "cannot create the work directory %s: %m. Choose another place with "
                      "--clustrix-dir.",
                      top);
-}
-
-static bool lists_are_equal(const struct cx_list *a, const struct cx_list *b)
-{
-    for (size_t i = 0; i < a->count && i < b->count; i++)
-        if (strcmp(a->items[i], b->items[i]) != 0)
-            return false;
-    return a->count == b->count;
-}
-
-static bool has_inputs(const char *top, const struct cx_list *inputs)
-{
-    bool same = cx_inputs_count(top) == (inputs->count ? (int64_t)inputs->count : -1);
-    for (size_t i = 0; i < inputs->count && same; i++) {
-        struct cx_buffer line = {0};
-        same = cx_inputs_line(top, (int64_t)i, &line) == 0 &&
-               strcmp(cx_buffer_text(&line), inputs->items[i]) == 0;
-        cx_buffer_free(&line);
-    }
-    return same;
-}
-
-static bool digest_file(const char *path, struct cx_digest *digest)
-{
-    int fd = cx_file_open(path, CX_FILE_FOLLOW, NULL);
-    bool done = fd >= 0 && cx_digest_fd(fd, INT64_MAX, digest) >= 0;
-    cx_fd_close(fd);
-    return done;
-}
-
-/* Others may lie beside them, since the job can write there too. */
-static bool has_files(const char *top, const struct clustrix_request *request)
-{
-    for (size_t i = 0; i < request->attachment_count; i++) {
-        const struct cx_attachment *file = &request->attachments[i];
-        char path[PATH_MAX];
-        struct cx_digest found;
-        struct cx_digest wanted = cx_digest(cx_buffer_text(&file->bytes), file->bytes.size);
-        cx_path(path, "%s/" FILES "/%s", top, file->name);
-        if ((file->path && !digest_file(file->path, &wanted)) || !digest_file(path, &found) ||
-            memcmp(&wanted, &found, sizeof found) != 0)
-            return false;
-    }
-    return true;
-}
-
-/* To hand back the results of other work under this name would be a false success. */
-static int check_same_work(const struct clustrix_request *request, const struct cx_spec *wanted,
-                           const struct cx_top *top)
-{
-    char path[PATH_MAX];
-    struct cx_buffer script = {0};
-    const struct cx_spec *found = &top->ledger->spec;
-    cx_path(path, "%s/" CX_SCRIPT, top->path);
-    cx_file_read(path, 0, CX_SCRIPT_LIMIT, &script);
-    const char *other = NULL;
-    if (strcmp(cx_buffer_text(&script), cx_request_script(request)) != 0)
-        other = "another script";
-    else if (!lists_are_equal(&wanted->arguments, &found->arguments))
-        other = "other arguments";
-    else if (strcmp(wanted->array ? wanted->array : "", found->array ? found->array : "") != 0)
-        other = "another --array";
-    else if (!has_inputs(top->path, &request->inputs))
-        other = "other inputs";
-    else if (!has_files(top->path, request))
-        other = "other files";
-    cx_buffer_free(&script);
-    if (!other)
-        return CLUSTRIX_OK;
-    return cx_report(
-        request->context, CLUSTRIX_INVALID, "exists",
-        "the token %s is taken by a job with %s, in %s. Choose another token, or remove "
-        "that job with: clustrix clean %s",
-        wanted->token, other, top->path, wanted->token);
 }
 
 static int launch_missing(const struct clustrix_request *request, struct clustrix_job *job)
@@ -301,11 +231,12 @@ static int launch_missing(const struct clustrix_request *request, struct clustri
 }
 
 static int submit_into(const struct clustrix_request *request, const struct cx_ledger *ledger,
-                       const char *path, struct clustrix_job *job, bool *worth_following)
+                       const struct cx_list *exports, const char *path, struct clustrix_job *job,
+                       bool *worth_following)
 {
     struct clustrix *context = request->context;
     bool created = false;
-    int code = create(request, ledger, path, &created);
+    int code = create(request, ledger, exports, path, &created);
     if (code != CLUSTRIX_OK)
         return code;
     if (!created && cx_claim_take(path) < 0)
@@ -315,7 +246,7 @@ static int submit_into(const struct clustrix_request *request, const struct cx_l
     job->top->uid = geteuid();
     code = cx_attach_top(job, path, -1);
     if (code == CLUSTRIX_OK && !created)
-        code = check_same_work(request, &ledger->spec, job->top);
+        code = cx_token_check(request, &ledger->spec, exports, job->top);
     if (code == CLUSTRIX_OK) {
         if (!created)
             code = cx_launch_settle(job, NULL);
@@ -337,6 +268,7 @@ int clustrix_submit(struct clustrix_request *request, struct clustrix_job **job)
 {
     struct cx_ledger ledger;
     struct cx_indices tasks = {0};
+    struct cx_list exports = {0};
     char path[PATH_MAX];
     bool worth_following = false;
     *job = NULL;
@@ -344,16 +276,19 @@ int clustrix_submit(struct clustrix_request *request, struct clustrix_job **job)
     int code = prepare(request, &ledger);
     if (code == CLUSTRIX_OK)
         code = list_tasks(request, &ledger.spec, &tasks);
+    if (code == CLUSTRIX_OK)
+        code = cx_token_exports(request, &ledger.spec, &exports);
     if (code == CLUSTRIX_OK) {
         cx_path(path, "%s/%s", ledger.spec.dir, ledger.spec.token);
         *job = cx_job_new(request->context);
-        code = *job ? submit_into(request, &ledger, path, *job, &worth_following)
+        code = *job ? submit_into(request, &ledger, &exports, path, *job, &worth_following)
                     : cx_out_of_memory(request->context);
     }
     if (code != CLUSTRIX_OK && !worth_following) {
         clustrix_job_free(*job);
         *job = NULL;
     }
+    cx_list_free(&exports);
     cx_indices_free(&tasks);
     cx_ledger_free(&ledger);
     return code;

@@ -3,6 +3,8 @@ noinst_LTLIBRARIES += liblayout.la
 liblayout_la_SOURCES = \
 	lib/format/checkpoint.c \
 	lib/format/checkpoint.h \
+	lib/format/contents.c \
+	lib/format/contents.h \
 	lib/format/ending.c \
 	lib/format/ending.h \
 	lib/format/fields.c \
@@ -24,6 +26,8 @@ noinst_LTLIBRARIES += librecord.la
 librecord_la_SOURCES = \
 	lib/format/digest.c \
 	lib/format/digest.h \
+	lib/format/exports.c \
+	lib/format/exports.h \
 	lib/format/json.c \
 	lib/format/json.h \
 	lib/format/json_parse.c \

@@ -12,6 +12,43 @@
 #include <time.h>
 #include <unistd.h>
 
+#define OF_A_RUN (CX_IN_DIR | CX_IN_RETRIED)
+
+static const struct cx_entry entries[] = {
+    {CX_SUBMISSION, CX_IN_TOP, CX_ENTRY_FILE},
+    {CX_CLAIM, CX_IN_TOP, CX_ENTRY_FILE},
+    {CX_REQUEST, CX_IN_TOP, CX_ENTRY_FILE},
+    {CX_INPUTS, CX_IN_MAP, CX_ENTRY_FILE},
+    {CX_FILES, CX_IN_TOP, CX_ENTRY_FILES},
+    {CX_SCRIPT, CX_IN_TOP | OF_A_RUN, CX_ENTRY_SCRIPT},
+    {CX_SCRIPT ".", CX_IN_TOP, CX_ENTRY_SCRIPT},
+    {CX_RETRIED, CX_IN_DIR, CX_ENTRY_RETRIED},
+    {CX_ATTEMPTS, OF_A_RUN, CX_ENTRY_TREE},
+    {CX_CHECKPOINTS, OF_A_RUN, CX_ENTRY_TREE},
+    {CX_OUT, OF_A_RUN, CX_ENTRY_TREE},
+    {CX_STAGES, OF_A_RUN, CX_ENTRY_TREE},
+    {CX_RESULT, OF_A_RUN, CX_ENTRY_FILE},
+    {CX_RESULT CX_SIGNATURE_SUFFIX, OF_A_RUN, CX_ENTRY_FILE},
+    {CX_ERROR, OF_A_RUN, CX_ENTRY_FILE},
+    {CX_ERROR CX_SIGNATURE_SUFFIX, OF_A_RUN, CX_ENTRY_FILE},
+};
+
+static bool is_named(const struct cx_entry *entry, const char *name)
+{
+    size_t size = strlen(entry->name);
+    if (entry->name[size - 1] != '.')
+        return strcmp(name, entry->name) == 0;
+    return cx_starts_with(name, entry->name) && cx_number(name + size, INT64_MAX) >= 0;
+}
+
+const struct cx_entry *cx_workdir_entry(const char *name, unsigned places)
+{
+    for (size_t i = 0; i < CX_COUNT(entries); i++)
+        if (entries[i].places & places && is_named(&entries[i], name))
+            return &entries[i];
+    return NULL;
+}
+
 int cx_token_make(struct cx_token *token)
 {
     uint64_t unique = 0;

@@ -12,6 +12,11 @@
 /* In `top`. */
 #define CX_SUBMISSION "submission"
 #define CX_INPUTS "inputs"
+#define CX_FILES "files"
+#define CX_CLAIM ".claim"
+#define CX_REQUEST ".request" /* lines of format/fields.h, with the next two keys */
+#define CX_REQUEST_FILE "file"
+#define CX_REQUEST_VARIABLE "variable"
 
 /* In `dir`; the script also in `top`. */
 #define CX_SCRIPT "job.sh"
@@ -73,6 +78,33 @@ struct cx_retried {
 int cx_retried_list(const char *dir, struct cx_retried **list);
 
 int cx_retried_path(char path[PATH_MAX], const char *dir, const struct cx_retried *retried);
+
+enum cx_entry_place {
+    CX_IN_TOP = 1 << 0,
+    CX_IN_MAP = 1 << 1, /* the top directory of a map */
+    CX_IN_DIR = 1 << 2,
+    CX_IN_WAITING_TASK = 1 << 3, /* the directory of a task that has never started */
+    CX_IN_RETRIED = 1 << 4,      /* retried/K.JOBID */
+};
+
+enum cx_entry_kind {
+    CX_ENTRY_FILE,
+    CX_ENTRY_SCRIPT,
+    CX_ENTRY_TREE, /* a directory with all that is in it */
+    CX_ENTRY_FILES,
+    CX_ENTRY_RETRIED,
+};
+
+/* Something that clustrix makes in a work directory. Nothing else is ever removed from one, so each
+ * new name above needs a row in the table of workdir.c. */
+struct cx_entry {
+    const char *name; /* one that ends in a dot is followed by a number */
+    unsigned places;
+    enum cx_entry_kind kind;
+};
+
+/* The entry of this name in one of these places, or NULL. */
+const struct cx_entry *cx_workdir_entry(const char *name, unsigned places);
 
 /* Removes result.json, error.json and their signatures. The attempts keep their records. */
 int cx_workdir_withdraw(const char *dir);

@@ -4,6 +4,7 @@
 #include "base/duration.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "format/contents.h"
 #include "format/index.h"
 #include "format/workdir.h"
 #include "node/launch.h"
@@ -199,6 +200,16 @@ static void check_root(struct cx_spec *spec)
         spec->root_seen = 1;
 }
 
+/* The node checks again, but the user is better told now. */
+static void check_top(const struct cx_spec *spec)
+{
+    char top[PATH_MAX];
+    struct cx_error error;
+    cx_path(top, "%s/%s", spec->dir, spec->token);
+    if (cx_contents_check_top(top, &error) < 0)
+        REFUSE("%s", error.message);
+}
+
 static void complete_spec(struct cx_spec *spec, const struct site *site)
 {
     struct cx_token token;
@@ -259,7 +270,10 @@ void submit_prepare(spank_t spank, int count, char **arguments)
     struct cx_error error;
     if (site_parse(&site, count, arguments, &error) < 0)
         REFUSE("%s", error.message);
+    bool is_named = request->spec.token != NULL;
     complete_spec(&request->spec, &site);
+    if (!request->show && is_named)
+        check_top(&request->spec);
     if (!request->show)
         check_root(&request->spec);
     hand_over(spank, request);

@@ -36,7 +36,7 @@ def test_ls_and_clean(private_cluster):
     user = private_cluster().user()
     assert user.clustrix("ls").stdout == ""
     user.write("precious/file", "keep")
-    good = submit(user, 'ln -s "$PWD/precious" "$CLUSTRIX_OUT"; ln -s "$PWD" "$CLUSTRIX_DIR/up"')
+    good = submit(user, 'ln -s "$PWD/precious" "$CLUSTRIX_OUT"; ln -s "$PWD" "$CLUSTRIX_RESULT.up"')
     bad = submit(user, "exit 3", "--clustrix-dir=other")
     live = submit(user, GATE)
     queued = user.submit("true", "--hold")

@@ -7,7 +7,7 @@ if HAVE_CMOCKA
 check_PROGRAMS += test/unit/test_checkpoint test/unit/test_file test/unit/test_json \
 	test/unit/test_keys test/unit/test_outputs test/unit/test_properties test/unit/test_record \
 	test/unit/test_spec test/unit/test_workdir
-check_PROGRAMS += test/unit/test_text
+check_PROGRAMS += test/unit/test_contents test/unit/test_exports test/unit/test_text
 CORE_TEST_LIBS = libcore.la libjobrecord.la libnode.la $(LDADD)
 check_PROGRAMS += test/unit/test_release test/unit/test_source
 check_PROGRAMS += test/unit/test_ending test/unit/test_failure test/unit/test_farewell \

@@ -1,0 +1,318 @@
+#include "format/contents.h"
+
+#include "base/directory.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "format/fields.h"
+#include "format/workdir.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    FIELDS_LIMIT = 64 << 20,
+    NS = 1000000000,
+    /* The script may have been stored this long before `submission`. */
+    SCRIPT_LEAD_NS = NS
+};
+
+/* NFS gives its own name to a file that was removed while it was open. */
+static bool is_passing(const char *name)
+{
+    static const char *const prefixes[] = {".tmp.", ".nfs"};
+    for (size_t i = 0; i < CX_COUNT(prefixes); i++) {
+        if (!cx_starts_with(name, prefixes[i]))
+            continue;
+        const char *digits = name + strlen(prefixes[i]);
+        return strlen(digits) >= 16 && strspn(digits, "0123456789abcdef") == strlen(digits);
+    }
+    return false;
+}
+
+static bool has_submission(const char *top)
+{
+    static const char start[] = "format=";
+    char path[PATH_MAX];
+    char found[sizeof start] = "";
+    cx_path(path, "%s/" CX_SUBMISSION, top);
+    int fd = cx_file_open(path, CX_FILE_FOLLOW, NULL);
+    if (fd < 0)
+        return false;
+    ssize_t got = read(fd, found, sizeof found - 1);
+    cx_fd_close(fd);
+    return got > 0 && strcmp(found, start) == 0;
+}
+
+static bool has_started(const char *dir)
+{
+    char attempts[PATH_MAX];
+    char retried[PATH_MAX];
+    cx_path(attempts, "%s/" CX_ATTEMPTS, dir);
+    cx_path(retried, "%s/" CX_RETRIED, dir);
+    return cx_file_exists(attempts) || cx_file_exists(retried);
+}
+
+/* A job makes its sign before all else. So whoever lists while a job moves in, and looks for the
+ * sign afterwards, finds either the sign or nothing. `allowed` may be there before the sign. */
+static int check(const char *path, bool (*has_sign)(const char *), unsigned allowed,
+                 struct cx_error *error)
+{
+    if (has_sign(path))
+        return 0;
+    struct cx_list names = {0};
+    const char *other = NULL;
+    cx_directory_list(path, &names); /* what cannot be listed fails when it is written to */
+    cx_list_sort(&names);
+    for (size_t i = 0; i < names.count && !other; i++)
+        if (!is_passing(names.items[i]) && !cx_workdir_entry(names.items[i], allowed))
+            other = names.items[i];
+    int result = 0;
+    if (other && !has_sign(path)) {
+        errno = ENOTEMPTY;
+        result = cx_fail(error,
+                         "%s is not a job's work directory, and already holds %s. Choose another "
+                         "--clustrix-token or --clustrix-dir.",
+                         path, other);
+    }
+    cx_list_free(&names);
+    return result;
+}
+
+int cx_contents_check_top(const char *top, struct cx_error *error)
+{
+    return check(top, has_submission, 0, error);
+}
+
+int cx_contents_check_task(const char *dir, struct cx_error *error)
+{
+    return check(dir, has_started, CX_IN_WAITING_TASK, error);
+}
+
+/* Earlier releases moved into directories of the user's, which may have an out/ or a job.sh of
+ * their own. Only age and mode tell those from ours. */
+struct survey {
+    const char *top;
+    struct cx_contents *contents;
+    struct cx_list request;
+    bool is_array;
+    bool is_map;
+    bool from_sbatch; /* the library has never submitted here */
+    bool modes_tell;  /* nobody has changed the modes of the whole tree */
+    bool top_is_open; /* as clustrix never makes it */
+    int64_t moved_in; /* in nanoseconds; 0 if nothing can be older than the job */
+};
+
+static int64_t nanoseconds(struct timespec time)
+{
+    return (int64_t)time.tv_sec * NS + time.tv_nsec;
+}
+
+static bool is_open_to_others(const struct stat *status)
+{
+    return status->st_mode & (S_IRWXG | S_IRWXO);
+}
+
+static int64_t time_of_first_call(const struct cx_list *fields)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        const char *call = cx_field_value(fields->items[i], "sbatch");
+        const char *time = call ? strchr(call, ' ') : NULL;
+        if (time) {
+            time++;
+            return cx_number_scan(&time, INT64_MAX / NS) * NS;
+        }
+    }
+    return 0;
+}
+
+static int begin(struct survey *survey)
+{
+    char path[PATH_MAX];
+    struct stat top;
+    struct stat submission;
+    struct cx_list fields = {0};
+    cx_path(path, "%s/" CX_SUBMISSION, survey->top);
+    if (stat(survey->top, &top) < 0 || stat(path, &submission) < 0 ||
+        cx_fields_read(path, FIELDS_LIMIT, &fields) < 0) {
+        cx_list_free(&fields);
+        return -1;
+    }
+    survey->is_map = cx_fields_get(&fields, "map");
+    survey->is_array = survey->is_map || cx_fields_get(&fields, "array");
+    survey->from_sbatch = !cx_fields_get(&fields, "sbatch") && !cx_fields_get(&fields, "name");
+    survey->modes_tell = !is_open_to_others(&submission);
+    survey->top_is_open = is_open_to_others(&top);
+    if (survey->from_sbatch)
+        survey->moved_in = nanoseconds(submission.st_mtim);
+    else if (survey->top_is_open && survey->modes_tell)
+        survey->moved_in = time_of_first_call(&fields);
+    cx_list_free(&fields);
+    cx_path(path, "%s/" CX_REQUEST, survey->top);
+    int result = cx_fields_read(path, FIELDS_LIMIT, &survey->request);
+    return result < 0 && errno != ENOENT ? -1 : 0;
+}
+
+/* By the time of the last change, which no copy keeps and which a rename renews. */
+static bool holds_older(const struct survey *survey, const char *directory)
+{
+    struct cx_list names = {0};
+    bool older = false;
+    if (survey->moved_in > 0)
+        cx_directory_list(directory, &names);
+    for (size_t i = 0; i < names.count && !older; i++) {
+        char path[PATH_MAX];
+        struct stat status;
+        cx_path(path, "%s/%s", directory, names.items[i]);
+        older = lstat(path, &status) == 0 && nanoseconds(status.st_ctim) < survey->moved_in;
+    }
+    cx_list_free(&names);
+    return older;
+}
+
+static bool is_our_directory(const struct survey *survey, const struct stat *status)
+{
+    bool made_by_hand = survey->modes_tell && survey->top_is_open && is_open_to_others(status);
+    return S_ISDIR(status->st_mode) && !made_by_hand;
+}
+
+static bool is_our_script(const struct survey *survey, const struct stat *status)
+{
+    if (S_ISLNK(status->st_mode))
+        return survey->is_array; /* a task's, where hard links ran out */
+    bool made_by_hand = survey->modes_tell && is_open_to_others(status);
+    bool older =
+        survey->from_sbatch && nanoseconds(status->st_mtim) < survey->moved_in - SCRIPT_LEAD_NS;
+    return S_ISREG(status->st_mode) && !made_by_hand && !older;
+}
+
+static bool is_ours(const struct survey *survey, enum cx_entry_kind kind, const char *path,
+                    const struct stat *status)
+{
+    switch (kind) {
+    case CX_ENTRY_FILE:
+        return !S_ISDIR(status->st_mode);
+    case CX_ENTRY_SCRIPT:
+        return is_our_script(survey, status);
+    case CX_ENTRY_TREE:
+        return is_our_directory(survey, status) && !holds_older(survey, path);
+    case CX_ENTRY_FILES:
+        return is_our_directory(survey, status) && !survey->from_sbatch;
+    case CX_ENTRY_RETRIED:
+        return is_our_directory(survey, status);
+    }
+    return false;
+}
+
+static int list_names(const struct survey *survey, const char *relative, struct cx_list *names)
+{
+    char path[PATH_MAX];
+    cx_path(path, "%s/%s", survey->top, relative);
+    int result = cx_directory_list(path, names);
+    cx_list_sort(names);
+    return result;
+}
+
+/* A job can write beside the files that it was given. With no list of those, all count as given. */
+static int sort_files(const struct survey *survey)
+{
+    struct cx_contents *contents = survey->contents;
+    struct cx_list names = {0};
+    int result = list_names(survey, CX_FILES, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char field[PATH_MAX];
+        cx_path(field, CX_REQUEST_FILE "=%s", names.items[i]);
+        bool given = survey->request.count == 0 || cx_list_has(&survey->request, field);
+        cx_list_printf(given ? &contents->ours : &contents->theirs, CX_FILES "/%s", names.items[i]);
+    }
+    cx_list_add(&contents->holders, CX_FILES);
+    cx_list_free(&names);
+    return result;
+}
+
+static int sort_directory(const struct survey *survey, const char *relative, unsigned places);
+
+static int sort_retried(const struct survey *survey, const char *relative)
+{
+    struct cx_list names = {0};
+    int result = list_names(survey, relative, &names);
+    for (size_t i = 0; i < names.count && result == 0; i++) {
+        char inner[PATH_MAX];
+        char path[PATH_MAX];
+        struct stat status;
+        cx_path(inner, "%s/%s", relative, names.items[i]);
+        cx_path(path, "%s/%s", survey->top, inner);
+        bool is_numbered = strspn(names.items[i], "0123456789.") == strlen(names.items[i]);
+        if (is_numbered && lstat(path, &status) == 0 && is_our_directory(survey, &status))
+            result = sort_directory(survey, inner, CX_IN_RETRIED);
+        else
+            cx_list_add(&survey->contents->theirs, inner);
+    }
+    cx_list_add(&survey->contents->holders, relative);
+    cx_list_free(&names);
+    return result;
+}
+
+static int sort_entry(const struct survey *survey, const char *relative, unsigned places)
+{
+    struct cx_contents *contents = survey->contents;
+    const char *name = cx_path_name(relative);
+    char path[PATH_MAX];
+    struct stat status;
+    cx_path(path, "%s/%s", survey->top, relative);
+    if (lstat(path, &status) < 0)
+        return errno == ENOENT ? 0 : -1;
+
+    bool is_task = places & CX_IN_TOP && survey->is_array && cx_number(name, INT64_MAX) >= 0;
+    if (is_task && S_ISDIR(status.st_mode))
+        return sort_directory(survey, relative, has_started(path) ? CX_IN_DIR : CX_IN_WAITING_TASK);
+    const struct cx_entry *entry = cx_workdir_entry(name, places);
+    bool ours = entry && is_ours(survey, entry->kind, path, &status);
+    if (ours && entry->kind == CX_ENTRY_FILES)
+        return sort_files(survey);
+    if (ours && entry->kind == CX_ENTRY_RETRIED)
+        return sort_retried(survey, relative);
+    cx_list_add(ours || is_passing(name) ? &contents->ours : &contents->theirs, relative);
+    return 0;
+}
+
+/* `relative` is "" for the top directory. */
+static int sort_directory(const struct survey *survey, const char *relative, unsigned places)
+{
+    struct cx_list names = {0};
+    int result = list_names(survey, relative, &names);
+    for (size_t i = 0; i < names.count && result == 0; i++) {
+        char inner[PATH_MAX];
+        cx_path(inner, "%s%s%s", relative, relative[0] ? "/" : "", names.items[i]);
+        result = sort_entry(survey, inner, places);
+    }
+    if (relative[0])
+        cx_list_add(&survey->contents->holders, relative);
+    cx_list_free(&names);
+    return result;
+}
+
+int cx_contents_list(const char *top, struct cx_contents *contents)
+{
+    struct survey survey = {.top = top, .contents = contents};
+    int result = begin(&survey);
+    unsigned places = CX_IN_TOP;
+    if (survey.is_map)
+        places |= CX_IN_MAP;
+    if (!survey.is_array)
+        places |= CX_IN_DIR;
+    if (result == 0)
+        result = sort_directory(&survey, "", places);
+    cx_list_free(&survey.request);
+    if (contents->ours.failed || contents->holders.failed || contents->theirs.failed) {
+        errno = ENOMEM;
+        return -1;
+    }
+    return result;
+}
+
+void cx_contents_free(struct cx_contents *contents)
+{
+    cx_list_free(&contents->ours);
+    cx_list_free(&contents->holders);
+    cx_list_free(&contents->theirs);
+}
