@@ -19,7 +19,7 @@ static void list_variables(const struct attempt *attempt, const char *resume, st
     char path[PATH_MAX];
     cx_list_printf(out, "CLUSTRIX_DIR=%s", place->dir);
     cx_list_printf(out, "CLUSTRIX_ATTEMPT=%d", place->attempt);
-    cx_checkpoint_path(path, place->dir, place->job, place->attempt);
+    cx_checkpoint_path(path, place->dir, "", place->job, place->attempt);
     cx_list_printf(out, "CLUSTRIX_CHECKPOINT=%s", path);
     if (resume)
         cx_list_printf(out, "CLUSTRIX_RESUME=%s", resume);

@@ -146,7 +146,8 @@ static void tell_of_torn(const struct cx_place *place, const struct cx_checkpoin
     const struct cx_checkpoint *torn = &list->items[index];
     int64_t unused = 1;
     for (size_t i = 0; i < index; i++)
-        if (list->items[i].job == torn->job && list->items[i].attempt == torn->attempt)
+        if (list->items[i].job == torn->job && list->items[i].attempt == torn->attempt &&
+            list->items[i].number >= unused)
             unused = list->items[i].number + 1;
     char path[PATH_MAX];
     struct cx_buffer quoted = {0};
@@ -162,12 +163,13 @@ static void tell_of_torn(const struct cx_place *place, const struct cx_checkpoin
 static void tell_of_resume(const struct cx_place *place, const struct cx_checkpoints *list,
                            const char *resume)
 {
-    const struct cx_checkpoint *newest = cx_checkpoints_newest(list);
+    const struct cx_checkpoint *newest = cx_checkpoints_newest(list, NULL);
     for (size_t i = newest ? (size_t)(newest - list->items) + 1 : 0; i < list->count; i++)
-        tell_of_torn(place, list, i);
+        if (!list->items[i].is_empty)
+            tell_of_torn(place, list, i);
     if (resume)
         cx_say("resuming from %s", resume);
-    else if (place->attempt > 0 && place->spec.checkpoints.count == 0)
+    else if (!newest && place->attempt > 0 && place->spec.checkpoints.count == 0)
         cx_say("there is no whole checkpoint in the work directory to resume from.");
 }
 
@@ -194,7 +196,7 @@ static void claim(struct attempt *attempt, char **arguments)
              gather_arguments(attempt, arguments, &input, &fault) == 0 &&
              cx_checkpoints_list(place->dir, place->job, &list) < 0)
         cx_fail(&fault, "cannot list %s/" CX_CHECKPOINTS ": %m", place->dir);
-    const struct cx_checkpoint *newest = cx_checkpoints_newest(&list);
+    const struct cx_checkpoint *newest = cx_checkpoints_newest(&list, "");
     cx_path(path, "%s/" CX_CHECKPOINTS "/%s", place->dir, newest ? newest->name : "");
     const char *resume = newest ? path : NULL;
     attempt->progress = progress_measure(place, &attempt->globs);

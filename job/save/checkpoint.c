@@ -6,6 +6,7 @@
 #include "format/checkpoint.h"
 #include "save/progress.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 enum {
@@ -13,38 +14,62 @@ enum {
     REST_FACTOR = 10,
 };
 
-static void find(char path[PATH_MAX], const struct cx_place *place)
+/* Appends the paths of this attempt's unnumbered checkpoints, of which each owner may have one. */
+static int find(const struct cx_place *place, struct cx_list *paths)
 {
-    cx_path(path, "%s/" CX_CHECKPOINTS, place->dir);
-    cx_directory_refresh(path);
-    cx_checkpoint_path(path, place->dir, place->job, place->attempt);
+    char directory[PATH_MAX];
+    struct cx_list names = {0};
+    cx_path(directory, "%s/" CX_CHECKPOINTS, place->dir);
+    int result = cx_directory_list(directory, &names) < 0 && errno != ENOENT ? -1 : 0;
+    for (size_t i = 0; i < names.count; i++) {
+        struct cx_checkpoint found;
+        if (cx_checkpoint_parse(names.items[i], &found) && found.job == place->job &&
+            found.attempt == place->attempt && found.number < 0)
+            cx_list_printf(paths, "%s/%s", directory, found.name);
+    }
+    cx_list_free(&names);
+    return paths->failed ? -1 : result;
+}
+
+struct look {
+    uint64_t fingerprint;
+    bool has_directory;
+};
+
+static struct look look_at(const struct cx_place *place)
+{
+    struct cx_list paths = {0};
+    struct look look = {0};
+    find(place, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        struct stat status;
+        look.fingerprint += progress_fingerprint(paths.items[i]);
+        look.has_directory |= stat(paths.items[i], &status) == 0 && S_ISDIR(status.st_mode);
+    }
+    cx_list_free(&paths);
+    return look;
 }
 
 void checkpoint_watch_begin(struct checkpoint_watch *watch, const struct cx_place *place)
 {
-    char path[PATH_MAX];
-    find(path, place);
-    *watch = (struct checkpoint_watch){.fingerprint = progress_fingerprint(path)};
+    *watch = (struct checkpoint_watch){.fingerprint = look_at(place).fingerprint};
 }
 
 bool checkpoint_watch_look(struct checkpoint_watch *watch, const struct cx_place *place,
                            bool now_or_never)
 {
-    char path[PATH_MAX];
     int64_t began_at = cx_monotonic_ms();
     if (began_at < watch->next_look_at && !now_or_never)
         return false;
-    find(path, place);
-    uint64_t fingerprint = progress_fingerprint(path);
+    struct look look = look_at(place);
     int64_t now = cx_monotonic_ms();
-    bool changed = fingerprint != watch->fingerprint;
-    watch->fingerprint = fingerprint;
+    bool changed = look.fingerprint != watch->fingerprint;
+    watch->fingerprint = look.fingerprint;
     watch->next_look_at = now + later(LOOK_MS, (now - began_at) * REST_FACTOR);
     watch->changes.looked_at = now;
     if (changed) {
-        struct stat status;
         watch->changes.last_at = now;
-        watch->changes.is_directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+        watch->changes.is_directory = look.has_directory;
     }
     if (changed && watch->changes.first_at == 0)
         watch->changes.first_at = now;
@@ -53,11 +78,14 @@ bool checkpoint_watch_look(struct checkpoint_watch *watch, const struct cx_place
 
 int checkpoint_confirm(const struct cx_place *place)
 {
-    char path[PATH_MAX];
-    find(path, place);
-    if (!cx_file_exists(path))
-        return 0;
-    return cx_tree_sync(path) < 0 ? -1 : cx_mark_set(place->own, CX_MARK_ORDERLY);
+    struct cx_list paths = {0};
+    int result = find(place, &paths);
+    for (size_t i = 0; i < paths.count && result == 0; i++)
+        result = cx_tree_sync(paths.items[i]);
+    if (result == 0 && paths.count > 0)
+        result = cx_mark_set(place->own, CX_MARK_ORDERLY);
+    cx_list_free(&paths);
+    return result;
 }
 
 void checkpoints_prune(const struct cx_place *place, struct children *children)

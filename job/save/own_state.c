@@ -71,11 +71,8 @@ static bool is_jobs_log(const struct stat *status)
 
 static bool is_new(const struct search *search, const struct stat *status)
 {
-    const struct timespec *time = &status->st_mtim;
-    const struct timespec *since = &search->wanted->since;
     return S_ISREG(status->st_mode) && status->st_uid == getuid() &&
-           (time->tv_sec > since->tv_sec ||
-            (time->tv_sec == since->tv_sec && time->tv_nsec >= since->tv_nsec));
+           !cx_time_is_before(status->st_mtim, search->wanted->since);
 }
 
 static bool goes_on(const struct search *search)

@@ -57,8 +57,9 @@ struct progress progress_measure(const struct cx_place *place, const struct cx_l
     struct fingerprint fingerprint = {0};
     struct cx_checkpoints list;
     cx_checkpoints_list(place->dir, place->job, &list);
-    if (cx_checkpoints_newest(&list))
-        add(&fingerprint, cx_checkpoints_newest(&list)->name, &(struct stat){0});
+    for (const struct cx_checkpoint *at = list.items; at < list.items + list.count; at++)
+        if (at->whole && at == cx_checkpoints_newest(&list, at->owner))
+            add(&fingerprint, at->name, &(struct stat){0});
     cx_checkpoints_free(&list);
     add_part(&fingerprint, place, CX_STAGES);
     add_own_checkpoints(&fingerprint, globs);

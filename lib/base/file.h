@@ -22,6 +22,11 @@ const char *cx_path_name(const char *path);
 /* Whether anything has this name, a dangling link included. */
 bool cx_file_exists(const char *path);
 
+static inline bool cx_time_is_before(struct timespec one, struct timespec other)
+{
+    return one.tv_sec < other.tv_sec || (one.tv_sec == other.tv_sec && one.tv_nsec < other.tv_nsec);
+}
+
 enum cx_file_flags {
     CX_FILE_FOLLOW = 1,  /* reading: the last component may be a symbolic link */
     CX_FILE_DURABLE = 2, /* publishing: survive the loss of this node */

@@ -33,8 +33,7 @@ struct clustrix_self {
     char stop[PATH_MAX];
     char done[PATH_MAX];
     char resume[PATH_MAX];
-    int64_t job;
-    int attempt;
+    struct cx_checkpoint own; /* $CLUSTRIX_CHECKPOINT */
     int64_t keep;
     int listener;
     bool stopping;
@@ -63,8 +62,7 @@ int clustrix_self_open(struct clustrix *context, struct clustrix_self **self)
     if (!new)
         return cx_out_of_memory(context);
     new->context = context;
-    new->job = own.job;
-    new->attempt = own.attempt;
+    new->own = own;
     new->keep = cx_number(keep, CX_KEEP_ALL) > 0 ? cx_number(keep, CX_KEEP_ALL) : CX_KEEP_ALL;
     new->listener = -1;
     take_variable(new->dir, "CLUSTRIX_DIR");
@@ -128,9 +126,9 @@ int clustrix_self_latest_checkpoint(struct clustrix_self *self, char **path)
     char newest[PATH_MAX];
     struct cx_checkpoints list;
     *path = NULL;
-    if (cx_checkpoints_list(self->dir, self->job, &list) < 0)
+    if (cx_checkpoints_list(self->dir, self->own.job, &list) < 0)
         return SYSTEM(self, "cannot list the checkpoints in %s: %m", self->dir);
-    const struct cx_checkpoint *found = cx_checkpoints_newest(&list);
+    const struct cx_checkpoint *found = cx_checkpoints_newest(&list, self->own.owner);
     if (found)
         cx_path(newest, "%s/" CX_CHECKPOINTS "/%s", self->dir, found->name);
     cx_checkpoints_free(&list);
@@ -144,7 +142,7 @@ int clustrix_self_draft_checkpoint(struct clustrix_self *self, char **path)
     char own[PATH_MAX];
     char draft[PATH_MAX];
     *path = NULL;
-    cx_checkpoint_path(own, self->dir, self->job, self->attempt);
+    cx_checkpoint_path(own, self->dir, self->own.owner, self->own.job, self->own.attempt);
     if (cx_path_temporary(draft, own) < 0)
         return SYSTEM(self, "cannot make up a name beside %s: %m", own);
     return cx_hand_over_copy(self->context, draft, path);
@@ -156,8 +154,7 @@ int clustrix_self_commit_checkpoint(struct clustrix_self *self, const char *draf
     struct cx_error error;
     if (path)
         *path = NULL;
-    if (cx_checkpoint_commit(self->dir, self->job, self->attempt, self->keep, draft, committed,
-                             &error) < 0)
+    if (cx_checkpoint_commit(self->dir, &self->own, self->keep, draft, committed, &error) < 0)
         return cx_report(self->context, CLUSTRIX_SYSTEM, errno == ESTALE ? "superseded" : "system",
                          "%s", error.message);
     return path ? cx_hand_over_copy(self->context, committed, path) : CLUSTRIX_OK;
@@ -244,7 +241,7 @@ int clustrix_self_end_stage(struct clustrix_self *self, const char *name, int wa
         note_failure(self, name, wait_status);
     if (wait_status != 0)
         return cx_report(self->context, CLUSTRIX_FAILED, "failed", "stage %s did not finish", name);
-    if (interrupted || cx_attempt_latest(self->dir) > self->attempt)
+    if (interrupted || cx_attempt_latest(self->dir) > self->own.attempt)
         return cx_report(self->context, CLUSTRIX_NOT_ENDED, "not_ended",
                          "stage %s was interrupted, and will run again", name);
     cx_path_parent(stages, path);

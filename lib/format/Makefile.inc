@@ -5,6 +5,9 @@ liblayout_la_SOURCES = \
 	lib/format/checkpoint.h \
 	lib/format/contents.c \
 	lib/format/contents.h \
+	lib/format/checkpoint_commit.c \
+	lib/format/checkpoint_prune.c \
+	lib/format/checkpoint_ranks.c \
 	lib/format/ending.c \
 	lib/format/ending.h \
 	lib/format/fields.c \

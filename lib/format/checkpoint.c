@@ -12,20 +12,38 @@
 #include <stdlib.h>
 
 #define PREFIX "ckpt."
-#define PRUNED ".pruned."
+#define OWNER_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-+"
 
-int cx_checkpoint_path(char path[PATH_MAX], const char *dir, int64_t job, int attempt)
+int cx_checkpoint_path(char path[PATH_MAX], const char *dir, const char *owner, int64_t job,
+                       int attempt)
 {
-    return cx_path(path, "%s/" CX_CHECKPOINTS "/" PREFIX "%" PRId64 ".r%d", dir, job, attempt);
+    return cx_path(path, "%s/" CX_CHECKPOINTS "/%s%s" PREFIX "%" PRId64 ".r%d", dir, owner,
+                   owner[0] ? "." : "", job, attempt);
+}
+
+/* Returns what follows the prefix; or NULL. An owner's name may have the prefix in it too. */
+static const char *take_owner(const char *name, struct cx_checkpoint *out)
+{
+    const char *prefix = NULL;
+    for (const char *at = name; (at = strstr(at, PREFIX)); at++)
+        prefix = at;
+    if (!prefix || prefix == name)
+        return prefix ? prefix + strlen(PREFIX) : NULL;
+    size_t size = (size_t)(prefix - name) - 1;
+    if (name[0] == '.' || name[size] != '.' || size > CX_OWNER_LIMIT ||
+        strspn(name, OWNER_BYTES) < size)
+        return NULL;
+    memcpy(out->owner, name, size);
+    return prefix + strlen(PREFIX);
 }
 
 bool cx_checkpoint_parse(const char *name, struct cx_checkpoint *out)
 {
     *out = (struct cx_checkpoint){.number = -1};
-    if (!cx_starts_with(name, PREFIX) || strlen(name) >= sizeof out->name)
+    const char *at = take_owner(name, out);
+    if (!at || strlen(name) >= sizeof out->name)
         return false;
     memcpy(out->name, name, strlen(name));
-    const char *at = name + strlen(PREFIX);
     out->job = cx_number_scan(&at, UINT32_MAX);
     if (out->job < 0 || !cx_starts_with(at, ".r"))
         return false;
@@ -62,6 +80,33 @@ static bool ended_in_order(const char *holder, int attempt)
     return cx_marked(cx_marks_read(path), CX_MARK_ORDERLY);
 }
 
+static int stop_at_file(const char *path, const struct stat *status, void *data)
+{
+    (void)path;
+    (void)data;
+    return !status || !S_ISDIR(status->st_mode);
+}
+
+bool cx_checkpoint_is_hollow(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return errno == ENOENT;
+    return S_ISDIR(status.st_mode) && cx_tree_walk(path, stop_at_file, NULL) == 0;
+}
+
+static void examine(struct cx_checkpoint *checkpoint, const char *dir)
+{
+    char path[PATH_MAX];
+    struct stat status = {0};
+    cx_path(path, "%s/" CX_CHECKPOINTS "/%s", dir, checkpoint->name);
+    bool is_file = stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    bool is_hollow = !is_file && cx_checkpoint_is_hollow(path);
+    checkpoint->written = status.st_mtim;
+    checkpoint->is_empty = is_hollow || (is_file && status.st_size == 0);
+    checkpoint->whole &= !is_hollow;
+}
+
 static void judge(struct cx_checkpoint *checkpoint, const char *dir, int64_t job,
                   const struct cx_retried *retried, int count)
 {
@@ -78,6 +123,24 @@ static void judge(struct cx_checkpoint *checkpoint, const char *dir, int64_t job
     }
     checkpoint->whole =
         checkpoint->number >= 0 || (holder[0] && ended_in_order(holder, checkpoint->attempt));
+    examine(checkpoint, dir);
+}
+
+int cx_checkpoint_attempt(char path[PATH_MAX], const char *dir, int64_t job,
+                          const struct cx_checkpoint *checkpoint)
+{
+    char holder[PATH_MAX] = "";
+    struct cx_retried *retried = NULL;
+    int count = checkpoint->job == job ? 0 : cx_retried_list(dir, &retried);
+    if (checkpoint->job == job)
+        cx_path(holder, "%s", dir);
+    for (int i = 0; i < count; i++)
+        if (retried[i].job == checkpoint->job)
+            cx_retried_path(holder, dir, &retried[i]);
+    free(retried);
+    path[0] = '\0';
+    errno = ENOENT;
+    return holder[0] ? cx_attempt_path(path, holder, checkpoint->attempt) : -1;
 }
 
 int cx_checkpoints_list(const char *dir, int64_t job, struct cx_checkpoints *list)
@@ -109,92 +172,11 @@ void cx_checkpoints_free(struct cx_checkpoints *list)
     *list = (struct cx_checkpoints){0};
 }
 
-const struct cx_checkpoint *cx_checkpoints_newest(const struct cx_checkpoints *list)
+const struct cx_checkpoint *cx_checkpoints_newest(const struct cx_checkpoints *list,
+                                                  const char *owner)
 {
     for (size_t i = list->count; i > 0; i--)
-        if (list->items[i - 1].whole)
+        if (list->items[i - 1].whole && (!owner || strcmp(list->items[i - 1].owner, owner) == 0))
             return &list->items[i - 1];
     return NULL;
-}
-
-static int remove_pruned(const char *directory)
-{
-    struct cx_list names = {0};
-    int result = cx_directory_list(directory, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        char path[PATH_MAX];
-        cx_path(path, "%s/%s", directory, names.items[i]);
-        if (cx_starts_with(names.items[i], PRUNED) && cx_tree_remove(path) < 0)
-            result = -1;
-    }
-    cx_list_free(&names);
-    return result;
-}
-
-int cx_checkpoints_prune(const char *dir, int64_t job, int64_t keep)
-{
-    char directory[PATH_MAX];
-    struct cx_checkpoints list;
-    cx_path(directory, "%s/" CX_CHECKPOINTS, dir);
-    if (cx_checkpoints_list(dir, job, &list) < 0)
-        return -1;
-    /* Renamed first: a half-removed directory must not keep a whole checkpoint's name. */
-    for (size_t i = list.count; i > 0; i--) {
-        char from[PATH_MAX];
-        char to[PATH_MAX];
-        if (!list.items[i - 1].whole || keep-- > 0)
-            continue;
-        cx_path(from, "%s/%s", directory, list.items[i - 1].name);
-        cx_path(to, "%s/" PRUNED "%s", directory, list.items[i - 1].name);
-        rename(from, to);
-    }
-    bool any = list.count > 0;
-    cx_checkpoints_free(&list);
-    return any ? remove_pruned(directory) : 0;
-}
-
-static int64_t next_number(const char *dir, int64_t job, int attempt)
-{
-    struct cx_checkpoints list;
-    if (cx_checkpoints_list(dir, job, &list) < 0)
-        return -1;
-    int64_t next = 1;
-    for (size_t i = 0; i < list.count; i++)
-        if (list.items[i].job == job && list.items[i].attempt == attempt &&
-            list.items[i].number >= next)
-            next = list.items[i].number + 1;
-    cx_checkpoints_free(&list);
-    return next;
-}
-
-int cx_checkpoint_commit(const char *dir, int64_t job, int attempt, int64_t keep,
-                         const char *source, char committed[PATH_MAX], struct cx_error *error)
-{
-    char base[PATH_MAX];
-    if (cx_tree_sync(source) < 0)
-        return cx_fail(error, "cannot commit %s as a checkpoint: %m", source);
-    int latest = cx_attempt_latest(dir);
-    if (latest > attempt) {
-        errno = ESTALE;
-        return cx_fail(error, "%s is not committed: attempt %d has taken over from attempt %d",
-                       source, latest, attempt);
-    }
-    int64_t number = next_number(dir, job, attempt);
-    if (number < 0)
-        return cx_fail(error, "cannot list the checkpoints in %s: %m", dir);
-    if (number == INT64_MAX) {
-        errno = EOVERFLOW;
-        return cx_fail(error, "%s is not committed: attempt %d has used the highest number", source,
-                       attempt);
-    }
-    cx_checkpoint_path(base, dir, job, attempt);
-    cx_path(committed, "%s.%" PRId64, base, number);
-    if (rename(source, committed) < 0 && (errno != ENOENT || !cx_file_exists(committed)))
-        return cx_fail(error, "cannot rename %s to %s: %m%s", source, committed,
-                       errno == EXDEV ? ". Write it as $CLUSTRIX_CHECKPOINT.tmp first." : "");
-    cx_path_parent(base, committed);
-    if (cx_file_sync(base) < 0)
-        return cx_fail(error, "cannot flush %s: %m", base);
-    cx_checkpoints_prune(dir, job, keep); /* an old one that stays is no reason to fail */
-    return 0;
 }

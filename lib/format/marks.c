@@ -5,6 +5,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 static const char *const names[] = {
@@ -26,6 +29,7 @@ static const char *const names[] = {
     [CX_MARK_SUCCESSOR] = "successor",
     [CX_MARK_SUCCESSOR_AFTER_SUCCESS] = "successor-after-success",
     [CX_MARK_SUCCESSOR_AFTER_FAILURE] = "successor-after-failure",
+    [CX_MARK_OBJECTION] = "objection",
     [CX_MARK_EXITS] = CX_EXITS,
     [CX_MARK_FAILURES] = CX_FAILURES,
     [CX_MARK_TASKS] = CX_TASKS,
@@ -95,7 +99,22 @@ enum cx_successor cx_marks_successor(int marks)
 bool cx_marks_interrupted(int marks)
 {
     return marks < 0 || cx_marked(marks, CX_MARK_TERMINATED) ||
+           cx_marked(marks, CX_MARK_OBJECTION) ||
            (cx_marked(marks, CX_MARK_WARNED) && !cx_marked(marks, CX_MARK_RELEASED));
+}
+
+int cx_object(const char *attempt, const char *format, ...)
+{
+    char path[PATH_MAX];
+    char sentence[CX_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence, sizeof sentence, format, arguments);
+    va_end(arguments);
+    cx_mark_path(path, attempt, CX_MARK_OBJECTION);
+    if (cx_file_publish(path, sentence, strlen(sentence), 0600, CX_FILE_ONCE) == 0)
+        return 0;
+    return cx_mark_set(attempt, CX_MARK_OBJECTION); /* a full disk may still take an empty file */
 }
 
 int cx_failure_path(char path[PATH_MAX], const char *attempt, int number)

@@ -25,7 +25,8 @@ enum cx_mark {
     CX_MARK_SUCCESSOR,    /* the script has submitted itself; these three as enum cx_successor */
     CX_MARK_SUCCESSOR_AFTER_SUCCESS,
     CX_MARK_SUCCESSOR_AFTER_FAILURE,
-    CX_MARK_EXITS, /* these three are directories, which others make */
+    CX_MARK_OBJECTION, /* the job's answer would be wrong; the file says why */
+    CX_MARK_EXITS,     /* these three are directories, which others make */
     CX_MARK_FAILURES,
     CX_MARK_TASKS,
 };
@@ -55,6 +56,10 @@ enum cx_successor cx_marks_successor(int marks);
 
 /* Whether a program may have stopped early, so that its exit status 0 proves nothing. */
 bool cx_marks_interrupted(int marks);
+
+/* Has the attempt ended as a failure, with this sentence, whatever the script does next. The first
+ * objection stands. */
+int cx_object(const char *attempt, const char *format, ...) CX_PRINTF(2, 3);
 
 /* Notes a failing task or stage, in lines of format/fields.h. The first CX_FAILURES_KEPT are kept,
  * in the order in which they were noted. Keys: step, task, node, stage, status (a wait status),

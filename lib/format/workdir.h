@@ -22,7 +22,8 @@
 #define CX_SCRIPT "job.sh"
 #define CX_CHECKPOINTS "checkpoints"
 #define CX_OUT "out"
-#define CX_STAGES "stages" /* an empty file for each finished stage */
+#define CX_STAGES "stages"   /* a file for each finished stage */
+#define CX_CARRIED "carried" /* what one attempt leaves for the next: see format/carried.h */
 #define CX_ATTEMPTS "attempts"
 #define CX_RETRIED "retried" /* K.JOBID/attempts: those of the Kth job that was retried, from 1 */
 #define CX_RESULT "result.json"

@@ -57,8 +57,8 @@ static void read_attempts(struct cx_inquiry *inquiry, const char *dir, int64_t j
     facts->start = inquiry->start = cx_json_read(path, CX_NOTE_LIMIT, NULL);
     int64_t runner = cx_json_number(facts->start, "job");
     cx_checkpoints_list(dir, runner > 0 ? runner : job, &checkpoints);
-    if (cx_checkpoints_newest(&checkpoints))
-        facts->checkpoint = cx_facts_keep(facts, cx_checkpoints_newest(&checkpoints)->name);
+    if (cx_checkpoints_newest(&checkpoints, NULL))
+        facts->checkpoint = cx_facts_keep(facts, cx_checkpoints_newest(&checkpoints, NULL)->name);
     cx_checkpoints_free(&checkpoints);
 }
 
