@@ -67,6 +67,8 @@ libjobrecord_la_SOURCES = \
 	job/record/evidence.c \
 	job/record/evidence.h \
 	job/record/history.c \
+	job/record/old_chunk.c \
+	job/record/old_chunk.h \
 	job/record/outcome.c \
 	job/record/outcome.h \
 	job/record/place.c \

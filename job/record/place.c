@@ -7,6 +7,7 @@
 #include "format/index.h"
 #include "format/record.h"
 #include "node/launch.h"
+#include "record/old_chunk.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -178,6 +179,9 @@ int cx_place_prepare(struct cx_place *place, const char *script, char *const arg
         if (cx_directory_make(path, 0700) < 0)
             return refuse_directory(path, error);
     }
+    if (place->spec.map >= 0 && old_chunk_set_aside(place->top, place->dir) < 0)
+        return cx_fail(error, "cannot set aside the checkpoints that calls have shared in %s: %m",
+                       place->dir);
     if (script && keep_script(place, script) < 0)
         return cx_fail(error, "cannot write to %s: %m. " CHOOSE_ANOTHER, place->top);
     return 0;

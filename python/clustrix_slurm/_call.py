@@ -12,11 +12,12 @@ import site
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import cloudpickle  # type: ignore[import]
 
-from . import _runner, _script
+from . import _chunk, _runner, _script
 from ._decorator import unwrap
 from ._options import merge, sbatch_words
 
@@ -103,10 +104,10 @@ def _culprit(arguments: Sequence[object], keywords: Mapping[str, object]) -> str
 
 
 @functools.cache
-def _runner_code() -> bytes:
+def _code_of(module: ModuleType) -> bytes:
     """Compiled here, once, and not in every job."""
-    loader: Any = _runner.__dict__["__spec__"].loader
-    return marshal.dumps(loader.get_code(_runner.__name__))
+    loader: Any = module.__dict__["__spec__"].loader
+    return marshal.dumps(loader.get_code(module.__name__))
 
 
 class Call:
@@ -130,7 +131,7 @@ class Call:
         if chunksize == 1:
             return self._pack("value", (self._pickle_call(each, {}, f" for input {index}")
                                         for index, each in enumerate(inputs)), is_map=True)
-        return self._pack("values", (
+        return self._pack("chunk", (
             _pickle(inputs[first:first + chunksize],
                     lambda: f"an argument of {self.name} in the chunk from input {first}")
             for first in range(0, len(inputs), chunksize)), is_map=True)
@@ -149,6 +150,7 @@ class Call:
             # Under these options the user, not the runner, says when the work is done.
             "confirm": not any(word.startswith(("--clustrix-done", "--clustrix-signal"))
                                for word in settings.words),
+            "needs_done": any(word.startswith("--clustrix-done") for word in settings.words),
             "function": _pickle(self.function, lambda: f"{self.name}, or something that it uses"),
         }
         file = io.BytesIO()
@@ -158,7 +160,9 @@ class Call:
 
         address = append(pickle.dumps(shared, _runner.PROTOCOL))
         addresses = [append(task) for task in tasks]
-        return Submission(settings.options, settings.words,
-                          _script.compose(settings.setup, settings.python, address, is_map),
-                          {"call": file.getvalue(), "runner": _runner_code()},
-                          addresses, is_map, settings.max_running)
+        files = {"call": file.getvalue(), "runner": _code_of(_runner)}
+        if kind == "chunk":
+            files["chunk"] = _code_of(_chunk)
+        script = _script.compose(settings.setup, settings.python, address, is_map, kind == "chunk")
+        return Submission(settings.options, settings.words, script, files, addresses, is_map,
+                          settings.max_running)

@@ -34,7 +34,7 @@ class Executor(concurrent.futures.Executor):
         the one that is running.
     max_running: how many tasks of one map may run at once.
     cleanup_on_success: unless false, a job's directory is removed once its value was fetched, if
-        it holds no outputs or checkpoints.
+        it holds no outputs, checkpoints or other files that the function left.
     """
 
     __module__ = "clustrix_slurm"

@@ -73,23 +73,36 @@ class _Listener:
 
     def close(self) -> bool:
         """Returns whether a warning can have reached the function only by its asking."""
-        self.lock.acquire()  # for good: a thread that outlives the function asks no more
+        self.lock.acquire()  # and kept: a thread that outlives the function asks no more
         if self.job is None:
             return False
         c.self_free(self.job)
+        c.context_free(self.context.handle)
+        self.job = None
         self.note_handler()
         return not self.had_handler and not self.stopped
+
+    def reopen(self) -> None:
+        self.had_handler = False
+        self.renew_lock()
 
 
 _listener = _Listener()
 
 
-def confirm_finished() -> None:
-    """For _runner.py: the function has returned, and nobody was told to stop.
+def stop_listening() -> bool:
+    """For _runner.py, after a call: whether it has asked, and no warning has reached it."""
+    return _listener.close()
 
-    A warning that came after the function last asked must not have the work done again.
-    """
-    if _listener.close():
+
+def listen_anew() -> None:
+    """For _chunk.py, before a call: how the last one took the warning says nothing of this one."""
+    _listener.reopen()
+
+
+def confirm_finished() -> None:
+    """For the runner that is stored with a job of an earlier release."""
+    if stop_listening():
         with _this_job() as (context, job):
             context.check(c.self_done(job))
 
@@ -128,8 +141,8 @@ def _require_written(draft: Path) -> None:
 def checkpoint() -> Iterator[Path]:
     """Gives an unused path, at which to write a file or make a directory.
 
-    If the block ends without an exception, that becomes the job's newest checkpoint. Otherwise it
-    is removed, and so it is outside a job, where nothing could resume from it.
+    If the block ends without an exception, that becomes the call's newest checkpoint. Otherwise
+    it is removed, and so it is outside a job, where nothing could resume from it.
     """
     if not _in_job():
         with tempfile.TemporaryDirectory() as directory:

@@ -25,6 +25,7 @@ MAGIC = "clustrix_slurm 1"
 PYTHON = "%s-%d.%d" % (sys.implementation.name, *sys.version_info[:2])
 PROTOCOL = 5
 EXIT_AGAIN = 85
+OWN_MODULES = ("clustrix_slurm_runner", "clustrix_slurm_chunk")
 DATA_LIMIT = 60_000  # a record keeps 64 KiB of each field of an error
 TEXT_LIMIT = 30_000  # characters; escaped, the fields must fit the 1 MiB of $CLUSTRIX_ERROR
 
@@ -140,7 +141,7 @@ def report(error: BaseException, message: str, data: str) -> int:
     import json
     import traceback
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_globals is globals():
+    while frames and frames.tb_frame.f_globals.get("__name__") in OWN_MODULES:
         frames = frames.tb_next
     text = "".join(traceback.format_exception(type(error), error, frames))
     kind = type(error)
@@ -167,9 +168,21 @@ def report_unloadable(error: Exception) -> int:
                   f"{MAGIC} environment any\n")
 
 
+def marks() -> "list[str]":
+    """Listed, because NFS may remember that a name was absent."""
+    return os.listdir(os.path.dirname(os.environ["CLUSTRIX_RESULT"]))
+
+
 def stop_was_seen() -> bool:
-    """Listed, because NFS may remember that a name was absent. _inside.py makes the file."""
-    return "python-stopped" in os.listdir(os.path.dirname(os.environ["CLUSTRIX_RESULT"]))
+    """_inside.py makes the file."""
+    return "python-stopped" in marks()
+
+
+def is_interrupted() -> bool:
+    """Whether the function, or a program of its, may have been told to stop early."""
+    found = marks()
+    return ("python-stopped" in found or "terminated" in found
+            or ("warned" in found and "released" not in found))
 
 
 def extend_path(before: "list[str]", after: "list[str]") -> None:
@@ -191,53 +204,74 @@ def load_function(pickled: bytes) -> "Any":
     return loads(pickled)
 
 
-def leave_value(value: object, settings: "dict[str, Any]") -> int:
+def pack_value(value: object, settings: "dict[str, Any]") -> "tuple[str, bytes]":
     try:
-        python, pickled = pack(value)
+        return pack(value)
     except Exception as error:
-        refusal = TypeError(f"cannot pickle the value of {settings['name']}: {message_of(error)}")
-        refusal.__cause__ = error
-        return report_exception(refusal)
-    publish(os.environ["CLUSTRIX_RESULT"], f"{MAGIC} {settings['kind']} {python}\n".encode(),
-            pickled)
+        raise TypeError(
+            f"cannot pickle the value of {settings['name']}: {message_of(error)}") from error
+
+
+def leave_value(value: object, kind: str, settings: "dict[str, Any]") -> None:
+    python, pickled = pack_value(value, settings)
+    publish(os.environ["CLUSTRIX_RESULT"], f"{MAGIC} {kind} {python}\n".encode(), pickled)
+
+
+def listened_only() -> bool:
+    """After a call: whether it asked if it should stop, and no warning has reached it."""
     inside = sys.modules.get("clustrix_slurm._inside")
-    if inside and settings["confirm"]:
-        inside.confirm_finished()
+    return bool(inside and inside.stop_listening())
+
+
+def call_once(function: "Any", arguments: "Any", settings: "dict[str, Any]") -> int:
+    process = os.getpid()
+    value = function(*arguments[0], **arguments[1])
+    if os.getpid() != process:  # a child that the function forked
+        return 0
+    if stop_was_seen():
+        return EXIT_AGAIN
+    leave_value(value, "value", settings)
+    # A warning that came after the function last asked must not have the work done again.
+    if settings["confirm"] and listened_only() and not stop_was_seen():
+        open(os.environ["CLUSTRIX_DONE"], "ab").close()
     return 0
 
 
-def call(function: "Any", arguments: "Any", kind: str) -> object:
-    if kind == "value":
-        return function(*arguments[0], **arguments[1])
-    values = []
-    for each in arguments:
-        values.append(function(*each))
-        if stop_was_seen():
-            break
-    return values
+def load_chunk(files: str) -> "Any":
+    """_chunk.py's bytecode goes only with the jobs that need it."""
+    import marshal
+    runner = type(sys)("runner")
+    vars(runner).update(globals())
+    names = {"__name__": "clustrix_slurm_chunk", "runner": runner}
+    with open(files + "/chunk", "rb") as file:
+        exec(marshal.loads(file.read()), names)
+    return names["call_each"]
 
 
-def main(path: str, shared: str, own: str) -> int:
+def main(files: str, shared: str, own: str) -> int:
     """`shared` is the address of what all tasks need, and `own` that of this one's arguments."""
     process = os.getpid()
     try:
-        settings = loads(read_part(path, shared))
+        settings = loads(read_part(files + "/call", shared))
+        call = call_once
+        if settings["kind"] == "chunk":
+            call = load_chunk(files)
+            os.environ.pop("CLUSTRIX_RESUME", None)  # no call's, and a module might take it
         extend_path(*settings["path"])
         function = load_function(settings.pop("function"))
-        arguments = loads(read_part(path, own))
+        arguments = loads(read_part(files + "/call", own))
     except Exception as error:
         return report_unloadable(error)
     try:
-        value = call(function, arguments, settings["kind"])
+        return call(function, arguments, settings)
     except BaseException as error:
         if os.getpid() != process:  # a child that the function forked
             raise
-        if isinstance(error, SystemExit) and (error.code == EXIT_AGAIN or stop_was_seen()):
-            return EXIT_AGAIN
+        if isinstance(error, SystemExit):
+            has_saved = error.code in (None, 0) and is_interrupted()
+            if error.code == EXIT_AGAIN or has_saved or stop_was_seen():
+                return EXIT_AGAIN
         return report_exception(error)
-    if os.getpid() != process:
-        return 0
-    return EXIT_AGAIN if stop_was_seen() else leave_value(value, settings)
 
 
 if __name__ == "clustrix_slurm_runner":
@@ -245,4 +279,4 @@ if __name__ == "clustrix_slurm_runner":
     del sys.argv[1:]
     # What was printed should be in the log even if the job is killed.
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[attr-defined]
-    sys.exit(main(files + "/call", *addresses))
+    sys.exit(main(files, *addresses))

@@ -7,6 +7,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 
+from ._chunk import MORE
 from ._runner import MAGIC
 
 # Bytecode of another version crashes the interpreter, so this comes before any unpickling. It is
@@ -49,7 +50,8 @@ def words_of(keyword: str, value: object) -> list[str]:
     return [os.fspath(word) for word in words]
 
 
-def compose(setup: Sequence[str], python: Sequence[str], address: str, is_map: bool) -> str:
+def compose(setup: Sequence[str], python: Sequence[str], address: str, is_map: bool,
+            is_chunk: bool) -> str:
     """The script takes the address of its arguments as $1."""
     wanted = "%s %d.%d" % (sys.implementation.name, *sys.version_info[:2])
     command = [*(python or [sys.executable]), "-c", _BOOTSTRAP.format(wanted=wanted, magic=MAGIC)]
@@ -60,5 +62,9 @@ def compose(setup: Sequence[str], python: Sequence[str], address: str, is_map: b
         lines += ["set --", _SETUP_FAILED]
     for line in map(shlex.quote, setup):
         lines.append(f"eval {line} || setup_failed $? {line}")
-    lines.append(f'{shlex.join(command)} {files} {address} "$clustrix_arguments" || exit')
+    run = f'{shlex.join(command)} {files} {address} "$clustrix_arguments" || exit'
+    if is_chunk:
+        run = f'while :; do\n{run}\n[ -s "$CLUSTRIX_RESULT{MORE}" ] || break\n'
+        run += f': >"$CLUSTRIX_RESULT{MORE}"\ndone'
+    lines.append(run)
     return "\n".join([*lines, _REQUIRE_VALUE, ""])

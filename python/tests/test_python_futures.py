@@ -245,6 +245,24 @@ def test_a_new_interpreter_attaches_by_token_id_or_directory(python):
     """, *done.stdout.split())
 
 
+def test_a_token_is_refused_for_other_exports_or_another_directory(python):
+    python.run("""
+        def submit(seed):
+            os.environ["SEED"] = seed
+            return Executor(clustrix_dir=root, clustrix_token="s18", export="ALL,SEED",
+                            hold=True).submit(int)
+
+        root = Path.cwd() / "jobs"
+        first = submit("1")
+        assert raised(SubmitError, submit, "2").reason == "exists"
+        os.environ["SSH_TTY"] = "/dev/pts/9"
+        assert submit("1").job_id == first.job_id
+        os.chdir(root)
+        assert "another directory" in str(raised(SubmitError, submit, "1"))
+        first.cancel()
+    """)
+
+
 def test_cleanup_spares_outputs_checkpoints_and_failures(python):
     python.run("""
         def write_output():
@@ -254,16 +272,20 @@ def test_cleanup_spares_outputs_checkpoints_and_failures(python):
             with checkpoint() as path:
                 path.write_text("c")
 
+        def write_model():
+            Path(os.environ["CLUSTRIX_DIR"], "model.bin").write_text("m")
+
         with Executor() as pool:
-            empty, output, saved, failed = [
-                pool.submit(each) for each in (int, write_output, save, lambda: 1 / 0)]
+            empty, output, saved, model, failed = [
+                pool.submit(each) for each in (int, write_output, save, write_model, lambda: 1 / 0)]
             kept = Executor(cleanup_on_success=False).submit(int)
             tasks = pool.sweep(abs, [1, 2])
-        for future in empty, output, saved, kept, tasks[0]:
+        for future in empty, output, saved, model, kept, tasks[0]:
             future.result()
         raised(ZeroDivisionError, failed.result)
         assert not empty.directory.exists() and empty.result() == 0
         assert all(each.directory.exists() for each in (output, saved, failed, kept, *tasks))
+        assert (model.directory / "model.bin").exists() and attach(model.token).result() is None
         tasks[1].result()
         assert not tasks[0].directory.parent.exists()
     """)
