@@ -38,7 +38,7 @@ int old_chunk_set_aside(const char *top, const char *dir)
         if (!cx_starts_with(names.items[i], "ckpt."))
             continue;
         cx_path(from, "%s/%s", directory, names.items[i]);
-        cx_path(to, "%s/calls+all.%s", directory, names.items[i]);
+        cx_path(to, "%s/python-calls.%s", directory, names.items[i]);
         if (rename(from, to) < 0 && errno != ENOENT)
             result = -1;
     }

@@ -157,7 +157,7 @@ class Chunk:
 
     def begin(self, index: int) -> bool:
         """Sets the call's variables, and returns whether it resumes."""
-        owner = f"call+{index}"
+        owner = f"python-call-{index}"
         os.environ["CLUSTRIX_CHECKPOINT"] = f"{self.directory}/checkpoints/{owner}.{self.name}"
         os.environ.pop("CLUSTRIX_RESUME", None)
         if owner in self.resumable:
@@ -200,6 +200,13 @@ class Chunk:
             open(self.done, "ab").close()
 
 
+def prepare() -> None:
+    """Before the function and its modules are loaded."""
+    os.environ.pop("CLUSTRIX_RESUME", None)  # it is no call's
+    if os.path.exists(os.environ["CLUSTRIX_RESULT"] + MORE):
+        os.unlink(os.environ["CLUSTRIX_RESULT"] + MORE)
+
+
 def call_each(function: "Any", arguments: "Any", settings: "dict[str, Any]") -> int:
     """Returns the process's exit status."""
     chunk = Chunk(settings)
@@ -213,7 +220,7 @@ def call_each(function: "Any", arguments: "Any", settings: "dict[str, Any]") -> 
             return runner.EXIT_AGAIN
         if has_resumed:
             # A worker or a module may still have the last call's $CLUSTRIX_RESUME.
-            runner.publish(chunk.result + MORE, b"\n")
+            runner.publish(chunk.result + MORE)
             return 0
         has_resumed = chunk.begin(index)
         value = function(*each)

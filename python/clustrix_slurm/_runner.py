@@ -245,6 +245,8 @@ def load_chunk(files: str) -> "Any":
     names = {"__name__": "clustrix_slurm_chunk", "runner": runner}
     with open(files + "/chunk", "rb") as file:
         exec(marshal.loads(file.read()), names)
+    prepare: "Any" = names["prepare"]
+    prepare()
     return names["call_each"]
 
 
@@ -256,7 +258,6 @@ def main(files: str, shared: str, own: str) -> int:
         call = call_once
         if settings["kind"] == "chunk":
             call = load_chunk(files)
-            os.environ.pop("CLUSTRIX_RESUME", None)  # no call's, and a module might take it
         extend_path(*settings["path"])
         function = load_function(settings.pop("function"))
         arguments = loads(read_part(files + "/call", own))

@@ -64,7 +64,6 @@ def compose(setup: Sequence[str], python: Sequence[str], address: str, is_map: b
         lines.append(f"eval {line} || setup_failed $? {line}")
     run = f'{shlex.join(command)} {files} {address} "$clustrix_arguments" || exit'
     if is_chunk:
-        run = f'while :; do\n{run}\n[ -s "$CLUSTRIX_RESULT{MORE}" ] || break\n'
-        run += f': >"$CLUSTRIX_RESULT{MORE}"\ndone'
+        run = f'while :; do\n{run}\n[ -e "$CLUSTRIX_RESULT{MORE}" ] || break\ndone'
     lines.append(run)
     return "\n".join([*lines, _REQUIRE_VALUE, ""])
