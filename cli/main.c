@@ -34,9 +34,11 @@ static const struct cli_command commands[] = {
      "  --log FILE        Read only this log; - is standard input.\n"
      "  --report          Add what a bug report needs.\n"
      "  --no-probe        Start no step in a running job.\n" JSON},
-    {"retry", cli_retry, "JOB [--script FILE] [--fresh] [SBATCH OPTION...]",
+    {"retry", cli_retry, "JOB [--script FILE] [--from NAME | --fresh] [SBATCH OPTION...]",
      "Submit again what has not succeeded, from its newest checkpoint.",
      "  --script FILE     Run this in place of the saved script.\n"
+     "  --export A=1,B    Set A, take B from this shell, and keep the other variables.\n"
+     "  --from NAME       Go on from this checkpoint, and set newer ones aside.\n"
      "  --fresh           Set checkpoints, stages and outputs aside, and start over.\n" MAX_RUNNING
          JSON},
     {"clean", cli_clean, "[--succeeded] [--older-than TIME] [--dry-run] [JOB...]",

@@ -34,12 +34,12 @@ int cli_retry(struct cli *cli)
     char *const *words = cli->words;
     bool fresh = false;
     const char *script = NULL;
+    const char *from = NULL;
     const char *max_running = NULL;
-    const struct cli_option options[] = {{"--fresh", .flag = &fresh},
-                                         {"--script", .value = &script},
-                                         {"--max-running", .value = &max_running},
-                                         {"--json", .flag = &cli->json},
-                                         {0}};
+    const struct cli_option options[] = {
+        {"--fresh", .flag = &fresh},    {"--script", .value = &script},
+        {"--from", .value = &from},     {"--max-running", .value = &max_running},
+        {"--json", .flag = &cli->json}, {0}};
     struct clustrix_request *changes = clustrix_request_new(cli->context);
     if (!changes)
         cli_out_of_memory();
@@ -55,6 +55,8 @@ int cli_retry(struct cli *cli)
         status = cli_set_max_running(cli, changes, max_running);
     if (status == 0 && script)
         status = cli_check(cli, clustrix_request_set_script(changes, script));
+    if (status == 0 && from)
+        status = cli_check(cli, clustrix_request_set_checkpoint(changes, from));
     if (status == 0)
         status = retry(cli, name, changes, fresh, words);
     clustrix_request_free(changes);

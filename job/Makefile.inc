@@ -117,6 +117,7 @@ clustrix_shepherd_SOURCES = $(SHEPHERD) \
 	job/batch/commands.c \
 	job/batch/conclude.c \
 	job/batch/environment.c \
+	job/batch/first_run.c \
 	job/batch/inherit.c \
 	job/batch/leftovers.c \
 	job/batch/main.c \
@@ -124,6 +125,7 @@ clustrix_shepherd_SOURCES = $(SHEPHERD) \
 	job/batch/observe.c \
 	job/batch/outputs.c \
 	job/batch/promised.c \
+	job/batch/replaced.c \
 	job/batch/say.c \
 	job/batch/setup.c \
 	job/batch/stall.c \
@@ -134,6 +136,10 @@ clustrix_shepherd_SOURCES = $(SHEPHERD) \
 	job/save/checkpoint.h \
 	job/save/done_file.c \
 	job/save/done_file.h \
+	job/save/done_owner.c \
+	job/save/done_owner.h \
+	job/save/own_names.c \
+	job/save/own_names.h \
 	job/save/progress.c \
 	job/save/progress.h \
 	job/watch/commands.c \

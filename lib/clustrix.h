@@ -143,6 +143,11 @@ int clustrix_request_read_inputs(struct clustrix_request *request, const char *p
 /* Lets at most `count` tasks of a map run at once; 0 means no limit. */
 int clustrix_request_set_max_running(struct clustrix_request *request, int64_t count);
 
+/* For clustrix_job_retry() of one job or task: goes on from this whole checkpoint, given by its
+ * name or path. Newer ones of the same stage, call or script are set aside. NULL means the newest.
+ */
+int clustrix_request_set_checkpoint(struct clustrix_request *request, const char *name);
+
 /* Sets *text to the sbatch commands that submitting would run, one on each line and quoted for a
  * shell. Submits nothing. */
 int clustrix_request_preview(struct clustrix_request *request, char **text);
@@ -267,10 +272,12 @@ enum clustrix_retry_flags {
     CLUSTRIX_RETRY_FRESH = 1 /* set checkpoints, stages and outputs aside, and start over */
 };
 
-/* Submits again what has ended without success, in the same directory, from its newest checkpoint.
- * `changes` may be NULL, or hold options, variables, a script and a limit on running tasks, which
- * win over the saved ones. The handle follows the new job. *count, unless NULL, is set to how many
- * tasks were submitted, also on an error. */
+/* Submits again what has ended without success, in the same directory, with the first run's
+ * variables, and from its newest checkpoint. With CLUSTRIX_RETRY_FRESH, that includes a success
+ * whose outputs no longer verify. `changes` may be NULL, or hold options, variables, a script, a
+ * checkpoint and a limit on running tasks, which win over the saved ones; for one task, all but the
+ * limit stay with that task. The handle follows the new job. *count, unless NULL, is set to how
+ * many tasks were submitted, also on an error. */
 int clustrix_job_retry(struct clustrix_job *job, const struct clustrix_request *changes,
                        unsigned flags, size_t *count);
 

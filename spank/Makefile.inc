@@ -32,6 +32,7 @@ clustrix_notary_SOURCES = \
 	spank/notary/controller.c \
 	spank/notary/notary.c spank/notary/notary.h \
 	spank/notary/privilege.c \
+	spank/notary/secrets.c \
 	spank/notary/writer.c
 clustrix_notary_LDADD = libjobrecord.la libnode.la $(RECORD_LIBS)
 

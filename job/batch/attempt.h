@@ -100,6 +100,13 @@ void attempt_set_up(struct attempt *attempt, char **arguments);
 void inherit_plan(struct attempt *attempt, cJSON *start_note);
 void inherit_take_over(struct attempt *attempt, const cJSON *start_note);
 
+/* first_run.c: the first is for the environment as Slurm gave it. */
+int first_run_save_variables(const struct cx_place *place, struct cx_error *error);
+int first_run_restore_shape(const struct cx_place *place, struct cx_error *error);
+
+/* replaced.c */
+void replaced_mark_outputs(struct attempt *attempt);
+
 /* environment.c */
 int environment_export(const struct attempt *attempt, const char *resume);
 void environment_of_script(const struct attempt *attempt, struct cx_list *envp);

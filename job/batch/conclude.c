@@ -5,6 +5,7 @@
 #include "base/duration.h"
 #include "node/say.h"
 #include "node/usage.h"
+#include "save/done_owner.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -168,6 +169,7 @@ void attempt_conclude(struct attempt *attempt)
     put_usage(attempt);
     put_progress(attempt);
     put_ending(attempt);
+    done_owner_end(place, attempt->done.path, attempt->end_note);
     if (ending->kind != CX_ENDING_FINISHED && !is_whole)
         put_full_filesystems(attempt);
     if (notes_write_end(attempt) < 0 && ending->status == 0) {

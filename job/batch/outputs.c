@@ -106,6 +106,7 @@ void outputs_begin_hashing(struct attempt *attempt)
         attempt->outputs_state = OUTPUTS_UNFIT;
         return;
     }
+    replaced_mark_outputs(attempt);
     attempt->hashed = has_little_to_hash(attempt) ? -1 : cx_memory_file("", 0);
     pid_t hasher = attempt->hashed < 0 ? -1 : children_fork(&attempt->children, HELPER_HASHER);
     if (hasher == 0)

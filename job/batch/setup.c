@@ -9,6 +9,8 @@
 #include "node/launch.h"
 #include "node/pattern.h"
 #include "node/say.h"
+#include "save/done_owner.h"
+#include "save/own_names.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -110,18 +112,30 @@ static int expand_paths(struct attempt *attempt, struct cx_error *error)
     return 0;
 }
 
-static int check_done_file(const struct attempt *attempt, struct cx_error *error)
+/* Work that goes on does not write again what it has put into its outputs. */
+static int take_over_names(const struct attempt *attempt, struct cx_error *error)
 {
     const struct cx_place *place = &attempt->place;
-    char retried[PATH_MAX];
-    cx_path(retried, "%s/" CX_RETRIED, place->dir);
-    if (place->spec.done && cx_file_exists(attempt->done.path) &&
-        cx_attempt_before(place->dir, place->attempt) < 0 && !cx_file_exists(retried))
-        return cx_fail(error,
-                       "%s, given to --clustrix-done, exists already, so unfinished work would "
-                       "pass for finished. Remove it, or put %%j into its name.",
-                       attempt->done.path);
-    return 0;
+    const struct cx_spec *spec = &place->spec;
+    bool may_go_on = attempt->progress.any || spec->checkpoints.count > 0;
+    if (!may_go_on)
+        return 0;
+    char cwd[PATH_MAX];
+    char *escaped = escape_for_glob(getcwd(cwd, sizeof cwd));
+    struct cx_pattern_values values = {escaped, place->job, place->array_id, place->array_task};
+    int result = own_names_take_over(place, &spec->checkpoints, &values, error);
+    if (result == 0)
+        result = own_names_take_over(place, &spec->outputs, &values, error);
+    free(escaped);
+    return result;
+}
+
+/* These act on files outside the attempt's directory, so they come after the claim. */
+static int take_over_files(const struct attempt *attempt, struct cx_error *error)
+{
+    if (take_over_names(attempt, error) < 0)
+        return -1;
+    return done_owner_begin(&attempt->place, attempt->done.path, error);
 }
 
 static int gather_arguments(struct attempt *attempt, char **given, struct cx_buffer *input,
@@ -192,7 +206,7 @@ static void claim(struct attempt *attempt, char **arguments)
     char path[PATH_MAX];
     if (cx_fields_get(&attempt->facts, "error"))
         cx_fail(&fault, "%s", cx_fields_get(&attempt->facts, "error"));
-    else if (expand_paths(attempt, &fault) == 0 && check_done_file(attempt, &fault) == 0 &&
+    else if (expand_paths(attempt, &fault) == 0 && first_run_restore_shape(place, &fault) == 0 &&
              gather_arguments(attempt, arguments, &input, &fault) == 0 &&
              cx_checkpoints_list(place->dir, place->job, &list) < 0)
         cx_fail(&fault, "cannot list %s/" CX_CHECKPOINTS ": %m", place->dir);
@@ -202,6 +216,7 @@ static void claim(struct attempt *attempt, char **arguments)
     attempt->progress = progress_measure(place, &attempt->globs);
 
     cJSON *note = notes_start(attempt, resume, input.data);
+    cx_json_put_number(note, "array_id", place->array_id);
     inherit_plan(attempt, note);
     if (cx_place_claim(place, note, &error) < 0)
         refuse(attempt, false, error.message);
@@ -209,7 +224,9 @@ static void claim(struct attempt *attempt, char **arguments)
         cx_say("warning: cannot enter the job in ~/.clustrix/index: %m. Name it by its directory.");
     cx_say("attempt %d of job %s starts on %s, with the work directory %s", place->attempt,
            place->name, place->node, place->dir);
-    if (fault.message[0])
+    if (first_run_save_variables(place, &error) < 0)
+        refuse(attempt, true, error.message);
+    if (fault.message[0] || take_over_files(attempt, &fault) < 0)
         refuse(attempt, true, fault.message);
     if (environment_export(attempt, resume) < 0)
         refuse(attempt, true, "cannot set the job's variables");

@@ -1,6 +1,8 @@
 # The library's insides, which unit tests link too.
 noinst_LTLIBRARIES += libclient.la
 libclient_la_SOURCES = \
+	lib/client/amendments.c \
+	lib/client/amendments.h \
 	lib/client/attach.c \
 	lib/client/attach.h \
 	lib/client/cancel.c \
@@ -13,6 +15,8 @@ libclient_la_SOURCES = \
 	lib/client/describe.c \
 	lib/client/environment.c \
 	lib/client/environment.h \
+	lib/client/export_option.c \
+	lib/client/export_option.h \
 	lib/client/indices.c \
 	lib/client/indices.h \
 	lib/client/job.c \
@@ -38,11 +42,15 @@ libclient_la_SOURCES = \
 	lib/client/queue.c \
 	lib/client/queue.h \
 	lib/client/reading.c \
+	lib/client/relaunch.c \
+	lib/client/relaunch.h \
 	lib/client/removal.c \
 	lib/client/removal.h \
 	lib/client/request.c \
 	lib/client/request.h \
 	lib/client/retry.c \
+	lib/client/revision.c \
+	lib/client/revision.h \
 	lib/client/sbatch.c \
 	lib/client/sbatch.h \
 	lib/client/self.c \
@@ -58,15 +66,18 @@ libclient_la_SOURCES = \
 	lib/client/token.c \
 	lib/client/token.h \
 	lib/client/top.c \
+	lib/client/undo.c \
+	lib/client/undo.h \
 	lib/client/verdict.c \
 	lib/client/waiter.c
 
 EXTRA_DIST += test/unit/words.h
 if HAVE_CMOCKA
-check_PROGRAMS += test/unit/test_command test/unit/test_lines test/unit/test_sbatch \
-	test/unit/test_waiting
+check_PROGRAMS += test/unit/test_command test/unit/test_lines test/unit/test_revision \
+	test/unit/test_sbatch test/unit/test_waiting
 test_unit_test_command_LDADD = libclient.la $(LDADD)
 test_unit_test_lines_LDADD = libclient.la $(LDADD)
+test_unit_test_revision_LDADD = libclient.la $(LDADD)
 test_unit_test_sbatch_LDADD = libclient.la $(LDADD)
 test_unit_test_waiting_LDADD = libclient.la $(LDADD)
 endif

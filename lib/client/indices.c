@@ -46,29 +46,23 @@ void cx_indices_sort(struct cx_indices *indices)
     indices->count = kept;
 }
 
-static int64_t scan_after(const char **at, char mark, int64_t otherwise)
+bool cx_indices_has(const struct cx_indices *indices, int64_t index)
 {
-    if (**at != mark)
-        return otherwise;
-    ++*at;
-    return cx_number_scan(at, CX_MAX_INDEX);
+    return indices->count > 0 &&
+           bsearch(&index, indices->items, indices->count, sizeof index, ascending);
 }
 
 int cx_indices_parse(struct cx_indices *indices, const char *text)
 {
-    const char *at = text + (*text == '[');
-    do {
-        at += strspn(at, " ");
-        int64_t first = cx_number_scan(&at, CX_MAX_INDEX);
-        int64_t last = scan_after(&at, '-', first);
-        int64_t step = scan_after(&at, ':', 1);
-        errno = EINVAL;
-        if (first < 0 || last < first || step < 1 || indices->count > CX_MAX_INDEX)
-            return -1;
-        for (int64_t index = first; index <= last; index += step)
+    struct cx_range range;
+    int found = 0;
+    while ((found = cx_range_next(&text, &range)) > 0 && indices->count <= CX_MAX_INDEX)
+        for (int64_t index = range.first; index <= range.last; index += range.step)
             cx_indices_add(indices, index);
-    } while (*at == ',' && *++at);
-    if (indices->failed || (*at && *at != '%' && *at != ']'))
+    if (indices->failed)
+        return -1;
+    errno = EINVAL;
+    if (found != 0 || indices->count == 0)
         return -1;
     cx_indices_sort(indices);
     return 0;
@@ -77,7 +71,10 @@ int cx_indices_parse(struct cx_indices *indices, const char *text)
 int64_t cx_indices_throttle(const char *text)
 {
     const char *at = text ? strchr(text, '%') : NULL;
-    int64_t throttle = at ? scan_after(&at, '%', 0) : 0;
+    if (!at)
+        return 0;
+    at++;
+    int64_t throttle = cx_number_scan(&at, CX_MAX_INDEX);
     return throttle < 0 ? 0 : throttle;
 }
 
@@ -101,8 +98,8 @@ size_t cx_indices_format(struct cx_buffer *out, const int64_t *items, size_t cou
 size_t cx_indices_fit(struct cx_buffer *out, int64_t *offset, const int64_t *items, size_t count,
                       int64_t array_size, size_t most)
 {
-    /* Where it can be, a task's array index is its own number. */
-    *offset = items[0] < array_size ? 0 : items[0];
+    if (items[0] < *offset || items[0] - *offset >= array_size)
+        *offset = items[0];
     size_t fitting = 0;
     while (fitting < count && fitting < most && items[fitting] - *offset < array_size)
         fitting++;

@@ -3,12 +3,9 @@
 #define CX_INDICES_H
 
 #include "base/buffer.h"
+#include "format/shape.h"
 
 #include <stdint.h>
-
-enum {
-    CX_MAX_INDEX = 4000000 /* Slurm's own limit */
-};
 
 /* Start from {0}. A failed allocation sticks. */
 struct cx_indices {
@@ -23,6 +20,9 @@ void cx_indices_free(struct cx_indices *indices);
 /* Also drops repeats. */
 void cx_indices_sort(struct cx_indices *indices);
 
+/* For a sorted list. */
+bool cx_indices_has(const struct cx_indices *indices, int64_t index);
+
 /* Into an empty list, which ends up ascending and free of repeats. Ignores brackets and a %N. */
 int cx_indices_parse(struct cx_indices *indices, const char *text);
 
@@ -35,7 +35,8 @@ size_t cx_indices_format(struct cx_buffer *out, const int64_t *items, size_t cou
                          size_t limit);
 
 /* Fits as many of the ascending numbers as it can, but at most `most`, into one array whose indices
- * are below `array_size`. Appends those indices, sets *offset, and returns how many. */
+ * are below `array_size`. Appends those indices and returns how many. *offset, which is taken from
+ * each number, is changed if the first does not fit with it. */
 size_t cx_indices_fit(struct cx_buffer *out, int64_t *offset, const int64_t *items, size_t count,
                       int64_t array_size, size_t most);
 

@@ -1,16 +1,21 @@
 #include "client/launch.h"
 
+#include "base/directory.h"
 #include "base/duration.h"
 #include "client/claim.h"
-#include "client/shelf.h"
+#include "client/environment.h"
+#include "client/revision.h"
 #include "client/site.h"
 #include "client/survey.h"
 #include "format/index.h"
+#include "format/variables.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MAX_CALLS = 3,       /* for the same tasks, where sbatch gives no reply */
@@ -122,7 +127,6 @@ size_t cx_launch_plan(const struct clustrix *context, const struct cx_ledger *le
     const char *array = ledger->spec.array;
     size_t count = wanted->count - from;
     bool is_map = ledger->spec.map >= 0;
-    call->offset = 0;
     call->indices = NULL;
     if (wanted->items[from] < 0)
         return 1;
@@ -135,6 +139,9 @@ size_t cx_launch_plan(const struct clustrix *context, const struct cx_ledger *le
         count = cx_indices_fit(indices, &call->offset, wanted->items + from, count,
                                is_map ? context->array_size : INT32_MAX, most);
     call->indices = cx_buffer_text(indices);
+    if (call->map_size == 0)
+        call->map_size = wanted->count;
+    call->is_part = is_map ? count < call->map_size : ledger->count > 0;
     return count;
 }
 
@@ -195,6 +202,40 @@ static struct clustrix_job *wanted_job(const struct cx_launch *launch, size_t po
     return index < 0 ? owner : cx_job_task_at(owner, index, false);
 }
 
+/* The offset of the array that the task has been in, or -1. */
+static int64_t earlier_offset(const struct cx_launch *launch, size_t position)
+{
+    const struct clustrix_job *job = wanted_job(launch, position);
+    return job->batch < 0 ? -1 : job->top->ledger->batches[job->batch].offset;
+}
+
+/* A task keeps its array index, so only those with the same offset go together. Sets call->offset,
+ * and returns how many tasks share it. */
+static size_t keep_offset(const struct cx_launch *launch, size_t most, struct cx_call *call)
+{
+    size_t first = launch->submitted;
+    int64_t offset = earlier_offset(launch, first);
+    size_t count = 1;
+    while (count < most && first + count < launch->wanted.count &&
+           earlier_offset(launch, first + count) == offset)
+        count++;
+    call->offset = offset < 0 ? 0 : offset;
+    return count;
+}
+
+/* A task's directory holds the script that it runs, which the node would take from the top. */
+static int place_own_script(const struct cx_launch *launch, char path[PATH_MAX])
+{
+    char dir[PATH_MAX];
+    cx_job_path(dir, wanted_job(launch, 0));
+    cx_path(path, "%s/" CX_SCRIPT, dir);
+    if (cx_directory_make(dir, 0700) < 0 ||
+        cx_file_publish(path, launch->text, strlen(launch->text), 0700, CX_FILE_DURABLE) < 0)
+        return cx_report(launch->job->context, CLUSTRIX_SYSTEM, "system", "cannot write %s: %m",
+                         path);
+    return CLUSTRIX_OK;
+}
+
 /* Submits the next `count` tasks, or leaves them as they were. */
 static int submit_batch(struct cx_launch *launch, const struct cx_call *call, size_t count,
                         enum cx_reply *reply)
@@ -203,14 +244,17 @@ static int submit_batch(struct cx_launch *launch, const struct cx_call *call, si
     struct cx_top *top = launch->job->top;
     struct cx_list argv = {0};
     struct cx_list shelves = {0};
+    char placed[PATH_MAX] = "";
     int code = CLUSTRIX_OK;
     *reply = CX_REFUSED;
     cx_sbatch_arguments(top->ledger, call, &argv);
     for (size_t i = 0; i < count && code == CLUSTRIX_OK; i++) {
         struct clustrix_job *job = wanted_job(launch, launch->submitted + i);
         if (job->batch >= 0 || job->files.attempt >= 0)
-            code = cx_shelf_put(job, launch->fresh, &shelves);
+            code = cx_shelf_put(job, &launch->shelving, launch->text, &shelves);
     }
+    if (code == CLUSTRIX_OK && launch->own_script)
+        code = place_own_script(launch, placed);
     if (code == CLUSTRIX_OK)
         code = call_sbatch(launch, &argv, call, reply);
     if (*reply == CX_ACCEPTED) {
@@ -218,6 +262,8 @@ static int submit_batch(struct cx_launch *launch, const struct cx_call *call, si
             wanted_job(launch, launch->submitted + i)->slurm.answer = CX_SLURM_PENDING;
         launch->submitted += count;
     } else if (strcmp(context->reason, "in_doubt") != 0) {
+        if (placed[0])
+            unlink(placed);
         cx_shelf_take_back(&shelves);
     }
     cx_list_free(&shelves);
@@ -241,12 +287,15 @@ static int report_rest(const struct cx_launch *launch)
     return CLUSTRIX_SYSTEM;
 }
 
-int cx_launch(struct cx_launch *launch)
+int cx_launch_as_given(struct cx_launch *launch)
 {
     struct clustrix *context = launch->job->context;
     struct cx_top *top = launch->job->top;
     char saved[PATH_MAX];
-    cx_path(saved, "%s/" CX_SCRIPT, top->path);
+    if (launch->own_script)
+        cx_path(saved, "%s", launch->own_script);
+    else
+        cx_path(saved, "%s/" CX_SCRIPT, top->path);
     int code = top->is_map ? cx_site_array_limits(context) : CLUSTRIX_OK;
     size_t most = SIZE_MAX;
     for (int calls = 0; code == CLUSTRIX_OK && launch->submitted < launch->wanted.count;) {
@@ -255,10 +304,15 @@ int cx_launch(struct cx_launch *launch)
         struct cx_call call = {.script = launch->original ? launch->original : saved,
                                .text = launch->text,
                                .named = launch->original,
-                               .elsewhere = cx_site_is_elsewhere(context, top->cluster)};
+                               .elsewhere = cx_site_is_elsewhere(context, top->cluster),
+                               .map_size = top->owner->task_count,
+                               .options = launch->options,
+                               .parts = launch->parts,
+                               .variables = launch->variables};
         enum cx_reply reply = CX_REFUSED;
+        size_t alike = keep_offset(launch, most, &call);
         size_t count = cx_launch_plan(context, top->ledger, &launch->wanted, launch->submitted,
-                                      most, &indices, &call);
+                                      alike, &indices, &call);
         bool divisible = count > 1 && (top->is_map || top->ledger->count > 0);
         wait_for_earlier(top, &after);
         call.after = after.data;
@@ -282,4 +336,52 @@ int cx_launch(struct cx_launch *launch)
         launch->submitted > 0 || (top->is_map && strcmp(context->reason, "queue_full") == 0);
     return code != CLUSTRIX_OK && partly && !cx_ledger_doubt(top->ledger) ? report_rest(launch)
                                                                           : code;
+}
+
+static int save_variables(const struct cx_launch *launch)
+{
+    const char *top = launch->job->top->path;
+    struct cx_list all = {0};
+    struct cx_variables variables = {0};
+    cx_environment_for("sbatch", environ, launch->variables, &all);
+    cx_variables_collect(&variables, all.items);
+    variables.common.failed |= all.failed;
+    /* The ledger is stored next, and that syncs the directory. */
+    int code = CLUSTRIX_OK;
+    if (cx_variables_store(&variables, top, CX_FILE_SYNCED) < 0)
+        code = cx_report(launch->job->context, CLUSTRIX_SYSTEM, "system",
+                         "cannot write %s/" CX_VARIABLES ": %m", top);
+    cx_variables_free(&variables);
+    cx_list_free(&all);
+    return code;
+}
+
+static int launch_with_saved_variables(struct cx_launch *launch)
+{
+    const char *top = launch->job->top->path;
+    struct cx_variables saved = {0};
+    if (cx_variables_load(&saved, top) < 0)
+        return cx_report(launch->job->context, CLUSTRIX_SYSTEM, "system",
+                         "cannot read %s/" CX_VARIABLES ": %s", top,
+                         errno == EINVAL ? "it is damaged" : cx_file_strerror(errno));
+    const struct cx_list *given = launch->variables;
+    struct cx_list changes = {0};
+    for (size_t i = 0; given && i < given->count; i++)
+        if (cx_variable_kind(given->items[i]) == CX_VARIABLE_OF_SESSION)
+            cx_list_add(&changes, given->items[i]);
+    cx_revision_restore(&saved.common, environ, &changes);
+    launch->variables = &changes;
+    int code = changes.failed ? cx_out_of_memory(launch->job->context) : cx_launch_as_given(launch);
+    launch->variables = given;
+    cx_list_free(&changes);
+    cx_variables_free(&saved);
+    return code;
+}
+
+int cx_launch(struct cx_launch *launch)
+{
+    if (cx_variables_are_saved(launch->job->top->path))
+        return launch_with_saved_variables(launch);
+    int code = save_variables(launch);
+    return code == CLUSTRIX_OK ? cx_launch_as_given(launch) : code;
 }

@@ -6,6 +6,7 @@
 #include "client/indices.h"
 #include "client/job.h"
 #include "client/sbatch.h"
+#include "client/shelf.h"
 
 struct cx_launch {
     struct clustrix_job *job;        /* a whole handle, or one of its tasks */
@@ -13,19 +14,27 @@ struct cx_launch {
     const char *text;                /* the script */
     const char *original;            /* a path to submit in place of the saved copy, or NULL */
     const struct cx_list *variables; /* may be NULL */
-    bool fresh;
+    const struct cx_list *options;   /* these two as in struct cx_call */
+    const struct cx_list *parts;
+    const char *own_script; /* the path of a script that only the one wanted task has, or NULL */
+    struct cx_shelving shelving;
     size_t submitted; /* how many of `wanted`, from its start */
 };
 
-/* Returns a code. What was not submitted is left as it was. */
+/* Submits tasks for the first time. The job's variables are saved; if they are saved already, those
+ * are used. Returns a code. What was not submitted is left as it was. */
 int cx_launch(struct cx_launch *launch);
+
+/* The same, but the saved variables are the caller's business. */
+int cx_launch_as_given(struct cx_launch *launch);
 
 /* Finds out what became of an earlier call that is in doubt, and notes it in the ledger. Sets
  * *found, unless that is NULL, to whether there was one and Slurm has its job. Returns a code. */
 int cx_launch_settle(struct clustrix_job *job, bool *found);
 
 /* Fills in the tasks of the next call, from wanted[from] on and at most `most`. Returns how many
- * they are. call->indices then lies in `indices`. */
+ * they are. call->indices then lies in `indices`. call->offset stays if the first task fits with
+ * it, and call->map_size is needed unless all of the map is wanted. */
 size_t cx_launch_plan(const struct clustrix *context, const struct cx_ledger *ledger,
                       const struct cx_indices *wanted, size_t from, size_t most,
                       struct cx_buffer *indices, struct cx_call *call);

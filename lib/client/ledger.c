@@ -26,6 +26,8 @@ void cx_ledger_free(struct cx_ledger *ledger)
         cx_ledger_drop_last(ledger);
     free(ledger->batches);
     free(ledger->name);
+    cx_list_free(&ledger->task_options);
+    cx_list_free(&ledger->task_scripts);
     cx_spec_free(&ledger->spec);
     cx_ledger_init(ledger);
 }
@@ -65,6 +67,14 @@ static int decode_batch(struct cx_ledger *ledger, const char *at)
     return offset < 0 || *at != ' ' ? -1 : cx_ledger_append(ledger, id, time, offset, at + 1);
 }
 
+static int decode_list(const struct cx_list *fields, const char *key, struct cx_list *values)
+{
+    for (size_t i = 0; i < fields->count; i++)
+        if (cx_field_value(fields->items[i], key))
+            cx_list_add(values, cx_field_value(fields->items[i], key));
+    return values->failed ? -1 : 0;
+}
+
 int cx_ledger_decode(struct cx_ledger *ledger, const char *text, int64_t time,
                      struct cx_error *error)
 {
@@ -76,6 +86,10 @@ int cx_ledger_decode(struct cx_ledger *ledger, const char *text, int64_t time,
         const char *batch = cx_field_value(fields.items[i], "sbatch");
         result = batch ? decode_batch(ledger, batch) : 0;
     }
+    if (result == 0)
+        result = decode_list(&fields, "task-option", &ledger->task_options);
+    if (result == 0)
+        result = decode_list(&fields, "task-script", &ledger->task_scripts);
     const char *name = cx_fields_get(&fields, "name");
     ledger->name = name ? strdup(name) : NULL;
     ledger->max_running = cx_fields_number(&fields, "max-running");
@@ -95,6 +109,8 @@ void cx_ledger_encode(const struct cx_ledger *ledger, struct cx_buffer *out)
     cx_fields_put(out, "name", ledger->name);
     cx_fields_put_number(out, "max-running", ledger->max_running);
     cx_fields_put_number(out, "repeated", ledger->repeated ? 1 : -1);
+    cx_fields_put_list(out, "task-option", &ledger->task_options);
+    cx_fields_put_list(out, "task-script", &ledger->task_scripts);
     for (size_t i = 0; i < ledger->count; i++) {
         const struct cx_batch *batch = &ledger->batches[i];
         struct cx_buffer line = {0};

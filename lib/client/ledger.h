@@ -18,10 +18,12 @@ struct cx_batch {
 struct cx_ledger {
     bool exists;
     struct cx_spec spec;
-    char *name;               /* the job's, where neither script nor options give one */
-    int64_t max_running;      /* or -1 */
-    bool repeated;            /* a call in doubt was made again, so an unlisted job may have run */
-    struct cx_batch *batches; /* a later one takes tasks over from an earlier one */
+    char *name;          /* the job's, where neither script nor options give one */
+    int64_t max_running; /* or -1 */
+    bool repeated;       /* a call in doubt was made again, so an unlisted job may have run */
+    struct cx_list task_options; /* these two are lists of client/amendments.h */
+    struct cx_list task_scripts; /* by their names in the top directory */
+    struct cx_batch *batches;    /* a later one takes tasks over from an earlier one */
     size_t count;
 };
 

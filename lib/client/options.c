@@ -28,7 +28,7 @@ static const char with_value[] =
     " tres-bind tres-per-task uid wait-all-nodes wckey wrap"
     " clustrix-checkpoint clustrix-dir clustrix-done clustrix-keep clustrix-map clustrix-max-idle"
     " clustrix-max-restarts clustrix-output clustrix-signal clustrix-stall clustrix-target"
-    " clustrix-token clustrix-warn ";
+    " clustrix-token clustrix-warn clustrix-whole ";
 
 static const char *const short_names[128] = {
     ['A'] = "account",       ['a'] = "array",      ['B'] = "extra-node-info",
@@ -149,6 +149,29 @@ void cx_options_add_words(struct cx_list *options, const struct cx_list *words)
         i += cx_options_add(options, words->items[i], words->items[i + 1]) == 2;
 }
 
+void cx_options_add_parts(struct cx_list *options, const struct cx_list *words, size_t arguments)
+{
+    size_t end = words->count;
+    /* sbatch takes every colon out of the script's arguments. */
+    for (; end > 0 && arguments > 0; end--)
+        if (strcmp(words->items[end - 1], ":") != 0)
+            arguments--;
+    for (size_t i = 0; i < end; i++) {
+        const char *word = words->items[i];
+        if (strcmp(word, ":") == 0) {
+            cx_list_add(options, word);
+            continue;
+        }
+        /* An option that is not known takes neither a colon nor the script for its value. */
+        bool is_unknown = cx_starts_with(word, "--") && !look_up(word + 2).text;
+        bool has_next = i + 1 < end;
+        if (is_unknown && has_next)
+            has_next = i + 2 < end && strcmp(words->items[i + 1], ":") != 0;
+        if (cx_options_add(options, word, has_next ? words->items[i + 1] : NULL) == 2)
+            i++;
+    }
+}
+
 /* Splits up to the end of the line or a comment, with sbatch's quoting. */
 static void split_directive(struct cx_list *words, const char *at)
 {
@@ -182,6 +205,8 @@ void cx_options_add_directives(struct cx_list *options, const char *script)
 
 bool cx_option_is(const char *option, const char *name)
 {
+    if (!cx_starts_with(option, "--"))
+        return false;
     struct name found = look_up(option + 2);
     return found.text && found.size == strlen(name) && strncmp(found.text, name, found.size) == 0;
 }

@@ -12,6 +12,10 @@ int cx_options_add(struct cx_list *options, const char *word, const char *next);
 void cx_options_add_words(struct cx_list *options, const struct cx_list *words);
 void cx_options_add_directives(struct cx_list *options, const char *script);
 
+/* Appends those of a heterogeneous job's further components, each component after a ":". `words`
+ * is the rest of a command line, which may end in a script and that many arguments. */
+void cx_options_add_parts(struct cx_list *options, const struct cx_list *words, size_t arguments);
+
 /* Whether `option` is --NAME, perhaps abbreviated. */
 bool cx_option_is(const char *option, const char *name);
 

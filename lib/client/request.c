@@ -26,6 +26,7 @@ static const struct {
     {"version", "it submits nothing"},
     {"clustrix-show", "it submits nothing"},
     {"clustrix-map", "a map sets it by itself"},
+    {"clustrix-whole", "a map or a retry sets it by itself"},
 };
 
 struct clustrix_request *clustrix_request_new(struct clustrix *context)
@@ -59,6 +60,7 @@ void clustrix_request_free(struct clustrix_request *request)
     forget_script(request);
     free(request->token);
     free(request->cwd);
+    free(request->checkpoint);
     cx_list_free(&request->arguments);
     cx_list_free(&request->options);
     cx_list_free(&request->variables);
@@ -224,6 +226,16 @@ int clustrix_request_set_cwd(struct clustrix_request *request, const char *path)
     if (access(inside, X_OK) < 0)
         return INVALID(request, "cannot submit from %s: %m", path);
     return replace(request, &request->cwd, absolute);
+}
+
+int clustrix_request_set_checkpoint(struct clustrix_request *request, const char *name)
+{
+    int code = replace(request, &request->checkpoint, name);
+    char *kept = request->checkpoint;
+    /* A shell completes the name of a directory with a slash. */
+    for (size_t size = kept ? strlen(kept) : 0; size > 0 && kept[size - 1] == '/'; size--)
+        kept[size - 1] = '\0';
+    return code;
 }
 
 int clustrix_request_set_variable(struct clustrix_request *request, const char *name,

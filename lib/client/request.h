@@ -24,6 +24,7 @@ struct clustrix_request {
     char *name;        /* what sbatch would call the job; NULL until there is something to run */
     char *token;
     char *cwd;
+    char *checkpoint; /* that a retry goes on from */
     struct cx_list arguments;
     struct cx_list options; /* as client/options.h keeps them */
     struct cx_list variables;

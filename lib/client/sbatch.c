@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "client/command.h"
 #include "client/options.h"
+#include "format/fields.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -39,7 +40,8 @@ static int run(struct clustrix *context, struct cx_command *command, const struc
 
 static int refuse_directives(struct clustrix *context, const char *script)
 {
-    static const char *const unfit[] = {"wait", "test-only", "clustrix-show", "clustrix-map"};
+    static const char *const unfit[] = {"wait", "test-only", "clustrix-show", "clustrix-map",
+                                        "clustrix-whole"};
     struct cx_list directives = {0};
     int code = CLUSTRIX_OK;
     cx_options_add_directives(&directives, script);
@@ -104,23 +106,52 @@ static void add_root(struct cx_list *argv, const char *root)
     cx_list_adopt(argv, cx_buffer_take(&option));
 }
 
-static bool chooses_cluster(const struct cx_list *options)
+static bool is_set_for(const struct cx_call *call, const char *name)
+{
+    for (size_t i = call->variables ? call->variables->count : 0; i > 0; i--) {
+        const char *change = call->variables->items[i - 1];
+        if (cx_field_value(change, name))
+            return true;
+        if (strcmp(change, name) == 0)
+            return false;
+    }
+    return getenv(name);
+}
+
+static bool chooses_cluster(const struct cx_call *call, const struct cx_list *options)
 {
     return cx_options_get(options, "clusters") || cx_options_get(options, "cluster") ||
-           getenv("SBATCH_CLUSTERS") || getenv("SLURM_CLUSTERS");
+           is_set_for(call, "SBATCH_CLUSTERS") || is_set_for(call, "SLURM_CLUSTERS");
+}
+
+static void add_tasks(const struct cx_ledger *ledger, const struct cx_call *call,
+                      struct cx_list *argv)
+{
+    const struct cx_spec *spec = &ledger->spec;
+    if (spec->map >= 0)
+        cx_list_printf(argv, "--clustrix-map=%" PRId64, call->offset);
+    if (call->is_part && spec->map >= 0)
+        cx_list_printf(argv, "--clustrix-whole=0-%zu", call->map_size - 1);
+    else if (call->is_part)
+        cx_list_printf(argv, "--clustrix-whole=%s", spec->array);
+    if (call->indices && ledger->max_running > 0)
+        cx_list_printf(argv, "--array=%s%%%" PRId64, call->indices, ledger->max_running);
+    else if (call->indices)
+        cx_list_printf(argv, "--array=%s", call->indices);
 }
 
 void cx_sbatch_arguments(const struct cx_ledger *ledger, const struct cx_call *call,
                          struct cx_list *argv)
 {
     const struct cx_spec *spec = &ledger->spec;
+    const struct cx_list *options = call->options ? call->options : &spec->options;
     struct cx_list given = {0}; /* by the script or the options */
     cx_options_add_directives(&given, call->text);
     cx_list_add(argv, "sbatch");
     cx_list_add(argv, "--parsable");
     cx_list_add(argv, "--clustrix");
-    for (size_t i = 0; i < spec->options.count; i++) {
-        const char *option = spec->options.items[i];
+    for (size_t i = 0; i < options->count; i++) {
+        const char *option = options->items[i];
         cx_list_add(&given, option);
         if (!cx_option_is(option, "array") && !cx_option_is(option, "clustrix-dir") &&
             !cx_option_is(option, "clustrix") &&
@@ -128,25 +159,22 @@ void cx_sbatch_arguments(const struct cx_ledger *ledger, const struct cx_call *c
             cx_list_add(argv, option);
     }
     if (!call->named && ledger->name && !cx_options_get(&given, "job-name") &&
-        !getenv("SBATCH_JOB_NAME"))
+        !is_set_for(call, "SBATCH_JOB_NAME"))
         cx_list_printf(argv, "--job-name=%s", ledger->name);
     /* A directory has one cluster, which its records are held to: the one that took the first call.
      * It is not named needlessly, since --clusters fails where there is no slurmdbd. */
-    if (spec->job >= 0 && spec->cluster && (call->elsewhere || chooses_cluster(&given)))
+    if (spec->job >= 0 && spec->cluster && (call->elsewhere || chooses_cluster(call, &given)))
         cx_list_printf(argv, "--clusters=%s", spec->cluster);
     add_root(argv, spec->dir);
     cx_list_printf(argv, "--clustrix-token=%s", spec->token);
-    if (spec->map >= 0)
-        cx_list_printf(argv, "--clustrix-map=%" PRId64, call->offset);
-    if (call->indices && ledger->max_running > 0)
-        cx_list_printf(argv, "--array=%s%%%" PRId64, call->indices, ledger->max_running);
-    else if (call->indices)
-        cx_list_printf(argv, "--array=%s", call->indices);
+    add_tasks(ledger, call, argv);
     /* Slurm cannot mix "and" with "or"; the array before has then met the user's condition. */
     const char *own = cx_options_get(&given, "dependency");
     bool both = own && own[0] && !strchr(own, '?');
     if (call->after)
         cx_list_printf(argv, "--dependency=%s%s%s", both ? own : "", both ? "," : "", call->after);
+    for (size_t i = 0; call->parts && i < call->parts->count; i++)
+        cx_list_add(argv, call->parts->items[i]);
     cx_list_add(argv, call->script);
     for (size_t i = 0; i < spec->arguments.count; i++)
         cx_list_add(argv, spec->arguments.items[i]);

@@ -19,6 +19,11 @@ struct cx_call {
     int64_t offset;
     const char *after; /* "afterany:ID", or NULL */
     bool elsewhere;    /* the job's cluster is not the local one */
+    bool is_part;      /* of its array or map */
+    size_t map_size;
+    const struct cx_list *options;   /* in place of the ledger's; these three may be NULL */
+    const struct cx_list *parts;     /* from cx_options_add_parts() */
+    const struct cx_list *variables; /* as for cx_sbatch_run() */
 };
 
 /* Appends the whole command. */

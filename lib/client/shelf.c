@@ -1,16 +1,26 @@
 #include "client/shelf.h"
 
 #include "base/directory.h"
+#include "client/ledger.h"
+#include "client/request.h"
+#include "format/checkpoint.h"
+#include "format/marks.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+enum {
+    NAMES_SHOWN = 300 /* bytes */
+};
 
 enum when {
     ALWAYS,
     OF_TASK,
-    IF_FRESH
+    IF_FRESH,
+    IF_STARTING_OVER
 };
 
 /* A record goes before its signature and comes back after it, so no reader finds it unsigned. */
@@ -24,7 +34,8 @@ static const struct {
     {CX_ERROR CX_SIGNATURE_SUFFIX, ALWAYS},
     {CX_CHECKPOINTS, IF_FRESH},
     {CX_STAGES, IF_FRESH},
-    {CX_OUT, IF_FRESH},
+    {CX_CARRIED, IF_FRESH},
+    {CX_OUT, IF_STARTING_OVER},
     {CX_SCRIPT, OF_TASK},
     {CX_ATTEMPTS, ALWAYS},
 };
@@ -38,20 +49,135 @@ static int move(const char *from_dir, const char *to_dir, const char *name)
     return rename(from, to) < 0 && errno != ENOENT ? -1 : 0;
 }
 
-static bool moves(size_t part, const struct clustrix_job *job, bool fresh)
+/* A task has the script that it ran, which an earlier retry may have replaced for all. */
+static bool ran_another_script(const char *dir, const char *script)
 {
-    return parts[part].when == ALWAYS || (parts[part].when == IF_FRESH ? fresh : job->index >= 0);
+    char path[PATH_MAX];
+    struct cx_buffer text = {0};
+    cx_path(path, "%s/" CX_SCRIPT, dir);
+    bool differs = cx_file_read(path, CX_FILE_FOLLOW, CX_SCRIPT_LIMIT, &text) == 0 &&
+                   strcmp(text.data, script) != 0;
+    cx_buffer_free(&text);
+    return differs;
 }
 
-int cx_shelf_put(struct clustrix_job *job, bool fresh, struct cx_list *shelves)
+static bool may_hold_any(const char *dir, const char *name)
+{
+    char path[PATH_MAX];
+    struct cx_list names = {0};
+    cx_path(path, "%s/%s", dir, name);
+    bool any = cx_directory_list(path, &names) < 0 ? errno != ENOENT : names.count > 0;
+    cx_list_free(&names);
+    return any;
+}
+
+/* A resumed program and a skipped stage do not write their outputs again. */
+static bool may_go_on(const struct clustrix_job *job, const char *dir)
+{
+    const struct cx_spec *spec = &job->top->ledger->spec;
+    char first[PATH_MAX];
+    cx_attempt_path(first, dir, 0);
+    bool saves_by_itself = spec->checkpoints.count > 0 || spec->done;
+    bool was_interrupted =
+        cx_attempt_latest(dir) > 0 || cx_marked(cx_marks_read(first), CX_MARK_WARNED);
+    return saves_by_itself || was_interrupted || may_hold_any(dir, CX_CHECKPOINTS) ||
+           may_hold_any(dir, CX_STAGES);
+}
+
+static int mark_as_replaced(const char *shelf)
+{
+    char path[PATH_MAX];
+    cx_path(path, "%s/" CX_REPLACED, shelf);
+    return cx_file_publish(path, "", 0, 0600, 0);
+}
+
+static const struct cx_checkpoint *find_whole(const struct cx_checkpoints *list, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].whole && strcmp(list->items[i].name, name) == 0)
+            return &list->items[i];
+    return NULL;
+}
+
+int cx_shelf_check_from(const struct clustrix_job *job, const char *from)
+{
+    char dir[PATH_MAX];
+    struct cx_checkpoints list;
+    struct cx_buffer whole = {0};
+    cx_job_path(dir, job);
+    if (cx_checkpoints_list(dir, cx_directory_runner(dir, NULL), &list) < 0)
+        return cx_report(job->context, CLUSTRIX_SYSTEM, "system",
+                         "cannot list %s/" CX_CHECKPOINTS ": %m", dir);
+    for (size_t i = list.count; i > 0 && whole.size < NAMES_SHOWN; i--)
+        if (list.items[i - 1].whole)
+            cx_buffer_printf(&whole, " %s", list.items[i - 1].name);
+    int code = CLUSTRIX_OK;
+    if (!find_whole(&list, from))
+        code = cx_report(job->context, CLUSTRIX_INVALID, "invalid",
+                         "%.300s is not a whole checkpoint of job %s. %s%s", from,
+                         cx_job_name(job).text, whole.size > 0 ? "Its newest are:" : "It has none.",
+                         cx_buffer_text(&whole));
+    cx_buffer_free(&whole);
+    cx_checkpoints_free(&list);
+    return code;
+}
+
+/* The last job's attempts are on the shelf by now, which is where the list looks for them. */
+static int skip_newer(const char *dir, const char *shelf, const char *from)
+{
+    char checkpoints[PATH_MAX];
+    char skipped[PATH_MAX];
+    struct cx_checkpoints list;
+    cx_path(checkpoints, "%s/" CX_CHECKPOINTS, dir);
+    cx_path(skipped, "%s/" CX_SKIPPED, shelf);
+    if (cx_checkpoints_list(dir, -1, &list) < 0)
+        return -1;
+    const struct cx_checkpoint *start = find_whole(&list, from);
+    errno = ENOENT;
+    int result = start ? cx_directory_make(skipped, 0700) : -1;
+    for (size_t i = list.count; result == 0 && &list.items[i - 1] != start; i--) {
+        const struct cx_checkpoint *newer = &list.items[i - 1];
+        if (newer->whole && strcmp(newer->owner, start->owner) == 0)
+            result = move(checkpoints, skipped, newer->name);
+    }
+    cx_checkpoints_free(&list);
+    return result;
+}
+
+static void take_back_skipped(const char *shelf, const char *dir)
+{
+    char checkpoints[PATH_MAX];
+    char skipped[PATH_MAX];
+    struct cx_list names = {0};
+    cx_path(checkpoints, "%s/" CX_CHECKPOINTS, dir);
+    cx_path(skipped, "%s/" CX_SKIPPED, shelf);
+    cx_directory_list(skipped, &names);
+    for (size_t i = 0; i < names.count; i++)
+        move(skipped, checkpoints, names.items[i]);
+    rmdir(skipped);
+    cx_list_free(&names);
+}
+
+int cx_shelf_put(struct clustrix_job *job, const struct cx_shelving *shelving, const char *script,
+                 struct cx_list *shelves)
 {
     char dir[PATH_MAX];
     char path[PATH_MAX];
-    bool any = false;
     cx_job_path(dir, job);
     cx_directory_refresh(dir);
+    bool is_replaced =
+        shelving->is_new_script || (job->index >= 0 && ran_another_script(dir, script));
+    const bool moves[] = {
+        [ALWAYS] = true,
+        [OF_TASK] = job->index >= 0,
+        [IF_FRESH] = shelving->fresh,
+        [IF_STARTING_OVER] = shelving->fresh || (is_replaced && !may_go_on(job, dir)),
+    };
+    /* The last job may never have started, and so have left nothing to move. */
+    cx_path(path, "%s/" CX_RETRIED, dir);
+    bool any = shelving->from || (is_replaced && cx_file_exists(path));
     for (size_t i = 0; i < CX_COUNT(parts) && !any; i++)
-        any = moves(i, job, fresh) && cx_path(path, "%s/%s", dir, parts[i].name) == 0 &&
+        any = moves[parts[i].when] && cx_path(path, "%s/%s", dir, parts[i].name) == 0 &&
               cx_file_exists(path);
     if (!any)
         return CLUSTRIX_OK;
@@ -69,7 +195,11 @@ int cx_shelf_put(struct clustrix_job *job, bool fresh, struct cx_list *shelves)
     if (result == 0)
         cx_list_add(shelves, path);
     for (size_t i = 0; i < CX_COUNT(parts) && result == 0; i++)
-        result = moves(i, job, fresh) ? move(dir, path, parts[i].name) : 0;
+        result = moves[parts[i].when] ? move(dir, path, parts[i].name) : 0;
+    if (result == 0 && is_replaced)
+        result = mark_as_replaced(path);
+    if (result == 0 && shelving->from)
+        result = skip_newer(dir, path, shelving->from);
     if (result < 0)
         return cx_report(job->context, CLUSTRIX_SYSTEM, "system",
                          "cannot move the last job's files in %s to " CX_RETRIED "/: %m", dir);
@@ -80,11 +210,15 @@ void cx_shelf_take_back(const struct cx_list *shelves)
 {
     for (size_t k = 0; k < shelves->count; k++) {
         char retried[PATH_MAX];
+        char mark[PATH_MAX];
         char dir[PATH_MAX];
         cx_path_parent(retried, shelves->items[k]);
         cx_path_parent(dir, retried);
         for (size_t i = CX_COUNT(parts); i > 0; i--)
             move(shelves->items[k], dir, parts[i - 1].name);
+        take_back_skipped(shelves->items[k], dir);
+        cx_path(mark, "%s/" CX_REPLACED, shelves->items[k]);
+        unlink(mark);
         rmdir(shelves->items[k]);
         rmdir(retried);
     }

@@ -50,6 +50,8 @@ static int prepare(const struct clustrix_request *request, struct cx_ledger *led
     struct cx_list options = {.failed = request->options.failed || request->variables.failed};
     if (!request->name)
         return cx_report(context, CLUSTRIX_INVALID, "invalid", "the request has nothing to run");
+    if (request->checkpoint)
+        return cx_report(context, CLUSTRIX_INVALID, "invalid", "only a retry takes a checkpoint");
     for (size_t i = 0; i < request->options.count; i++)
         cx_list_add(&options, request->options.items[i]);
     if (request->token)

@@ -18,9 +18,13 @@ liblayout_la_SOURCES = \
 	lib/format/inputs.h \
 	lib/format/marks.c \
 	lib/format/marks.h \
+	lib/format/shape.c \
+	lib/format/shape.h \
 	lib/format/sitekey_check.c \
 	lib/format/spec.c \
 	lib/format/spec.h \
+	lib/format/variables.c \
+	lib/format/variables.h \
 	lib/format/workdir.c \
 	lib/format/workdir.h
 

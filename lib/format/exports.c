@@ -61,8 +61,7 @@ void cx_exports_add_entry(struct cx_list *exports, const char *entry, bool known
     put(exports, entry, known && equals ? equals + 1 : UNKNOWN);
 }
 
-/* As for sbatch, a comma between quotes does not end a word. */
-static void split(const char *text, struct cx_list *words)
+void cx_exports_split(const char *text, struct cx_list *words)
 {
     while (*text) {
         size_t size = 0;
@@ -95,7 +94,7 @@ void cx_exports_add_option(struct cx_list *exports, const char *token, const cha
 {
     struct cx_list words = {0};
     size_t before_all = 0; /* sbatch lets the shell override the words before ALL */
-    split(text, &words);
+    cx_exports_split(text, &words);
     for (size_t i = 0; i < words.count; i++)
         if (strcasecmp(words.items[i], "ALL") == 0)
             before_all = i;

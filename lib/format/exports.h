@@ -8,6 +8,9 @@
 
 #include "base/list.h"
 
+/* Appends the words of --export=TEXT. As for sbatch, a comma between quotes does not end one. */
+void cx_exports_split(const char *text, struct cx_list *words);
+
 /* Adds what --export=TEXT names. `shell` is sbatch's environment, or NULL if that is not known. */
 void cx_exports_add_option(struct cx_list *exports, const char *token, const char *text,
                            char *const *shell);

@@ -14,6 +14,7 @@
 
 #define CX_INDEX ".clustrix/index"
 #define CX_ROOTS ".clustrix/roots"
+#define CX_DONE_CLAIMS ".clustrix/done" /* which running job has which file of --clustrix-done */
 
 /* The home that holds .clustrix: $HOME if it has one already, and otherwise the account's own, so
  * that a job which was submitted with another $HOME is still found. "" if there is neither. */

@@ -6,6 +6,7 @@
 #include "base/signame.h"
 #include "base/text.h"
 #include "format/fields.h"
+#include "format/shape.h"
 #include "format/workdir.h"
 
 #include <errno.h>
@@ -18,6 +19,7 @@ enum kind {
     ROOT,
     EXPANDED_ROOT,
     TOKEN,
+    INDICES,
     PATH,
     TEXTS,
     PATHS,
@@ -33,6 +35,7 @@ static const char *const forms[] = {
     [ROOT] = "a directory of at most 3072 bytes, in which only %u and %% are expanded",
     [EXPANDED_ROOT] = "a directory of at most 3072 bytes",
     [TOKEN] = "up to 100 letters, digits and . _ -, starting with a letter",
+    [INDICES] = "indices as --array has them, such as 0-9",
     [PATH] = "a path, in which %j, %A, %a, %u and %% are expanded",
     [TEXTS] = "text",
     [PATHS] = "a path, in which %j, %A, %a, %u and %% are expanded",
@@ -66,9 +69,13 @@ static const struct field {
     {{"stall", "TIME", "End the job when it writes nothing for this long."}, TIME, AT(stall)},
     {{"token", "NAME", "Name the work directory; a name runs only once."}, TOKEN, AT(token)},
     {{"map", "OFFSET", "Pass an input line as $1 (set by clustrix map)."}, NUMBER, AT(map)},
+    {{"whole", "INDICES", "The array that these tasks belong to (set by clustrix)."},
+     INDICES,
+     AT(whole)},
     {{"cwd", NULL, NULL}, TEXT, AT(cwd)},
     {{"array", NULL, NULL}, TEXT, AT(array)},
     {{"option", NULL, NULL}, TEXTS, AT(options)},
+    {{"part", NULL, NULL}, TEXTS, AT(parts)},
     {{"root-seen", NULL, NULL}, NUMBER, AT(root_seen)},
     {{"no-requeue", NULL, NULL}, NUMBER, AT(no_requeue)},
     {{"argument", NULL, NULL}, TEXTS, AT(arguments)},
@@ -144,6 +151,16 @@ static bool is_pattern(const char *text, const char *letters, size_t limit)
     return text[0] && strlen(text) <= limit;
 }
 
+static bool is_indices(const char *text)
+{
+    struct cx_range range;
+    int found = cx_range_next(&text, &range);
+    bool has_any = found > 0;
+    while (found > 0)
+        found = cx_range_next(&text, &range);
+    return has_any && found == 0;
+}
+
 static bool accepts_text(enum kind kind, const char *text)
 {
     switch (kind) {
@@ -156,6 +173,8 @@ static bool accepts_text(enum kind kind, const char *text)
         return is_pattern(text, "jAau%", PATH_MAX - 1);
     case TOKEN:
         return cx_token_is_valid(text);
+    case INDICES:
+        return is_indices(text);
     default:
         return kind == TEXTS || text[0];
     }

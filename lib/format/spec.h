@@ -32,10 +32,12 @@ struct cx_spec {
     int64_t max_idle;
     int64_t stall; /* seconds */
     int64_t map;   /* added to the array index to give the number of the input line */
+    char *whole;   /* the tasks of the array or map, where this submission has only some of them */
 
     char *cwd;              /* sbatch's */
     char *array;            /* as given to --array */
     struct cx_list options; /* sbatch's command line before the script, without --wrap */
+    struct cx_list parts;   /* of a heterogeneous job: the command line from its first ":" on */
     int64_t root_seen;      /* 1: ROOT existed at submission */
     int64_t no_requeue;     /* 1: the user said --no-requeue */
 

@@ -17,6 +17,8 @@
 #define CX_REQUEST ".request" /* lines of format/fields.h, with the next two keys */
 #define CX_REQUEST_FILE "file"
 #define CX_REQUEST_VARIABLE "variable"
+#define CX_VARIABLES "variables"
+#define CX_TASK_SCRIPT "job.sh.task." /* and a number: what a retry of one task was given */
 
 /* In `dir`; the script also in `top`. */
 #define CX_SCRIPT "job.sh"
@@ -29,6 +31,10 @@
 #define CX_RESULT "result.json"
 #define CX_ERROR "error.json"
 #define CX_SIGNATURE_SUFFIX ".minisig"
+
+/* In a directory below CX_RETRIED, beside what has moved there. */
+#define CX_REPLACED "replaced" /* an empty file: the next job has another script */
+#define CX_SKIPPED "skipped"   /* checkpoints newer than the one that the next job starts from */
 
 /* In an attempt's directory, beside its marks. */
 #define CX_RECORD "record.json"

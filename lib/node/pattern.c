@@ -63,3 +63,11 @@ char *cx_pattern_expand(const char *pattern, const struct cx_pattern_values *val
         out.data[--out.size] = '\0';
     return cx_buffer_take(&out);
 }
+
+bool cx_pattern_has(const char *pattern, char letter)
+{
+    for (const char *at = pattern; (at = strchr(at, '%')) && at[1]; at += 2)
+        if (at[1] == letter)
+            return true;
+    return false;
+}

@@ -17,4 +17,7 @@ struct cx_pattern_values {
  * equals sign; and makes the path absolute. The caller frees it. NULL if that cannot be done. */
 char *cx_pattern_expand(const char *pattern, const struct cx_pattern_values *values);
 
+/* Whether the pattern expands this letter. */
+bool cx_pattern_has(const char *pattern, char letter);
+
 #endif

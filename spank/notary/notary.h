@@ -29,4 +29,7 @@ pid_t fork_as_owner(const struct cx_list *facts);
 int writer_run(int parent, const struct cx_list *facts, const struct cx_statement *statement,
                const struct cx_answer *slurm);
 
+/* secrets.c: for the writer, after a success. */
+void secrets_remove(const struct cx_place *place);
+
 #endif

@@ -128,6 +128,8 @@ static int write_record(int parent, const struct cx_place *place, const struct c
     if (decision.outcome == CX_OUTCOME_SUCCESS)
         remove_notes(place);
     cx_say("%s", cx_buffer_text(&message));
+    if (decision.outcome == CX_OUTCOME_SUCCESS)
+        secrets_remove(place);
     return EXIT_SUCCESS;
 }
 

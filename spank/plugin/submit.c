@@ -153,6 +153,10 @@ static void keep_command_line(struct cx_spec *spec)
         else if (strcmp(line.data + at, "--") != 0)
             cx_list_add(&spec->options, line.data + at);
     }
+    /* Where the other components' options end is not known yet, so the rest is kept whole. */
+    bool is_heterogeneous = at < line.size && strcmp(line.data + at, ":") == 0;
+    for (; is_heterogeneous && at < line.size; at += strlen(line.data + at) + 1)
+        cx_list_add(&spec->parts, line.data + at);
     cx_buffer_free(&line);
 }
 

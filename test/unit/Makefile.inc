@@ -28,6 +28,9 @@ test_unit_test_programs_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_shepherd_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_writers_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_tree_SOURCES = test/unit/test_tree.c job/os/tree.c
+check_PROGRAMS += test/unit/test_done_owner
+test_unit_test_done_owner_SOURCES = test/unit/test_done_owner.c job/save/done_owner.c
+test_unit_test_done_owner_LDADD = $(CORE_TEST_LIBS)
 TESTS = $(check_PROGRAMS)
 else
 check-local:

@@ -99,7 +99,11 @@ static void a_call_keeps_the_users_name_and_dependency(void **state)
         free(ledger.spec.dir);
         ledger.spec.dir = strdup("/a%b");
         ledger.spec.options = words_of(cases[i][0]);
-        struct cx_call call = {"job.sh", cases[i][1], false, "0-3", 11, "afterany:7", false};
+        struct cx_call call = {.script = "job.sh",
+                               .text = cases[i][1],
+                               .indices = "0-3",
+                               .offset = 11,
+                               .after = "afterany:7"};
         cx_sbatch_arguments(&ledger, &call, &argv);
         cx_path(expected, "sbatch|--parsable|--clustrix|%s|job.sh|-x", cases[i][2]);
         assert_words(&argv, expected);
