@@ -79,6 +79,8 @@ struct cx_facts {
     const cJSON *start;    /* the latest attempt's note, which nobody has signed */
     int64_t attempts;
     const char *checkpoint; /* the name of the newest whole one */
+    const char *resumed;    /* the one that the failed work was given, if it left no newer */
+    const char *fallback;   /* its owner's whole one before that */
     bool directory_full;
     bool asked_memory_per_cpu;
     const char *excluded; /* by the submission */

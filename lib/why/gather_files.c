@@ -6,6 +6,7 @@
 #include "format/checkpoint.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/statvfs.h>
 #include <time.h>
 
@@ -44,6 +45,56 @@ void cx_gather_record(struct cx_inquiry *inquiry, const struct clustrix_job *job
         facts->distrust = cx_facts_keep(facts, error.message);
 }
 
+/* A stage within another has the names of both, with a plus between. */
+static bool is_of_stage(const char *owner, const char *stage)
+{
+    const char *plus = strrchr(owner, '+');
+    return strcmp(owner, stage) == 0 || (plus && strcmp(plus + 1, stage) == 0);
+}
+
+static bool is_of_failed_work(const struct cx_checkpoint *checkpoint, const char *dir,
+                              const char *failed_stage)
+{
+    char finished[PATH_MAX];
+    /* What the script hands to a stage, as an argument, is the script's own. */
+    if (!checkpoint->owner[0])
+        return true;
+    if (failed_stage)
+        return is_of_stage(checkpoint->owner, failed_stage);
+    cx_path(finished, "%s/" CX_STAGES "/%s", dir, checkpoint->owner);
+    return !cx_file_exists(finished);
+}
+
+static const char *find_failed_stage(const cJSON *record)
+{
+    const cJSON *failure = NULL;
+    cJSON_ArrayForEach (failure, cx_json_get(record, "reported.failures"))
+        if (cx_json_string(failure, "stage"))
+            return cx_json_string(failure, "stage");
+    return NULL;
+}
+
+static void find_fallback(struct cx_facts *facts, const char *dir,
+                          const struct cx_checkpoints *list, int64_t job, int attempt)
+{
+    const char *stage = find_failed_stage(facts->record);
+    const struct cx_checkpoint *newest = NULL;
+    for (size_t i = list->count; i > 0 && !facts->fallback; i--) {
+        const struct cx_checkpoint *item = &list->items[i - 1];
+        if (!item->whole)
+            continue;
+        if (newest) {
+            if (strcmp(item->owner, newest->owner) == 0)
+                facts->fallback = cx_facts_keep(facts, item->name);
+        } else if (is_of_failed_work(item, dir, stage)) {
+            if (item->job == job && item->attempt == attempt)
+                return;
+            newest = item;
+            facts->resumed = cx_facts_keep(facts, item->name);
+        }
+    }
+}
+
 static void read_attempts(struct cx_inquiry *inquiry, const char *dir, int64_t job)
 {
     struct cx_facts *facts = &inquiry->facts;
@@ -59,6 +110,7 @@ static void read_attempts(struct cx_inquiry *inquiry, const char *dir, int64_t j
     cx_checkpoints_list(dir, runner > 0 ? runner : job, &checkpoints);
     if (cx_checkpoints_newest(&checkpoints, NULL))
         facts->checkpoint = cx_facts_keep(facts, cx_checkpoints_newest(&checkpoints, NULL)->name);
+    find_fallback(facts, dir, &checkpoints, runner > 0 ? runner : job, latest);
     cx_checkpoints_free(&checkpoints);
 }
 

@@ -27,6 +27,10 @@
 static const struct cx_message messages[] = {
     {"given to --clustrix-done, exists already", CX_WHY_WORKDIR_UNUSABLE, CX_FATAL,
      .advice = "The file is left from an earlier job: remove it, or put %j into its name."},
+    {"given to --clustrix-done, is the same file", CX_WHY_WORKDIR_UNUSABLE, CX_FATAL,
+     .advice = "Each job and task needs a file of its own, such as --clustrix-done=done.%j."},
+    {"in its name, and cannot be renamed", CX_WHY_WORKDIR_UNUSABLE, CX_FATAL,
+     .advice = "A retry has another job id. Give the files that id, or start over with --fresh."},
     {"clustrix: cannot start job ", CX_WHY_WORKDIR_UNUSABLE, .weight = CX_FATAL},
     {"Could not open stdout file", CX_WHY_LOG_UNWRITABLE, .weight = CX_FATAL},
     {"Could not open stderr file", CX_WHY_LOG_UNWRITABLE, .weight = CX_FATAL},
@@ -179,7 +183,7 @@ static const struct cx_message messages[] = {
 
     {"failed finding central directory", CX_WHY_APP_ERROR, CX_CRASH,
      .meaning = "A checkpoint is torn",
-     .advice = "Go on from an older one. Save under another name and then rename, as `clustrix "
+     .advice = "Save under another name and then rename, as `clustrix "
                "checkpoint commit` does."},
     {"User defined signal ", CX_WHY_APP_ERROR, CX_CRASH, .advice = WARNING_ADVICE},
     {"CPU binding outside of job step", CX_WHY_APP_ERROR, CX_CRASH, .advice = LEAK_ADVICE},

@@ -7,6 +7,10 @@
 
 #include <stdio.h>
 
+enum {
+    LOADING_S = 900 /* the longest that a program is taken to need to read its checkpoint */
+};
+
 void cx_offer_retry(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis,
                     const char *option)
 {
@@ -144,6 +148,30 @@ static bool is_editable_script(const char *path)
     return true;
 }
 
+/* Only the program can tell a damaged checkpoint, and it does so by failing soon after its start.
+ */
+static void offer_checkpoint(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis)
+{
+    char option[NAME_MAX + 16];
+    bool is_suspect =
+        facts->retry_name && facts->resumed && !cx_json_string(facts->record, "reported.objection");
+    if (is_suspect && !facts->fallback)
+        cx_advise(diagnosis,
+                  "It failed after it was given %s. If that is damaged, there is none before it, "
+                  "and --fresh starts over.",
+                  facts->resumed);
+    if (!is_suspect || !facts->fallback) {
+        cx_offer_retry(facts, diagnosis, NULL);
+        return;
+    }
+    snprintf(option, sizeof option, "--from=%s", facts->fallback);
+    cx_advise(diagnosis,
+              "It failed after it was given %s. If that is damaged, %s goes on from the one "
+              "before, and deletes nothing.",
+              facts->resumed, option);
+    cx_offer_retry(facts, diagnosis, cx_facts_elapsed(facts) <= LOADING_S ? option : NULL);
+}
+
 void cx_offer_remedy(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis,
                      const struct cx_hit *hit)
 {
@@ -177,6 +205,10 @@ void cx_offer_remedy(const struct cx_facts *facts, struct clustrix_diagnosis *di
     case CX_WHY_NODE_FAILURE:
         cx_offer_other_nodes(facts, diagnosis, node);
         break;
+    case CX_WHY_APP_ERROR:
+    case CX_WHY_PEER_FAILURE:
+        offer_checkpoint(facts, diagnosis);
+        break;
     case CX_WHY_WORKDIR_UNUSABLE:
         cx_next(diagnosis, "clustrix doctor");
         break;
@@ -185,9 +217,10 @@ void cx_offer_remedy(const struct cx_facts *facts, struct clustrix_diagnosis *di
         break;
     default:
         if (facts->retry_name && cx_why_info(diagnosis->cause)->environment)
-            cx_advise(
-                diagnosis,
-                "A retry runs the script as it was submitted. If you edit it, add --script FILE.");
+            cx_advise(diagnosis,
+                      "A retry has the script and the variables of the first run. If you edit the "
+                      "script, "
+                      "add --script FILE; if you mend this shell's environment, add --export=ALL.");
         cx_offer_retry(facts, diagnosis, NULL);
     }
 }
