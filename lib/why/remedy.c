@@ -216,6 +216,11 @@ void cx_offer_remedy(const struct cx_facts *facts, struct clustrix_diagnosis *di
         cx_offer_more_time(facts, diagnosis);
         break;
     default:
+        /* A checkpoint that is a directory may lack a file. */
+        if (hit && facts->resumed && strstr(hit->text, facts->resumed)) {
+            offer_checkpoint(facts, diagnosis);
+            break;
+        }
         if (facts->retry_name && cx_why_info(diagnosis->cause)->environment)
             cx_advise(diagnosis,
                       "A retry has the script and the variables of the first run. If you edit the "

@@ -139,6 +139,35 @@ static void the_outcome_or_state_routes_before_the_log(void **state)
     }
 }
 
+static void the_checkpoint_before_is_offered_where_the_newest_may_be_damaged(void **state)
+{
+    (void)state;
+    static const struct {
+        int64_t elapsed;
+        const char *fallback;
+        const char *log;
+        const char *cause;
+        const char *words;
+    } cases[] = {
+        {5, "ckpt.41.r0", "", "app_error", "clustrix retry 41 --from=ckpt.41.r0"},
+        {7200, "ckpt.41.r0", "", "app_error", "!clustrix retry 41 --from"},
+        {7200, "ckpt.41.r0", "", "app_error", "--from=ckpt.41.r0 goes on"},
+        {5, NULL, "", "app_error", "--fresh starts over"},
+        {5, "ckpt.41.r0", "cat: /w/ckpt.41.r1/a: No such file or directory", "path_missing",
+         "clustrix retry 41 --from=ckpt.41.r0"},
+        {5, "ckpt.41.r0", "cat: /w/data: No such file or directory", "path_missing", "!--from"},
+    };
+    for (size_t i = 0; i < CX_COUNT(cases); i++) {
+        struct cx_facts *facts = new_facts();
+        facts->slurm =
+            (struct cx_slurm_facts){.state = "FAILED", .code = 1, .elapsed = cases[i].elapsed};
+        facts->resumed = "ckpt.41.r1";
+        facts->fallback = cases[i].fallback;
+        expect(facts, cases[i].log, cases[i].cause, cases[i].words);
+        free(facts);
+    }
+}
+
 static void offers_stay_within_the_partition(void **state)
 {
     (void)state;
@@ -286,6 +315,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_outcome_or_state_routes_before_the_log),
+        cmocka_unit_test(the_checkpoint_before_is_offered_where_the_newest_may_be_damaged),
         cmocka_unit_test(offers_stay_within_the_partition),
         cmocka_unit_test(another_output_is_offered_only_where_it_moves_the_whole_log),
         cmocka_unit_test(the_full_disk_of_either_log_is_named),
