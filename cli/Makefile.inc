@@ -1,8 +1,8 @@
 bin_PROGRAMS += clustrix
 clustrix_SOURCES = \
 	cli/arguments.c \
+	cli/checkpoint.c \
 	cli/cli.h \
-	cli/inside.c \
 	cli/keygen.c \
 	cli/logs.c \
 	cli/main.c \
@@ -13,12 +13,18 @@ clustrix_SOURCES = \
 	cli/retry.c \
 	cli/selection.c \
 	cli/selection.h \
+	cli/stage.c \
+	cli/stage.h \
+	cli/stage_files.c \
+	cli/stage_output.c \
+	cli/stage_relay.c \
+	cli/stage_resume.c \
 	cli/status.c \
 	cli/submit.c \
 	cli/wait.c
 
-# Of the static parts, the command uses only text, time and JSON helpers.
-clustrix_LDADD = libclustrix.la $(RECORD_LIBS)
+# Of the static parts, the command uses text, time and JSON helpers, and what a stage needs.
+clustrix_LDADD = libclustrix.la libnode.la $(RECORD_LIBS)
 
 # Finds the library without ldconfig, also in a prefix that was moved. Packagers: CLI_RPATH=
 CLI_RPATH = -Wl,-rpath,'$$ORIGIN/../lib' -Wl,-rpath,$(libdir)

@@ -15,6 +15,8 @@ libcore_la_SOURCES = \
 	job/core/failure.h \
 	job/core/farewell.c \
 	job/core/farewell.h \
+	job/core/filters.c \
+	job/core/filters.h \
 	job/core/levels.c \
 	job/core/levels.h \
 	job/core/parts.c \
@@ -24,6 +26,8 @@ libcore_la_SOURCES = \
 	job/core/process.h \
 	job/core/programs.c \
 	job/core/programs.h \
+	job/core/readers.c \
+	job/core/readers.h \
 	job/core/real_work.c \
 	job/core/real_work.h \
 	job/core/release.c \
@@ -32,6 +36,8 @@ libcore_la_SOURCES = \
 	job/core/reports.h \
 	job/core/roles.c \
 	job/core/roles.h \
+	job/core/same_run.c \
+	job/core/same_run.h \
 	job/core/schedule.c \
 	job/core/schedule.h \
 	job/core/shell/locate.c \
@@ -93,6 +99,10 @@ SHEPHERD = \
 	job/os/open_files.c \
 	job/os/report_files.c \
 	job/os/report_files.h \
+	job/os/savers.c \
+	job/os/savers.h \
+	job/os/savers_leave.c \
+	job/os/streams.c \
 	job/os/tally.c \
 	job/os/teardown.c \
 	job/os/trace.c \
@@ -100,6 +110,8 @@ SHEPHERD = \
 	job/os/traits.c \
 	job/os/tree.c \
 	job/os/tree.h \
+	job/resume/notes.c \
+	job/resume/notes.h \
 	job/save/file_systems.c \
 	job/save/file_systems.h \
 	job/save/own_state.c \
@@ -109,7 +121,7 @@ SHEPHERD = \
 	job/watch/text.c
 
 if PLUGIN
-pkglibexec_PROGRAMS += clustrix-shepherd clustrix-shepherd-task clustrix-watch.so
+pkglibexec_PROGRAMS += clustrix-restore clustrix-shepherd clustrix-shepherd-task clustrix-watch.so
 
 clustrix_shepherd_SOURCES = $(SHEPHERD) \
 	job/batch/act.c \
@@ -126,6 +138,7 @@ clustrix_shepherd_SOURCES = $(SHEPHERD) \
 	job/batch/outputs.c \
 	job/batch/promised.c \
 	job/batch/replaced.c \
+	job/batch/rerun.c \
 	job/batch/say.c \
 	job/batch/setup.c \
 	job/batch/stall.c \
@@ -147,6 +160,26 @@ clustrix_shepherd_SOURCES = $(SHEPHERD) \
 	job/watch/report.c
 clustrix_shepherd_LDADD = libcore.la libjobrecord.la libnode.la $(RECORD_LIBS)
 
+clustrix_restore_SOURCES = \
+	job/resume/awaited.c \
+	job/resume/begin.c \
+	job/resume/conclude.c \
+	job/resume/follow.c \
+	job/resume/interest.c \
+	job/resume/main.c \
+	job/resume/notes.c \
+	job/resume/notes.h \
+	job/resume/owner.c \
+	job/resume/owner.h \
+	job/resume/prepare.c \
+	job/resume/put_back.c \
+	job/resume/repeats.c \
+	job/resume/rerun.c \
+	job/resume/restore.h \
+	job/resume/settle.c \
+	job/watch/text.c
+clustrix_restore_LDADD = libcore.la libnode.la $(LAYOUT_LIBS)
+
 # It may run inside a container, so it reaches /proc and /sys through its directory.
 clustrix_shepherd_task_CPPFLAGS = $(AM_CPPFLAGS) -DCX_HOST_ROOT='"."'
 clustrix_shepherd_task_SOURCES = $(SHEPHERD) lib/base/proc.c lib/node/oom.c \
@@ -161,8 +194,10 @@ clustrix_watch_so_SOURCES = lib/node/watch.c \
 	job/watch/bash.c \
 	job/watch/commands.c \
 	job/watch/last_failure.c \
+	job/watch/pipes.c \
 	job/watch/prelude.c \
 	job/watch/report.c \
+	job/watch/rerun.c \
 	job/watch/text.c \
 	job/watch/variables.c \
 	job/watch/watch.c \

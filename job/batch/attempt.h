@@ -68,6 +68,7 @@ struct attempt {
     char commands[16];       /* the descriptor that the script's watch shares with us; or "" */
     struct cx_list programs; /* that this attempt or an earlier one has warned, and their drivers */
     enum duty_left left;
+    bool is_rerun; /* and clustrix-restore has yet to conclude */
     enum cx_successor earlier_successor;
 
     struct batch batch;
@@ -106,6 +107,12 @@ int first_run_restore_shape(const struct cx_place *place, struct cx_error *error
 
 /* replaced.c */
 void replaced_mark_outputs(struct attempt *attempt);
+
+/* rerun.c: the first returns false if the script must not run. The second may raise an objection,
+ * and the third comes when the ending is stored. */
+bool rerun_begin(struct attempt *attempt);
+void rerun_conclude(struct attempt *attempt, bool has_finished);
+void rerun_leave_notes(struct attempt *attempt);
 
 /* environment.c */
 int environment_export(const struct attempt *attempt, const char *resume);

@@ -50,9 +50,8 @@ void commands_note_held(struct attempt *attempt)
         struct cx_list fields = {0};
         struct cx_list words = {0};
         cx_launch_parse(command->text, &fields);
-        for (size_t i = 0; i < fields.count; i++)
-            if (cx_field_value(fields.items[i], "word"))
-                cx_list_add(&words, cx_field_value(fields.items[i], "word"));
+        cx_fields_get_all(&fields, "word", &words);
+        savers_add_command(&attempt->hold.savers, at->pid, &words);
         hold_note_command(&attempt->hold, &words);
         cx_list_free(&words);
         cx_list_free(&fields);

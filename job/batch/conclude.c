@@ -5,6 +5,7 @@
 #include "base/duration.h"
 #include "node/say.h"
 #include "node/usage.h"
+#include "node/watch.h"
 #include "save/done_owner.h"
 
 #include <stdlib.h>
@@ -69,6 +70,19 @@ static void put_progress(const struct attempt *attempt)
     cx_json_put_bool(attempt->end_note, "may_have_finished", batch->ending.may_have_finished);
 }
 
+static const char *read_objection(struct attempt *attempt)
+{
+    char path[PATH_MAX];
+    struct cx_buffer sentence = {0};
+    cx_mark_path(path, attempt->place.own, CX_MARK_OBJECTION);
+    cx_file_read(path, 0, CX_MESSAGE_SIZE, &sentence);
+    cx_fail(&attempt->problem, "%s",
+            sentence.size > 0 ? sentence.data
+                              : "The job was stopped, and the disk had no room for the reason.");
+    cx_buffer_free(&sentence);
+    return attempt->problem.message;
+}
+
 /* The sentence for the record, or NULL where the script's status says it all. */
 static const char *explain(struct attempt *attempt)
 {
@@ -81,6 +95,8 @@ static const char *explain(struct attempt *attempt)
     case REASON_UNHANDLED:
     case REASON_OUTPUTS:
         return attempt->problem.message[0] ? attempt->problem.message : NULL;
+    case REASON_OBJECTION:
+        return read_objection(attempt);
     case REASON_EXIT_AFTER_TERM:
         return "The script did not count as finished: it exited 0 after it was sent TERM.";
     case REASON_SUCCESSOR_WAITS:
@@ -132,7 +148,8 @@ static void put_ending(struct attempt *attempt)
     /* A failure just before Slurm's TERM may be the first sign of the interruption. */
     bool came_first = batch->evidence.term == TERM_NONE ||
                       attempt->failed_at + BEFORE_INTERRUPTION_MS < batch->term_at;
-    if (ending->reason == REASON_RANK_FAILED || (ending->reason == REASON_UNHANDLED && came_first))
+    if (ending->reason == REASON_RANK_FAILED || ending->reason == REASON_OBJECTION ||
+        (ending->reason == REASON_UNHANDLED && came_first))
         cx_json_put_bool(note, "failure_stands", true);
     adopt_failure_status(attempt);
 }
@@ -141,7 +158,8 @@ static void tidy_up(struct attempt *attempt)
 {
     static const char *const parts[] = {CX_TASKS, CX_EXITS};
     static const enum cx_mark marks[] = {CX_MARK_TASKS, CX_MARK_EXITS};
-    checkpoints_prune(&attempt->place, &attempt->children);
+    if (attempt->batch.ending.reason != REASON_OBJECTION)
+        checkpoints_prune(&attempt->place, &attempt->children);
     pid_t pruner = attempt->children.helpers[HELPER_PRUNER];
     bool has_time = !term_ends_job(attempt->batch.evidence.term);
     if (pruner > 0 && has_time)
@@ -151,6 +169,11 @@ static void tidy_up(struct attempt *attempt)
         cx_path(path, "%s/%s", attempt->place.own, parts[i]);
         if (cx_marked(attempt->batch.evidence.marks, marks[i]))
             cx_tree_remove(path);
+    }
+    if (attempt->place.attempt > 0) {
+        char path[PATH_MAX];
+        cx_path(path, "%s/" CX_WATCH_AWAITED, attempt->place.own);
+        cx_tree_remove(path);
     }
 }
 
@@ -177,5 +200,6 @@ void attempt_conclude(struct attempt *attempt)
                place->own, place->node);
         ending->status = W_EXITCODE(EXIT_FAILURE, 0);
     }
+    rerun_leave_notes(attempt);
     tidy_up(attempt);
 }

@@ -62,7 +62,7 @@ static void start_script(struct attempt *attempt, mode_t mask)
         .is_batch = true,
         .note_orphan = commands_note_end,
     };
-    if (attempt->left >= LEFT_HASHING) {
+    if (attempt->left >= LEFT_HASHING || !rerun_begin(attempt)) {
         children->status = attempt->left == LEFT_HASHING ? 0 : W_EXITCODE(CX_EXIT_AGAIN, 0);
         return;
     }

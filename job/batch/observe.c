@@ -115,6 +115,13 @@ static void look_at_end(struct attempt *attempt, struct observation *observed)
     observed->end.done_missing = attempt->place.spec.done && !done_file_exists(&attempt->done);
     observed->end.successor = attempt->left == LEFT_SUCCESSOR ? attempt->earlier_successor
                                                               : cx_marks_successor(observed->marks);
+    bool has_finished = observed->status == 0 && !cx_marks_interrupted(observed->marks) &&
+                        attempt->batch.evidence.term == TERM_NONE && !observed->end.done_missing &&
+                        observed->end.successor == CX_SUCCESSOR_NONE;
+    if (attempt->is_rerun && has_finished) {
+        rerun_conclude(attempt, true);
+        observed->marks = cx_marks_read(attempt->place.own);
+    }
 }
 
 static void look(struct attempt *attempt, const struct actions *last, struct observation *observed)

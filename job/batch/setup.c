@@ -6,6 +6,7 @@
 #include "format/fields.h"
 #include "format/inputs.h"
 #include "format/marks.h"
+#include "format/stage.h"
 #include "node/launch.h"
 #include "node/pattern.h"
 #include "node/say.h"
@@ -210,7 +211,8 @@ static void claim(struct attempt *attempt, char **arguments)
              gather_arguments(attempt, arguments, &input, &fault) == 0 &&
              cx_checkpoints_list(place->dir, place->job, &list) < 0)
         cx_fail(&fault, "cannot list %s/" CX_CHECKPOINTS ": %m", place->dir);
-    const struct cx_checkpoint *newest = cx_checkpoints_newest(&list, "");
+    const struct cx_checkpoint *newest = cx_resume_choose(
+        place->dir, &list, &(struct cx_checkpoint){.job = place->job, .attempt = place->attempt});
     cx_path(path, "%s/" CX_CHECKPOINTS "/%s", place->dir, newest ? newest->name : "");
     const char *resume = newest ? path : NULL;
     attempt->progress = progress_measure(place, &attempt->globs);

@@ -17,7 +17,6 @@
 #include <unistd.h>
 
 enum {
-    SCRIPT_LIMIT = 4 << 20,
     REPORT_LIMIT = 1 << 20,
 };
 
@@ -25,7 +24,7 @@ int work_read_script(const char *cwd, const char *name, struct cx_buffer *text)
 {
     char path[PATH_MAX];
     cx_path(path, "%s/%s", name[0] == '/' ? "" : cwd, name);
-    return cx_file_read(path, CX_FILE_FOLLOW, SCRIPT_LIMIT, text);
+    return cx_file_read(path, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, text);
 }
 
 static void put_status(struct cx_buffer *out, int status)

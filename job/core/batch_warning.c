@@ -342,7 +342,8 @@ void warning_step(struct turn *turn)
         return;
     }
     batch->evidence.stalled = has_seen(turn, LOOK_STALL) && turn->observed->stalled;
-    if (batch->evidence.term == TERM_CANCEL || batch->evidence.stalled) {
+    if (batch->evidence.term == TERM_CANCEL || batch->evidence.stalled ||
+        is_marked(turn, CX_MARK_OBJECTION)) {
         batch->evidence.cut_short = true;
         end_by_teardown(turn);
         return;

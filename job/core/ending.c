@@ -44,7 +44,8 @@ static bool save_is_claimed(const struct evidence *evidence)
 static enum save judge_save(const struct evidence *evidence)
 {
     const struct tally *tally = &evidence->tally;
-    if (!save_is_claimed(evidence))
+    /* After an objection, what is saved may rest on another program's state. */
+    if (!save_is_claimed(evidence) || cx_marked(evidence->marks, CX_MARK_OBJECTION))
         return SAVE_NONE;
     if (evidence->marks < 0 || !evidence->tally_known)
         return SAVE_UNKNOWN;
@@ -89,6 +90,14 @@ static struct ending failed(const struct evidence *evidence, enum reason reason)
         .kind = CX_ENDING_FAILED, .reason = reason, .cause = evidence->cause, .status = status};
 }
 
+/* Whatever the script did afterwards is of no account. */
+static struct ending objected(const struct evidence *evidence)
+{
+    struct ending ending = failed(evidence, REASON_OBJECTION);
+    ending.status = W_EXITCODE(EXIT_FAILURE, 0);
+    return ending;
+}
+
 static struct ending judge_outputs(const struct evidence *evidence)
 {
     switch (evidence->outputs) {
@@ -128,6 +137,8 @@ static struct ending judge_attempt(const struct evidence *evidence)
 {
     if (evidence->term == TERM_CANCEL)
         return failed(evidence, exited_with(evidence, 0) ? REASON_EXIT_AFTER_TERM : REASON_STATUS);
+    if (cx_marked(evidence->marks, CX_MARK_OBJECTION))
+        return objected(evidence);
     if (evidence->stalled) {
         struct ending ending = failed(evidence, REASON_STATUS);
         ending.kind = CX_ENDING_STALLED;
@@ -156,7 +167,8 @@ static struct ending mind_successor(const struct evidence *evidence, struct endi
 {
     bool unfinished = ending.kind == CX_ENDING_AGAIN;
     bool exited_0 = exited_with(evidence, 0);
-    if (evidence->successor == CX_SUCCESSOR_NONE || evidence->term == TERM_CANCEL)
+    if (evidence->successor == CX_SUCCESSOR_NONE || evidence->term == TERM_CANCEL ||
+        ending.reason == REASON_OBJECTION)
         return ending;
     if (!unfinished && (!exited_0 || evidence->successor == CX_SUCCESSOR_AFTER_FAILURE))
         return ending;

@@ -1,6 +1,7 @@
 #include "core/programs.h"
 
 #include "base/text.h"
+#include "format/stage.h"
 #include "node/watch.h"
 
 #include <fnmatch.h>
@@ -61,7 +62,7 @@ static const struct program programs[] = {
     {"tensorboard jupyter* mlflow wandb*", KIND_BYSTANDER, .interprets = false},
     {"snakemake nextflow", KIND_BYSTANDER, .is_work = true},
     /* A task that is still being set up. From Slurm 24.11 on, it has its daemon's handlers. */
-    {"slurmstepd", KIND_BYSTANDER, .interprets = false},
+    {"slurmstepd clustrix-restore", KIND_BYSTANDER, .interprets = false},
     /* They would cut a save short, or pass the signal to wrappers that die of it. */
     {"torchrun torch.distributed.run torch.distributed.launch pt_elastic accelerate deepspeed "
      "deepspeed.launcher.launch horovodrun mpirun mpirun.* mpiexec mpiexec.* orterun orted "
@@ -74,7 +75,8 @@ static const struct program programs[] = {
     {"timeout time flock perf nsys conda mamba micromamba uv pixi poetry pipenv "
      "apptainer singularity starter starter-suid enroot ch-run crun runc conmon tini dumb-init",
      KIND_WRAPPER, .interprets = false},
-    {"tee ts logger pv cat gzip pigz bzip2 xz zstd sort", KIND_READER, .interprets = false},
+    {"tee ts logger pv cat gzip pigz bzip2 xz zstd sort " CX_STAGE_RELAY, KIND_READER,
+     .interprets = false},
 
     /* Their status is an answer, or they tidy up or describe the machine. */
     {"grep egrep fgrep zgrep rg diff cmp test ls find du df stat which mkdir rm rmdir chmod chgrp "
@@ -117,7 +119,7 @@ const struct program *program_of(const struct process *process)
     const struct program *program = program_named(process->names[NAME_FILE]);
     if (program == &unknown)
         program = program_named(process->names[NAME_ARGUMENT]);
-    if (program->kind != KIND_PROGRAM)
+    if (program->kind != KIND_PROGRAM && strcmp(process->names[NAME_TITLE], CX_STAGE_RELAY) != 0)
         return program;
     /* Many tools are scripts, or give themselves a title. */
     for (enum name name = NAME_TITLE; name < NAME_KINDS; name++) {

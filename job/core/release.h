@@ -12,6 +12,7 @@ enum new_files {
     FILES_FIRST_ALONE = 1 << 2, /* one is named for rank 0, and no other rank has its like */
     FILES_ALIKE = 1 << 3,       /* every rank has one with the same name and content */
     FILES_UNCOUNTED = 1 << 4,   /* one may lie where the kernel does not count who writes */
+    FILES_ANY = 1 << 5,         /* one is no log, and not among those to be ignored */
 };
 
 /* What the warned processes did with $CLUSTRIX_DONE, and what they may have saved. */

@@ -13,6 +13,7 @@ enum helper {
     HELPER_PRUNER,
     HELPER_HASHER,
     HELPER_PROBE,
+    HELPER_RESTORE,
     HELPERS
 };
 

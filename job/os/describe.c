@@ -7,16 +7,13 @@
 #include "core/programs.h"
 #include "format/marks.h"
 #include "format/spec.h"
+#include "format/workdir.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-enum {
-    SCRIPT_LIMIT = 4 << 20
-};
 
 static void set_name(struct process *process, enum name kind, const char *path)
 {
@@ -74,13 +71,13 @@ static void read_script(pid_t pid, const char *operand, struct cx_buffer *text)
         if (process_read_link(pid, "fd/", descriptors[i], path) &&
             strcmp(cx_path_name(path), cx_path_name(operand)) == 0) {
             cx_path(path, CX_HOST_ROOT "/proc/%d/fd/%s", (int)pid, descriptors[i]);
-            result = cx_file_read(path, CX_FILE_FOLLOW, SCRIPT_LIMIT, text);
+            result = cx_file_read(path, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, text);
         }
     }
     if (result < 0) {
         cx_path(path, CX_HOST_ROOT "/proc/%d/%s/%s", (int)pid, operand[0] == '/' ? "root" : "cwd",
                 operand);
-        cx_file_read(path, CX_FILE_FOLLOW, SCRIPT_LIMIT, text);
+        cx_file_read(path, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, text);
     }
 }
 

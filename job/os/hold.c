@@ -221,6 +221,7 @@ struct plan hold_begin(struct hold *hold, enum trap_fallback fallback)
             tree_read_files(&tree, &hold->files);
             for (int i = 0; i < tree.count; i++)
                 enlist(hold, &tree, duties, i);
+            savers_note(hold, &tree, duties);
             hold_add_pipes(hold, &tree, true);
         }
         free(duties);
@@ -274,6 +275,7 @@ void hold_let_go(struct hold *hold)
     free(hold->pipes);
     hold->pipes = NULL;
     hold->pipe_count = 0;
+    savers_forget(&hold->savers);
     hold->stage = HOLD_NONE;
     hold->torn = false;
 }

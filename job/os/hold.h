@@ -5,6 +5,7 @@
 #include "core/farewell.h"
 #include "core/release.h"
 #include "os/children.h"
+#include "os/savers.h"
 
 enum hold_stage {
     HOLD_NONE,
@@ -20,6 +21,7 @@ struct hold {
 
     struct cx_list places;   /* where the job has its files: see save/own_state.h */
     struct cx_list programs; /* that it has warned, and those above them */
+    struct savers savers;
 
     enum hold_stage stage;
     ino_t *pipes; /* those whose readers have work to finish when they run dry; sorted */

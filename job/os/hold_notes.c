@@ -125,7 +125,7 @@ unsigned hold_search_files(struct hold *hold, const char *attempt_dir, int ranks
     /* $CLUSTRIX_RESULT, which comes first, lies among the marks. */
     for (size_t i = 1; outputs && i < outputs->count; i++)
         add_place(hold, outputs->items[i]);
-    hold->new_files =
-        own_state_search(&(struct own_state_search){&hold->places, warned.st_mtim, ranks, false});
+    hold->new_files = own_state_search(
+        &(struct own_state_search){&hold->places, warned.st_mtim, ranks, false, NULL});
     return hold->new_files;
 }

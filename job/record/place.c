@@ -227,6 +227,7 @@ bool cx_place_is_fenced(const struct cx_place *place)
 cJSON *cx_place_start_note(const struct cx_place *place, int64_t started)
 {
     cJSON *note = cJSON_CreateObject();
+    cx_json_put_number(note, "format", CX_SPEC_FORMAT); /* first: see CX_START_NOTE_OPENING */
     cx_json_put_number(note, "job", place->job);
     cx_json_put_text(note, "node", place->node);
     cx_json_put_number(note, "started", started);

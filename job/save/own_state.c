@@ -55,7 +55,7 @@ static bool is_no_concern(const char *name, const struct cx_list *beside)
 {
     static const char *const of_mpi[] = {"ompi.*",          "pmix[._-]*",   "spmix_appdir_*",
                                          "vader_segment.*", "sm_segment.*", NULL};
-    if (strcmp(name, CX_ATTEMPTS) == 0)
+    if (strcmp(name, CX_ATTEMPTS) == 0 || strcmp(name, CX_CARRIED) == 0)
         return cx_list_has(beside, CX_CHECKPOINTS) && cx_list_has(beside, CX_OUT);
     return source_line_fits(name, of_mpi);
 }
@@ -169,6 +169,10 @@ static void search_in(struct search *search, const char *directory, bool all_are
         if (!is_new(search, &status))
             continue;
         search->found |= all_are_state ? FILES_STATE : judge_file(search, directory, name);
+        const struct cx_list *ignored = search->wanted->ignored;
+        if (ignored && !cx_list_has(ignored, name) && !is_named_as_log(name) &&
+            !is_jobs_log(&status))
+            search->found |= FILES_ANY;
         if (!is_counted && status.st_size > 0 && !is_jobs_log(&status))
             search->found |= FILES_UNCOUNTED;
     }
@@ -220,9 +224,10 @@ unsigned own_state_search(const struct own_state_search *wanted)
 unsigned own_state_search_scratch(struct timespec since)
 {
     struct cx_list places = {0};
-    unsigned found = file_systems_list_uncounted(&places)
-                         ? own_state_search(&(struct own_state_search){&places, since, 1, true})
-                         : FILES_UNCOUNTED;
+    unsigned found =
+        file_systems_list_uncounted(&places)
+            ? own_state_search(&(struct own_state_search){&places, since, 1, true, NULL})
+            : FILES_UNCOUNTED;
     cx_list_free(&places);
     return found;
 }

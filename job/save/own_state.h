@@ -10,7 +10,8 @@ struct own_state_search {
     const struct cx_list *places; /* absolute paths, each of a directory or of a file in one */
     struct timespec since;        /* the warning, by the clock of those directories' server */
     int ranks;
-    bool enters_hidden; /* directories; those of a home have other jobs' checkpoints */
+    bool enters_hidden;            /* directories; those of a home have other jobs' checkpoints */
+    const struct cx_list *ignored; /* names; only with these is FILES_ANY looked for */
 };
 
 /* What kinds of new file are in or below those directories, as bits of enum new_files. If there is

@@ -115,9 +115,7 @@ static enum rest look_at_outputs(struct shepherd *shepherd)
     enum rest rest = REST_IDLE;
     cx_mark_path(path, shepherd->attempt_dir, CX_MARK_ENDED);
     cx_fields_read(path, OUTPUTS_LIMIT, &fields);
-    for (size_t i = 0; i < fields.count; i++)
-        if (cx_field_value(fields.items[i], "output"))
-            cx_list_add(&outputs, cx_field_value(fields.items[i], "output"));
+    cx_fields_get_all(&fields, "output", &outputs);
     files.outputs = &outputs;
     children_list(&shepherd->children, &tree);
     tree_describe(&tree, SIGTERM);
@@ -338,5 +336,9 @@ int main(int argc, char **argv)
         act(&shepherd, &actions);
     }
     note_usage(&shepherd);
+    savers_leave(&shepherd.hold,
+                 &(struct savers_place){shepherd.dir, shepherd.attempt_dir,
+                                        cx_fields_number(&facts, "job"), shepherd.attempt,
+                                        shepherd.file.report.task, shepherd.file.report.srun});
     exit_as(shepherd.task.status);
 }

@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* For the signals of node/watch.h. */
@@ -17,17 +16,6 @@ enum {
 
 static const char *prelude; /* until it has been read */
 static char script_path[PATH_MAX];
-
-static void read_link(const char *link, int fd, char target[PATH_MAX])
-{
-    char buffer[64] = "";
-    struct text path = {buffer, 0, sizeof buffer};
-    text_add(&path, link);
-    if (fd >= 0)
-        text_add_number(&path, fd);
-    long size = syscall(SYS_readlinkat, AT_FDCWD, buffer, target, PATH_MAX - 1);
-    target[size < 0 ? 0 : size] = '\0';
-}
 
 /* Or NULL. */
 static const char *own_prelude(void)

@@ -1,6 +1,9 @@
 #include "watch/watch.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 void text_add(struct text *text, const char *string)
 {
@@ -60,4 +63,15 @@ uint32_t text_hash(const char *string)
     for (; *string; string++)
         hash = hash * 31 + (unsigned char)*string;
     return hash;
+}
+
+void read_link(const char *link, int fd, char target[PATH_MAX])
+{
+    char buffer[64] = "";
+    struct text path = {buffer, 0, sizeof buffer};
+    text_add(&path, link);
+    if (fd >= 0)
+        text_add_number(&path, fd);
+    long size = syscall(SYS_readlinkat, AT_FDCWD, buffer, target, PATH_MAX - 1);
+    target[size < 0 ? 0 : size] = '\0';
 }

@@ -92,6 +92,10 @@ __attribute__((constructor)) static void begin(int count, char **arguments, char
     watch.hands_on = watch.shell.dir[0] && is_wrapper;
     if (watch.shell.dir[0] && (cx_is_shell(arguments[0]) || cx_is_find(arguments[0])))
         begin_shell(arguments, table);
+    if (watch.active) {
+        pipes_take_over();
+        rerun_enter(&watch.shell, environment);
+    }
     if (watch.active && count > 2 && strcmp(arguments[1], "-c") == 0)
         prelude_put_before(&arguments[2]);
 }
@@ -106,12 +110,16 @@ static pid_t reap(pid_t wanted, int *status, int options, struct rusage *usage)
         *status = own_status;
     bool has_ended = WIFEXITED(own_status) || WIFSIGNALED(own_status);
     struct command *command = watch.active && has_ended ? command_find(pid) : NULL;
+    int saved = errno;
+    if (command && !command->is_kept)
+        pipes_note_end(command);
     if (command) {
-        int saved = errno;
         command_end(&watch.shell, command, own_status);
         command_remove(command);
-        errno = saved;
     }
+    if (watch.active && has_ended)
+        rerun_note_end(pid, own_status);
+    errno = saved;
     return pid;
 }
 
@@ -143,11 +151,31 @@ EXPORT pid_t fork(void)
     return __fork();
 }
 
+EXPORT int pipe(int pipedes[2])
+{
+    if (watch.active)
+        pipes_begin();
+    return (int)syscall(SYS_pipe2, pipedes, 0);
+}
+
 static int run(const char *path, char *const arguments[], char *const environment[])
 {
     if (watch.execve)
         return watch.execve(path, arguments, environment);
     return (int)syscall(SYS_execve, path, arguments, environment);
+}
+
+/* The other arguments of the posix_spawn() under way. A shell has only one thread. */
+static struct {
+    pid_t *pid;
+    const posix_spawn_file_actions_t *actions;
+    const posix_spawnattr_t *attributes;
+} spawning;
+
+static int spawn(const char *path, char *const arguments[], char *const environment[])
+{
+    return watch.spawn(spawning.pid, path, spawning.actions, spawning.attributes, arguments,
+                       environment);
 }
 
 /* clustrix stage NAME -- COMMAND... */
@@ -179,6 +207,13 @@ static int run_command(const struct start *start, struct command *command)
     text_put_number(&text, "run", command->run);
     command->started_ms = command_clock();
     bool is_shell = cx_leads_to_shell(start->path, words) || is_stage_of_shell(start->path, words);
+    if (start->run != spawn) {
+        command->is_shell = is_shell;
+        command->pipe_watch = pipes_watch_output();
+        if (is_shell)
+            pipes_lend(start->path);
+        rerun_note_start(&watch.shell, start, command, is_shell || has_srun);
+    }
     if (is_shell || has_srun)
         return run_with_callers(&watch.shell, start, command->text, is_shell);
     const char *interpreter =
@@ -231,19 +266,6 @@ EXPORT int execvp(const char *file, char *const argv[])
     return replace_process(&(struct start){execvpe, file, argv, environ});
 }
 
-/* The other arguments of the posix_spawn() under way. A shell has only one thread. */
-static struct {
-    pid_t *pid;
-    const posix_spawn_file_actions_t *actions;
-    const posix_spawnattr_t *attributes;
-} spawning;
-
-static int spawn(const char *path, char *const arguments[], char *const environment[])
-{
-    return watch.spawn(spawning.pid, path, spawning.actions, spawning.attributes, arguments,
-                       environment);
-}
-
 /* ksh starts its commands with this, and reaps none until it has noted the pid. */
 EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,
                        const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
@@ -260,6 +282,7 @@ EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_acti
     if (slot) {
         command.pid = *pid;
         *slot = command;
+        rerun_note_start(&watch.shell, &(struct start){NULL, path, argv, envp}, slot, false);
     }
     return failure;
 }

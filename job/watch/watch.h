@@ -43,6 +43,9 @@ void text_put_number(struct text *text, const char *key, int64_t number);
 uint32_t text_hash(const char *string);
 bool is_named(const char *path, const char *name);
 
+/* Reads the link whose path is `link` and then `fd`, unless that is -1. Gives "" if it cannot. */
+void read_link(const char *link, int fd, char target[PATH_MAX]);
+
 /* commands.c: the commands that are running, in memory that a shell shares with its subshells. */
 struct command {
     pid_t pid;
@@ -54,6 +57,8 @@ struct command {
     int run;       /* how often just that has run */
     bool is_kept;  /* as the last failure of the shell whose pid the slot has */
     int exits;     /* how many subshells have since exited with a failure */
+    bool is_shell;
+    int pipe_watch; /* from pipes_watch_output() */
     char text[COMMAND_TEXT_SIZE];
 };
 
@@ -100,6 +105,20 @@ const char *variables_take(char **environment, struct shell *shell, bool hands_o
 /* Hands the watch on to a shell, or else tells an srun where it stands. */
 int run_with_callers(const struct shell *shell, const struct start *start, const char *command,
                      bool is_shell);
+
+/* pipes.c: the first is for a shell that starts, and the second for one that makes a pipe. The next
+ * two are for a process that is about to become a command. */
+void pipes_take_over(void);
+void pipes_begin(void);
+void pipes_lend(const char *path);
+int pipes_watch_output(void);
+void pipes_note_end(const struct command *command);
+
+/* rerun.c: these do nothing in a job's first attempt. */
+void rerun_enter(const struct shell *shell, char *const environment[]);
+void rerun_note_start(const struct shell *shell, const struct start *start,
+                      const struct command *command, bool encloses);
+void rerun_note_end(pid_t pid, int status);
 
 /* bash.c and prelude.c: these do nothing in the shells that they are not for. */
 void bash_begin(const struct shell *shell);

@@ -22,4 +22,6 @@ libbase_la_SOURCES = \
 	lib/base/signame.c \
 	lib/base/signame.h \
 	lib/base/text.c \
-	lib/base/text.h
+	lib/base/text.h \
+	lib/base/view.c \
+	lib/base/view.h

@@ -154,6 +154,26 @@ int cx_fd_write(int fd, const void *bytes, size_t size)
     return 0;
 }
 
+int cx_file_overwrite(const char *path, off_t offset, const void *bytes, size_t size)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return -1;
+    if (lseek(fd, offset, SEEK_SET) < 0 || cx_fd_write(fd, bytes, size) < 0 ||
+        ftruncate(fd, offset + (off_t)size) < 0) {
+        cx_fd_close(fd);
+        return -1;
+    }
+    return close(fd);
+}
+
+int cx_file_date(const char *path, int64_t written)
+{
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
+                                     {written / 1000000000, written % 1000000000}};
+    return utimensat(AT_FDCWD, path, times, 0);
+}
+
 int cx_file_sync(const char *path)
 {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);

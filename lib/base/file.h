@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 
 #include <limits.h>
+#include <stdint.h>
 #include <sys/stat.h>
 #include <sys/types.h>
 
@@ -74,6 +75,12 @@ void cx_draft_discard(struct cx_draft *draft);
 
 /* Makes the bytes appear at `path` all at once, or not at all. */
 int cx_file_publish(const char *path, const void *bytes, size_t size, mode_t mode, int flags);
+
+/* Makes a file end with these bytes from `offset` on. It stays the file that others have open. */
+int cx_file_overwrite(const char *path, off_t offset, const void *bytes, size_t size);
+
+/* Sets when a file was last written, in nanoseconds. */
+int cx_file_date(const char *path, int64_t written);
 
 /* Flushes a file or directory to storage. */
 int cx_file_sync(const char *path);

@@ -54,6 +54,8 @@ libclient_la_SOURCES = \
 	lib/client/sbatch.c \
 	lib/client/sbatch.h \
 	lib/client/self.c \
+	lib/client/self.h \
+	lib/client/self_stage.c \
 	lib/client/shelf.c \
 	lib/client/shelf.h \
 	lib/client/site.c \

@@ -1,11 +1,9 @@
 /* What a program can do for the job that it is part of. None of it talks to Slurm. */
-#include "client/context.h"
+#include "client/self.h"
 
 #include "base/directory.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "format/checkpoint.h"
-#include "format/fields.h"
 #include "format/marks.h"
 #include "format/record.h"
 #include "format/spec.h"
@@ -14,7 +12,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -24,21 +21,6 @@ enum {
     LOOK_MS = 100,
     REFRESH_MS = 1000,
     ERROR_FIELD_LIMIT = 48 << 10 /* three of them fit CX_ERROR_LIMIT, however they are escaped */
-};
-
-struct clustrix_self {
-    struct clustrix *context;
-    char dir[PATH_MAX];
-    char attempt_dir[PATH_MAX];
-    char stop[PATH_MAX];
-    char done[PATH_MAX];
-    char resume[PATH_MAX];
-    struct cx_checkpoint own; /* $CLUSTRIX_CHECKPOINT */
-    int64_t keep;
-    int listener;
-    bool stopping;
-    int64_t next_look;
-    int64_t next_refresh;
 };
 
 static void take_variable(char path[PATH_MAX], const char *name)
@@ -118,7 +100,10 @@ int clustrix_self_done(struct clustrix_self *self)
 
 const char *clustrix_self_resume_path(const struct clustrix_self *self)
 {
-    return self && self->resume[0] ? self->resume : NULL;
+    if (!self)
+        return NULL;
+    const char *path = self->stage.own.owner[0] ? self->stage.resume : self->resume;
+    return path[0] ? path : NULL;
 }
 
 int clustrix_self_latest_checkpoint(struct clustrix_self *self, char **path)
@@ -128,7 +113,7 @@ int clustrix_self_latest_checkpoint(struct clustrix_self *self, char **path)
     *path = NULL;
     if (cx_checkpoints_list(self->dir, self->own.job, &list) < 0)
         return SYSTEM(self, "cannot list the checkpoints in %s: %m", self->dir);
-    const struct cx_checkpoint *found = cx_checkpoints_newest(&list, self->own.owner);
+    const struct cx_checkpoint *found = cx_checkpoints_newest(&list, cx_self_owner(self)->owner);
     if (found)
         cx_path(newest, "%s/" CX_CHECKPOINTS "/%s", self->dir, found->name);
     cx_checkpoints_free(&list);
@@ -142,7 +127,8 @@ int clustrix_self_draft_checkpoint(struct clustrix_self *self, char **path)
     char own[PATH_MAX];
     char draft[PATH_MAX];
     *path = NULL;
-    cx_checkpoint_path(own, self->dir, self->own.owner, self->own.job, self->own.attempt);
+    cx_checkpoint_path(own, self->dir, cx_self_owner(self)->owner, self->own.job,
+                       self->own.attempt);
     if (cx_path_temporary(draft, own) < 0)
         return SYSTEM(self, "cannot make up a name beside %s: %m", own);
     return cx_hand_over_copy(self->context, draft, path);
@@ -154,7 +140,8 @@ int clustrix_self_commit_checkpoint(struct clustrix_self *self, const char *draf
     struct cx_error error;
     if (path)
         *path = NULL;
-    if (cx_checkpoint_commit(self->dir, &self->own, self->keep, draft, committed, &error) < 0)
+    if (cx_checkpoint_commit(self->dir, cx_self_owner(self), self->keep, draft, committed, &error) <
+        0)
         return cx_report(self->context, CLUSTRIX_SYSTEM, errno == ESTALE ? "superseded" : "system",
                          "%s", error.message);
     return path ? cx_hand_over_copy(self->context, committed, path) : CLUSTRIX_OK;
@@ -188,66 +175,4 @@ int clustrix_self_report_error(struct clustrix_self *self, const char *type, con
         code = SYSTEM(self, "cannot write the error to %s: %m", path);
     cx_buffer_free(&text);
     return code;
-}
-
-static int stage_path(struct clustrix_self *self, const char *name, char path[PATH_MAX])
-{
-    if (!cx_text_is_name(name, CX_NAME_LIMIT))
-        return cx_report(
-            self->context, CLUSTRIX_INVALID, "invalid",
-            "'%.200s' cannot name a stage. Use up to %d letters, digits and . _ -, and "
-            "start with neither . nor -.",
-            name, CX_NAME_LIMIT);
-    cx_path(path, "%s/" CX_STAGES "/%s", self->dir, name);
-    return CLUSTRIX_OK;
-}
-
-int clustrix_self_stage_finished(struct clustrix_self *self, const char *name, int *finished)
-{
-    char path[PATH_MAX];
-    char stages[PATH_MAX];
-    *finished = 0;
-    int code = stage_path(self, name, path);
-    if (code != CLUSTRIX_OK)
-        return code;
-    cx_path_parent(stages, path);
-    cx_directory_refresh(self->dir);
-    cx_directory_refresh(stages);
-    *finished = cx_file_exists(path);
-    return *finished || errno == ENOENT ? CLUSTRIX_OK : SYSTEM(self, "cannot examine %s: %m", path);
-}
-
-static void note_failure(const struct clustrix_self *self, const char *name, int wait_status)
-{
-    struct cx_buffer fields = {0};
-    cx_fields_put(&fields, "stage", name);
-    cx_fields_put(&fields, "node", getenv("SLURMD_NODENAME"));
-    cx_fields_put_number(&fields, "status", wait_status);
-    cx_fields_put_number(&fields, "time", time(NULL));
-    cx_failure_add(self->attempt_dir, &fields);
-    cx_buffer_free(&fields);
-}
-
-int clustrix_self_end_stage(struct clustrix_self *self, const char *name, int wait_status)
-{
-    char path[PATH_MAX];
-    char stages[PATH_MAX];
-    int code = stage_path(self, name, path);
-    if (code != CLUSTRIX_OK)
-        return code;
-    bool interrupted = cx_marks_interrupted(cx_marks_read(self->attempt_dir));
-    bool again = WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == CX_EXIT_AGAIN;
-    if (wait_status != 0 && !interrupted && !again)
-        note_failure(self, name, wait_status);
-    if (wait_status != 0)
-        return cx_report(self->context, CLUSTRIX_FAILED, "failed", "stage %s did not finish", name);
-    if (interrupted || cx_attempt_latest(self->dir) > self->own.attempt)
-        return cx_report(self->context, CLUSTRIX_NOT_ENDED, "not_ended",
-                         "stage %s was interrupted, and will run again", name);
-    cx_path_parent(stages, path);
-    if (cx_directory_make(stages, 0700) < 0 ||
-        cx_file_publish(path, "", 0, 0600, CX_FILE_DURABLE) < 0)
-        return SYSTEM(self, "cannot note in %s that the stage has finished: %m", path);
-    cx_file_sync(self->dir);
-    return CLUSTRIX_OK;
 }

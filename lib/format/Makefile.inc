@@ -1,6 +1,8 @@
 # What lies in a work directory. Needs only the C library, so the plugin can link it.
 noinst_LTLIBRARIES += liblayout.la
 liblayout_la_SOURCES = \
+	lib/format/carried.c \
+	lib/format/carried.h \
 	lib/format/checkpoint.c \
 	lib/format/checkpoint.h \
 	lib/format/contents.c \
@@ -16,6 +18,8 @@ liblayout_la_SOURCES = \
 	lib/format/index.h \
 	lib/format/inputs.c \
 	lib/format/inputs.h \
+	lib/format/kept.c \
+	lib/format/kept.h \
 	lib/format/marks.c \
 	lib/format/marks.h \
 	lib/format/shape.c \
@@ -25,6 +29,9 @@ liblayout_la_SOURCES = \
 	lib/format/spec.h \
 	lib/format/variables.c \
 	lib/format/variables.h \
+	lib/format/stage.c \
+	lib/format/stage.h \
+	lib/format/stage_resume.c \
 	lib/format/workdir.c \
 	lib/format/workdir.h
 

@@ -112,3 +112,20 @@ bool cx_fields_have_key_of(const struct cx_list *fields, size_t from, const char
             return true;
     return false;
 }
+
+void cx_fields_get_all(const struct cx_list *fields, const char *key, struct cx_list *values)
+{
+    for (size_t i = 0; i < fields->count; i++)
+        if (cx_field_value(fields->items[i], key))
+            cx_list_add(values, cx_field_value(fields->items[i], key));
+}
+
+void cx_fields_put_all(struct cx_buffer *out, const struct cx_list *fields)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        const char *field = fields->items[i];
+        size_t size = strcspn(field, "=");
+        cx_buffer_add(out, field, size);
+        cx_fields_put(out, "", field + size + (field[size] == '='));
+    }
+}

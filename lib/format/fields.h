@@ -13,6 +13,9 @@ void cx_fields_put(struct cx_buffer *out, const char *key, const char *value);
 void cx_fields_put_number(struct cx_buffer *out, const char *key, int64_t value);
 void cx_fields_put_list(struct cx_buffer *out, const char *key, const struct cx_list *values);
 
+/* Appends decoded lines. */
+void cx_fields_put_all(struct cx_buffer *out, const struct cx_list *fields);
+
 /* Appends each line, decoded, as "KEY=VALUE". Fails with EINVAL on anything else. */
 int cx_fields_parse(const char *text, struct cx_list *fields);
 
@@ -28,6 +31,9 @@ const char *cx_field_value(const char *field, const char *key);
 /* The last value of a key, or NULL; and as a number, or -1. */
 const char *cx_fields_get(const struct cx_list *fields, const char *key);
 int64_t cx_fields_number(const struct cx_list *fields, const char *key);
+
+/* Appends every value of a key. */
+void cx_fields_get_all(const struct cx_list *fields, const char *key, struct cx_list *values);
 
 /* Whether one of them, from this index on, has the same key as `field`. `fields` may be NULL. */
 bool cx_fields_have_key_of(const struct cx_list *fields, size_t from, const char *field);

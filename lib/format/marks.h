@@ -25,6 +25,8 @@ enum cx_mark {
     CX_MARK_SUCCESSOR,    /* the script has submitted itself; these three as enum cx_successor */
     CX_MARK_SUCCESSOR_AFTER_SUCCESS,
     CX_MARK_SUCCESSOR_AFTER_FAILURE,
+    CX_MARK_OWN_STOP,  /* the script has asked to be run again, with nobody warned */
+    CX_MARK_RESUMED,   /* a program outside the stages has opened $CLUSTRIX_RESUME */
     CX_MARK_OBJECTION, /* the job's answer would be wrong; the file says why */
     CX_MARK_EXITS,     /* these three are directories, which others make */
     CX_MARK_FAILURES,

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 enum {
-    CX_SPEC_FORMAT = 1,
+    CX_SPEC_FORMAT = 2,
     CX_SPEC_LIMIT = 65536,  /* bytes, encoded */
     CX_ROOT_LIMIT = 3072,   /* bytes; leaves room for every name below it */
     CX_SIGNAL_FILE = 0,     /* --clustrix-signal=file */

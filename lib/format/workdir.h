@@ -39,6 +39,7 @@
 /* In an attempt's directory, beside its marks. */
 #define CX_RECORD "record.json"
 #define CX_START_NOTE "start.json"
+#define CX_START_NOTE_OPENING "{\"format\":" /* in every format but 1 */
 #define CX_END_NOTE "end.json"
 #define CX_VALUE "value"
 #define CX_REPORTED_ERROR "error"
@@ -51,8 +52,9 @@
 
 enum {
     CX_TOKEN_LIMIT = 100,
-    CX_NAME_LIMIT = 128,   /* of a cluster, node or stage */
-    CX_MAX_ATTEMPT = 65535 /* Slurm counts restarts in 16 bits */
+    CX_PARSED_SCRIPT_LIMIT = 4 << 20, /* of a script whose text is looked at */
+    CX_NAME_LIMIT = 128,              /* of a cluster, node or stage */
+    CX_MAX_ATTEMPT = 65535            /* Slurm counts restarts in 16 bits */
 };
 
 struct cx_token {

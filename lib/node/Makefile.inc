@@ -3,6 +3,8 @@ noinst_LTLIBRARIES += libnode.la
 libnode_la_SOURCES = \
 	lib/node/answer.c \
 	lib/node/answer.h \
+	lib/node/handing.c \
+	lib/node/handing.h \
 	lib/node/helper.c \
 	lib/node/helper.h \
 	lib/node/launch.c \
@@ -13,6 +15,8 @@ libnode_la_SOURCES = \
 	lib/node/pattern.h \
 	lib/node/say.c \
 	lib/node/say.h \
+	lib/node/seam.c \
+	lib/node/seam.h \
 	lib/node/usage.h \
 	lib/node/watch.c \
 	lib/node/watch.h

@@ -43,6 +43,20 @@
 /* Given to `clustrix stage` where it is to start a shell: the LD_PRELOAD for that shell. */
 #define CX_WATCH_STAGE_VARIABLE "SLURM_CLUSTRIX_PRELOAD"
 
+/* In an attempt that follows another, the watch runs this for the commands and files that matter.
+ * The attempt's awaited/ says which those are:
+ *
+ *   since     its times are the job's first start and this attempt's; it names the journal
+ *   HASH      of a file's path, or of a program's name
+ *   pidPID    a command whose end matters
+ *
+ * The journal gets a line for each command: start=PID depth=N encloses=1 cwd=... path=... word=...,
+ * and end=PID status=N. */
+#define CX_RESTORE CX_LIBEXEC_DIR "/clustrix-restore"
+#define CX_WATCH_AWAITED "awaited"
+#define CX_WATCH_SINCE "since"
+#define CX_WATCH_PID "pid"
+
 #define CX_WATCH_DRAFT_SUFFIX ".tmp"
 #define CX_SHELLS "sh bash dash ash zsh ksh ksh93 mksh csh tcsh"
 /* They run the command in their arguments, and hand the watch on if that is a shell. */
@@ -57,6 +71,7 @@ enum {
     CX_WATCH_WORDS = 40,
     CX_WATCH_WORD_SIZE = 200,
     CX_FIRST_LINE_SIZE = 128,
+    CX_WATCH_PIPES_FD = 768, /* of a shell: see watch/pipes.c */
 
     /* Ends a shell where it stands. bash runs its EXIT trap first. */
     CX_END_SHELL_SIGNAL = SIGVTALRM,

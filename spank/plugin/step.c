@@ -159,6 +159,8 @@ static void build_command(struct cx_list *argv, spank_t spank, const struct cx_l
     for (size_t i = 0; i < CX_COUNT(passed); i++)
         if (cx_fields_get(fields, passed[i]))
             cx_list_printf(argv, "%s=%s", passed[i], cx_fields_get(fields, passed[i]));
+    /* The first is the batch script's, where the job is heterogeneous. */
+    cx_list_add(argv, fields->items[0]);
     add_item(argv, spank, "step", S_JOB_STEPID);
     const char *srun = job_variable(spank, CX_SRUN_VARIABLE);
     cx_list_printf(argv, "srun=%s", srun && cx_text_is_name(srun, 40) ? srun : "unnamed");

@@ -1,0 +1,155 @@
+/* The process that passes a stage's output on. It is not the stage's own, since that one is stopped
+ * during a warning and may be ended before its command. */
+#include "stage.h"
+
+#include "format/marks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct flow {
+    const struct stage *stage;
+    struct relay relay;
+    struct cx_buffer held; /* until it is clear how much of it is a repetition */
+    int64_t to_drop;       /* -1 until then */
+};
+
+static void give_up_copy(struct flow *flow)
+{
+    cx_carried_remove(flow->stage->dir, CX_CARRIED_OUTPUT, flow->stage->own.owner);
+    close(flow->relay.copy);
+    flow->relay.copy = -1;
+}
+
+static void pass_on(struct flow *flow, struct cx_view bytes)
+{
+    struct relay *relay = &flow->relay;
+    struct cx_view rest = cx_view_from(bytes, (size_t)flow->to_drop);
+    flow->to_drop -= (int64_t)(bytes.size - rest.size);
+    relay->copied += rest.size;
+    if (relay->copy >= 0 &&
+        (relay->copied > STAGE_OUTPUT_LIMIT || cx_fd_write(relay->copy, rest.data, rest.size) < 0))
+        give_up_copy(flow);
+    if (cx_fd_write(STDOUT_FILENO, rest.data, rest.size) == 0)
+        return;
+    /* The command learns of it when it next writes, but may have written its last. */
+    if (errno != EPIPE)
+        cx_object(flow->stage->attempt_dir, "The output of stage %s cannot be written: %s.",
+                  flow->stage->name, strerror(errno));
+    _exit(EXIT_FAILURE);
+}
+
+static void judge_held(struct flow *flow, bool is_all)
+{
+    struct cx_view held = {cx_buffer_text(&flow->held), flow->held.size};
+    const struct relay *relay = &flow->relay;
+    flow->to_drop = cx_seam_repeated(relay->earlier, held, is_all, relay->restart);
+    if (flow->to_drop < 0)
+        return;
+    if (relay->must_repeat && flow->to_drop == 0 && held.size > 0)
+        cx_object(flow->stage->attempt_dir,
+                  "Stage %s has started over, but the rows of its interrupted run are still in %s, "
+                  "to which others append too. Give the stage a file of its own.",
+                  flow->stage->name, flow->stage->file);
+    pass_on(flow, held);
+    cx_buffer_free(&flow->held);
+}
+
+/* Returns how many bytes there were. */
+static ssize_t take_input(struct flow *flow)
+{
+    static char chunk[1 << 16];
+    ssize_t size = TEMP_FAILURE_RETRY(read(STDIN_FILENO, chunk, sizeof chunk));
+    if (size > 0 && flow->to_drop >= 0) {
+        pass_on(flow, (struct cx_view){chunk, (size_t)size});
+    } else if (size > 0) {
+        cx_buffer_add(&flow->held, chunk, (size_t)size);
+        judge_held(flow, false);
+    }
+    return size;
+}
+
+static void settle(struct flow *flow)
+{
+    if (flow->to_drop < 0)
+        judge_held(flow, true);
+    if (flow->relay.copy >= 0 && fsync(flow->relay.copy) < 0)
+        give_up_copy(flow);
+}
+
+/* The command has ended, but a process that it has left behind may keep the pipe open. */
+static void flush(struct flow *flow, int line)
+{
+    int waiting = 0;
+    ioctl(STDIN_FILENO, FIONREAD, &waiting);
+    for (ssize_t size = 1; waiting > 0 && size > 0; waiting -= (int)size)
+        size = take_input(flow);
+    settle(flow);
+    close(line);
+}
+
+static _Noreturn void run_relay(const struct stage *stage, const struct relay *relay, int line)
+{
+    static const int outlived[] = {SIGTERM, SIGUSR1, SIGUSR2, SIGINT, SIGHUP, SIGPIPE};
+    struct flow flow = {stage, *relay, .to_drop = relay->earlier.size > 0 ? -1 : 0};
+    struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {line, POLLIN, 0}};
+    prctl(PR_SET_NAME, CX_STAGE_RELAY);
+    for (size_t i = 0; i < CX_COUNT(outlived); i++)
+        signal(outlived[i], SIG_IGN);
+    while (TEMP_FAILURE_RETRY(poll(sources, CX_COUNT(sources), -1)) > 0) {
+        char byte = 0;
+        if (sources[0].revents && take_input(&flow) <= 0)
+            break;
+        if (!sources[1].revents)
+            continue;
+        if (read(line, &byte, 1) == 1)
+            flush(&flow, line);
+        sources[1].fd = -1;
+    }
+    settle(&flow);
+    _exit(EXIT_SUCCESS);
+}
+
+int relay_start(struct stage *stage, const struct relay *relay)
+{
+    int ends[2];
+    int line[2];
+    pid_t pid = -1;
+    if (pipe2(ends, O_CLOEXEC) == 0 &&
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) == 0)
+        pid = fork();
+    if (pid < 0) {
+        cli_complain("cannot start stage %s: %m", stage->name);
+        return -1;
+    }
+    if (pid == 0) {
+        dup2(ends[0], STDIN_FILENO);
+        close(ends[0]);
+        close(ends[1]);
+        close(line[0]);
+        run_relay(stage, relay, line[1]);
+    }
+    close(ends[0]);
+    close(line[1]);
+    stage->output = ends[1];
+    stage->relay = line[0];
+    return 0;
+}
+
+void relay_flush(struct stage *stage)
+{
+    char byte = 0;
+    /* The answer is that the relay closes the line. */
+    if (stage->relay >= 0 && send(stage->relay, &byte, 1, MSG_NOSIGNAL) == 1)
+        TEMP_FAILURE_RETRY(recv(stage->relay, &byte, 1, 0));
+    cx_fd_close(stage->relay);
+    stage->relay = -1;
+}

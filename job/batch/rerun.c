@@ -1,0 +1,97 @@
+/* An attempt that follows another: clustrix-restore checks and mends what the script does again. */
+#include "batch/attempt.h"
+
+#include "format/carried.h"
+#include "format/stage.h"
+#include "node/say.h"
+#include "node/watch.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static _Noreturn void become_restore(const struct attempt *attempt, const char *verb,
+                                     const char *subject)
+{
+    char job[24];
+    snprintf(job, sizeof job, "%lld", (long long)attempt->place.job);
+    execl(CX_RESTORE, CX_RESTORE, verb, attempt->place.own, job, subject, (char *)NULL);
+    cx_object(attempt->place.own, "The job cannot resume: cannot run " CX_RESTORE ": %m.");
+    _exit(1);
+}
+
+static bool follows_another(const struct cx_place *place)
+{
+    char path[PATH_MAX];
+    cx_path(path, "%s/" CX_RETRIED, place->dir);
+    return place->attempt > 0 || cx_file_exists(path);
+}
+
+static void await_helper(struct attempt *attempt, enum helper helper)
+{
+    struct children *children = &attempt->children;
+    int *status = &children->helper_status[helper];
+    if (children->helpers[helper] > 0 && waitpid(children->helpers[helper], status, 0) < 0)
+        *status = -1;
+    children->helpers[helper] = 0;
+    if (*status != 0)
+        cx_object(attempt->place.own, "What the script did again could not be checked, since "
+                                      "clustrix-restore has failed or was killed.");
+}
+
+bool rerun_begin(struct attempt *attempt)
+{
+    int ready[2];
+    char byte = 0;
+    attempt->is_rerun = follows_another(&attempt->place);
+    if (!attempt->is_rerun)
+        return true;
+    pid_t pid =
+        pipe2(ready, O_CLOEXEC) < 0 ? -1 : children_fork(&attempt->children, HELPER_RESTORE);
+    if (pid == 0) {
+        dup2(ready[1], STDOUT_FILENO);
+        become_restore(attempt, "follow", attempt->place.top);
+    }
+    if (pid < 0) {
+        cx_object(attempt->place.own, "The job cannot resume: cannot start a process: %m.");
+        return false;
+    }
+    close(ready[1]);
+    while (read(ready[0], &byte, 1) > 0)
+        continue;
+    close(ready[0]);
+    return !cx_marked(cx_marks_read(attempt->place.own), CX_MARK_OBJECTION);
+}
+
+void rerun_conclude(struct attempt *attempt, bool has_finished)
+{
+    struct children *children = &attempt->children;
+    if (!attempt->is_rerun)
+        return;
+    attempt->is_rerun = false;
+    if (children->helpers[HELPER_RESTORE] > 0)
+        kill(children->helpers[HELPER_RESTORE], SIGUSR2);
+    await_helper(attempt, HELPER_RESTORE);
+    pid_t pid = children_fork(children, HELPER_RESTORE);
+    if (pid == 0)
+        become_restore(attempt, "conclude", has_finished ? "finished" : "no");
+    children->helper_status[HELPER_RESTORE] = -1;
+    await_helper(attempt, HELPER_RESTORE);
+}
+
+void rerun_leave_notes(struct attempt *attempt)
+{
+    const struct cx_place *place = &attempt->place;
+    const struct ending *ending = &attempt->batch.ending;
+    rerun_conclude(attempt, false);
+    if (ending->kind == CX_ENDING_FINISHED) {
+        cx_carried_clear(place->dir);
+        return;
+    }
+    if (ending->reason == REASON_EXIT_AGAIN || ending->reason == REASON_NOT_DONE)
+        cx_mark_set(place->own, CX_MARK_OWN_STOP);
+    savers_leave(&attempt->hold, &(struct savers_place){place->dir, place->own, place->job,
+                                                        place->attempt, -1, NULL});
+}

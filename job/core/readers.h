@@ -1,0 +1,70 @@
+/* Who has read $CLUSTRIX_RESUME. The kernel says when one of its files is opened, but not by whom;
+ * the watch says, in the same order, when each command starts and ends. Pure. */
+#ifndef CX_READERS_H
+#define CX_READERS_H
+
+#include "base/list.h"
+
+#include <stdint.h>
+
+/* What a command is to the checkpoint. A later one is the likelier to have opened it. */
+enum interest {
+    INTEREST_UNASKED,
+    INTEREST_NONE,     /* a tool of the system, or a shell that does not know of it */
+    INTEREST_POSSIBLE, /* a program that is not seen to know of it */
+    INTEREST_STAGE,    /* it has checkpoints of its own */
+    INTEREST_RESUMES,  /* it knows of the checkpoint, and can save */
+    INTEREST_SAVED,    /* it is the run that an earlier attempt has interrupted */
+    INTEREST_LOOKS,    /* it knows of the checkpoint, and cannot save, as `cat` */
+};
+
+struct reader {
+    int64_t pid;
+    int64_t serial; /* tells it from every other */
+    int depth;      /* how many shells are around it */
+    bool encloses;  /* it starts further shells */
+    struct cx_list words;
+    char *cwd;
+    char *path; /* of its program */
+
+    enum interest interest;
+    bool is_like_saved; /* it is the saved program, at whatever work */
+    int ranks;          /* how often it may be expected to open one file */
+};
+
+struct claim {
+    uint64_t file;
+    int64_t serial;
+    int opens;
+    struct cx_list words; /* of that reader */
+};
+
+struct readers {
+    struct reader *running; /* oldest first */
+    size_t running_count;
+    int64_t serial;
+    bool has_just_started; /* the last of them, and nothing has ended since */
+    struct claim *claims;
+    size_t claim_count;
+};
+
+/* Takes over what `reader` holds. One with the same pid has run exec, and is replaced. */
+void readers_start(struct readers *readers, struct reader *reader);
+
+/* A command that has failed gives up its claims, since the script may try again. */
+void readers_end(struct readers *readers, int64_t pid, bool has_failed);
+
+struct reading {
+    const struct reader *reader; /* NULL if it was only looked at, or nobody is seen to have */
+    bool is_looking;
+    const struct cx_list *rival; /* the words of another that has read the same file; or NULL */
+};
+
+/* A file of the checkpoint has been opened. The interests of all that run must be known. */
+struct reading readers_open(struct readers *readers, uint64_t file);
+
+bool readers_has_claim(const struct readers *readers, const struct reader *reader);
+
+void readers_free(struct readers *readers);
+
+#endif

@@ -1,0 +1,188 @@
+#include "core/same_run.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "core/programs.h"
+#include "core/shell/locate.h"
+#include "format/workdir.h"
+#include "node/watch.h"
+
+#include <ctype.h>
+
+const char *run_stage(const struct cx_list *words)
+{
+    bool is_stage = words->count > 2 && strcmp(cx_path_name(words->items[0]), "clustrix") == 0 &&
+                    strcmp(words->items[1], "stage") == 0;
+    return is_stage ? words->items[2] : NULL;
+}
+
+bool run_is_runner(const char *word)
+{
+    const struct program *program = program_named(cx_path_name(word));
+    return program_runs_source(program) || program->kind == KIND_SRUN ||
+           kind_passes_status_on(program->kind) || cx_is_wrapper(word);
+}
+
+/* An interpreter goes by its script. */
+static size_t find_program(const struct cx_list *words)
+{
+    bool is_command = false;
+    bool interprets = program_named(cx_path_name(words->items[0]))->interprets && !run_stage(words);
+    const char *operand = interprets ? program_operand(words, &is_command) : NULL;
+    for (size_t i = 1; operand && i < words->count; i++)
+        if (words->items[i] == operand)
+            return i;
+    return 0;
+}
+
+const char *run_program(const struct cx_list *words)
+{
+    return words->count > 0 ? words->items[find_program(words)] : "";
+}
+
+static bool is_same_word(const char *one, const char *other)
+{
+    return strncmp(one, other, CX_WATCH_WORD_SIZE) == 0;
+}
+
+/* Where a command names a program; or its count of words. */
+static size_t find_name(const struct cx_list *words, const char *program)
+{
+    size_t most = run_is_runner(words->items[0]) ? words->count : 1;
+    for (size_t i = run_stage(words) ? 3 : 0; i < most; i++)
+        if (is_same_word(words->items[i], program) ||
+            strcmp(cx_path_name(words->items[i]), cx_path_name(program)) == 0)
+            return i;
+    return words->count;
+}
+
+static bool changes_each_attempt(const char *word)
+{
+    return !word[0] || strstr(word, "/" CX_CHECKPOINTS "/") || strstr(word, "/" CX_ATTEMPTS "/");
+}
+
+/* Both end in NULL. The watch knows only so many words. */
+static bool has_all_in_order(char *const *some, char *const *all)
+{
+    size_t seen = 0;
+    for (; *some && seen + 4 < CX_WATCH_WORDS; some++) {
+        if (changes_each_attempt(*some))
+            continue;
+        while (all[seen] && !is_same_word(all[seen], *some))
+            seen++;
+        if (!all[seen])
+            return seen + 4 >= CX_WATCH_WORDS;
+        seen++;
+    }
+    return true;
+}
+
+static int count_calls(const struct syntax *script, int function, int *call)
+{
+    int calls = 0;
+    const struct cx_list *name = &script->nodes[function].words;
+    for (int i = 0; i < script->count && name->count > 0; i++) {
+        if (strcmp(syntax_name(&script->nodes[i]), name->items[0]) == 0) {
+            *call = i;
+            calls++;
+        }
+    }
+    return calls;
+}
+
+/* The condition of a loop tries one thing again, whereas its body goes on to the next. */
+static bool may_run_twice(const struct syntax *script, int index, int depth)
+{
+    for (int i = index; i > 0; i = script->nodes[i].parent) {
+        const struct node *node = &script->nodes[i];
+        int call = 0;
+        if (script->nodes[node->parent].kind == NODE_LOOP && node->role != ROLE_CONDITION)
+            return true;
+        if (node->kind == NODE_FUNCTION)
+            return count_calls(script, i, &call) != 1 || depth == CX_WATCH_FRAMES ||
+                   may_run_twice(script, call, depth + 1);
+    }
+    return false;
+}
+
+/* As in the branches of an `if`, or on both sides of ||. */
+static bool are_alternatives(const struct syntax *script, int one, int other)
+{
+    int first = one < other ? one : other;
+    int later = one < other ? other : one;
+    while (script->nodes[later].parent > first)
+        later = script->nodes[later].parent;
+    const struct node *around = &script->nodes[script->nodes[later].parent];
+    while (script->nodes[first].parent > script->nodes[later].parent)
+        first = script->nodes[first].parent;
+    if (around->kind == NODE_GROUP)
+        return script->nodes[first].role != ROLE_CONDITION;
+    return script->nodes[later].role == ROLE_AFTER_OR;
+}
+
+enum likeness run_likeness(const struct cx_list *saved, const struct cx_list *words,
+                           const struct syntax *script)
+{
+    if (saved->count == 0 || words->count == 0)
+        return LIKE_NOTHING;
+    size_t program = find_program(saved);
+    size_t name = find_name(words, saved->items[program]);
+    bool is_program = name < words->count;
+    if (is_program && (has_all_in_order(saved->items + program + 1, words->items + name + 1) ||
+                       has_all_in_order(words->items + name + 1, saved->items + program + 1)))
+        return LIKE_RUN;
+    int before = locate_command(script, &(struct wanted){.words = saved});
+    int now = locate_command(script, &(struct wanted){.words = words});
+    if (before < 0 || now < 0)
+        return is_program ? LIKE_RUN : LIKE_NOTHING;
+    bool is_same_place = before == now || are_alternatives(script, before, now);
+    if (!is_same_place || may_run_twice(script, now, 0))
+        return is_program ? LIKE_PROGRAM : LIKE_NOTHING;
+    if (is_program)
+        return LIKE_RUN;
+    return before == now ? LIKE_NOTHING : LIKE_ALTERNATIVE;
+}
+
+static bool names_resume(const char *word)
+{
+    return strcasestr(word, "resum") || strcasestr(word, "from") || strcasestr(word, "load") ||
+           strcasestr(word, "rest");
+}
+
+/* The paths of one attempt must not go into a script. `before` is the word before. */
+static void put_word(struct cx_buffer *out, const char *before, const char *word)
+{
+    const char *name = strstr(word, "/" CX_CHECKPOINTS "/");
+    if (!name || !strstr(name, "ckpt.")) {
+        cx_text_quote(out, word);
+        return;
+    }
+    struct cx_buffer option = {0};
+    cx_buffer_add(&option, word, strcspn(word, "/"));
+    bool resumes = names_resume(option.size > 0 ? option.data : before);
+    if (option.size > 0)
+        cx_text_quote(out, option.data);
+    cx_buffer_puts(out, resumes ? "\"$CLUSTRIX_RESUME\"" : "\"$CLUSTRIX_CHECKPOINT\"");
+    cx_buffer_free(&option);
+}
+
+void run_put(struct cx_buffer *out, const struct cx_list *words)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        cx_buffer_puts(out, i > 0 ? " " : "");
+        put_word(out, i > 0 ? words->items[i - 1] : "", words->items[i]);
+    }
+}
+
+void run_put_stage(struct cx_buffer *out, const struct cx_list *words, int number)
+{
+    if (!run_stage(words) && words->count > 0) {
+        const char *name = cx_path_name(words->items[find_program(words)]);
+        int size = 0;
+        while (size < 20 && isalnum((unsigned char)name[size]))
+            size++;
+        cx_buffer_printf(out, "clustrix stage %.*s%s%d -- ", size, name, size ? "-" : "step-",
+                         number);
+    }
+    run_put(out, words);
+}

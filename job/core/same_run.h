@@ -1,0 +1,35 @@
+/* Whether a command of a later attempt is the one that an earlier attempt has interrupted, although
+ * its arguments may differ. Pure. */
+#ifndef CX_SAME_RUN_H
+#define CX_SAME_RUN_H
+
+#include "base/buffer.h"
+#include "core/shell/syntax.h"
+
+enum likeness {
+    LIKE_NOTHING,
+    LIKE_PROGRAM,     /* the same program, at other work */
+    LIKE_ALTERNATIVE, /* another program, which the script runs in its place */
+    LIKE_RUN,
+};
+
+/* `words` may have a wrapper, a launcher or a stage in front. `script` is the batch script. */
+enum likeness run_likeness(const struct cx_list *saved, const struct cx_list *words,
+                           const struct syntax *script);
+
+/* The NAME in `clustrix stage NAME`; or NULL. */
+const char *run_stage(const struct cx_list *words);
+
+/* Whether a program runs another that is among its arguments. */
+bool run_is_runner(const char *word);
+
+/* The word that names what a command runs: for an interpreter, its script. */
+const char *run_program(const struct cx_list *words);
+
+/* Appends the command as it would stand in a script. */
+void run_put(struct cx_buffer *out, const struct cx_list *words);
+
+/* Appends the line that runs it as a stage. `number` sets the stage's name apart. */
+void run_put_stage(struct cx_buffer *out, const struct cx_list *words, int number);
+
+#endif

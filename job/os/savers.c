@@ -1,0 +1,187 @@
+#include "os/savers.h"
+
+#include "base/proc.h"
+#include "core/programs.h"
+#include "format/kept.h"
+#include "node/launch.h"
+#include "node/watch.h"
+#include "os/code.h"
+#include "os/hold.h"
+#include "resume/notes.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_SAVERS = 64
+};
+
+static bool is_batch_script(const struct process *process)
+{
+    return process_goes_by(process, CX_SPOOLED_SCRIPT);
+}
+
+/* It runs what it is given, once. */
+static bool only_passes_on(const struct process *process)
+{
+    enum kind kind = kind_of(process);
+    return (kind_passes_status_on(kind) && !process->program->script) ||
+           process_goes_by(process, "clustrix");
+}
+
+bool savers_put_commands(struct cx_buffer *text, const struct tree *tree, int index)
+{
+    bool is_driven = false;
+    int last = index; /* above it there are only shells, which the watch is in */
+    for (int i = tree->items[index].parent; i >= 0; i = tree->items[i].parent) {
+        const struct process *above = &tree->items[i];
+        if (kind_of(above) == KIND_SHELL)
+            continue;
+        last = i;
+        is_driven |= !only_passes_on(above);
+    }
+    for (int i = index; i >= last; i = tree->items[i].parent) {
+        struct cx_list words = {0};
+        if (i == index || kind_of(&tree->items[i]) != KIND_SHELL)
+            cx_proc_arguments(tree->items[i].pid, &words);
+        note_put_command(text, &words);
+        cx_list_free(&words);
+    }
+    return is_driven;
+}
+
+static bool is_saver(const struct process *process, enum duty duty)
+{
+    if (duty == DUTY_SRUN)
+        return true;
+    enum kind kind = kind_of(process);
+    return process->standing == STANDING_WARNED && kind != KIND_CHORE && kind != KIND_READER;
+}
+
+static bool has_words(const struct saver *saver, const struct cx_list *words)
+{
+    bool is_same = saver->words.count == words->count;
+    for (size_t i = 0; is_same && i < words->count; i++)
+        is_same = strcmp(saver->words.items[i], words->items[i]) == 0;
+    return is_same;
+}
+
+static void find_stage(pid_t pid, char stage[CX_OWNER_LIMIT + 1], bool *is_rank)
+{
+    struct cx_list variables = {0};
+    struct cx_checkpoint own = {0};
+    cx_proc_variables(pid, &variables);
+    const char *path = cx_fields_get(&variables, "CLUSTRIX_CHECKPOINT");
+    if (path)
+        cx_checkpoint_parse(cx_path_name(path), &own);
+    memcpy(stage, own.owner, sizeof own.owner);
+    *is_rank = cx_fields_get(&variables, "RANK") || cx_fields_get(&variables, "PMI_RANK") ||
+               cx_fields_get(&variables, "OMPI_COMM_WORLD_RANK");
+    cx_list_free(&variables);
+}
+
+static int64_t start_time(const struct process *process)
+{
+    struct timespec now;
+    struct timespec up;
+    clock_gettime(CLOCK_REALTIME, &now);
+    clock_gettime(CLOCK_BOOTTIME, &up);
+    return cx_nanoseconds(now) - cx_nanoseconds(up) +
+           process->start * (1000000000 / sysconf(_SC_CLK_TCK));
+}
+
+static void describe(struct saver *saver, const struct tree *tree, int index)
+{
+    char path[PATH_MAX];
+    struct cx_buffer text = {0};
+    const struct process *process = &tree->items[index];
+    saver->started = start_time(process);
+    saver->is_driven = savers_put_commands(&saver->commands, tree, index);
+    saver->is_exact = !saver->is_driven && !process->program->own_signals;
+    if (saver->is_srun) {
+        snprintf(saver->srun, sizeof saver->srun, CX_SRUN_NAME, (int)process->pid,
+                 (long long)process->start);
+        return;
+    }
+    code_find(process, &saver->words, path, &text);
+    saver->code = strdup(path);
+    cx_buffer_free(&text);
+}
+
+/* Returns its index, which all the ranks of a program share; or -1. */
+static int add_saver(struct savers *savers, const struct tree *tree, int index, bool is_srun)
+{
+    const struct process *process = &tree->items[index];
+    struct saver new = {.pid = process->pid, .ranks = 1, .is_srun = is_srun};
+    bool is_rank = false;
+    cx_proc_arguments(process->pid, &new.words);
+    find_stage(process->pid, new.stage, &is_rank);
+    if (is_batch_script(process))
+        cx_list_free(&new.words);
+    for (int i = 0; i < savers->count && !is_srun; i++) {
+        struct saver *known = &savers->items[i];
+        bool is_last = i == MAX_SAVERS - 1;
+        if (is_last || (has_words(known, &new.words) && strcmp(known->stage, new.stage) == 0)) {
+            known->ranks += is_rank;
+            cx_list_free(&new.words);
+            return i;
+        }
+    }
+    struct saver *items = cx_array_grow(savers->items, (size_t)savers->count, sizeof *items);
+    if (!items) {
+        cx_list_free(&new.words);
+        return -1;
+    }
+    describe(&new, tree, index);
+    new.is_driven &= !is_rank;
+    savers->items = items;
+    items[savers->count] = new;
+    return savers->count++;
+}
+
+void savers_note(struct hold *hold, const struct tree *tree, const enum duty *duties)
+{
+    for (int i = 0; i < tree->count; i++) {
+        if (!is_saver(&tree->items[i], duties[i]))
+            continue;
+        int saver = add_saver(&hold->savers, tree, i, duties[i] == DUTY_SRUN);
+        if (saver >= 0)
+            streams_note(&hold->savers, saver, tree, i);
+    }
+}
+
+void savers_add_command(struct savers *savers, pid_t pid, const struct cx_list *words)
+{
+    for (struct saver *saver = savers->items; saver < savers->items + savers->count; saver++) {
+        if (saver->pid != pid || has_words(saver, words))
+            continue;
+        note_put_command(&saver->commands, words);
+        saver->is_exact = true;
+        for (int i = 0; i < savers->stream_count; i++) {
+            struct stream *stream = &savers->streams[i];
+            if (&savers->items[stream->saver] == saver && stream->fields.size > 0)
+                note_put_command(&stream->fields, words);
+        }
+    }
+}
+
+void savers_forget(struct savers *savers)
+{
+    for (int i = 0; i < savers->count; i++) {
+        free(savers->items[i].code);
+        cx_list_free(&savers->items[i].words);
+        cx_buffer_free(&savers->items[i].commands);
+    }
+    for (int i = 0; i < savers->stream_count; i++) {
+        free(savers->streams[i].file);
+        cx_fd_close(savers->streams[i].fd);
+        cx_buffer_free(&savers->streams[i].fields);
+    }
+    if (savers->events > 0)
+        close(savers->events);
+    free(savers->items);
+    free(savers->streams);
+    *savers = (struct savers){0};
+}

@@ -1,0 +1,77 @@
+/* The programs that a warning has reached, and where their output was going: what the next attempt
+ * needs to know to go on from them. resume/notes.h has the form in which they are left. */
+#ifndef CX_SAVERS_H
+#define CX_SAVERS_H
+
+#include "base/buffer.h"
+#include "base/list.h"
+#include "core/plan.h"
+#include "format/checkpoint.h"
+
+struct hold;
+
+struct saver {
+    pid_t pid;
+    int64_t started; /* in nanoseconds, by the clock of files */
+    int ranks;
+    bool is_srun;
+    bool is_driven;
+    bool is_exact; /* the watch will show its words */
+    char srun[48];
+    char stage[CX_OWNER_LIMIT + 1];
+    char *code; /* from code_find() */
+    struct cx_list words;
+    struct cx_buffer commands;
+    const char *save;
+};
+
+struct stream {
+    int saver; /* an index */
+    const char *kind;
+    char *file;              /* or NULL */
+    int fd;                  /* of that file, which a trap may remove; or -1 */
+    int watch;               /* of a pipe that had not been written to; or -1 */
+    struct cx_buffer fields; /* the rest of its note; empty for a stage's own output */
+};
+
+struct savers {
+    struct saver *items;
+    int count;
+    struct stream *streams;
+    int stream_count;
+    int events; /* for the watches; 0 if there are none */
+};
+
+/* Notes them before they have the warning. `tree` must come fresh from tree_read_files(), and have
+ * its standings. */
+void savers_note(struct hold *hold, const struct tree *tree, const enum duty *duties);
+
+/* For the batch shepherd: adds the words with which its script started a process. */
+void savers_add_command(struct savers *savers, pid_t pid, const struct cx_list *words);
+
+/* The attempt whose notes are being left. */
+struct savers_place {
+    const char *dir;
+    const char *attempt_dir;
+    int64_t job;
+    int attempt;
+    int64_t task; /* these two in a task; or -1 and NULL */
+    const char *srun;
+};
+
+/* savers_leave.c: writes the notes, once the processes have ended. */
+void savers_leave(struct hold *hold, const struct savers_place *place);
+
+void savers_forget(struct savers *savers);
+
+/* streams.c: notes where the output of process `index` goes. */
+void streams_note(struct savers *savers, int saver, const struct tree *tree, int index);
+
+/* Whether something has gone into that pipe. */
+bool stream_was_written(const struct savers *savers, const struct stream *stream);
+
+/* Appends a `command` for a process, and for each above it that is no shell. Returns whether one of
+ * those is a driver. */
+bool savers_put_commands(struct cx_buffer *text, const struct tree *tree, int index);
+
+#endif

@@ -1,0 +1,210 @@
+/* Writes the notes of resume/notes.h. */
+#include "os/savers.h"
+
+#include "base/directory.h"
+#include "base/proc.h"
+#include "core/reports.h"
+#include "core/source.h"
+#include "format/kept.h"
+#include "format/marks.h"
+#include "format/stage.h"
+#include "format/workdir.h"
+#include "os/code.h"
+#include "os/hold.h"
+#include "resume/notes.h"
+#include "save/own_state.h"
+#include "watch/watch.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    TITLE_SIZE = 16 /* of a process's name in /proc */
+};
+
+static bool names_program(const struct saver *srun, int64_t program)
+{
+    for (size_t i = 1; i < srun->words.count; i++) {
+        char title[TITLE_SIZE];
+        const char *name = cx_path_name(srun->words.items[i]);
+        snprintf(title, sizeof title, "%s", name);
+        if (text_hash(name) == program || text_hash(title) == program)
+            return true;
+    }
+    return false;
+}
+
+/* An srun stands for its tasks, and for nothing if none of them was warned. */
+static void count_tasks(struct saver *srun, const struct cx_list *reports)
+{
+    srun->ranks = 0;
+    for (size_t i = 0; i < reports->count; i++) {
+        struct report report;
+        if (!report_parse(reports->items[i], &report) || report.part == PART_NONE ||
+            strcmp(report.srun, srun->srun) != 0)
+            continue;
+        srun->ranks = (int)report.tasks;
+        srun->is_driven |= !names_program(srun, report.program);
+    }
+}
+
+static bool has_checkpoint(const struct savers_place *place, const char *stage)
+{
+    char path[PATH_MAX];
+    struct cx_list names = {0};
+    bool found = false;
+    cx_path(path, "%s/" CX_CHECKPOINTS, place->dir);
+    cx_directory_list(path, &names);
+    for (size_t i = 0; i < names.count && !found; i++) {
+        struct cx_checkpoint one;
+        found = cx_checkpoint_parse(names.items[i], &one) && one.job == place->job &&
+                one.attempt == place->attempt && strcmp(one.owner, stage) == 0;
+    }
+    cx_list_free(&names);
+    return found;
+}
+
+static struct timespec warned_at(const struct savers_place *place)
+{
+    char marker[PATH_MAX];
+    struct stat warned = {0};
+    cx_mark_path(marker, place->attempt_dir, CX_MARK_WARNED);
+    stat(marker, &warned);
+    return warned.st_mtim;
+}
+
+static bool has_new_file(struct hold *hold, const struct savers_place *place)
+{
+    struct cx_list streams = {0};
+    for (int i = 0; i < hold->savers.stream_count; i++)
+        if (hold->savers.streams[i].file && strcmp(hold->savers.streams[i].kind, STREAM_OWN) != 0)
+            cx_list_add(&streams, cx_path_name(hold->savers.streams[i].file));
+    struct own_state_search search = {&hold->places, warned_at(place), 1, .ignored = &streams};
+    bool found = own_state_search(&search) & (FILES_STATE | FILES_ANY);
+    cx_list_free(&streams);
+    return found;
+}
+
+/* Or it may have, for a save of its own that lies where we have not looked. */
+static bool has_written_elsewhere(const struct hold *hold, const struct saver *saver)
+{
+    const struct members *members = &hold->children->members;
+    struct cx_buffer code = {0};
+    bool has_written = true;
+    for (const struct member *at = members->items; at < members->items + members->count; at++)
+        if (at->pid == saver->pid && !saver->is_srun)
+            has_written = at->blocks < 0 || at->blocks > at->blocks_before;
+    if (has_written && saver->code)
+        code_read(saver->code, &code);
+    has_written &= !source_has_word(cx_buffer_text(&code), code.size, "CLUSTRIX_CHECKPOINT");
+    cx_buffer_free(&code);
+    return has_written;
+}
+
+static void judge_saves(struct hold *hold, const struct savers_place *place)
+{
+    int has_file = -1; /* the search takes time, so it is made only once, and only if need be */
+    for (int i = 0; i < hold->savers.count; i++) {
+        struct saver *saver = &hold->savers.items[i];
+        saver->save = CX_SAVE_CHECKPOINT;
+        if (saver->ranks == 0 || has_checkpoint(place, saver->stage))
+            continue;
+        if (has_file < 0)
+            has_file = has_new_file(hold, place);
+        saver->save = has_file || has_written_elsewhere(hold, saver) ? CX_SAVE_OWN : CX_SAVE_NONE;
+    }
+}
+
+static void put_common(struct cx_buffer *note, const struct saver *saver,
+                       const struct savers_place *place)
+{
+    cx_fields_put_number(note, "job", place->job);
+    cx_fields_put_number(note, "attempt", place->attempt);
+    cx_fields_put(note, "stage", saver->stage);
+    cx_fields_put(note, "save", saver->save);
+    cx_fields_put(note, "srun", place->srun ? place->srun : saver->srun);
+}
+
+static bool is_alone(const struct savers *savers, const char *stage)
+{
+    for (int i = 0; i < savers->count; i++)
+        if (savers->items[i].ranks > 0 && savers->items[i].words.count > 0 &&
+            strcmp(savers->items[i].stage, stage) != 0)
+            return false;
+    return true;
+}
+
+static void leave_program(const struct savers *savers, int index, const struct savers_place *place)
+{
+    char name[PATH_MAX];
+    struct cx_buffer note = {0};
+    const struct saver *saver = &savers->items[index];
+    struct cx_checkpoint own = {.job = place->job, .attempt = place->attempt};
+    memcpy(own.owner, saver->stage, sizeof own.owner);
+    cx_stage_note_stop(place->dir, &own, saver->save, is_alone(savers, saver->stage));
+    put_common(&note, saver, place);
+    cx_buffer_puts(&note, cx_buffer_text(&saver->commands));
+    cx_fields_put_number(&note, "started", saver->started);
+    cx_fields_put_number(&note, "warned", cx_nanoseconds(warned_at(place)));
+    cx_fields_put_number(&note, "ranks", saver->ranks);
+    cx_fields_put_number(&note, "driven", saver->is_driven);
+    cx_fields_put(&note, "code", saver->is_exact ? NULL : saver->code);
+    cx_fields_put_number(&note, "done", cx_marked(cx_marks_read(place->attempt_dir), CX_MARK_DONE));
+    cx_path(name, "%" PRId64 ".%d.%d", place->job, place->attempt, index);
+    cx_carried_write(place->dir, CX_CARRIED_PROGRAM, name, &note, 0);
+    cx_buffer_free(&note);
+}
+
+static void leave_stream(const struct savers *savers, const struct stream *stream,
+                         const struct savers_place *place)
+{
+    char name[PATH_MAX];
+    struct cx_kept kept;
+    struct cx_buffer note = {0};
+    struct cx_buffer program = {0};
+    const struct saver *saver = &savers->items[stream->saver];
+    run_put(&program, &saver->words);
+    cx_kept_name(&kept, place->dir, stream->file ? stream->file : cx_buffer_text(&program));
+    /* Now, since the next attempt may be on a node that does not see the file. */
+    cx_path(name, CX_HOST_ROOT "/proc/%d/fd/%d", (int)getpid(), stream->fd);
+    if (stream->fd >= 0)
+        cx_kept_copy(&kept, name);
+    put_common(&note, saver, place);
+    cx_buffer_puts(&note, cx_buffer_text(&stream->fields));
+    cx_fields_put(&note, "kind", stream->kind);
+    cx_fields_put(&note, "file", stream->file);
+    cx_fields_put(&note, "program", saver->words.count > 0 ? program.data : "the script");
+    cx_fields_put_number(&note, "task", place->task);
+    cx_path(name, "%s.%" PRId64 ".%d", kept.key, place->job, place->attempt);
+    if (stream->fields.size > 0)
+        cx_carried_write(place->dir, CX_CARRIED_STREAM, name, &note, 0);
+    cx_buffer_free(&program);
+    cx_buffer_free(&note);
+}
+
+void savers_leave(struct hold *hold, const struct savers_place *place)
+{
+    char path[PATH_MAX];
+    struct savers *savers = &hold->savers;
+    struct cx_list reports = {0};
+    if (savers->count == 0 || (place->srun && savers->stream_count == 0))
+        return;
+    cx_path(path, "%s/" CX_TASKS, place->attempt_dir);
+    cx_directory_list(path, &reports);
+    for (int i = 0; i < savers->count; i++)
+        if (savers->items[i].is_srun)
+            count_tasks(&savers->items[i], &reports);
+    cx_list_free(&reports);
+    judge_saves(hold, place);
+    for (int i = 0; i < savers->count && !place->srun; i++)
+        if (savers->items[i].ranks > 0 && savers->items[i].words.count > 0)
+            leave_program(savers, i, place);
+    for (const struct stream *at = savers->streams; at < savers->streams + savers->stream_count;
+         at++)
+        if (savers->items[at->saver].ranks > 0 && (at->file || stream_was_written(savers, at)))
+            leave_stream(savers, at, place);
+    savers_forget(savers);
+}

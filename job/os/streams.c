@@ -1,0 +1,304 @@
+/* Follows a warned program's output through pipes to the files that hold it, or to the program that
+ * has used it up. */
+#include "os/savers.h"
+
+#include "base/directory.h"
+#include "base/number.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "core/filters.h"
+#include "core/programs.h"
+#include "format/stage.h"
+#include "format/workdir.h"
+#include "node/seam.h"
+#include "node/watch.h"
+#include "os/tree.h"
+#include "resume/notes.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+enum {
+    MAX_STREAMS = 256,
+    MAX_PIPES = 16, /* in a row */
+    LOG_LIMIT = 1 << 20,
+};
+
+struct trail {
+    struct savers *savers;
+    int saver;
+    const struct tree *tree;
+    int origin;
+    bool is_log; /* the program's standard error takes the same way */
+    bool needs_append;
+    int summarizer; /* the first process that needs all of its input; or -1 */
+};
+
+struct descriptor {
+    char link[PATH_MAX];
+    char target[PATH_MAX];
+    struct stat status;
+};
+
+static bool examine(const struct process *process, int fd, struct descriptor *out)
+{
+    char name[16];
+    snprintf(name, sizeof name, "%d", fd);
+    cx_path(out->link, CX_HOST_ROOT "/proc/%d/fd/%d", (int)process->pid, fd);
+    return process_read_link(process->pid, "fd/", name, out->target) &&
+           stat(out->link, &out->status) == 0;
+}
+
+static bool is_same(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+static bool is_ours(const struct stat *status)
+{
+    struct stat own;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fstat(fd, &own) == 0 && is_same(&own, status))
+            return true;
+    return false;
+}
+
+static uint64_t read_flags(const struct process *process, int fd)
+{
+    char name[32];
+    char text[256];
+    snprintf(name, sizeof name, "fdinfo/%d", fd);
+    cx_proc_read(process->pid, name, text, sizeof text);
+    return cx_proc_field(text, "flags:", 8);
+}
+
+/* A stage keeps its own output. */
+static bool is_output_of_stage(const struct tree *tree, int index, const struct stat *status)
+{
+    struct descriptor output;
+    for (int i = tree->items[index].parent; i >= 0; i = tree->items[i].parent)
+        if (process_goes_by(&tree->items[i], "clustrix") &&
+            examine(&tree->items[i], STDOUT_FILENO, &output) && is_same(&output.status, status))
+            return true;
+    return false;
+}
+
+static struct stream *add_stream(const struct trail *trail, const char *kind, const char *file)
+{
+    struct savers *savers = trail->savers;
+    for (int i = 0; file && i < savers->stream_count; i++)
+        if (savers->streams[i].file && strcmp(savers->streams[i].file, file) == 0)
+            return NULL;
+    struct stream *streams =
+        savers->stream_count < MAX_STREAMS
+            ? cx_array_grow(savers->streams, (size_t)savers->stream_count, sizeof *streams)
+            : NULL;
+    if (!streams)
+        return NULL;
+    savers->streams = streams;
+    streams[savers->stream_count] = (struct stream){.saver = trail->saver,
+                                                    .kind = kind,
+                                                    .file = file ? strdup(file) : NULL,
+                                                    .fd = -1,
+                                                    .watch = -1};
+    return &streams[savers->stream_count++];
+}
+
+static void add_file(const struct trail *trail, int index, int fd, const struct descriptor *file,
+                     const char *kind)
+{
+    bool is_listed = S_ISREG(file->status.st_mode) && file->status.st_nlink > 0;
+    struct stream *stream =
+        is_listed && !is_ours(&file->status) ? add_stream(trail, kind, file->target) : NULL;
+    if (!stream)
+        return;
+    stream->fd = open(file->link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd == STDOUT_FILENO && is_output_of_stage(trail->tree, index, &file->status))
+        return;
+    bool is_driven = savers_put_commands(&stream->fields, trail->tree, index);
+    cx_fields_put_number(&stream->fields, "driven", is_driven);
+    cx_fields_put_number(&stream->fields, "append",
+                         (read_flags(&trail->tree->items[index], fd) & O_APPEND) != 0);
+    cx_fields_put_number(&stream->fields, "log", trail->is_log || fd == STDERR_FILENO);
+}
+
+static void add_open_files(const struct trail *trail, int index, const char *kind)
+{
+    char path[PATH_MAX];
+    struct cx_list names = {0};
+    const struct process *process = &trail->tree->items[index];
+    cx_path(path, CX_HOST_ROOT "/proc/%d/fd", (int)process->pid);
+    cx_directory_list(path, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        struct descriptor file;
+        int fd = (int)cx_number(names.items[i], INT32_MAX);
+        bool is_wanted = fd > STDERR_FILENO && examine(process, fd, &file) &&
+                         S_ISREG(file.status.st_mode) && !cx_starts_with(file.target, "/dev/") &&
+                         !strstr(file.target, "/" CX_CHECKPOINTS "/");
+        uint64_t flags = is_wanted ? read_flags(process, fd) : O_RDONLY;
+        if ((flags & O_ACCMODE) == O_WRONLY || flags & O_APPEND)
+            add_file(trail, index, fd, &file, kind);
+    }
+    cx_list_free(&names);
+}
+
+/* A shell's watch sets a watch on each command's pipe that goes away with the first write. */
+static bool is_watched_as_unwritten(const struct tree *tree, int index, ino_t pipe)
+{
+    char path[PATH_MAX];
+    char wanted[32];
+    bool is_unwritten = false;
+    snprintf(wanted, sizeof wanted, " ino:%lx ", (unsigned long)pipe);
+    for (int i = tree->items[index].parent; i >= 0 && !is_unwritten; i = tree->items[i].parent) {
+        struct cx_buffer text = {0};
+        cx_path(path, CX_HOST_ROOT "/proc/%d/fdinfo/%d", (int)tree->items[i].pid,
+                CX_WATCH_PIPES_FD);
+        cx_file_read(path, 0, LOG_LIMIT, &text);
+        is_unwritten = strstr(cx_buffer_text(&text), wanted) != NULL;
+        cx_buffer_free(&text);
+    }
+    return is_unwritten;
+}
+
+/* Of a driver's pipe we know only this: the program has written no more than the log holds. */
+static bool has_only_logged(const struct process *process)
+{
+    char text[512];
+    struct descriptor errors;
+    struct cx_buffer log = {0};
+    cx_proc_read(process->pid, "io", text, sizeof text);
+    int64_t unexplained = (int64_t)cx_proc_field(text, "wchar:", 10);
+    if (examine(process, STDERR_FILENO, &errors) && is_ours(&errors.status))
+        cx_file_read_tail(errors.target, 0, LOG_LIMIT, &log);
+    for (const char *line = cx_buffer_text(&log); *line;) {
+        size_t size = strcspn(line, "\n");
+        size += line[size] == '\n';
+        if (cx_starts_with(line, "clustrix: attempt "))
+            unexplained = (int64_t)cx_proc_field(text, "wchar:", 10);
+        else if (!cx_starts_with(line, "clustrix: "))
+            unexplained -= (int64_t)size;
+        line += size;
+    }
+    cx_buffer_free(&log);
+    return text[0] && unexplained <= 0;
+}
+
+static void add_spent(const struct trail *trail, int reader)
+{
+    struct savers *savers = trail->savers;
+    const struct process *origin = &trail->tree->items[trail->origin];
+    struct descriptor pipe;
+    struct stream *stream = trail->is_log || !examine(origin, STDOUT_FILENO, &pipe)
+                                ? NULL
+                                : add_stream(trail, STREAM_SPENT, NULL);
+    if (!stream)
+        return;
+    savers_put_commands(&stream->fields, trail->tree, trail->origin);
+    cx_fields_put(&stream->fields, "reader", process_name(&trail->tree->items[reader]));
+    if (savers->events <= 0)
+        savers->events = inotify_init1(IN_CLOEXEC);
+    int watch = inotify_add_watch(savers->events, pipe.link, IN_MODIFY | IN_ONESHOT);
+    bool is_unwritten = savers->items[trail->saver].is_driven && has_only_logged(origin);
+    if (is_unwritten || is_watched_as_unwritten(trail->tree, trail->origin, pipe.status.st_ino))
+        stream->watch = watch;
+}
+
+bool stream_was_written(const struct savers *savers, const struct stream *stream)
+{
+    char path[PATH_MAX];
+    char wanted[32];
+    struct cx_buffer text = {0};
+    snprintf(wanted, sizeof wanted, "wd:%x ", (unsigned)stream->watch);
+    cx_path(path, CX_HOST_ROOT "/proc/%d/fdinfo/%d", (int)getpid(), savers->events);
+    if (stream->watch >= 0)
+        cx_file_read(path, 0, LOG_LIMIT, &text);
+    bool was_written = !strstr(cx_buffer_text(&text), wanted);
+    cx_buffer_free(&text);
+    return was_written;
+}
+
+/* The innermost that reads it, since a shell has it open for its command; or -1. */
+static int find_reader(const struct tree *tree, int writer, ino_t pipe, int *fd)
+{
+    int reader = -1;
+    for (int i = 0; i < tree->end_count; i++) {
+        const struct pipe_end *end = &tree->ends[i];
+        if (end->pipe != pipe || end->writes || end->process == writer || end->process < reader)
+            continue;
+        reader = end->process;
+        *fd = end->fd;
+    }
+    return reader;
+}
+
+static enum filter filter_of(const struct process *process, int fd)
+{
+    struct cx_list words = {0};
+    enum filter filter = filter_named(process_name(process));
+    if (kind_of(process) == KIND_SHELL)
+        return fd == STDIN_FILENO ? FILTER_SUMMARY : FILTER_NONE;
+    if (kind_of(process) == KIND_LAUNCHER)
+        return FILTER_LINES;
+    cx_proc_arguments(process->pid, &words);
+    if (filter == FILTER_SUMMARY && cx_list_has(&words, "-o"))
+        filter = FILTER_NONE;
+    cx_list_free(&words);
+    return filter;
+}
+
+static void follow(struct trail trail, int index, int pipes)
+{
+    const struct tree *tree = trail.tree;
+    struct descriptor output;
+    int fd = STDIN_FILENO;
+    if (!examine(&tree->items[index], STDOUT_FILENO, &output) || is_ours(&output.status) ||
+        S_ISCHR(output.status.st_mode))
+        return;
+    bool appends = read_flags(&tree->items[index], STDOUT_FILENO) & O_APPEND;
+    bool is_whole = trail.summarizer < 0 && (appends || !trail.needs_append);
+    if (S_ISREG(output.status.st_mode)) {
+        if (is_whole)
+            add_file(&trail, index, STDOUT_FILENO, &output, STREAM_PRINTED);
+        else if (!cx_is_named_as_log(output.target))
+            add_spent(&trail, trail.summarizer < 0 ? index : trail.summarizer);
+        return;
+    }
+    int reader = pipes < MAX_PIPES ? find_reader(tree, index, output.status.st_ino, &fd) : -1;
+    if (reader < 0 || process_goes_by(&tree->items[reader], CX_STAGE_RELAY)) {
+        if (reader >= 0 && !is_whole)
+            add_spent(&trail, trail.summarizer < 0 ? index : trail.summarizer);
+        return;
+    }
+    enum filter filter = filter_of(&tree->items[reader], fd);
+    if (filter == FILTER_NONE) {
+        add_spent(&trail, reader);
+        return;
+    }
+    if (filter == FILTER_SUMMARY && trail.summarizer < 0)
+        trail.summarizer = reader;
+    trail.needs_append |= filter == FILTER_COMPRESSOR;
+    if (process_goes_by(&tree->items[reader], "tee") && trail.summarizer >= 0)
+        add_spent(&trail, trail.summarizer);
+    else if (process_goes_by(&tree->items[reader], "tee"))
+        add_open_files(&trail, reader, STREAM_PRINTED);
+    follow(trail, reader, pipes + 1);
+}
+
+void streams_note(struct savers *savers, int saver, const struct tree *tree, int index)
+{
+    struct trail trail = {savers, saver, tree, index, .summarizer = -1};
+    struct descriptor output;
+    struct descriptor errors;
+    bool has_errors = examine(&tree->items[index], STDERR_FILENO, &errors);
+    trail.is_log = has_errors && examine(&tree->items[index], STDOUT_FILENO, &output) &&
+                   is_same(&output.status, &errors.status);
+    follow(trail, index, 0);
+    trail.is_log = false;
+    if (has_errors)
+        add_file(&trail, index, STDERR_FILENO, &errors, STREAM_PRINTED);
+    if (!savers->items[saver].is_srun)
+        add_open_files(&trail, index, STREAM_OWN);
+}

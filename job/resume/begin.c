@@ -1,0 +1,244 @@
+/* A shell of a later attempt is about to empty a file, or to run a command that may matter. */
+#include "resume/restore.h"
+
+#include "base/directory.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "core/filters.h"
+#include "core/programs.h"
+#include "core/readers.h"
+#include "format/marks.h"
+#include "node/watch.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAX_REMOVED = 1000 /* files that one command's walk keeps */
+};
+
+void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping keeping)
+{
+    struct cx_kept kept;
+    struct stat status;
+    struct stat began;
+    char path[PATH_MAX];
+    cx_path(path, "%s/" CX_WATCH_AWAITED "/" CX_WATCH_SINCE, rerun->attempt_dir);
+    if (stat(file, &status) < 0 || stat(path, &began) < 0 ||
+        cx_time_is_before(status.st_mtim, began.st_mtim) || cx_is_value_path(file))
+        return;
+    cx_kept_name(&kept, rerun->dir, file);
+    bool is_earlier = cx_time_is_before(status.st_mtim, began.st_ctim);
+    if (is_earlier && cx_kept_make(&kept, keeping) < 0)
+        cx_object(rerun->attempt_dir, "The script has emptied %s, which cannot be kept in %s: %m.",
+                  file, rerun->dir);
+    if (is_earlier)
+        await_name(rerun, file);
+}
+
+struct removal {
+    const struct rerun *rerun;
+    int left;
+};
+
+static int keep_removed(const char *path, const struct stat *status, void *data)
+{
+    char real[PATH_MAX];
+    struct removal *removal = data;
+    if (status && S_ISREG(status->st_mode) && realpath(path, real))
+        begin_emptying(removal->rerun, real, CX_KEEP_NOW);
+    return --removal->left < 0;
+}
+
+static void begin_tool(const struct rerun *rerun, const struct cx_list *words)
+{
+    const char *name = cx_path_name(words->items[0]);
+    bool removes = strcmp(name, "rm") == 0;
+    struct removal removal = {rerun, MAX_REMOVED};
+    if (removes && !rerun_is_catching_up(rerun))
+        return;
+    for (size_t i = 1; i < words->count; i++) {
+        char real[PATH_MAX];
+        const char *word = words->items[i];
+        bool is_emptied =
+            strcmp(name, "truncate") == 0 || (strcmp(name, "cp") == 0 && i + 1 == words->count);
+        if (word[0] != '-' && removes)
+            cx_tree_walk(word, keep_removed, &removal);
+        else if (word[0] != '-' && is_emptied && realpath(word, real))
+            begin_emptying(rerun, real, CX_KEEP_IF_SMALL);
+    }
+}
+
+struct start {
+    struct rerun *rerun;
+    pid_t pid;
+    const char *path;
+    const struct cx_list *words;
+};
+
+static bool is_writer(const struct start *start, const struct note *stream)
+{
+    struct cx_list saved = {0};
+    /* A filter is known by all its words, since `cat` is not `cat header`. */
+    bool is_filter = note_command(stream, 0, &saved) &&
+                     program_named(cx_path_name(saved.items[0]))->kind != KIND_SRUN &&
+                     filter_named(cx_path_name(saved.items[0])) != FILTER_NONE;
+    bool has_as_many = saved.count == start->words->count;
+    cx_list_free(&saved);
+    return note_likeness(stream, start->words, &start->rerun->script, false) == LIKE_RUN &&
+           (!is_filter || has_as_many);
+}
+
+static int64_t size_of(const char *file)
+{
+    struct stat status;
+    return stat(file, &status) == 0 ? status.st_size : 0;
+}
+
+/* With no note to say so, the program that knows of checkpoints is the one that has saved. */
+static enum duty_to_file choose_blindly(const struct start *start)
+{
+    char cwd[PATH_MAX] = "";
+    struct reader reader = {.words = *start->words, .path = (char *)start->path};
+    reader.cwd = getcwd(cwd, sizeof cwd);
+    if (!start->rerun->resume_path)
+        return FILE_CHECK;
+    interest_judge(start->rerun, &reader);
+    if (reader.interest == INTEREST_RESUMES || reader.interest == INTEREST_SAVED)
+        return FILE_JOIN;
+    enum filter filter = filter_named(cx_path_name(start->words->items[0]));
+    return filter == FILTER_LINES || reader.interest == INTEREST_POSSIBLE ? FILE_JOIN_IF_READ
+                                                                          : FILE_CHECK_IF_READ;
+}
+
+/* The note on the file that this command printed to, where that had another name. */
+static struct note *find_renamed(const struct start *start)
+{
+    const struct rerun *rerun = start->rerun;
+    const char *script = cx_buffer_text(&rerun->text);
+    if (strstr(script, "CLUSTRIX_ATTEMPT") || strstr(script, "SLURM_RESTART_COUNT"))
+        return NULL; /* it has a file for each attempt, and knows what to do with them */
+    struct note *found = NULL;
+    for (size_t i = 0; i < rerun->streams.count; i++) {
+        struct note *stream = &rerun->streams.items[i];
+        bool is_data = note_is(stream, "kind", STREAM_PRINTED) && !note_has(stream, "log") &&
+                       !cx_is_named_as_log(note_text(stream, "file"));
+        bool has_fitting = found && note_is_of(found, rerun_resume(rerun));
+        if (is_data && !has_fitting && !note_has(stream, "settled") &&
+            cx_fields_number(&stream->fields, "task") <= 0 && is_writer(start, stream))
+            found = stream;
+    }
+    return found;
+}
+
+static void begin_output(const struct start *start, const char *file, int64_t at, bool appends)
+{
+    struct cx_kept kept;
+    struct rerun *rerun = start->rerun;
+    rerun_name_kept(rerun, file, &kept);
+    struct note *stream = rerun_stream(rerun, kept.key);
+    bool is_kept = cx_file_exists(kept.path);
+    if (is_kept && !(stream && is_writer(start, stream)))
+        cx_kept_note_writer(&kept, start->pid);
+    if (run_stage(start->words)) {
+        if (stream && is_writer(start, stream))
+            cx_kept_note_writer(&kept, start->pid); /* a new script has made a stage of it */
+        return;
+    }
+    struct note *renamed = stream ? NULL : find_renamed(start);
+    if (renamed)
+        rerun_name_kept(rerun, note_text(renamed, "file"), &kept);
+    if (renamed || (stream && is_writer(start, stream)))
+        settle_later(rerun, start->pid, FILE_JOIN, &kept, file, at);
+    else if (!stream && is_kept && rerun_is_blind(rerun))
+        settle_later(rerun, start->pid, choose_blindly(start), &kept, file, at);
+    else if (appends && (rerun_is_catching_up(rerun) || rerun_is_blind(rerun)))
+        settle_later(rerun, start->pid, FILE_APPEND, &kept, file, at);
+}
+
+static void begin_tee(const struct start *start)
+{
+    const struct cx_list *words = start->words;
+    bool appends = cx_list_has(words, "-a") || cx_list_has(words, "--append");
+    for (size_t i = 1; i < words->count; i++) {
+        char real[PATH_MAX];
+        struct stat status;
+        if (words->items[i][0] == '-')
+            continue;
+        /* So that it has a path without links; tee would create it anyway. */
+        if (!cx_file_exists(words->items[i]))
+            cx_fd_close(open(words->items[i], O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+        if (!realpath(words->items[i], real) || stat(real, &status) < 0 || !S_ISREG(status.st_mode))
+            continue;
+        if (!appends)
+            begin_emptying(start->rerun, real, CX_KEEP_NOW);
+        begin_output(start, real, appends ? status.st_size : 0, appends);
+    }
+}
+
+static void begin_descriptors(const struct start *start)
+{
+    char output[PATH_MAX];
+    char errors[PATH_MAX];
+    struct cx_kept kept;
+    if (cx_fd_file(STDOUT_FILENO, output))
+        begin_output(start, output, size_of(output), fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND);
+    if (!cx_fd_file(STDERR_FILENO, errors) || strcmp(errors, output) == 0)
+        return;
+    rerun_name_kept(start->rerun, errors, &kept);
+    const struct note *stream = rerun_stream(start->rerun, kept.key);
+    if (stream && is_writer(start, stream))
+        settle_later(start->rerun, start->pid, FILE_JOIN, &kept, errors, size_of(errors));
+}
+
+/* Whether it is the command, or a task of the step, that an earlier attempt ran as this one. */
+static bool is_of_command(const struct start *start, const struct note *stream,
+                          const struct note *program)
+{
+    int64_t task = cx_fields_number(&stream->fields, "task");
+    const char *own = getenv("SLURM_STEP_ID") ? getenv("SLURM_PROCID") : NULL;
+    if (program && note_text(program, "srun")[0])
+        return note_is(stream, "srun", note_text(program, "srun")) && task >= 0;
+    return (task < 0 || task == cx_number(own, INT32_MAX)) && is_writer(start, stream);
+}
+
+/* The files that it, or a process below it, will open by itself. */
+static void begin_other_streams(const struct start *start, const struct note *program)
+{
+    struct rerun *rerun = start->rerun;
+    const char *stage = run_stage(start->words);
+    for (size_t i = 0; i < rerun->streams.count; i++) {
+        struct cx_kept kept;
+        struct note *stream = &rerun->streams.items[i];
+        bool is_restaged = stage && !note_text(stream, "stage")[0];
+        if (!is_of_command(start, stream, program) || is_restaged || !rerun_resumes(rerun, stream))
+            continue;
+        if (note_is(stream, "kind", STREAM_SPENT)) {
+            rerun_object_to_spent(rerun, stream);
+            continue;
+        }
+        rerun_name_kept(rerun, note_text(stream, "file"), &kept);
+        if (stream != rerun_stream(rerun, kept.key) || !note_is(stream, "kind", STREAM_OWN))
+            continue;
+        put_back_file(&kept);
+        settle_later(rerun, start->pid, FILE_CHECK, &kept, kept.file, size_of(kept.file));
+    }
+}
+
+void begin_command(struct rerun *rerun, pid_t pid, const char *path, const struct cx_list *words)
+{
+    struct start start = {rerun, pid, path, words};
+    struct note *program = NULL;
+    for (size_t i = 0; i < rerun->programs.count; i++)
+        if (note_likeness(&rerun->programs.items[i], words, &rerun->script, false) == LIKE_RUN)
+            program = &rerun->programs.items[i];
+    begin_tool(rerun, words);
+    if (strcmp(cx_path_name(words->items[0]), "tee") == 0)
+        begin_tee(&start);
+    begin_descriptors(&start);
+    bool is_restaged = program && run_stage(words) && !note_text(program, "stage")[0];
+    if (program && !is_restaged && rerun_resumes(rerun, program))
+        put_back_files(rerun, program);
+    begin_other_streams(&start, program);
+}

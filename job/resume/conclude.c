@@ -1,0 +1,102 @@
+/* After the script: has it gone on with all that earlier attempts had left half done? */
+#include "resume/restore.h"
+
+#include "format/marks.h"
+#include "format/stage.h"
+
+#include <string.h>
+
+#define SKIPPED_WORK                                                                               \
+    "A test such as `[ -e FILE ]` or `mkdir DIRECTORY &&`, or make, has taken half-done work for " \
+    "finished."
+
+static void check_programs(const struct rerun *rerun)
+{
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        const struct note *note = &rerun->programs.items[i];
+        struct cx_list words = {0};
+        struct cx_buffer command = {0};
+        struct cx_buffer line = {0};
+        if (note_has(note, "ran") || note_text(note, "stage")[0])
+            continue;
+        note_command(note, 0, &words);
+        run_put(&command, &words);
+        run_put_stage(&line, &words, 1);
+        cx_object(rerun->attempt_dir,
+                  "The script exited 0 without running `%.500s` again, which attempt %s had "
+                  "interrupted. " SKIPPED_WORK " Use a stage in place of that test: `%.600s`.",
+                  cx_buffer_text(&command), note_text(note, "attempt"), cx_buffer_text(&line));
+        cx_list_free(&words);
+        cx_buffer_free(&command);
+        cx_buffer_free(&line);
+    }
+}
+
+static void check_stages(const struct rerun *rerun)
+{
+    struct cx_list open = {0};
+    cx_carried_list(rerun->dir, CX_CARRIED_OPEN, &open);
+    for (size_t i = 0; i < open.count; i++) {
+        const char *stage = open.items[i];
+        if (!cx_stage_is_claimed(rerun->attempt_dir, stage) &&
+            cx_stage_state(rerun->dir, stage) == CX_STAGE_UNFINISHED)
+            cx_object(
+                rerun->attempt_dir,
+                "The script exited 0 without running stage %s again, which an earlier attempt "
+                "had left unfinished. " SKIPPED_WORK " Remove that test: a stage skips itself.",
+                stage);
+    }
+    cx_list_free(&open);
+}
+
+/* Whether the script has written it anew, with no fewer lines. */
+static bool is_superseded(const struct cx_kept *kept)
+{
+    struct cx_view earlier;
+    struct cx_view now;
+    cx_view_open(&earlier, kept->path);
+    cx_view_open(&now, kept->file);
+    bool is_as_long = cx_seam_after(earlier, now).size == 0;
+    cx_view_close(&earlier);
+    cx_view_close(&now);
+    return is_as_long;
+}
+
+static void conclude_kept(struct rerun *rerun, const char *key, bool has_finished)
+{
+    char file[PATH_MAX];
+    struct cx_kept kept;
+    int64_t written = 0;
+    if (cx_kept_read(&kept, rerun->dir, key, &written) < 0)
+        return;
+    cx_path(file, "%s", kept.file);
+    const struct note *stream = rerun_stream(rerun, key);
+    bool is_awaited = stream && !note_has(stream, "settled");
+    if (!has_finished) {
+        if (!is_awaited && !rerun_is_for_stage(rerun, &kept) && !cx_is_value_path(file) &&
+            is_superseded(&kept))
+            cx_kept_drop(&kept);
+        return;
+    }
+    rerun_name_kept(rerun, file, &kept);
+    bool may_be_lost = is_awaited || rerun_is_blind(rerun) || !is_superseded(&kept);
+    if (may_be_lost && cx_kept_writer(&kept) < 0 && !rerun_is_for_stage(rerun, &kept))
+        settle_check(rerun, &kept);
+    else
+        cx_kept_drop(&kept);
+}
+
+void conclude(struct rerun *rerun, bool has_finished)
+{
+    struct cx_list keys = {0};
+    settle_runs(rerun, 0);
+    if (has_finished) {
+        check_programs(rerun);
+        check_stages(rerun);
+    }
+    cx_carried_list(rerun->dir, CX_CARRIED_KEPT_NOTE, &keys);
+    bool is_stopped = cx_marked(cx_marks_read(rerun->attempt_dir), CX_MARK_OBJECTION);
+    for (size_t i = 0; i < keys.count && !is_stopped; i++)
+        conclude_kept(rerun, keys.items[i], has_finished);
+    cx_list_free(&keys);
+}

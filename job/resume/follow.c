@@ -1,0 +1,174 @@
+/* While the script runs again: hears, in their order, of its commands and of each opening of the
+ * checkpoint. The journal is a file in memory, to which the watch appends a line at a time. */
+#include "resume/owner.h"
+
+#include "base/directory.h"
+#include "format/marks.h"
+#include "node/launch.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/mman.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum {
+    MAX_DIRECTORIES = 64, /* of a checkpoint */
+    LINE_LIMIT = 1 << 16,
+    /* With the closes between them, the kernel does not merge two opens into one event. */
+    OPENINGS = IN_OPEN | IN_CLOSE_NOWRITE | IN_CLOSE_WRITE,
+};
+
+struct follower {
+    struct ownership ownership;
+    int events;
+    int journal;
+    int journal_watch;
+    off_t offset;
+    int directories;
+};
+
+static int watch_directory(const char *path, const struct stat *status, void *data)
+{
+    struct follower *follower = data;
+    if (!status || !S_ISDIR(status->st_mode))
+        return 0;
+    inotify_add_watch(follower->events, path, OPENINGS);
+    return ++follower->directories == MAX_DIRECTORIES;
+}
+
+static int watch_checkpoint(struct follower *follower)
+{
+    char real[PATH_MAX];
+    struct stat status;
+    const char *path = follower->ownership.rerun->resume_path;
+    if (!path || !realpath(path, real) || stat(real, &status) < 0)
+        return 0;
+    follower->ownership.is_one_file = !S_ISDIR(status.st_mode);
+    if (S_ISDIR(status.st_mode))
+        cx_tree_walk(real, watch_directory, follower);
+    return inotify_add_watch(follower->events, real, OPENINGS);
+}
+
+static int watch_programs(struct follower *follower)
+{
+    struct ownership *ownership = &follower->ownership;
+    struct notes *programs = &ownership->rerun->programs;
+    ownership->driven = calloc(programs->count + 1, sizeof *ownership->driven);
+    for (size_t i = 0; ownership->driven && i < programs->count; i++) {
+        struct note *note = &programs->items[i];
+        const char *code = note_text(note, "code");
+        if (!code[0] || note_text(note, "stage")[0])
+            continue;
+        int watch = inotify_add_watch(follower->events, code, OPENINGS);
+        ownership->driven[ownership->driven_count++] =
+            (struct driven){.note = note, .watch = watch};
+        if (watch < 0)
+            owner_take_start(ownership, &ownership->driven[ownership->driven_count - 1]);
+    }
+    return ownership->driven ? 0 : -1;
+}
+
+/* Returns whether there was one. */
+static bool take_line(struct follower *follower)
+{
+    static char line[LINE_LIMIT];
+    struct cx_list fields = {0};
+    ssize_t size = pread(follower->journal, line, sizeof line - 1, follower->offset);
+    char *end = size > 0 ? memchr(line, '\n', (size_t)size) : NULL;
+    if (!end)
+        return false;
+    *end = '\0';
+    follower->offset += end - line + 1;
+    if (cx_launch_parse(line, &fields) == 0)
+        owner_take_line(&follower->ownership, &fields);
+    cx_list_free(&fields);
+    return true;
+}
+
+static void take_event(struct follower *follower, const struct inotify_event *event)
+{
+    struct ownership *ownership = &follower->ownership;
+    bool is_program = false;
+    if (event->wd == follower->journal_watch && event->mask & IN_MODIFY)
+        take_line(follower);
+    if (event->mask & IN_Q_OVERFLOW)
+        while (take_line(follower))
+            continue;
+    if (event->wd == follower->journal_watch || !(event->mask & IN_OPEN) || event->mask & IN_ISDIR)
+        return;
+    for (size_t i = 0; i < ownership->driven_count; i++) {
+        is_program |= ownership->driven[i].watch == event->wd;
+        if (ownership->driven[i].watch == event->wd)
+            owner_take_start(ownership, &ownership->driven[i]);
+    }
+    struct cx_view name = {event->name, event->len > 0 ? strlen(event->name) : 0};
+    if (!is_program)
+        owner_take_open(ownership, name.size > 0 ? cx_fingerprint(name) + (uint64_t)event->wd : 0);
+}
+
+static void take_events(struct follower *follower)
+{
+    static _Alignas(struct inotify_event) char buffer[1 << 16];
+    ssize_t size = 0;
+    while ((size = read(follower->events, buffer, sizeof buffer)) > 0) {
+        for (char *at = buffer; at < buffer + size;) {
+            const struct inotify_event *event = (const void *)at;
+            take_event(follower, event);
+            at += sizeof *event + event->len;
+        }
+    }
+}
+
+static int begin(struct follower *follower, const char *name)
+{
+    char path[PATH_MAX];
+    follower->events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    follower->journal = memfd_create(name, MFD_CLOEXEC);
+    cx_path(path, "/proc/self/fd/%d", follower->journal);
+    follower->journal_watch = inotify_add_watch(follower->events, path, IN_MODIFY | IN_CLOSE_WRITE);
+    if (follower->journal_watch < 0 || watch_checkpoint(follower) < 0)
+        return -1;
+    return watch_programs(follower);
+}
+
+static bool is_needed(const struct rerun *rerun)
+{
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        const struct note *note = &rerun->programs.items[i];
+        if (!note_has(note, "ran") && !note_text(note, "stage")[0])
+            return true;
+    }
+    return rerun->resume_path;
+}
+
+int follow(struct rerun *rerun, int64_t since)
+{
+    static struct follower follower = {.events = -1, .journal = -1};
+    char name[64];
+    sigset_t end;
+    follower.ownership.rerun = rerun;
+    sigemptyset(&end);
+    sigaddset(&end, SIGUSR2); /* like all others, it is blocked already */
+    snprintf(name, sizeof name, "clustrix-journal-%llx",
+             (unsigned long long)cx_fingerprint(
+                 (struct cx_view){rerun->attempt_dir, strlen(rerun->attempt_dir)}));
+    bool follows = is_needed(rerun);
+    if ((follows && begin(&follower, name) < 0) ||
+        await_begin(rerun, since, follower.journal, name) < 0) {
+        cx_object(rerun->attempt_dir,
+                  "The script was not run again, since nothing could have checked what it resumes: "
+                  "%m. The node's limits on inotify, or the disk, may be used up.");
+        return -1;
+    }
+    close(STDOUT_FILENO);
+    struct pollfd sources[] = {{follower.events, POLLIN, 0},
+                               {signalfd(-1, &end, SFD_CLOEXEC), POLLIN, 0}};
+    while (follows && !sources[1].revents && poll(sources, CX_COUNT(sources), -1) > 0)
+        take_events(&follower);
+    return 0;
+}

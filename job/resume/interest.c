@@ -1,0 +1,102 @@
+/* What a command is to the checkpoint, by its words and a glance at the files that they name. */
+#include "resume/restore.h"
+
+#include "base/text.h"
+#include "core/readers.h"
+#include "format/workdir.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    CODE_LIMIT = 256 << 20,
+    CODE_WORDS = 12,
+};
+
+struct knowledge {
+    bool resumes;
+    bool saves;
+};
+
+static bool has_any(struct cx_view code, const char *const *words)
+{
+    for (; *words; words++)
+        if (memmem(code.data, code.size, *words, strlen(*words)))
+            return true;
+    return false;
+}
+
+static void learn(struct knowledge *known, struct cx_view code)
+{
+    static const char *const resumes[] = {"CLUSTRIX_RESUME", "resume_path", NULL};
+    static const char *const saves[] = {"CLUSTRIX_CHECKPOINT", "commit_checkpoint",
+                                        "checkpoint commit", "checkpoint()", NULL};
+    known->resumes |= has_any(code, resumes);
+    known->saves |= has_any(code, saves);
+}
+
+static void learn_from_file(struct knowledge *known, const char *cwd, const char *name)
+{
+    char path[PATH_MAX];
+    struct cx_view code;
+    cx_path(path, "%s/%s", name[0] == '/' || !cwd ? "" : cwd, name);
+    if (strstr(path, "/" CX_CHECKPOINTS "/") || cx_view_open(&code, path) < 0)
+        return;
+    if (code.size <= CODE_LIMIT)
+        learn(known, code);
+    cx_view_close(&code);
+}
+
+static struct knowledge know(const struct rerun *rerun, const struct reader *reader)
+{
+    struct knowledge known = {0};
+    learn_from_file(&known, reader->cwd, reader->path);
+    for (size_t i = 1; i < reader->words.count; i++) {
+        const char *word = reader->words.items[i];
+        const char *name = strstr(word, "/" CX_CHECKPOINTS "/");
+        bool is_resume = name && strstr(name, rerun->resume.name);
+        learn(&known, (struct cx_view){word, strlen(word)});
+        known.resumes |= is_resume;
+        known.saves |= name && !is_resume;
+        if (i < CODE_WORDS && word[0] != '-' && run_is_runner(reader->words.items[0]))
+            learn_from_file(&known, reader->cwd, word);
+    }
+    return known;
+}
+
+static bool is_tool_of_system(const struct reader *reader)
+{
+    bool is_installed = cx_starts_with(reader->path, "/usr/bin/") ||
+                        cx_starts_with(reader->path, "/bin/") ||
+                        strcmp(cx_path_name(reader->path), "clustrix") == 0;
+    return is_installed && !run_is_runner(reader->words.items[0]);
+}
+
+void interest_judge(const struct rerun *rerun, struct reader *reader)
+{
+    enum likeness best = LIKE_NOTHING;
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        const struct note *note = &rerun->programs.items[i];
+        enum likeness likeness = note_likeness(note, &reader->words, &rerun->script, false);
+        if (likeness == LIKE_RUN)
+            reader->ranks = (int)cx_fields_number(&note->fields, "ranks");
+        reader->is_like_saved |= likeness == LIKE_PROGRAM || likeness == LIKE_RUN;
+        bool is_other_work = likeness == LIKE_RUN && !note_is_of(note, &rerun->resume);
+        likeness = is_other_work ? LIKE_PROGRAM : likeness;
+        best = likeness > best ? likeness : best;
+    }
+    if (run_stage(&reader->words)) {
+        reader->interest = INTEREST_STAGE;
+        return;
+    }
+    struct knowledge known = know(rerun, reader);
+    bool is_tool = is_tool_of_system(reader);
+    if (best == LIKE_RUN || (best == LIKE_ALTERNATIVE && known.resumes && known.saves))
+        reader->interest = INTEREST_SAVED;
+    else if (best == LIKE_PROGRAM || (known.resumes && known.saves && !is_tool))
+        reader->interest = INTEREST_RESUMES;
+    else if (known.resumes)
+        reader->interest = INTEREST_LOOKS;
+    else
+        reader->interest = is_tool || reader->encloses ? INTEREST_NONE : INTEREST_POSSIBLE;
+}

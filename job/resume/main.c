@@ -1,0 +1,54 @@
+/* clustrix-restore VERB ATTEMPT-DIRECTORY NUMBER SUBJECT [WORD...]
+ *
+ *   follow   JOB TOP          from the batch shepherd, before the script
+ *   conclude JOB finished|no  and after it
+ *   keep     PID FILE         from the watch: a shell is about to empty the file
+ *   begin    PID PATH WORD... or to become this command
+ *   end      PID ENDED-PID    and has reaped one */
+#include "resume/restore.h"
+
+#include "base/number.h"
+#include "node/say.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void open_rerun(struct rerun *rerun, const char *attempt_dir)
+{
+    char attempts[PATH_MAX];
+    const char *resume = getenv("CLUSTRIX_RESUME");
+    *rerun = (struct rerun){.attempt_dir = attempt_dir,
+                            .attempt = (int)cx_number(cx_path_name(attempt_dir), INT32_MAX)};
+    cx_path_parent(attempts, attempt_dir);
+    cx_path_parent(rerun->dir, attempts);
+    if (resume && cx_checkpoint_parse(cx_path_name(resume), &rerun->resume))
+        rerun->resume_path = resume;
+    notes_read(&rerun->programs, rerun->dir, CX_CARRIED_PROGRAM);
+    notes_read(&rerun->streams, rerun->dir, CX_CARRIED_STREAM);
+    notes_read_script(rerun->dir, &rerun->script, &rerun->text);
+}
+
+int main(int argc, char **argv)
+{
+    static struct rerun rerun;
+    int64_t number = argc > 4 ? cx_number(argv[3], UINT32_MAX) : -1;
+    if (number < 0) {
+        cx_say("clustrix-restore is run by the shepherd of a job.");
+        return EXIT_FAILURE;
+    }
+    const char *verb = argv[1];
+    const char *subject = argv[4];
+    struct cx_list words = {.items = argv + 5, .count = (size_t)argc - 5};
+    open_rerun(&rerun, argv[2]);
+    if (strcmp(verb, "follow") == 0)
+        return follow(&rerun, prepare(&rerun, subject, number)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (strcmp(verb, "conclude") == 0)
+        conclude(&rerun, strcmp(subject, "finished") == 0);
+    else if (strcmp(verb, "keep") == 0)
+        begin_emptying(&rerun, subject, CX_KEEP_NOW);
+    else if (strcmp(verb, "begin") == 0 && words.count > 0)
+        begin_command(&rerun, (pid_t)number, subject, &words);
+    else if (strcmp(verb, "end") == 0 && cx_number(subject, INT32_MAX) > 0)
+        settle_runs(&rerun, (pid_t)cx_number(subject, INT32_MAX));
+    return EXIT_SUCCESS;
+}

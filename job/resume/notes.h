@@ -1,0 +1,80 @@
+/* The notes in carried/ on the programs that an attempt has interrupted. Their keys:
+ *
+ *   program.JOB.ATTEMPT.N     one warned program, or an srun whose tasks were warned
+ *       job, attempt, stage, save (CX_SAVE_), ranks, srun (its name)
+ *       started, warned    when, in nanoseconds
+ *       command    each way to know it again: its own words, then those of what is above it
+ *       driven=1   a driver, and not a shell, decides whether it runs
+ *       code       the file that a start of it opens, where its words may not show
+ *       done=1     some program had created $CLUSTRIX_DONE
+ *       ran=1      a later attempt has run it again
+ *
+ *   stream.KEY.JOB.ATTEMPT    a file or pipe that such a program was writing to
+ *       job, attempt, stage, save, srun, driven, command (of the process that wrote the file)
+ *       kind       STREAM_ below
+ *       file, append=1, log=1, task;  program, reader (for messages)
+ *       size       of the file when that attempt had ended
+ *       settled=1  a later attempt has put it back
+ *
+ *   run.KEY       a command that is now writing to a kept file: see settle.c
+ *   cursor.KEY    how far a file's earlier lines have been repeated: see repeats.c
+ *   job.NAME      CX_JOB_ below */
+#ifndef CX_RESUME_NOTES_H
+#define CX_RESUME_NOTES_H
+
+#include "core/same_run.h"
+#include "format/carried.h"
+#include "format/checkpoint.h"
+#include "format/fields.h"
+
+#define STREAM_PRINTED "printed" /* the script or a driver opened the file for it */
+#define STREAM_OWN "own"         /* the program opened the file itself */
+#define STREAM_SPENT "spent"     /* a pipe, whose reader has made something of the first half */
+
+#define CX_JOB_SINCE "since"         /* dated by the job's first start */
+#define CX_JOB_OBJECTION "objection" /* it stands until the script is replaced */
+#define CX_JOB_OWN_STOP "own-stop"   /* a program has stopped and saved with no warning */
+
+struct note {
+    char name[NAME_MAX + 1];
+    struct cx_list fields;
+};
+
+struct notes {
+    const char *dir;
+    const char *kind;
+    struct note *items; /* oldest first */
+    size_t count;
+};
+
+int notes_read(struct notes *notes, const char *dir, const char *kind);
+void notes_free(struct notes *notes);
+
+/* "" for a key that it does not have. */
+const char *note_text(const struct note *note, const char *key);
+bool note_is(const struct note *note, const char *key, const char *value);
+
+static inline bool note_has(const struct note *note, const char *key)
+{
+    return note_is(note, key, "1");
+}
+
+/* Sets a key, also in the note's file. */
+void note_set(const struct notes *notes, struct note *note, const char *key, int64_t value);
+
+/* Whether the attempt that it is about wrote this checkpoint, which may be NULL. */
+bool note_is_of(const struct note *note, const struct cx_checkpoint *checkpoint);
+
+void note_put_command(struct cx_buffer *text, const struct cx_list *words);
+
+/* Appends the words of its Nth command. False if there is none. */
+bool note_command(const struct note *note, size_t number, struct cx_list *words);
+
+/* The best that a command has with any of the note's. With `own`, only with the program's own. */
+enum likeness note_likeness(const struct note *note, const struct cx_list *words,
+                            const struct syntax *script, bool own);
+
+/* Parses the job's script. */
+void notes_read_script(const char *dir, struct syntax *script, struct cx_buffer *text);
+
+#endif

@@ -1,0 +1,242 @@
+#include "resume/owner.h"
+
+#include "base/number.h"
+#include "core/programs.h"
+#include "format/marks.h"
+#include "format/stage.h"
+#include "node/say.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Either may have written files by now, so the same script is refused from here on. */
+static void object(const struct rerun *rerun, const struct cx_list *one,
+                   const struct cx_list *other)
+{
+    char path[PATH_MAX];
+    struct cx_buffer lines[2] = {{0}};
+    struct cx_buffer sentence = {0};
+    cx_mark_path(path, rerun->attempt_dir, CX_MARK_OBJECTION);
+    if (cx_file_exists(path))
+        return;
+    run_put_stage(&lines[0], one, 1);
+    run_put_stage(&lines[1], other, 2);
+    cx_buffer_printf(&sentence,
+                     "Two programs would resume from the one checkpoint %s, and one of them with "
+                     "the other's state. Give each a stage, which has its own: `%.700s` and "
+                     "`%.700s`. Then: clustrix retry --fresh --script FILE",
+                     rerun->resume.name, cx_buffer_text(&lines[0]), cx_buffer_text(&lines[1]));
+    cx_object(rerun->attempt_dir, "%s", cx_buffer_text(&sentence));
+    kill(getppid(), SIGCHLD); /* wakes the shepherd */
+    cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_OBJECTION, &sentence, CX_FILE_DURABLE);
+    cx_say("two programs share a checkpoint. These lines give each its own:");
+    for (size_t i = 0; i < CX_COUNT(lines); i++) {
+        cx_say("    %s", cx_buffer_text(&lines[i]));
+        cx_buffer_free(&lines[i]);
+    }
+    cx_buffer_free(&sentence);
+}
+
+static bool has_one_node(void)
+{
+    return cx_number(getenv("SLURM_JOB_NUM_NODES"), INT32_MAX) <= 1;
+}
+
+/* A driver's running does not show that it has run the program. We may see that by ourselves. */
+static bool needs_more_than_words(const struct rerun *rerun, const struct note *note)
+{
+    if (!note_has(note, "driven"))
+        return false;
+    bool is_seen_here = !note_text(note, "srun")[0] || has_one_node();
+    bool is_to_open = note_is_of(note, rerun_resume(rerun)) && !rerun->resume.owner[0];
+    return (is_seen_here && is_to_open) || note_text(note, "code")[0];
+}
+
+/* Only the node that a file is opened on hears of it. */
+static bool may_run_elsewhere(const struct reader *reader)
+{
+    return program_named(cx_path_name(reader->words.items[0]))->kind == KIND_SRUN &&
+           reader->words.count > 1 && reader->words.items[1][0] == '-' && !has_one_node();
+}
+
+static struct reader *find_running(const struct readers *readers, int64_t pid)
+{
+    for (size_t i = 0; i < readers->running_count; i++)
+        if (readers->running[i].pid == pid)
+            return &readers->running[i];
+    return NULL;
+}
+
+static void take_end(struct ownership *ownership, int64_t pid, bool has_failed)
+{
+    struct readers *readers = &ownership->readers;
+    struct reader *reader = find_running(readers, pid);
+    if (reader && !has_failed && ownership->is_one_file && may_run_elsewhere(reader)) {
+        interest_judge(ownership->rerun, reader);
+        /* It is taken to have read it, if it is the saved program or a copy of that. */
+        if (reader->is_like_saved && !readers_has_claim(readers, reader))
+            owner_take_open(ownership, 0);
+    }
+    readers_end(readers, pid, has_failed);
+}
+
+void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
+{
+    struct rerun *rerun = ownership->rerun;
+    if (cx_fields_get(fields, "end")) {
+        take_end(ownership, cx_fields_number(fields, "end"),
+                 cx_fields_number(fields, "status") != 0);
+        return;
+    }
+    struct reader reader = {.pid = cx_fields_number(fields, "start"),
+                            .depth = (int)cx_fields_number(fields, "depth"),
+                            .encloses = cx_fields_number(fields, "encloses") == 1};
+    cx_fields_get_all(fields, "word", &reader.words);
+    if (reader.words.count == 0 || !cx_fields_get(fields, "cwd") ||
+        !cx_fields_get(fields, "path")) {
+        cx_list_free(&reader.words);
+        return;
+    }
+    reader.cwd = strdup(cx_fields_get(fields, "cwd"));
+    reader.path = strdup(cx_fields_get(fields, "path"));
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        struct note *note = &rerun->programs.items[i];
+        bool own = needs_more_than_words(rerun, note);
+        bool is_hidden = own && (note_text(note, "srun")[0] || !run_stage(&reader.words));
+        if (!note_has(note, "ran") && !is_hidden &&
+            note_likeness(note, &reader.words, &rerun->script, false) == LIKE_RUN)
+            rerun_note_ran(rerun, note);
+    }
+    readers_start(&ownership->readers, &reader);
+}
+
+static bool is_stage_running(const struct readers *readers, const char *stage)
+{
+    const char *inner = strrchr(stage, CX_STAGE_JOINT);
+    for (size_t i = 0; i < readers->running_count; i++) {
+        const char *name = run_stage(&readers->running[i].words);
+        if (name && strcmp(name, inner ? inner + 1 : stage) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The note on the program that wrote the checkpoint, where no other can have; or NULL. */
+static const struct note *find_saver(const struct rerun *rerun, const char *stage)
+{
+    const struct note *saver = NULL;
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        const struct note *note = &rerun->programs.items[i];
+        if (note_is_of(note, &rerun->resume) && (!saver || note_is(note, "stage", stage)))
+            saver = note;
+    }
+    if (!saver || stage[0] || rerun->resume.number < 0)
+        return saver;
+    struct stat status;
+    bool is_of_its_time =
+        stat(rerun->resume_path, &status) == 0 &&
+        cx_nanoseconds(status.st_mtim) > cx_fields_number(&saver->fields, "warned");
+    return is_of_its_time ? saver : NULL;
+}
+
+static void check_reader(struct ownership *ownership, const struct reader *reader,
+                         const char *stage)
+{
+    struct rerun *rerun = ownership->rerun;
+    struct cx_list saved = {0};
+    const struct note *saver = find_saver(rerun, stage);
+    struct cx_stage_note note;
+    cx_stage_note_read(rerun->dir, stage, &note);
+    cx_list_free(&note.marks);
+    bool is_stages = note.began > 0; /* a program that has stages of its own reads theirs itself */
+    bool is_owner = !is_stages && (!saver || reader->interest == INTEREST_SAVED ||
+                                   note_likeness(saver, &reader->words, &rerun->script, false) >=
+                                       LIKE_ALTERNATIVE);
+    if (is_owner)
+        return;
+    if (is_stages) {
+        cx_list_add(&saved, "clustrix");
+        cx_list_add(&saved, "stage");
+        cx_list_add(&saved, stage);
+        cx_list_add(&saved, "--");
+    }
+    if (saver)
+        note_command(saver, 0, &saved);
+    object(rerun, &saved, &reader->words);
+    cx_list_free(&saved);
+}
+
+/* The same program, started anew, has read it again; or several that were warned have. */
+static void check_driven(struct ownership *ownership)
+{
+    struct cx_list words[2] = {{0}};
+    size_t count = 0;
+    for (size_t i = 0; i < ownership->driven_count && count < CX_COUNT(words); i++) {
+        struct driven *driven = &ownership->driven[i];
+        if (!note_is_of(driven->note, &ownership->rerun->resume) ||
+            !note_has(driven->note, "driven"))
+            continue;
+        driven->reads += driven->starts > 0;
+        driven->starts = 0;
+        if (driven->reads > 0 && ownership->opens > 1)
+            note_command(driven->note, 0, &words[count++]);
+        if (driven->reads > 1 && count == 1) {
+            cx_list_add(&words[count], cx_path_name(run_program(&words[0])));
+            cx_list_add(&words[count++], "...");
+        }
+    }
+    if (count == CX_COUNT(words))
+        object(ownership->rerun, &words[0], &words[1]);
+    cx_list_free(&words[0]);
+    cx_list_free(&words[1]);
+}
+
+void owner_take_open(struct ownership *ownership, uint64_t file)
+{
+    char stage[CX_OWNER_LIMIT + 1];
+    struct rerun *rerun = ownership->rerun;
+    struct readers *readers = &ownership->readers;
+    cx_resume_stage(rerun->dir, &rerun->resume, stage);
+    if (stage[0] && is_stage_running(readers, stage))
+        return;
+    for (size_t i = 0; i < readers->running_count; i++)
+        if (readers->running[i].interest == INTEREST_UNASKED)
+            interest_judge(rerun, &readers->running[i]);
+    struct reading reading = readers_open(readers, file);
+    if (reading.is_looking)
+        return;
+    if (!ownership->has_been_read) {
+        cx_mark_set(rerun->attempt_dir, CX_MARK_RESUMED);
+        ownership->first_file = file;
+    }
+    ownership->has_been_read = true;
+    if (reading.rival)
+        object(rerun, reading.rival, &reading.reader->words);
+    else if (reading.reader)
+        check_reader(ownership, reading.reader, stage);
+    if (file == ownership->first_file) {
+        ownership->opens++;
+        check_driven(ownership);
+    }
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        struct note *note = &rerun->programs.items[i];
+        bool is_its = reading.reader ? note_likeness(note, &reading.reader->words, &rerun->script,
+                                                     false) >= LIKE_ALTERNATIVE
+                                     : note_has(note, "driven") || note_text(note, "code")[0];
+        if (is_its && note_is_of(note, &rerun->resume))
+            rerun_note_ran(rerun, note);
+    }
+}
+
+void owner_take_start(struct ownership *ownership, struct driven *driven)
+{
+    struct rerun *rerun = ownership->rerun;
+    driven->starts++;
+    /* Another job on this node may have started it, so the checkpoint is the better sign. */
+    bool is_to_open =
+        note_is_of(driven->note, rerun_resume(rerun)) && note_has(driven->note, "driven");
+    if (!is_to_open)
+        rerun_note_ran(rerun, driven->note);
+}

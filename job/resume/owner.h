@@ -1,0 +1,33 @@
+/* Whether the commands that open $CLUSTRIX_RESUME are the one that it belongs to. */
+#ifndef CX_RESUME_OWNER_H
+#define CX_RESUME_OWNER_H
+
+#include "core/readers.h"
+#include "resume/restore.h"
+
+/* A program that a driver starts, which no watch sees. */
+struct driven {
+    struct note *note;
+    int watch;  /* on its code; or -1 */
+    int starts; /* since the checkpoint was last opened */
+    int reads;  /* how many of its starts were followed by an opening */
+};
+
+struct ownership {
+    struct rerun *rerun;
+    struct readers readers;
+    struct driven *driven;
+    size_t driven_count;
+    bool has_been_read;
+    uint64_t first_file; /* that was opened; and how often */
+    int opens;
+    bool is_one_file;
+};
+
+/* `fields` is a line of the journal: see node/watch.h. */
+void owner_take_line(struct ownership *ownership, const struct cx_list *fields);
+
+void owner_take_open(struct ownership *ownership, uint64_t file);
+void owner_take_start(struct ownership *ownership, struct driven *driven);
+
+#endif

@@ -1,0 +1,267 @@
+/* Before the script runs again. */
+#include "resume/restore.h"
+
+#include "base/directory.h"
+#include "base/number.h"
+#include "format/marks.h"
+#include "format/stage.h"
+#include "format/workdir.h"
+#include "node/watch.h"
+
+#include <regex.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int64_t written_at(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? cx_nanoseconds(status.st_mtim) : -1;
+}
+
+static int64_t carried_at(const struct rerun *rerun, const char *kind, const char *name)
+{
+    char path[PATH_MAX];
+    cx_carried_path(path, rerun->dir, kind, name);
+    return written_at(path);
+}
+
+/* The attempt before this one, which may be that of a job that was retried. */
+static void find_last_attempt(const struct rerun *rerun, char path[PATH_MAX])
+{
+    char holder[PATH_MAX];
+    struct cx_retried *retried = NULL;
+    int last = cx_attempt_before(rerun->dir, rerun->attempt);
+    int count = last < 0 ? cx_retried_list(rerun->dir, &retried) : 0;
+    cx_path(holder, "%s", rerun->dir);
+    if (count > 0) {
+        cx_retried_path(holder, rerun->dir, &retried[count - 1]);
+        last = cx_attempt_latest(holder);
+    }
+    free(retried);
+    path[0] = '\0';
+    if (last >= 0)
+        cx_attempt_path(path, holder, last);
+}
+
+static int64_t find_first_start(const struct rerun *rerun, const char *last)
+{
+    char path[PATH_MAX];
+    int64_t since = carried_at(rerun, CX_CARRIED_JOB, CX_JOB_SINCE);
+    if (since >= 0)
+        return since;
+    cx_path(path, "%s/" CX_START_NOTE, last[0] ? last : rerun->attempt_dir);
+    since = written_at(path);
+    cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_SINCE, &(struct cx_buffer){0}, 0);
+    cx_carried_path(path, rerun->dir, CX_CARRIED_JOB, CX_JOB_SINCE);
+    cx_file_date(path, since < 0 ? 0 : since);
+    return since < 0 ? 0 : since;
+}
+
+/* What an old script was to do binds no new one. */
+static void release_from_old_script(struct rerun *rerun, int64_t replaced)
+{
+    struct cx_list open = {0};
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        struct note *note = &rerun->programs.items[i];
+        if (carried_at(rerun, CX_CARRIED_PROGRAM, note->name) < replaced)
+            note_set(&rerun->programs, note, "ran", 1);
+    }
+    cx_carried_list(rerun->dir, CX_CARRIED_OPEN, &open);
+    for (size_t i = 0; i < open.count; i++)
+        if (carried_at(rerun, CX_CARRIED_OPEN, open.items[i]) < replaced)
+            cx_carried_remove(rerun->dir, CX_CARRIED_OPEN, open.items[i]);
+    cx_list_free(&open);
+    if (carried_at(rerun, CX_CARRIED_JOB, CX_JOB_OBJECTION) < replaced)
+        cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_OBJECTION);
+}
+
+static void repeat_objection(const struct rerun *rerun)
+{
+    char path[PATH_MAX];
+    struct cx_buffer sentence = {0};
+    cx_carried_path(path, rerun->dir, CX_CARRIED_JOB, CX_JOB_OBJECTION);
+    if (cx_file_read(path, 0, CX_MESSAGE_SIZE, &sentence) == 0)
+        cx_object(rerun->attempt_dir, "%s", cx_buffer_text(&sentence));
+    cx_buffer_free(&sentence);
+}
+
+static int64_t count_ranks(const struct rerun *rerun, const struct cx_checkpoint *checkpoint)
+{
+    int64_t ranks = cx_number(getenv("SLURM_NTASKS"), INT32_MAX);
+    int64_t warned = 0;
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        const struct note *note = &rerun->programs.items[i];
+        if (note_is_of(note, checkpoint) && note_is(note, "stage", checkpoint->owner))
+            warned += cx_fields_number(&note->fields, "ranks");
+    }
+    return warned > 0 ? warned : ranks;
+}
+
+static bool numbers_by_rank(const char *script)
+{
+    static const char form[] = "CLUSTRIX_CHECKPOINT[}\"]*\\.[\"\\${(]*[A-Z_]*(PROCID|RANK)";
+    regex_t pattern;
+    if (regcomp(&pattern, form, REG_EXTENDED | REG_NOSUB) != 0)
+        return false;
+    bool does = regexec(&pattern, script, 0, NULL, 0) == 0;
+    regfree(&pattern);
+    return does;
+}
+
+static void check_ranks(const struct rerun *rerun, int64_t job)
+{
+    struct cx_checkpoints list;
+    cx_checkpoints_list(rerun->dir, job, &list);
+    for (const struct cx_checkpoint *at = list.items; at < list.items + list.count; at++) {
+        bool is_due =
+            at == cx_checkpoints_newest(&list, at->owner) && at->number >= 0 &&
+            (!at->owner[0] || cx_stage_state(rerun->dir, at->owner) == CX_STAGE_UNFINISHED);
+        int64_t ranks = is_due ? count_ranks(rerun, at) : 0;
+        if (ranks < 2)
+            continue;
+        if (numbers_by_rank(cx_buffer_text(&rerun->text)) ||
+            cx_checkpoint_sharing(rerun->dir, job, &list, at, ranks) == CX_SHARING_LIKELY)
+            cx_object(rerun->attempt_dir,
+                      "Each rank has saved under a number of its own, but a number after "
+                      "$CLUSTRIX_CHECKPOINT means a later save, so all would resume from %s. None "
+                      "was deleted. Have each rank write $CLUSTRIX_CHECKPOINT/$SLURM_PROCID, after "
+                      "mkdir -p of that directory, and read $CLUSTRIX_RESUME/$SLURM_PROCID.",
+                      at->name);
+    }
+    cx_checkpoints_free(&list);
+}
+
+static void await_program(const struct rerun *rerun, const struct note *note)
+{
+    struct cx_list words = {0};
+    for (size_t i = 0; note_command(note, i, &words); i++) {
+        await_name(rerun, cx_path_name(run_program(&words)));
+        cx_list_free(&words);
+    }
+}
+
+static void measure(const struct rerun *rerun, struct note *stream, const struct cx_kept *kept)
+{
+    struct cx_view bytes;
+    if (cx_fields_get(&stream->fields, "size"))
+        return;
+    if (cx_view_open(&bytes, kept->path) < 0)
+        cx_view_open(&bytes, note_text(stream, "file"));
+    note_set(&rerun->streams, stream, "size", (int64_t)bytes.size);
+    cx_view_close(&bytes);
+}
+
+static void secure(const struct rerun *rerun, const char *file, struct cx_kept *kept)
+{
+    cx_kept_name(kept, rerun->dir, file);
+    if (cx_kept_make(kept, CX_KEEP_IF_SMALL) < 0)
+        cx_object(rerun->attempt_dir, "The script may empty %s, which cannot be kept in %s: %m.",
+                  file, rerun->dir);
+    rerun_name_kept(rerun, file, kept);
+    await_name(rerun, kept->file);
+}
+
+static void secure_streams(struct rerun *rerun, int64_t replaced)
+{
+    for (size_t i = 0; i < rerun->streams.count; i++) {
+        struct cx_kept kept;
+        struct note *stream = &rerun->streams.items[i];
+        const char *stage = note_text(stream, "stage");
+        bool is_of_old_script = carried_at(rerun, CX_CARRIED_STREAM, stream->name) < replaced;
+        if (stage[0] && cx_stage_state(rerun->dir, stage) != CX_STAGE_UNFINISHED)
+            continue;
+        await_program(rerun, stream);
+        if (!note_is(stream, "kind", STREAM_SPENT)) {
+            secure(rerun, note_text(stream, "file"), &kept);
+            measure(rerun, stream, &kept);
+        } else if (!is_of_old_script && rerun_resumes(rerun, stream)) {
+            rerun_object_to_spent(rerun, stream);
+        }
+    }
+}
+
+static void secure_stages(const struct rerun *rerun)
+{
+    struct cx_list stages = {0};
+    cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
+    for (size_t i = 0; i < stages.count; i++) {
+        struct cx_stage_note note;
+        struct cx_kept kept;
+        cx_stage_note_read(rerun->dir, stages.items[i], &note);
+        if (note.way == CX_OUTPUT_IN_FILE)
+            secure(rerun, note.file, &kept);
+        if (note.way == CX_OUTPUT_IN_FILE && note.end < 0 && !cx_file_exists(note.file) &&
+            !cx_file_exists(kept.path)) {
+            note.way = CX_OUTPUT_COPIED; /* with no copy, it is known to be lost */
+            cx_carried_remove(rerun->dir, CX_CARRIED_OUTPUT, stages.items[i]);
+            cx_stage_note_write(rerun->dir, stages.items[i], &note);
+        }
+        cx_list_free(&note.marks);
+    }
+    cx_list_free(&stages);
+}
+
+/* A program that stops by itself, and has the script exit 85 or leave no done file, has saved. */
+static void note_own_stop(const struct rerun *rerun, const char *last)
+{
+    char path[PATH_MAX];
+    struct cx_list stages = {0};
+    cx_mark_path(path, last, CX_MARK_OWN_STOP);
+    cx_carried_list(rerun->dir, CX_CARRIED_OPEN, &stages);
+    if (last[0] && cx_file_exists(path) && stages.count == 0)
+        cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP, &(struct cx_buffer){0}, 0);
+    cx_list_free(&stages);
+}
+
+static void forget(const struct rerun *rerun, const char *kind)
+{
+    struct cx_list names = {0};
+    cx_carried_list(rerun->dir, kind, &names);
+    for (size_t i = 0; i < names.count; i++)
+        cx_carried_remove(rerun->dir, kind, names.items[i]);
+    cx_list_free(&names);
+}
+
+/* A file may have been emptied, and what is kept of it not yet put back. */
+static void await_kept(const struct rerun *rerun)
+{
+    struct cx_list keys = {0};
+    cx_carried_list(rerun->dir, CX_CARRIED_KEPT_NOTE, &keys);
+    for (size_t i = 0; i < keys.count; i++) {
+        struct cx_kept kept;
+        int64_t written = 0;
+        if (cx_kept_read(&kept, rerun->dir, keys.items[i], &written) == 0)
+            await_name(rerun, kept.file);
+    }
+    cx_list_free(&keys);
+}
+
+int64_t prepare(struct rerun *rerun, const char *top, int64_t job)
+{
+    char last[PATH_MAX];
+    char path[PATH_MAX];
+    struct cx_kept kept;
+    cx_path(path, "%s/" CX_WATCH_AWAITED, rerun->attempt_dir);
+    mkdir(path, 0700);
+    find_last_attempt(rerun, last);
+    int64_t since = find_first_start(rerun, last);
+    cx_path(path, "%s/" CX_SCRIPT, top);
+    int64_t replaced = written_at(path);
+    release_from_old_script(rerun, replaced);
+    repeat_objection(rerun);
+    check_ranks(rerun, job);
+    conclude(rerun, false); /* the last attempt may have had no time to */
+    forget(rerun, CX_CARRIED_WRITER);
+    forget(rerun, CX_CARRIED_CURSOR);
+    note_own_stop(rerun, last);
+    await_kept(rerun);
+    secure_streams(rerun, replaced);
+    secure_stages(rerun);
+    cx_path(path, "%s/" CX_VALUE, last);
+    if (last[0] && cx_file_exists(path))
+        secure(rerun, path, &kept);
+    for (size_t i = 0; i < rerun->programs.count; i++)
+        await_program(rerun, &rerun->programs.items[i]);
+    return since;
+}

@@ -1,0 +1,104 @@
+/* A command that runs again appends again. Where it is seen to have appended just what an earlier
+ * attempt had, that is taken out. */
+#include "resume/restore.h"
+
+#include "base/directory.h"
+#include "base/number.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+bool repeats_seek_end(const char *file)
+{
+    struct stat wanted;
+    struct cx_list names = {0};
+    bool is_open = false;
+    if (stat(file, &wanted) == 0)
+        cx_directory_list("/proc/self/fd", &names);
+    for (size_t i = 0; i < names.count; i++) {
+        struct stat status;
+        int fd = (int)cx_number(names.items[i], INT32_MAX);
+        if (fstat(fd, &status) < 0 || status.st_dev != wanted.st_dev ||
+            status.st_ino != wanted.st_ino)
+            continue;
+        is_open = true;
+        lseek(fd, 0, SEEK_END);
+    }
+    cx_list_free(&names);
+    return is_open;
+}
+
+/* The part of a file in which this attempt's commands may still find their own earlier output. */
+struct cursor {
+    size_t from;
+    size_t end;
+};
+
+static struct cursor read_cursor(const struct rerun *rerun, const struct cx_kept *kept, size_t at)
+{
+    struct cx_list fields = {0};
+    struct cursor cursor = {0, at};
+    if (cx_carried_read(rerun->dir, CX_CARRIED_CURSOR, kept->key, &fields) == 0)
+        cursor = (struct cursor){(size_t)cx_fields_number(&fields, "from"),
+                                 (size_t)cx_fields_number(&fields, "end")};
+    cx_list_free(&fields);
+    return cursor;
+}
+
+static void write_cursor(const struct rerun *rerun, const struct cx_kept *kept,
+                         struct cursor cursor)
+{
+    struct cx_buffer note = {0};
+    cx_fields_put_number(&note, "from", (int64_t)cursor.from);
+    cx_fields_put_number(&note, "end", (int64_t)cursor.end);
+    cx_carried_write(rerun->dir, CX_CARRIED_CURSOR, kept->key, &note, 0);
+    cx_buffer_free(&note);
+    await_name(rerun, kept->file);
+}
+
+static enum cx_appender judge_appender(const struct rerun *rerun, const struct note *stream,
+                                       struct cursor *cursor)
+{
+    if (!stream)
+        return rerun_is_blind(rerun) ? CX_APPENDER_CUT_OFF : CX_APPENDER_ANY;
+    int64_t size = cx_fields_number(&stream->fields, "size");
+    bool is_at_save = note_is_of(stream, rerun_resume(rerun));
+    bool has_gone_on = size >= 0 && (size_t)size < cursor->end;
+    if (has_gone_on && (is_at_save || note_has(stream, "settled")) &&
+        rerun_resumes(rerun, stream)) {
+        cursor->from = (size_t)size;
+        return CX_APPENDER_KNOWN;
+    }
+    return CX_APPENDER_CUT_OFF;
+}
+
+static void cut(const char *file, struct cx_view bytes, size_t at, size_t size)
+{
+    struct stat status;
+    struct cx_buffer rest = {0};
+    struct cx_view after = cx_view_from(bytes, at + size);
+    cx_buffer_add(&rest, after.data, after.size);
+    /* Another job may be appending too. */
+    if (!rest.failed && stat(file, &status) == 0 && (size_t)status.st_size == bytes.size)
+        cx_file_overwrite(file, (off_t)at, cx_buffer_text(&rest), rest.size);
+    cx_buffer_free(&rest);
+    repeats_seek_end(file);
+}
+
+void repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
+                    const struct note *stream, size_t at)
+{
+    struct cx_view bytes;
+    if (cx_view_open(&bytes, kept->file) < 0)
+        return;
+    struct cursor cursor = read_cursor(rerun, kept, at);
+    enum cx_appender appender = judge_appender(rerun, stream, &cursor);
+    struct cx_view earlier = cx_view_from(cx_view_part(bytes, 0, cursor.end), cursor.from);
+    struct cx_view repeated = cx_seam_appended_again(earlier, cx_view_from(bytes, at), appender);
+    if (repeated.size > 0) {
+        cursor.from = (size_t)(repeated.data - bytes.data) + repeated.size;
+        cut(kept->file, bytes, at, repeated.size);
+    }
+    write_cursor(rerun, kept, cursor);
+    cx_view_close(&bytes);
+}

@@ -1,0 +1,107 @@
+/* clustrix-restore: makes a script that runs again give the answer of one that ran once, or has it
+ * stopped. The batch shepherd runs it around the script, and the watch around some commands. */
+#ifndef CX_RESTORE_H
+#define CX_RESTORE_H
+
+#include "format/kept.h"
+#include "node/seam.h"
+#include "resume/notes.h"
+
+struct rerun {
+    char dir[PATH_MAX];
+    const char *attempt_dir;
+    int attempt;
+    const char *resume_path;     /* $CLUSTRIX_RESUME; or NULL */
+    struct cx_checkpoint resume; /* as far as its name says */
+    struct notes programs;
+    struct notes streams;
+    struct syntax script;
+    struct cx_buffer text; /* the script's */
+};
+
+static inline const struct cx_checkpoint *rerun_resume(const struct rerun *rerun)
+{
+    return rerun->resume_path ? &rerun->resume : NULL;
+}
+
+/* awaited.c: has the watch call us for a file, for a program's name, or when a process ends. */
+void await_name(const struct rerun *rerun, const char *name);
+void await_end(const struct rerun *rerun, pid_t pid);
+
+/* `journal` is a descriptor of ours, or -1; `since` is in nanoseconds. */
+int await_begin(const struct rerun *rerun, int64_t since, int journal, const char *journal_name);
+int64_t await_since(const struct rerun *rerun);
+
+/* rerun.c */
+
+/* The kept file of a path, which for $CLUSTRIX_RESULT is that of this attempt. */
+void rerun_name_kept(const struct rerun *rerun, const char *file, struct cx_kept *kept);
+
+/* Whether the program of a note goes on from a save, and does not start over. */
+bool rerun_resumes(const struct rerun *rerun, const struct note *note);
+
+/* The note on a kept file that fits the checkpoint, or else the newest; or NULL. */
+struct note *rerun_stream(const struct rerun *rerun, const char *key);
+
+/* Whether the script has yet to come to where an earlier attempt was interrupted. */
+bool rerun_is_catching_up(const struct rerun *rerun);
+
+/* Whether no note says which program has saved, as after the death of a node. */
+bool rerun_is_blind(const struct rerun *rerun);
+
+/* Notes that a program has run again. */
+void rerun_note_ran(struct rerun *rerun, struct note *program);
+
+/* Whether a stage will want what is kept of this file. */
+bool rerun_is_for_stage(const struct rerun *rerun, const struct cx_kept *kept);
+
+void rerun_object_to_spent(const struct rerun *rerun, const struct note *stream);
+
+/* prepare.c: before the script starts. Returns when the job first did, in nanoseconds. */
+int64_t prepare(struct rerun *rerun, const char *top, int64_t job);
+
+/* follow.c: closes the standard output once the script may start, and returns on SIGUSR2. */
+int follow(struct rerun *rerun, int64_t since);
+
+/* interest.c */
+struct reader;
+void interest_judge(const struct rerun *rerun, struct reader *reader);
+
+/* begin.c: a shell is about to empty a file, or to become this command. */
+void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping keeping);
+void begin_command(struct rerun *rerun, pid_t pid, const char *path, const struct cx_list *words);
+
+/* put_back.c: gives a program that is starting the files that it had written, as they were. */
+void put_back_files(const struct rerun *rerun, const struct note *program);
+void put_back_file(const struct cx_kept *kept);
+
+/* What to do with a file when the command that is writing it has ended. */
+enum duty_to_file {
+    FILE_JOIN,         /* put the earlier part in front of what the command wrote */
+    FILE_JOIN_IF_READ, /* the same, if the command turns out to have read the checkpoint */
+    FILE_CHECK,        /* stop the job if the earlier part is not there */
+    FILE_CHECK_IF_READ,
+    FILE_APPEND, /* take out what the command has appended for the second time */
+};
+
+/* settle.c. `source` has the earlier part; it is `file` unless that has a new name. */
+void settle_later(const struct rerun *rerun, pid_t pid, enum duty_to_file duty,
+                  const struct cx_kept *source, const char *file, int64_t at);
+
+/* With `pid` 0, those of all commands. */
+void settle_runs(struct rerun *rerun, pid_t pid);
+
+/* Stops the job, or for a log joins the parts, unless the file has what is kept of it. */
+void settle_check(struct rerun *rerun, const struct cx_kept *kept);
+
+/* repeats.c: takes out of a file what has been appended from `at` on, and was there already. */
+void repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
+                    const struct note *stream, size_t at);
+
+/* Moves the inherited descriptors of a file to its end. Returns whether there are any. */
+bool repeats_seek_end(const char *file);
+
+/* conclude.c: after the script. */
+void conclude(struct rerun *rerun, bool has_finished);
+
+#endif

@@ -1,0 +1,248 @@
+/* When a resumed command has ended: its file gets the part from before the interruption. A note
+ * run.KEY has pid, node, duty, source, file, at (the file's size at the start), read (whether the
+ * checkpoint had been read by then), and during the join `size` and `from`. */
+#include "resume/restore.h"
+
+#include "base/text.h"
+#include "format/marks.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char *own_node(void)
+{
+    static char node[HOST_NAME_MAX + 1];
+    gethostname(node, sizeof node - 1);
+    return node;
+}
+
+static bool has_been_read(const struct rerun *rerun)
+{
+    char path[PATH_MAX];
+    cx_mark_path(path, rerun->attempt_dir, CX_MARK_RESUMED);
+    return cx_file_exists(path);
+}
+
+void settle_later(const struct rerun *rerun, pid_t pid, enum duty_to_file duty,
+                  const struct cx_kept *source, const char *file, int64_t at)
+{
+    struct cx_buffer note = {0};
+    cx_fields_put_number(&note, "pid", pid);
+    cx_fields_put(&note, "node", own_node());
+    cx_fields_put_number(&note, "duty", duty);
+    cx_fields_put(&note, "source", source->file);
+    cx_fields_put(&note, "file", file);
+    cx_fields_put_number(&note, "at", at);
+    cx_fields_put_number(&note, "read", has_been_read(rerun));
+    cx_fields_put(&note, "resume", rerun->resume_path);
+    if (cx_carried_write(rerun->dir, CX_CARRIED_RUN, source->key, &note, CX_FILE_DURABLE) < 0)
+        cx_object(rerun->attempt_dir, "What %s held cannot be put back: cannot write to %s: %m.",
+                  file, rerun->dir);
+    await_end(rerun, pid);
+    cx_buffer_free(&note);
+}
+
+static void note_settled(struct rerun *rerun, const struct cx_kept *kept)
+{
+    for (size_t i = 0; i < rerun->streams.count; i++)
+        if (cx_starts_with(rerun->streams.items[i].name, kept->key))
+            note_set(&rerun->streams, &rerun->streams.items[i], "settled", 1);
+    cx_kept_drop(kept);
+}
+
+static bool is_log(const struct note *stream, const char *file)
+{
+    return (stream && note_has(stream, "log")) || cx_is_named_as_log(file);
+}
+
+/* What a program wrote after the save that it goes on from, it writes again. */
+static struct cx_view up_to_save(const struct rerun *rerun, const struct note *stream,
+                                 struct cx_view earlier)
+{
+    bool is_at_save = stream && note_is_of(stream, rerun_resume(rerun)) && !note_has(stream, "log");
+    int64_t size = is_at_save ? cx_fields_number(&stream->fields, "size") : -1;
+    return size < 0 ? earlier : cx_view_part(earlier, 0, (size_t)size);
+}
+
+/* Appends the later part to what is kept, and notes where in that the file's own start ends. */
+static int join_in_kept(const struct rerun *rerun, const struct notes *runs, struct note *run,
+                        const struct cx_kept *kept, struct cx_view file)
+{
+    struct cx_view whole;
+    const struct note *stream = rerun_stream(rerun, kept->key);
+    size_t at = (size_t)cx_fields_number(&run->fields, "at");
+    int64_t size = cx_fields_number(&run->fields, "size");
+    if (cx_view_open(&whole, kept->path) < 0)
+        return -1;
+    struct cx_view earlier =
+        size < 0 ? up_to_save(rerun, stream, whole) : cx_view_part(whole, 0, (size_t)size);
+    struct cx_view missing = cx_seam_after(earlier, cx_view_part(file, 0, at));
+    struct cx_view later = cx_view_from(file, at);
+    bool is_exact = stream && note_is_of(stream, rerun_resume(rerun));
+    if (!stream || !note_has(stream, "log"))
+        later = cx_view_from(
+            later, (size_t)cx_seam_repeated(missing, later, true,
+                                            is_exact ? CX_RESTART_EXACT : CX_RESTART_UNKNOWN));
+    size = (int64_t)earlier.size;
+    int64_t from = size - (int64_t)missing.size;
+    cx_view_close(&whole);
+    note_set(runs, run, "size", size);
+    if (cx_file_overwrite(kept->path, size, later.data, later.size) < 0 ||
+        cx_file_sync(kept->path) < 0)
+        return -1;
+    note_set(runs, run, "from", from);
+    return 0;
+}
+
+/* In two steps, so that it can be done again from wherever a dying node leaves it. */
+static int join(const struct rerun *rerun, const struct notes *runs, struct note *run,
+                const struct cx_kept *source)
+{
+    struct cx_view bytes;
+    struct cx_kept target = *source;
+    int64_t at = cx_fields_number(&run->fields, "at");
+    cx_path(target.file, "%s", note_text(run, "file"));
+    cx_view_open(&bytes, target.file);
+    int result =
+        cx_fields_get(&run->fields, "from") ? 0 : join_in_kept(rerun, runs, run, source, bytes);
+    cx_view_close(&bytes);
+    if (result < 0 || cx_view_open(&bytes, source->path) < 0)
+        return -1;
+    bool may_move = at == 0 && bytes.size > CX_COPY_LIMIT && !repeats_seek_end(target.file);
+    struct cx_view joined = cx_view_from(bytes, (size_t)cx_fields_number(&run->fields, "from"));
+    if (!may_move || cx_kept_move_back(&target) < 0)
+        result = cx_file_overwrite(target.file, at, joined.data, joined.size);
+    cx_view_close(&bytes);
+    repeats_seek_end(target.file);
+    return result < 0 ? -1 : cx_file_sync(target.file);
+}
+
+static void object_to_loss(const struct rerun *rerun, const struct cx_kept *kept,
+                           const struct note *stream)
+{
+    cx_object(
+        rerun->attempt_dir,
+        "%.500s has lost the part that %s%.300s%s wrote before the interruption, which is kept "
+        "as %.500s. When the job resumes, append to that file, and do not empty it.",
+        kept->file, stream ? "`" : "", stream ? note_text(stream, "program") : "the job",
+        stream ? "`" : "", kept->path);
+}
+
+static bool has_lost_part(const struct rerun *rerun, const struct cx_kept *kept,
+                          const struct note *stream)
+{
+    struct cx_view whole;
+    struct cx_view now;
+    cx_view_open(&whole, kept->path);
+    bool exists = cx_view_open(&now, kept->file) == 0;
+    bool is_printed = stream && note_is(stream, "kind", STREAM_PRINTED);
+    bool is_lost = cx_seam_is_lost(up_to_save(rerun, stream, whole), now, is_printed);
+    cx_view_close(&whole);
+    cx_view_close(&now);
+    /* The script may have used it up, unless it was to have run the program and did not. */
+    return is_lost && (exists || (is_printed && note_has(stream, "driven")));
+}
+
+static void join_log(const struct cx_kept *kept)
+{
+    struct cx_view earlier;
+    struct cx_view now;
+    cx_view_open(&earlier, kept->path);
+    cx_view_open(&now, kept->file);
+    off_t size = (off_t)earlier.size;
+    cx_view_close(&earlier);
+    int result = cx_file_overwrite(kept->path, size, now.data, now.size);
+    cx_view_close(&now);
+    if (result == 0 && cx_view_open(&earlier, kept->path) == 0)
+        cx_file_overwrite(kept->file, 0, earlier.data, earlier.size);
+    cx_view_close(&earlier);
+    repeats_seek_end(kept->file);
+}
+
+void settle_check(struct rerun *rerun, const struct cx_kept *kept)
+{
+    const struct note *stream = rerun_stream(rerun, kept->key);
+    bool starts_over = stream && !rerun_resumes(rerun, stream);
+    if (cx_file_exists(kept->path) && !starts_over && has_lost_part(rerun, kept, stream)) {
+        if (!is_log(stream, kept->file)) {
+            object_to_loss(rerun, kept, stream);
+            return;
+        }
+        if (stream && cx_file_exists(kept->file))
+            join_log(kept);
+    }
+    note_settled(rerun, kept);
+}
+
+/* Whether nothing was taken from the file before the command began, at `at`. */
+static bool is_intact(const struct cx_kept *kept, const char *file, int64_t at)
+{
+    struct cx_view earlier;
+    struct cx_view now;
+    if (cx_view_open(&earlier, kept->path) < 0)
+        return true;
+    cx_view_open(&now, file);
+    bool has_all = at >= (int64_t)earlier.size && cx_view_starts_with(now, earlier);
+    cx_view_close(&earlier);
+    cx_view_close(&now);
+    return has_all;
+}
+
+static enum duty_to_file duty_of(const struct rerun *rerun, const struct note *run)
+{
+    enum duty_to_file duty = (enum duty_to_file)cx_fields_number(&run->fields, "duty");
+    bool has_read = !note_has(run, "read") && has_been_read(rerun);
+    if (duty == FILE_JOIN_IF_READ)
+        return has_read ? FILE_JOIN : FILE_APPEND;
+    if (duty == FILE_CHECK_IF_READ)
+        return has_read ? FILE_CHECK : FILE_APPEND;
+    return duty;
+}
+
+static void settle(struct rerun *rerun, const struct notes *runs, struct note *run)
+{
+    struct cx_kept kept;
+    const char *file = note_text(run, "file");
+    int64_t at = cx_fields_number(&run->fields, "at");
+    enum duty_to_file duty = duty_of(rerun, run);
+    cx_kept_name(&kept, rerun->dir, note_text(run, "source"));
+    const struct note *stream = rerun_stream(rerun, kept.key);
+    bool is_renamed = strcmp(kept.file, file) != 0;
+    bool is_begun = cx_fields_get(&run->fields, "size");
+    if (!is_begun && !is_renamed && is_intact(&kept, file, at)) {
+        if (!is_log(stream, file))
+            repeats_remove(rerun, &kept, duty == FILE_APPEND ? NULL : stream, (size_t)at);
+        if (duty != FILE_APPEND)
+            note_settled(rerun, &kept);
+    } else if (duty == FILE_CHECK) {
+        settle_check(rerun, &kept);
+    } else if (duty == FILE_JOIN) {
+        bool starts_over = stream && !is_log(stream, file) && !rerun_resumes(rerun, stream);
+        if (!starts_over && cx_file_exists(kept.path) && join(rerun, runs, run, &kept) < 0) {
+            cx_object(rerun->attempt_dir,
+                      "What %s held, which is kept as %s, cannot be put back: %m.", file,
+                      kept.path);
+            return;
+        }
+        note_settled(rerun, &kept);
+    }
+    cx_carried_remove(rerun->dir, CX_CARRIED_RUN, run->name);
+}
+
+void settle_runs(struct rerun *rerun, pid_t pid)
+{
+    struct notes runs;
+    struct rerun then = *rerun;
+    notes_read(&runs, rerun->dir, CX_CARRIED_RUN);
+    for (struct note *run = runs.items; run < runs.items + runs.count; run++) {
+        if (pid > 0 &&
+            (cx_fields_number(&run->fields, "pid") != pid || !note_is(run, "node", own_node())))
+            continue;
+        /* What counts is the checkpoint that the command was given. */
+        then.resume_path = cx_fields_get(&run->fields, "resume");
+        if (then.resume_path)
+            cx_checkpoint_parse(cx_path_name(then.resume_path), &then.resume);
+        settle(&then, &runs, run);
+    }
+    notes_free(&runs);
+}

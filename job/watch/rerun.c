@@ -1,0 +1,246 @@
+/* In an attempt that follows another: tells the batch shepherd which commands run, and has
+ * clustrix-restore keep and put back the files that the script would empty. node/watch.h has the
+ * names in the attempt's awaited/. */
+#undef _FORTIFY_SOURCE /* which defines open() */
+#include "watch/watch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    LOCK_TRIES = 200,
+    NAMED_WORDS = 12,
+    JOURNAL_NAME_SIZE = 128,
+};
+
+static struct {
+    char awaited[PATH_MAX]; /* "" in a first attempt */
+    char attempt[PATH_MAX];
+    struct statx_timestamp since; /* the job's first start */
+    struct statx_timestamp until; /* this attempt's */
+    char journal[JOURNAL_NAME_SIZE];
+} rerun;
+
+static int open_plainly(const char *path, int flags, mode_t mode)
+{
+    return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+}
+
+/* An older C library has no symbol for stat(). */
+static bool examine(int fd, struct statx *status)
+{
+    return syscall(SYS_statx, fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, status) == 0;
+}
+
+static bool is_later_rank(char *const environment[])
+{
+    static const char *const names[] = {"SLURM_PROCID=", "OMPI_COMM_WORLD_RANK=", "PMI_RANK="};
+    for (; *environment; environment++)
+        for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+            if (strncmp(*environment, names[i], strlen(names[i])) == 0 &&
+                strcmp(*environment + strlen(names[i]), "0") != 0)
+                return true;
+    return false;
+}
+
+/* On another node, the path leads nowhere or to something else. */
+static void find_journal(int fd)
+{
+    char text[2 * JOURNAL_NAME_SIZE] = "";
+    char target[PATH_MAX];
+    char *name = pread(fd, text, sizeof text - 1, 0) > 0 ? strchr(text, ' ') : NULL;
+    if (!name)
+        return;
+    *name++ = '\0';
+    read_link(text, -1, target);
+    if (strstr(target, name))
+        text_add(&(struct text){rerun.journal, 0, sizeof rerun.journal}, text);
+}
+
+void rerun_enter(const struct shell *shell, char *const environment[])
+{
+    char buffer[PATH_MAX + 32] = "";
+    struct text path = {buffer, 0, sizeof buffer};
+    struct statx status;
+    text_add(&path, shell->dir);
+    path.size = (size_t)(strrchr(buffer, '/') - buffer);
+    buffer[path.size] = '\0';
+    text_add(&(struct text){rerun.attempt, 0, sizeof rerun.attempt}, buffer);
+    text_add(&path, "/" CX_WATCH_AWAITED "/" CX_WATCH_SINCE);
+    int fd = open_plainly(buffer, O_RDONLY | O_CLOEXEC, 0);
+    if (fd < 0)
+        return;
+    if (examine(fd, &status)) {
+        *strrchr(buffer, '/') = '\0';
+        text_add(&(struct text){rerun.awaited, 0, sizeof rerun.awaited}, buffer);
+        rerun.since = status.stx_mtime;
+        rerun.until = status.stx_ctime;
+    }
+    if (!is_later_rank(environment))
+        find_journal(fd);
+    close(fd);
+}
+
+/* With a close after each write, and one writer at a time, the kernel merges no two events. */
+static void write_journal(const char *line)
+{
+    int fd = open_plainly(rerun.journal, O_WRONLY | O_APPEND | O_CLOEXEC, 0);
+    if (fd < 0)
+        return;
+    for (int i = 0; i < LOCK_TRIES && flock(fd, LOCK_EX | LOCK_NB) < 0; i++)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    if (write(fd, line, strlen(line)) < 0)
+        errno = 0; /* the shepherd does without */
+    close(fd);
+}
+
+static bool is_awaited(const char *name, int64_t number)
+{
+    char buffer[PATH_MAX + 32] = "";
+    struct text path = {buffer, 0, sizeof buffer};
+    text_add(&path, rerun.awaited);
+    text_add(&path, name ? "/" : "/" CX_WATCH_PID);
+    text_add_number(&path, name ? text_hash(name) : number);
+    return syscall(SYS_faccessat, AT_FDCWD, buffer, F_OK) == 0;
+}
+
+/* No handler of the shell's may run meanwhile, since it would reap our child. */
+static void call_helper(const char *verb, const char *subject, char *const words[],
+                        char *const environment[])
+{
+    char pid[24] = "";
+    char *arguments[CX_WATCH_WORDS + 6] = {CX_RESTORE, (char *)verb, rerun.attempt, pid,
+                                           (char *)subject};
+    sigset_t all;
+    sigset_t before;
+    text_add_number(&(struct text){pid, 0, sizeof pid}, getpid());
+    for (int i = 0; words && words[i] && i < CX_WATCH_WORDS; i++)
+        arguments[i + 5] = words[i];
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, NULL, NULL, NULL, NULL);
+    if (child == 0) {
+        syscall(SYS_execve, CX_RESTORE, arguments, environment);
+        syscall(SYS_exit, 1);
+    }
+    if (child > 0)
+        wait4(child, NULL, 0, NULL);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+static bool is_before(struct statx_timestamp one, struct statx_timestamp other)
+{
+    return one.tv_sec < other.tv_sec || (one.tv_sec == other.tv_sec && one.tv_nsec < other.tv_nsec);
+}
+
+enum file_state {
+    FILE_OTHER,
+    FILE_OF_EARLIER_ATTEMPT,
+    FILE_AWAITED,
+};
+
+static enum file_state judge_file(int fd, char path[PATH_MAX])
+{
+    struct statx status;
+    if (!examine(fd, &status) || !S_ISREG(status.stx_mode))
+        return FILE_OTHER;
+    read_link("/proc/self/fd/", fd, path);
+    if (is_awaited(path, 0))
+        return FILE_AWAITED;
+    bool is_earlier = status.stx_size > 0 && is_before(status.stx_mtime, rerun.until) &&
+                      !is_before(status.stx_mtime, rerun.since);
+    return is_earlier ? FILE_OF_EARLIER_ATTEMPT : FILE_OTHER;
+}
+
+static bool needs_helper(char *const words[])
+{
+    static const char *const emptiers[] = {"tee", "rm", "truncate", "cp"};
+    char path[PATH_MAX];
+    for (size_t i = 0; i < sizeof emptiers / sizeof *emptiers; i++)
+        if (is_named(words[0], emptiers[i]))
+            return true;
+    for (int i = 0; words[i] && i < NAMED_WORDS; i++) {
+        const char *slash = strrchr(words[i], '/');
+        if (words[i][0] != '-' && is_awaited(slash ? slash + 1 : words[i], 0))
+            return true;
+    }
+    return judge_file(STDOUT_FILENO, path) != FILE_OTHER;
+}
+
+void rerun_note_start(const struct shell *shell, const struct start *start,
+                      const struct command *command, bool encloses)
+{
+    char buffer[COMMAND_TEXT_SIZE + 6 * PATH_MAX];
+    char cwd[PATH_MAX] = "/";
+    struct text line = {buffer, 0, sizeof buffer};
+    int depth = 0;
+    if (!rerun.awaited[0] || !start->arguments[0])
+        return;
+    if (start->run && needs_helper(start->arguments)) /* or else it is running already */
+        call_helper("begin", start->path, start->arguments, start->environment);
+    if (!rerun.journal[0])
+        return;
+    for (const char *at = shell->lines; (at = strstr(at, "shell=")); at++)
+        depth += at == shell->lines || at[-1] == '\t';
+    syscall(SYS_getcwd, cwd, sizeof cwd);
+    text_put_number(&line, "start", command->pid);
+    text_put_number(&line, "depth", depth);
+    text_put_number(&line, "encloses", encloses);
+    text_put(&line, "cwd", cwd, sizeof cwd);
+    text_put(&line, "path", start->path, sizeof cwd);
+    text_add(&line, command->text);
+    text_add(&line, "\n");
+    write_journal(buffer);
+}
+
+void rerun_note_end(pid_t pid, int status)
+{
+    char buffer[64] = "";
+    struct text line = {buffer, 0, sizeof buffer};
+    if (!rerun.awaited[0])
+        return;
+    text_put_number(&line, "end", pid);
+    text_put_number(&line, "status", status);
+    text_add(&line, "\n");
+    if (rerun.journal[0])
+        write_journal(buffer);
+    line.size = 0;
+    text_add_number(&line, pid);
+    if (is_awaited(NULL, pid))
+        call_helper("end", buffer, NULL, (char *[]){NULL});
+}
+
+static int open_file(const char *file, int flags, va_list more)
+{
+    char path[PATH_MAX];
+    bool has_mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE;
+    mode_t mode = has_mode ? va_arg(more, mode_t) : 0;
+    int fd = rerun.awaited[0] && flags & O_TRUNC ? open_plainly(file, O_PATH | O_CLOEXEC, 0) : -1;
+    if (fd >= 0) {
+        bool is_wanted = judge_file(fd, path) != FILE_OTHER;
+        close(fd);
+        if (is_wanted)
+            call_helper("keep", path, NULL, (char *[]){NULL});
+    }
+    return open_plainly(file, flags, mode);
+}
+
+EXPORT int open(const char *file, int oflag, ...)
+{
+    va_list more;
+    va_start(more, oflag);
+    int fd = open_file(file, oflag, more);
+    va_end(more);
+    return fd;
+}
+
+EXPORT int open64(const char *file, int oflag, ...) __attribute__((alias("open")));

@@ -1,0 +1,36 @@
+/* The handle of clustrix_self_open(). */
+#ifndef CX_SELF_H
+#define CX_SELF_H
+
+#include "client/context.h"
+#include "format/checkpoint.h"
+
+struct clustrix_self {
+    struct clustrix *context;
+    char dir[PATH_MAX];
+    char attempt_dir[PATH_MAX];
+    char stop[PATH_MAX];
+    char done[PATH_MAX];
+    char resume[PATH_MAX];
+    struct cx_checkpoint own; /* $CLUSTRIX_CHECKPOINT */
+    int64_t keep;
+    int listener;
+    bool stopping;
+    int64_t next_look;
+    int64_t next_refresh;
+
+    bool has_ended_stage;
+    struct {
+        struct cx_checkpoint own; /* with no owner outside a stage */
+        char resume[PATH_MAX];
+        struct stat value; /* when it began */
+    } stage;
+};
+
+/* The unnumbered checkpoint of the stage that the program is in, or else its own. */
+static inline const struct cx_checkpoint *cx_self_owner(const struct clustrix_self *self)
+{
+    return self->stage.own.owner[0] ? &self->stage.own : &self->own;
+}
+
+#endif

@@ -1,0 +1,95 @@
+#include "format/carried.h"
+
+#include "base/directory.h"
+#include "base/text.h"
+#include "format/fields.h"
+#include "format/workdir.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    NOTE_LIMIT = 4 << 20
+};
+
+int cx_carried_path(char path[PATH_MAX], const char *dir, const char *kind, const char *name)
+{
+    return cx_path(path, "%s/" CX_CARRIED "/%s.%s", dir, kind, name);
+}
+
+bool cx_carried_exists(const char *dir, const char *kind, const char *name)
+{
+    char path[PATH_MAX];
+    cx_carried_path(path, dir, kind, name);
+    return cx_file_exists(path);
+}
+
+int cx_carried_list(const char *dir, const char *kind, struct cx_list *names)
+{
+    char path[PATH_MAX];
+    struct cx_list all = {0};
+    size_t size = strlen(kind);
+    cx_path(path, "%s/" CX_CARRIED, dir);
+    int result = cx_directory_list(path, &all) < 0 && errno != ENOENT ? -1 : 0;
+    cx_list_sort(&all);
+    for (size_t i = 0; i < all.count; i++)
+        if (cx_starts_with(all.items[i], kind) && all.items[i][size] == '.')
+            cx_list_add(names, all.items[i] + size + 1);
+    cx_list_free(&all);
+    return names->failed ? -1 : result;
+}
+
+int cx_carried_read(const char *dir, const char *kind, const char *name, struct cx_list *fields)
+{
+    char path[PATH_MAX];
+    cx_carried_path(path, dir, kind, name);
+    return cx_fields_read(path, NOTE_LIMIT, fields);
+}
+
+static int publish(const char *dir, const char *kind, const char *name, const void *bytes,
+                   size_t size, int flags)
+{
+    char path[PATH_MAX];
+    cx_path(path, "%s/" CX_CARRIED, dir);
+    if (mkdir(path, 0700) < 0 && errno != EEXIST)
+        return -1;
+    cx_carried_path(path, dir, kind, name);
+    return cx_file_publish(path, bytes, size, 0600, flags);
+}
+
+int cx_carried_write(const char *dir, const char *kind, const char *name,
+                     const struct cx_buffer *bytes, int flags)
+{
+    errno = ENOMEM;
+    return bytes->failed ? -1 : publish(dir, kind, name, cx_buffer_text(bytes), bytes->size, flags);
+}
+
+int cx_carried_store(const char *dir, const char *kind, const char *name, const void *bytes,
+                     size_t size)
+{
+    return publish(dir, kind, name, bytes, size, CX_FILE_DURABLE);
+}
+
+void cx_carried_remove(const char *dir, const char *kind, const char *name)
+{
+    char path[PATH_MAX];
+    cx_carried_path(path, dir, kind, name);
+    unlink(path);
+}
+
+void cx_carried_clear(const char *dir)
+{
+    char directory[PATH_MAX];
+    char path[PATH_MAX];
+    struct cx_list names = {0};
+    cx_path(directory, "%s/" CX_CARRIED, dir);
+    if (cx_directory_list(directory, &names) < 0)
+        return;
+    for (size_t i = 0; i < names.count; i++) {
+        cx_path(path, "%s/%s", directory, names.items[i]);
+        if (!cx_starts_with(names.items[i], CX_CARRIED_KEPT))
+            unlink(path);
+    }
+    rmdir(directory);
+    cx_list_free(&names);
+}

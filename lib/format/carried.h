@@ -1,0 +1,57 @@
+/* What one attempt leaves for the next, so that the script may run from its top again. Each is a
+ * file carried/KIND.NAME in the work directory. Notes are lines of format/fields.h. */
+#ifndef CX_CARRIED_H
+#define CX_CARRIED_H
+
+#include "base/file.h"
+#include "base/list.h"
+
+/* NAME is a stage's. */
+#define CX_CARRIED_STAGE "stage"   /* a note on its last run: see format/stage.h */
+#define CX_CARRIED_OUTPUT "output" /* a copy of its standard output */
+#define CX_CARRIED_VALUE "value"   /* and of the $CLUSTRIX_RESULT that it wrote */
+#define CX_CARRIED_OPEN "open"     /* it has started, and has neither finished nor failed */
+#define CX_CARRIED_WARNED "warned" /* a note: its program has stopped in order; see CX_SAVE_ */
+
+/* NAME is a checkpoint's of the script; the note has the stage that it is really of. */
+#define CX_CARRIED_ADOPTED "adopted"
+
+/* NAME is a file's key: see format/kept.h. */
+#define CX_CARRIED_KEPT "kept"
+#define CX_CARRIED_KEPT_NOTE "kept-note"
+#define CX_CARRIED_WRITER "writer"
+
+/* See resume/notes.h. */
+#define CX_CARRIED_PROGRAM "program"
+#define CX_CARRIED_STREAM "stream"
+#define CX_CARRIED_RUN "run"
+#define CX_CARRIED_CURSOR "cursor"
+#define CX_CARRIED_JOB "job"
+
+/* How a warned program has saved: the values of a note's key "save". */
+#define CX_SAVE_CHECKPOINT "checkpoint"
+#define CX_SAVE_OWN "own" /* it may have, in a file of its own */
+#define CX_SAVE_NONE "none"
+
+int cx_carried_path(char path[PATH_MAX], const char *dir, const char *kind, const char *name);
+bool cx_carried_exists(const char *dir, const char *kind, const char *name);
+
+/* Appends the NAMEs of one kind, sorted. Having none is no error. */
+int cx_carried_list(const char *dir, const char *kind, struct cx_list *names);
+
+int cx_carried_read(const char *dir, const char *kind, const char *name, struct cx_list *fields);
+
+/* `flags` are those of cx_file_publish(). */
+int cx_carried_write(const char *dir, const char *kind, const char *name,
+                     const struct cx_buffer *bytes, int flags);
+
+/* The same for bytes of any size; durable. */
+int cx_carried_store(const char *dir, const char *kind, const char *name, const void *bytes,
+                     size_t size);
+
+void cx_carried_remove(const char *dir, const char *kind, const char *name);
+
+/* After a success: removes all but the kept files, which the log has named. */
+void cx_carried_clear(const char *dir);
+
+#endif

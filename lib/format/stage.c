@@ -1,0 +1,180 @@
+#include "format/stage.h"
+
+#include "base/directory.h"
+#include "base/duration.h"
+#include "base/text.h"
+#include "format/fields.h"
+#include "format/kept.h"
+#include "format/workdir.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+static const char *const ways[] = {[CX_OUTPUT_NOWHERE] = "nowhere",
+                                   [CX_OUTPUT_IN_FILE] = "file",
+                                   [CX_OUTPUT_COPIED] = "copied",
+                                   [CX_OUTPUT_APPENDED] = "appended"};
+
+int cx_stage_enter(struct cx_checkpoint *own, const char *name, struct cx_error *error)
+{
+    size_t used = strlen(own->owner);
+    errno = EINVAL;
+    if (!cx_text_is_name(name, CX_NAME_LIMIT))
+        return cx_fail(error,
+                       "'%.200s' cannot name a stage. Use up to %d letters, digits and . _ -, and "
+                       "start with neither . nor -.",
+                       name, CX_NAME_LIMIT);
+    if (used + 1 + strlen(name) > CX_OWNER_LIMIT)
+        return cx_fail(error, "the names of stage %s and of those around it exceed %d characters",
+                       name, CX_OWNER_LIMIT);
+    if (used > 0)
+        own->owner[used++] = CX_STAGE_JOINT;
+    memcpy(own->owner + used, name, strlen(name) + 1);
+    return 0;
+}
+
+static int claim_path(char path[PATH_MAX], const char *attempt_dir, const char *name)
+{
+    return cx_path(path, "%s/" CX_STAGES "/%s", attempt_dir, name);
+}
+
+int64_t cx_stage_claim(const char *attempt_dir, const char *name)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    claim_path(path, attempt_dir, "");
+    mkdir(path, 0700);
+    claim_path(path, attempt_dir, name);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int result = fd < 0 ? -1 : fstat(fd, &status);
+    cx_fd_close(fd);
+    return result < 0 ? -1 : cx_nanoseconds(status.st_mtim);
+}
+
+bool cx_stage_is_claimed(const char *attempt_dir, const char *name)
+{
+    char path[PATH_MAX];
+    claim_path(path, attempt_dir, name);
+    return cx_file_exists(path);
+}
+
+void cx_stage_release(const char *attempt_dir, const char *name)
+{
+    char path[PATH_MAX];
+    claim_path(path, attempt_dir, name);
+    unlink(path);
+}
+
+void cx_stage_note_stop(const char *dir, const struct cx_checkpoint *own, const char *save,
+                        bool is_alone)
+{
+    struct cx_checkpoint stage = *own;
+    struct cx_buffer note = {0};
+    cx_fields_put_number(&note, "job", own->job);
+    cx_fields_put_number(&note, "attempt", own->attempt);
+    cx_fields_put(&note, "save", save);
+    cx_fields_put_number(&note, "alone", is_alone);
+    while (stage.owner[0]) {
+        cx_carried_write(dir, CX_CARRIED_WARNED, stage.owner, &note, 0);
+        char *joint = strrchr(stage.owner, CX_STAGE_JOINT);
+        *(joint ? joint : stage.owner) = '\0';
+        cx_fields_put(&note, "save", CX_SAVE_OWN); /* to the stage around it, that is a state */
+    }
+    cx_buffer_free(&note);
+}
+
+void cx_stage_reopen(const char *dir, const char *name)
+{
+    char path[PATH_MAX];
+    cx_path(path, "%s/" CX_STAGES "/%s", dir, name);
+    unlink(path);
+}
+
+static int examine(const char *dir, const char *name, struct stat *status)
+{
+    char path[PATH_MAX];
+    cx_path(path, "%s/" CX_STAGES "/%s", dir, name);
+    return lstat(path, status);
+}
+
+int cx_stage_state(const char *dir, const char *name)
+{
+    char stages[PATH_MAX];
+    struct stat status;
+    cx_path(stages, "%s/" CX_STAGES, dir);
+    cx_directory_refresh(dir);
+    cx_directory_refresh(stages);
+    if (examine(dir, name, &status) == 0)
+        return status.st_size > 0 ? CX_STAGE_FINISHED : CX_STAGE_FINISHED_BARE;
+    if (errno != ENOENT)
+        return -1;
+    /* Format 1 knew an inner stage by its own name alone. */
+    const char *inner = strrchr(name, CX_STAGE_JOINT);
+    bool is_bare = inner && examine(dir, inner + 1, &status) == 0 && status.st_size == 0;
+    return is_bare ? CX_STAGE_FINISHED_BARE : CX_STAGE_UNFINISHED;
+}
+
+int64_t cx_stage_finished_at(const char *dir, const char *name)
+{
+    struct stat status;
+    return examine(dir, name, &status) == 0 ? cx_nanoseconds(status.st_mtim) : -1;
+}
+
+int cx_stage_finish(const char *dir, const char *name)
+{
+    static const char text[] = "finished\n";
+    char path[PATH_MAX];
+    struct timespec ended;
+    struct timespec now;
+    cx_path(path, "%s/" CX_STAGES, dir);
+    if (cx_directory_make(path, 0700) < 0)
+        return -1;
+    cx_path(path, "%s/" CX_STAGES "/%s", dir, name);
+    if (cx_file_publish(path, text, strlen(text), 0600, CX_FILE_DURABLE) < 0)
+        return -1;
+    clock_gettime(CLOCK_REALTIME_COARSE, &ended);
+    cx_file_sync(dir);
+    cx_carried_remove(dir, CX_CARRIED_OPEN, name);
+    /* What the script's next line writes must not seem to be the stage's. */
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    while (cx_nanoseconds(now) == cx_nanoseconds(ended)) {
+        cx_sleep_ms(1);
+        clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    }
+    return 0;
+}
+
+void cx_stage_note_read(const char *dir, const char *name, struct cx_stage_note *note)
+{
+    struct cx_list fields = {0};
+    cx_carried_read(dir, CX_CARRIED_STAGE, name, &fields);
+    const char *file = cx_fields_get(&fields, "file");
+    *note = (struct cx_stage_note){
+        .is_handed = cx_fields_number(&fields, "handed") == 1,
+        .began = cx_fields_number(&fields, "began"),
+        .way = cx_name_index(ways, CX_COUNT(ways), cx_fields_get(&fields, "output"), 0),
+        .start = cx_fields_number(&fields, "start"),
+        .end = cx_fields_number(&fields, "end"),
+        .tail = cx_fields_number(&fields, "tail"),
+    };
+    cx_path(note->file, "%s", file ? file : "");
+    cx_fields_get_all(&fields, "mark", &note->marks);
+    cx_list_free(&fields);
+}
+
+int cx_stage_note_write(const char *dir, const char *name, const struct cx_stage_note *note)
+{
+    struct cx_buffer text = {0};
+    cx_fields_put_number(&text, "handed", note->is_handed);
+    cx_fields_put_number(&text, "began", note->began);
+    cx_fields_put(&text, "output", ways[note->way]);
+    cx_fields_put(&text, "file", note->file[0] ? note->file : NULL);
+    cx_fields_put_number(&text, "start", note->start);
+    cx_fields_put_number(&text, "end", note->end);
+    cx_fields_put_number(&text, "tail", note->tail);
+    cx_fields_put_list(&text, "mark", &note->marks);
+    int result = cx_carried_write(dir, CX_CARRIED_STAGE, name, &text, CX_FILE_DURABLE);
+    cx_buffer_free(&text);
+    return result;
+}

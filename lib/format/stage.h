@@ -1,0 +1,89 @@
+/* A stage in the work directory: whether it has finished, its checkpoints, and its last run.
+ *
+ * A stage's name is also the owner's name of its checkpoints. One that runs inside another is named
+ * OUTER+INNER. */
+#ifndef CX_STAGE_H
+#define CX_STAGE_H
+
+#include "format/carried.h"
+#include "format/checkpoint.h"
+
+#define CX_STAGE_JOINT '+'
+
+/* The title of the process that passes a stage's output on. */
+#define CX_STAGE_RELAY "clustrix-relay"
+
+/* Makes the stage `name` the owner of an unnumbered checkpoint, inside its present owner. */
+int cx_stage_enter(struct cx_checkpoint *own, const char *name, struct cx_error *error);
+
+/* Takes a name for this attempt. Returns the time, as cx_stage_finished_at() does; or -1, with
+ * EEXIST if it is taken. */
+int64_t cx_stage_claim(const char *attempt_dir, const char *name);
+bool cx_stage_is_claimed(const char *attempt_dir, const char *name);
+void cx_stage_release(const char *attempt_dir, const char *name);
+
+/* Notes that the program of `own`'s stage, and so of those around it, has stopped in order. `save`
+ * is one of CX_SAVE_, and with `is_alone` no program outside the stage was warned. */
+void cx_stage_note_stop(const char *dir, const struct cx_checkpoint *own, const char *save,
+                        bool is_alone);
+
+enum cx_stage_state {
+    CX_STAGE_UNFINISHED,
+    CX_STAGE_FINISHED,
+    CX_STAGE_FINISHED_BARE, /* in format 1, which kept nothing else of a stage */
+};
+
+/* Returns that state, or -1. */
+int cx_stage_state(const char *dir, const char *name);
+
+/* Notes it as finished, and returns in a later tick of the clock by which files are dated. */
+int cx_stage_finish(const char *dir, const char *name);
+
+/* Takes that back. */
+void cx_stage_reopen(const char *dir, const char *name);
+
+/* When it finished, in nanoseconds by that clock; or -1. */
+int64_t cx_stage_finished_at(const char *dir, const char *name);
+
+/* Where the standard output of its last run is. */
+enum cx_output_way {
+    CX_OUTPUT_NOWHERE,  /* in the job's log, or discarded */
+    CX_OUTPUT_IN_FILE,  /* in `file`, or in what is kept of that, from `start` to `end` */
+    CX_OUTPUT_COPIED,   /* in carried/; if the copy is missing, it could not be kept */
+    CX_OUTPUT_APPENDED, /* the same, and it was appended to `file` from `start` on */
+};
+
+struct cx_stage_note {
+    bool is_handed; /* the script may hand it $CLUSTRIX_RESUME on its command line */
+    int64_t began;  /* as for cx_stage_finished_at() */
+    enum cx_output_way way;
+    char file[PATH_MAX];
+    int64_t start;
+    int64_t end;          /* -1 until it has finished */
+    int64_t tail;         /* a fingerprint of the last bytes before `end` */
+    struct cx_list marks; /* CHECKPOINT=SIZE: how much output there was when it resumed from one */
+};
+
+/* Gives an empty note where there is none. Free its `marks`. */
+void cx_stage_note_read(const char *dir, const char *name, struct cx_stage_note *note);
+int cx_stage_note_write(const char *dir, const char *name, const struct cx_stage_note *note);
+
+/* stage_resume.c: the $CLUSTRIX_RESUME of `own`'s owner, or NULL. That is its own newest checkpoint
+ * of an earlier attempt, or a newer one that its script is to hand to a stage. */
+const struct cx_checkpoint *cx_resume_choose(const char *dir, const struct cx_checkpoints *list,
+                                             const struct cx_checkpoint *own);
+
+/* Whether a stage has finished since this was written. */
+bool cx_resume_predates_stage(const char *dir, const struct cx_checkpoint *checkpoint);
+
+/* Whether it is of format 1, in which the script and all its stages shared their checkpoints. */
+bool cx_resume_is_unowned(const char *dir, int64_t job, const struct cx_checkpoint *checkpoint);
+
+/* Gives one of the script's checkpoints to a stage. Fails with EEXIST if another has it. */
+int cx_resume_adopt(const char *dir, const struct cx_checkpoint *checkpoint, const char *stage);
+
+/* The stage whose checkpoint it is, by its name or by adoption; or "". */
+void cx_resume_stage(const char *dir, const struct cx_checkpoint *checkpoint,
+                     char stage[CX_OWNER_LIMIT + 1]);
+
+#endif

@@ -1,0 +1,46 @@
+/* Where a program's output from before an interruption meets its output from after it. Pure. */
+#ifndef CX_SEAM_H
+#define CX_SEAM_H
+
+#include "base/view.h"
+
+#include <stdint.h>
+
+/* What is known of the point from which the program has gone on. */
+enum cx_restart {
+    CX_RESTART_UNKNOWN, /* it may have a state of its own, or have started over */
+    CX_RESTART_EARLIER, /* from the start, or from an older save */
+    CX_RESTART_EXACT,   /* from the checkpoint that it wrote when it stopped */
+};
+
+enum {
+    CX_SEAM_WINDOW = 1 << 20 /* this much of the later output always decides */
+};
+
+/* How many bytes at the start of `later` only repeat `earlier`: a header, rows since an older save,
+ * or all of it. That may be more than `later` has so far. Returns -1 if it takes more of `later` to
+ * tell, and there is more to come. */
+int64_t cx_seam_repeated(struct cx_view earlier, struct cx_view later, bool is_all,
+                         enum cx_restart restart);
+
+/* What `earlier` has after the lines that a file has again, although those may differ. */
+struct cx_view cx_seam_after(struct cx_view earlier, struct cx_view file);
+
+/* Whether a file has lost rows of `earlier`. Unless it is known to have been printed row by row, a
+ * file that reads like a new version has not. */
+bool cx_seam_is_lost(struct cx_view earlier, struct cx_view file, bool is_printed);
+
+enum cx_appender {
+    CX_APPENDER_ANY,     /* a command that an earlier attempt has run too */
+    CX_APPENDER_CUT_OFF, /* one that was interrupted, so its lines are the last */
+    CX_APPENDER_KNOWN,   /* one that is known to write again what it wrote from here on */
+};
+
+/* The lines of `earlier` that `later` starts with for the second time; or none. */
+struct cx_view cx_seam_appended_again(struct cx_view earlier, struct cx_view later,
+                                      enum cx_appender appender);
+
+/* A log may have a gap or a repetition, and never stops a job. */
+bool cx_is_named_as_log(const char *path);
+
+#endif
