@@ -199,9 +199,10 @@ static int revise_token(struct relaunch *relaunch)
     char path[PATH_MAX];
     int code = CLUSTRIX_OK;
     list_named_variables(relaunch->changes, &named);
-    if (named.count > 0 && cx_exports_load(job->top->path, &exports, &files) == 0) {
+    if (named.count > 0) {
+        bool are_noted = cx_exports_load(job->top->path, &exports, &files) == 0;
         for (size_t i = 0; i < named.count; i++) {
-            if (job->index < 0)
+            if (job->index < 0 && are_noted)
                 cx_exports_add(&exports, job->top->token, named.items[i]);
             else
                 cx_exports_add_entry(&exports, named.items[i], false);

@@ -82,7 +82,7 @@ int cx_token_exports(const struct clustrix_request *request, const struct cx_spe
     cx_environment_for("sbatch", environ, &request->variables, &shell);
     list_options(spec, cx_request_script(request), &shell, &options);
     for (size_t i = 0; i < request->variables.count; i++)
-        cx_exports_add(exports, spec->token, request->variables.items[i]);
+        cx_exports_add_inherited(exports, spec->token, request->variables.items[i]);
     const char *file = cx_options_get(&options, "export-file");
     if (file)
         add_export_file(exports, spec, file);
@@ -149,6 +149,16 @@ static bool directories_match(const struct cx_spec *found, const struct cx_list 
         return false;
     }
     return true;
+}
+
+static bool has_moved_a_task(const struct cx_ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->task_options.count; i++) {
+        const char *option = strstr(ledger->task_options.items[i], " --");
+        if (option && cx_option_is(option + 1, "chdir"))
+            return true;
+    }
+    return false;
 }
 
 /* For a request with the job's script. */
@@ -231,6 +241,10 @@ int cx_token_check(const struct clustrix_request *request, const struct cx_spec 
     const char *other = NULL;
     if (strcmp(cx_buffer_text(&script), cx_request_script(request)) != 0)
         other = "another script";
+    else if (top->ledger->task_scripts.count > 0)
+        other = "another script for a retried task";
+    else if (has_moved_a_task(top->ledger))
+        other = "another directory for a retried task";
     else if (!lists_are_equal(&wanted->arguments, &found->arguments))
         other = "other arguments";
     else if (strcmp(wanted->array ? wanted->array : "", found->array ? found->array : "") != 0)

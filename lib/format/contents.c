@@ -13,7 +13,7 @@ enum {
     FIELDS_LIMIT = 64 << 20,
     NS = 1000000000,
     /* The script may have been stored this long before `submission`. */
-    SCRIPT_LEAD_NS = NS
+    SETTING_LEAD_NS = NS
 };
 
 /* NFS gives its own name to a file that was removed while it was open. */
@@ -175,13 +175,13 @@ static bool is_our_directory(const struct survey *survey, const struct stat *sta
     return S_ISDIR(status->st_mode) && !made_by_hand;
 }
 
-static bool is_our_script(const struct survey *survey, const struct stat *status)
+static bool is_our_setting(const struct survey *survey, const struct stat *status)
 {
     if (S_ISLNK(status->st_mode))
         return survey->is_array; /* a task's, where hard links ran out */
     bool made_by_hand = survey->modes_tell && is_open_to_others(status);
     bool older =
-        survey->from_sbatch && nanoseconds(status->st_mtim) < survey->moved_in - SCRIPT_LEAD_NS;
+        survey->from_sbatch && nanoseconds(status->st_mtim) < survey->moved_in - SETTING_LEAD_NS;
     return S_ISREG(status->st_mode) && !made_by_hand && !older;
 }
 
@@ -191,8 +191,8 @@ static bool is_ours(const struct survey *survey, enum cx_entry_kind kind, const 
     switch (kind) {
     case CX_ENTRY_FILE:
         return !S_ISDIR(status->st_mode);
-    case CX_ENTRY_SCRIPT:
-        return is_our_script(survey, status);
+    case CX_ENTRY_SETTING:
+        return is_our_setting(survey, status);
     case CX_ENTRY_TREE:
         return is_our_directory(survey, status) && !holds_older(survey, path);
     case CX_ENTRY_FILES:

@@ -2,6 +2,7 @@
 
 #include "format/digest.h"
 #include "format/fields.h"
+#include "format/variables.h"
 #include "format/workdir.h"
 
 #include <errno.h>
@@ -10,6 +11,7 @@
 #include <strings.h>
 
 #define UNKNOWN "?"
+#define ANY "*"
 
 enum {
     FILE_LIMIT = 64 << 20
@@ -55,6 +57,14 @@ void cx_exports_add(struct cx_list *exports, const char *token, const char *vari
     cx_buffer_free(&text);
 }
 
+void cx_exports_add_inherited(struct cx_list *exports, const char *token, const char *variable)
+{
+    if (cx_variable_kind(variable) == CX_VARIABLE_OF_WORK)
+        cx_exports_add(exports, token, variable);
+    else
+        put(exports, variable, ANY);
+}
+
 void cx_exports_add_entry(struct cx_list *exports, const char *entry, bool known)
 {
     const char *equals = strchr(entry, '=');
@@ -83,8 +93,8 @@ static void add_from_shell(struct cx_list *exports, const char *token, const cha
                            char *const *shell)
 {
     const char *variable = find(shell, otherwise);
-    if (shell)
-        cx_exports_add(exports, token, variable ? variable : otherwise);
+    if (shell || cx_variable_kind(otherwise) != CX_VARIABLE_OF_WORK)
+        cx_exports_add_inherited(exports, token, variable ? variable : otherwise);
     else
         cx_exports_add_entry(exports, otherwise, false);
 }

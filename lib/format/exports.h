@@ -18,6 +18,10 @@ void cx_exports_add_option(struct cx_list *exports, const char *token, const cha
 /* Adds NAME=VALUE, or NAME for one that is unset, in place of an earlier value. */
 void cx_exports_add(struct cx_list *exports, const char *token, const char *variable);
 
+/* The same for one of sbatch's environment. Of a credential, or of what differs in each login, only
+ * the name counts. */
+void cx_exports_add_inherited(struct cx_list *exports, const char *token, const char *variable);
+
 /* Adds an entry of another such list, in place of an earlier value; with its own value or none. */
 void cx_exports_add_entry(struct cx_list *exports, const char *entry, bool known);
 

@@ -98,8 +98,8 @@ enum cx_entry_place {
 
 enum cx_entry_kind {
     CX_ENTRY_FILE,
-    CX_ENTRY_SCRIPT,
-    CX_ENTRY_TREE, /* a directory with all that is in it */
+    CX_ENTRY_SETTING, /* a private file whose name a user's file may well have had first */
+    CX_ENTRY_TREE,    /* a directory with all that is in it */
     CX_ENTRY_FILES,
     CX_ENTRY_RETRIED,
 };

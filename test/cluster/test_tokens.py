@@ -46,6 +46,20 @@ def test_the_token_of_a_plain_sbatch_knows_its_exports(user):
     assert user.clustrix("submit", *options, "job.sh", env={"SEED": "1"}).stdout == f"{job}\n"
 
 
+def test_a_token_follows_what_a_retry_changes_on_purpose(user):
+    token = new_token()
+    script = user.script("exit 1")
+    command = ["submit", f"--clustrix-token={token}", "--array=0", "--export=ALL,SEED", script]
+    job = user.job(user.clustrix(*command, env={"SEED": "1"}).stdout)
+    user.clustrix("wait", job, status=1)
+    user.clustrix("retry", job, "--export=SEED=2")
+    user.clustrix(*command, env={"SEED": "1"}, status=2)
+    user.clustrix(*command, env={"SEED": "2"})
+    user.clustrix("wait", job, status=1)
+    user.clustrix("retry", f"{token}:0", "--hold", f"--chdir={user.home}")
+    assert "retried task" in user.clustrix(*command, env={"SEED": "2"}, status=2).stderr
+
+
 def test_a_directory_with_other_content_is_never_taken(user):
     options = ["--clustrix-dir=proj", "--clustrix-token=s18"]
     held = user.submit("touch ran", "--hold", "--array=0-1", *options)

@@ -51,7 +51,7 @@ static void only_what_clustrix_makes_is_its_own(void **state)
          ".tmp.mine 3 data job.sh.old model.bin "},
         {SBATCH, -9, "inputs files/x out stages/c error.json/x", "error.json files inputs out "},
         {SBATCH, -9, "retried/1.40/notes retried/notes", "retried/1.40/notes retried/notes "},
-        {SBATCH, 9, "job.sh out/a", "job.sh out "},
+        {SBATCH, 9, "job.sh out/a variables", "job.sh out variables "},
         {SBATCH, -9, RUN ".+ out+ job.sh+", "job.sh out "},
         {SBATCH, -9, RUN "out+", ""},
         {SBATCH, -9, RUN ".+", ""},

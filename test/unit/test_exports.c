@@ -22,6 +22,7 @@ static void only_what_is_named_counts(void **state)
     } cases[] = {
         {"ALL", seed_1, "all", seed_2, NULL},
         {"ALL,SEED", seed_1, "ALL,SEED", seed_1_later, NULL},
+        {"SEED,SSH_TTY", seed_1, "SEED,SSH_TTY", seed_1_later, NULL},
         {"SEED", seed_1, "SEED=1", seed_2, NULL},
         {"A=1,B=2", seed_1, "B=2,A=0,A=1", seed_1, NULL},
         {"ALL,SEED=5", NULL, "ALL,SEED=5", seed_2, NULL},
