@@ -50,9 +50,13 @@ WAYS = """
         def child(k):
             if k == 1:
                 stop_requested()  # which must not make the next call's child miss the signal
+            log = Path(os.readlink("/proc/self/fd/2"))
+            earlier = log.read_text().count("is ready")
             work = subprocess.Popen([os.environ["WORK"], str(k), *["--seconds=0"] * (k != 100)],
-                                    stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-            if "is ready" in work.stderr.readline() and k == 100:
+                                    stdout=subprocess.PIPE)
+            if k == 100 and not resume_path():
+                while log.read_text().count("is ready") == earlier:
+                    time.sleep(0.05)
                 warn()
             return int(work.communicate()[0] or 0)
 """
