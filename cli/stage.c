@@ -4,6 +4,7 @@
 #include "format/kept.h"
 #include "format/marks.h"
 #include "format/workdir.h"
+#include "node/journal.h"
 #include "node/watch.h"
 
 #include <errno.h>
@@ -76,12 +77,28 @@ static void note_failed_run(const struct stage *stage, int wait_status)
     cx_stage_release(stage->attempt_dir, owner); /* the script may try again */
 }
 
+/* What opens the script's $CLUSTRIX_RESUME meanwhile may be the stage's command. */
+static void tell_journal(const struct stage *stage, bool is_running)
+{
+    char path[PATH_MAX];
+    char line[PATH_MAX];
+    char journal[CX_JOURNAL_PATH_SIZE];
+    cx_path(path, "%s/" CX_WATCH_AWAITED "/" CX_WATCH_SINCE, stage->attempt_dir);
+    int fd = cx_file_open(path, 0, NULL);
+    cx_journal_find(fd, journal);
+    cx_fd_close(fd);
+    cx_path(line, "stage=%s\trunning=%d\t\n", stage->own.owner, is_running);
+    cx_journal_write(journal, line);
+}
+
 static int run(struct cli *cli, struct clustrix_self *self, struct stage *stage, int64_t began)
 {
     struct cx_list words = {0};
     stage->note.began = began;
     bool is_ready = resume_prepare(stage, cli->words, &words) == 0 && output_begin(stage) == 0;
+    tell_journal(stage, true);
     int wait_status = is_ready ? run_child(stage, words.items) : 0;
+    tell_journal(stage, false);
     cx_list_free(&words);
     if (!is_ready)
         return CLUSTRIX_FAILED;
@@ -107,7 +124,8 @@ static int skip(struct stage *stage)
     output_say(stage, "stage %s has finished before, and is skipped", stage->name);
     if (output_replay(stage) < 0)
         return CLUSTRIX_FAILED;
-    files_put_back(stage);
+    if (!stage->has_fed) /* or else the files may be those of the pipe's reader */
+        files_put_back(stage);
     return 0;
 }
 

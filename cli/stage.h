@@ -32,6 +32,7 @@ struct stage {
     char file[PATH_MAX]; /* of the standard output, or "" */
     bool shares_errors;  /* its standard error is the same */
     bool is_log;
+    bool has_fed; /* a pipe with what it had printed before */
     int relay;  /* the line to the relay; or -1 */
     int output; /* for the command, where that is not our own; or -1 */
 };

@@ -2,27 +2,31 @@
  */
 #include "stage.h"
 
+#include "base/text.h"
 #include "format/kept.h"
 
-#include <string.h>
-
-/* Such a file is written again by the stage whose output it is. */
-static bool is_output_of_running_stage(const struct stage *stage, const struct cx_kept *kept,
-                                       int64_t written)
+/* Whether it may as well have been written by another stage, or will be again by this one. */
+static bool is_in_doubt(const struct stage *stage, const struct cx_kept *kept, int64_t written)
 {
     struct cx_list names = {0};
-    bool is_output = false;
+    bool is_doubtful = strcmp(stage->note.file, kept->file) == 0;
+    cx_carried_list(stage->dir, CX_CARRIED_STREAM, &names);
+    for (size_t i = 0; i < names.count; i++)
+        is_doubtful |= cx_starts_with(names.items[i], kept->key);
+    cx_list_free(&names);
     cx_carried_list(stage->dir, CX_CARRIED_STAGE, &names);
-    for (size_t i = 0; i < names.count && !is_output; i++) {
+    for (size_t i = 0; i < names.count && !is_doubtful; i++) {
         struct cx_stage_note note;
         cx_stage_note_read(stage->dir, names.items[i], &note);
         int64_t ended = cx_stage_finished_at(stage->dir, names.items[i]);
-        is_output = strcmp(note.file, kept->file) == 0 && note.began <= written &&
-                    (ended < 0 || written <= ended);
+        bool prints_there = strcmp(note.file, kept->file) == 0 ||
+                            (note.way == CX_OUTPUT_COPIED && !note.file[0]);
+        is_doubtful = prints_there && strcmp(names.items[i], stage->own.owner) != 0 &&
+                      note.began <= written && (ended < 0 || written <= ended);
         cx_list_free(&note.marks);
     }
     cx_list_free(&names);
-    return is_output;
+    return is_doubtful;
 }
 
 static void put_file_back(const struct stage *stage, const struct cx_kept *kept)
@@ -49,7 +53,7 @@ void files_put_back(const struct stage *stage)
         int64_t written = 0;
         if (cx_kept_read(&kept, stage->dir, keys.items[i], &written) == 0 &&
             written >= stage->note.began && written <= ended && !cx_is_value_path(kept.file) &&
-            !cx_kept_is_in_use(&kept) && !is_output_of_running_stage(stage, &kept, written))
+            !cx_kept_is_in_use(&kept) && !is_in_doubt(stage, &kept, written))
             put_file_back(stage, &kept);
     }
     cx_list_free(&keys);

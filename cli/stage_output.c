@@ -175,8 +175,11 @@ static bool move_back(const struct stage *stage, struct earlier *earlier)
     return has_moved;
 }
 
-static int put_back(const struct stage *stage, struct earlier *earlier)
+static int put_back(struct stage *stage, struct earlier *earlier)
 {
+    stage->has_fed = stage->outlet == OUTLET_PIPE && earlier->bytes.size > 0;
+    if (stage->has_fed)
+        cx_stage_note_replay(stage->attempt_dir);
     if (move_back(stage, earlier) ||
         cx_fd_write(STDOUT_FILENO, earlier->bytes.data, earlier->bytes.size) == 0 || errno == EPIPE)
         return 0;

@@ -73,7 +73,7 @@ static int choose_resume(struct stage *stage, char path[PATH_MAX])
     if (resume) {
         stage->resume = *resume;
         cx_path(path, "%s/" CX_CHECKPOINTS "/%s", stage->dir, resume->name);
-        output_say(stage, "stage %s is resuming from %s", stage->name, path);
+        output_say(stage, "resuming from %s, in stage %s", path, stage->name);
     }
     cx_checkpoints_free(&list);
     return 0;

@@ -142,6 +142,7 @@ clustrix_shepherd_SOURCES = $(SHEPHERD) \
 	job/batch/say.c \
 	job/batch/setup.c \
 	job/batch/stall.c \
+	job/batch/unwarned.c \
 	job/batch/work.c \
 	job/os/controller.c \
 	job/os/controller.h \
@@ -190,7 +191,7 @@ clustrix_shepherd_task_LDADD = libcore.la libnode.la $(LAYOUT_LIBS)
 clustrix_watch_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -fno-sanitize=all
 clustrix_watch_so_LINK = $(CC) -shared -nostdlib -fno-sanitize=all -Wl,-z,relro,-z,now $(LDFLAGS) -o $@
 clustrix_watch_so_LDADD =
-clustrix_watch_so_SOURCES = lib/node/watch.c \
+clustrix_watch_so_SOURCES = lib/node/journal.c lib/node/watch.c \
 	job/watch/bash.c \
 	job/watch/commands.c \
 	job/watch/last_failure.c \

@@ -57,6 +57,11 @@ struct stall_watch {
     bool stalled;
 };
 
+struct unwarned_watch {
+    struct timespec changed; /* when checkpoints/ had, at the last note */
+    int64_t noted_at;
+};
+
 struct attempt {
     struct cx_list facts; /* from the plugin */
     struct cx_place place;
@@ -80,6 +85,7 @@ struct attempt {
     struct save_notes save;
     struct leftover_watch leftovers;
     struct stall_watch stall;
+    struct unwarned_watch unwarned;
     int64_t prune_at;
     int hashed; /* a memory file, in which the hasher leaves the end note */
 
@@ -113,6 +119,11 @@ void replaced_mark_outputs(struct attempt *attempt);
 bool rerun_begin(struct attempt *attempt);
 void rerun_conclude(struct attempt *attempt, bool has_finished);
 void rerun_leave_notes(struct attempt *attempt);
+
+/* unwarned.c: the second comes before a teardown, and the third leaves the attempt's last notes. */
+void unwarned_look(struct attempt *attempt, int64_t now);
+void unwarned_note_end(struct attempt *attempt);
+void savers_conclude(struct attempt *attempt);
 
 /* environment.c */
 int environment_export(const struct attempt *attempt, const char *resume);

@@ -92,6 +92,5 @@ void rerun_leave_notes(struct attempt *attempt)
     }
     if (ending->reason == REASON_EXIT_AGAIN || ending->reason == REASON_NOT_DONE)
         cx_mark_set(place->own, CX_MARK_OWN_STOP);
-    savers_leave(&attempt->hold, &(struct savers_place){place->dir, place->own, place->job,
-                                                        place->attempt, -1, NULL});
+    savers_conclude(attempt);
 }

@@ -182,7 +182,7 @@ static void tell_of_resume(const struct cx_place *place, const struct cx_checkpo
     for (size_t i = newest ? (size_t)(newest - list->items) + 1 : 0; i < list->count; i++)
         if (!list->items[i].is_empty)
             tell_of_torn(place, list, i);
-    if (resume)
+    if (resume && cx_starts_with(cx_path_name(resume), "ckpt.")) /* a stage tells of its own */
         cx_say("resuming from %s", resume);
     else if (!newest && place->attempt > 0 && place->spec.checkpoints.count == 0)
         cx_say("there is no whole checkpoint in the work directory to resume from.");

@@ -10,6 +10,7 @@ static void free_reader(struct reader *reader)
     cx_list_free(&reader->words);
     free(reader->cwd);
     free(reader->path);
+    free(reader->source);
 }
 
 static void drop_claims(struct readers *readers, int64_t serial)
@@ -32,7 +33,8 @@ void readers_end(struct readers *readers, int64_t pid, bool has_failed)
             continue;
         if (has_failed)
             drop_claims(readers, reader->serial);
-        readers->has_just_started &= i + 1 < readers->running_count;
+        for (size_t k = 0; k < i; k++)
+            readers->running[k].is_overtaken |= readers->running[k].depth == reader->depth;
         free_reader(reader);
         readers->running_count--;
         memmove(reader, reader + 1, (readers->running_count - i) * sizeof *reader);
@@ -52,7 +54,6 @@ void readers_start(struct readers *readers, struct reader *reader)
     reader->serial = ++readers->serial;
     running[readers->running_count++] = *reader;
     readers->running = running;
-    readers->has_just_started = true;
 }
 
 static struct claim *find_claim(const struct readers *readers, uint64_t file, int64_t serial)
@@ -82,10 +83,9 @@ static int rank_of(const struct readers *readers, const struct reader *reader, u
 {
     const struct claim *claim = find_claim(readers, file, reader->serial);
     bool is_sated = claim && claim->opens >= (reader->ranks > 1 ? reader->ranks : 1);
-    bool is_youngest = reader == &readers->running[readers->running_count - 1];
     if (reader->interest <= INTEREST_NONE || leaves_it_to_inner(readers, reader))
         return 0;
-    if (reader->interest == INTEREST_POSSIBLE && !(is_youngest && readers->has_just_started))
+    if (reader->interest == INTEREST_POSSIBLE && reader->is_overtaken)
         return 0;
     if (reader->interest < INTEREST_RESUMES)
         return (int)reader->interest;

@@ -20,12 +20,14 @@ enum interest {
 
 struct reader {
     int64_t pid;
-    int64_t serial; /* tells it from every other */
-    int depth;      /* how many shells are around it */
-    bool encloses;  /* it starts further shells */
+    int64_t serial;    /* tells it from every other */
+    int depth;         /* how many shells are around it */
+    bool encloses;     /* it starts further shells */
+    bool is_overtaken; /* a later command has ended, so this one is in the background */
     struct cx_list words;
     char *cwd;
     char *path; /* of its program */
+    char *source; /* the script that has run it; "" for the job's own */
 
     enum interest interest;
     bool is_like_saved; /* it is the saved program, at whatever work */
@@ -43,7 +45,6 @@ struct readers {
     struct reader *running; /* oldest first */
     size_t running_count;
     int64_t serial;
-    bool has_just_started; /* the last of them, and nothing has ended since */
     struct claim *claims;
     size_t claim_count;
 };

@@ -9,11 +9,18 @@
 
 #include <ctype.h>
 
+static bool is_stage_at(const struct cx_list *words, size_t index)
+{
+    return index + 2 < words->count && strcmp(words->items[index + 1], "stage") == 0 &&
+           strcmp(cx_path_name(words->items[index]), "clustrix") == 0;
+}
+
 const char *run_stage(const struct cx_list *words)
 {
-    bool is_stage = words->count > 2 && strcmp(cx_path_name(words->items[0]), "clustrix") == 0 &&
-                    strcmp(words->items[1], "stage") == 0;
-    return is_stage ? words->items[2] : NULL;
+    for (size_t i = 0; i < words->count; i++)
+        if (is_stage_at(words, i))
+            return words->items[i + 2];
+    return NULL;
 }
 
 bool run_is_runner(const char *word)
@@ -27,7 +34,8 @@ bool run_is_runner(const char *word)
 static size_t find_program(const struct cx_list *words)
 {
     bool is_command = false;
-    bool interprets = program_named(cx_path_name(words->items[0]))->interprets && !run_stage(words);
+    bool interprets =
+        program_named(cx_path_name(words->items[0]))->interprets && !is_stage_at(words, 0);
     const char *operand = interprets ? program_operand(words, &is_command) : NULL;
     for (size_t i = 1; operand && i < words->count; i++)
         if (words->items[i] == operand)
@@ -48,8 +56,8 @@ static bool is_same_word(const char *one, const char *other)
 /* Where a command names a program; or its count of words. */
 static size_t find_name(const struct cx_list *words, const char *program)
 {
-    size_t most = run_is_runner(words->items[0]) ? words->count : 1;
-    for (size_t i = run_stage(words) ? 3 : 0; i < most; i++)
+    size_t most = run_is_runner(words->items[0]) || run_stage(words) ? words->count : 1;
+    for (size_t i = is_stage_at(words, 0) ? 3 : 0; i < most; i++)
         if (is_same_word(words->items[i], program) ||
             strcmp(cx_path_name(words->items[i]), cx_path_name(program)) == 0)
             return i;
@@ -105,6 +113,16 @@ static bool may_run_twice(const struct syntax *script, int index, int depth)
     return false;
 }
 
+/* With "$@", whoever calls it decides what it works on. */
+static bool has_callers_words(const struct node *node)
+{
+    for (size_t i = 0; i < node->words.count; i++)
+        for (const char *at = node->words.items[i]; (at = strchr(at, EXPANSION)); at++)
+            if (at[1] && at[1 + (at[1] == '{')] && strchr("@*", at[1 + (at[1] == '{')]))
+                return true;
+    return false;
+}
+
 /* As in the branches of an `if`, or on both sides of ||. */
 static bool are_alternatives(const struct syntax *script, int one, int other)
 {
@@ -131,12 +149,14 @@ enum likeness run_likeness(const struct cx_list *saved, const struct cx_list *wo
     if (is_program && (has_all_in_order(saved->items + program + 1, words->items + name + 1) ||
                        has_all_in_order(words->items + name + 1, saved->items + program + 1)))
         return LIKE_RUN;
+    if (!script)
+        return is_program ? LIKE_PROGRAM : LIKE_NOTHING;
     int before = locate_command(script, &(struct wanted){.words = saved});
     int now = locate_command(script, &(struct wanted){.words = words});
     if (before < 0 || now < 0)
         return is_program ? LIKE_RUN : LIKE_NOTHING;
     bool is_same_place = before == now || are_alternatives(script, before, now);
-    if (!is_same_place || may_run_twice(script, now, 0))
+    if (!is_same_place || may_run_twice(script, now, 0) || has_callers_words(&script->nodes[now]))
         return is_program ? LIKE_PROGRAM : LIKE_NOTHING;
     if (is_program)
         return LIKE_RUN;

@@ -13,11 +13,12 @@ enum likeness {
     LIKE_RUN,
 };
 
-/* `words` may have a wrapper, a launcher or a stage in front. `script` is the batch script. */
+/* `words` may have a wrapper, a launcher or a stage in front. `script` is the one that has both
+ * commands; or NULL if they come from different ones. */
 enum likeness run_likeness(const struct cx_list *saved, const struct cx_list *words,
                            const struct syntax *script);
 
-/* The NAME in `clustrix stage NAME`; or NULL. */
+/* The NAME in `clustrix stage NAME`, also behind a wrapper; or NULL. */
 const char *run_stage(const struct cx_list *words);
 
 /* Whether a program runs another that is among its arguments. */

@@ -9,6 +9,7 @@
 #include "os/hold.h"
 #include "resume/notes.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,6 +50,11 @@ bool savers_put_commands(struct cx_buffer *text, const struct tree *tree, int in
         note_put_command(text, &words);
         cx_list_free(&words);
     }
+    int shell = tree->items[last].parent;
+    while (shell >= 0 && process_goes_by(&tree->items[shell], "clustrix"))
+        shell = tree->items[shell].parent;
+    if (shell >= 0 && !is_batch_script(&tree->items[shell]))
+        cx_fields_put(text, "source", tree->items[shell].names[NAME_SCRIPT]);
     return is_driven;
 }
 
@@ -97,6 +103,7 @@ static void describe(struct saver *saver, const struct tree *tree, int index)
     char path[PATH_MAX];
     struct cx_buffer text = {0};
     const struct process *process = &tree->items[index];
+    saver->start = process->start;
     saver->started = start_time(process);
     saver->is_driven = savers_put_commands(&saver->commands, tree, index);
     saver->is_exact = !saver->is_driven && !process->program->own_signals;
@@ -143,6 +150,8 @@ static int add_saver(struct savers *savers, const struct tree *tree, int index, 
 
 void savers_note(struct hold *hold, const struct tree *tree, const enum duty *duties)
 {
+    if (hold->savers.are_guessed)
+        savers_forget(&hold->savers);
     for (int i = 0; i < tree->count; i++) {
         if (!is_saver(&tree->items[i], duties[i]))
             continue;
@@ -150,6 +159,64 @@ void savers_note(struct hold *hold, const struct tree *tree, const enum duty *du
         if (saver >= 0)
             streams_note(&hold->savers, saver, tree, i);
     }
+}
+
+static bool knows_checkpoints(const struct hold *hold, const struct process *process)
+{
+    static const char *const signs[] = {"CLUSTRIX_CHECKPOINT", "commit_checkpoint", "checkpoint()",
+                                        "checkpoint commit"};
+    char path[PATH_MAX];
+    struct cx_list words = {0};
+    struct cx_buffer code = {0};
+    bool knows = process->listens;
+    cx_proc_arguments(process->pid, &words);
+    for (size_t i = 1; i < words.count; i++)
+        knows |= strstr(words.items[i], hold->files.save) != NULL;
+    code_find(process, &words, path, &code);
+    if (!knows)
+        code_read(path, &code);
+    for (size_t i = 0; i < CX_COUNT(signs) && code.size > 0; i++)
+        knows |= memmem(code.data, code.size, signs[i], strlen(signs[i])) != NULL;
+    cx_list_free(&words);
+    cx_buffer_free(&code);
+    return knows;
+}
+
+static bool may_have_saved(const struct hold *hold, const struct tree *tree, int index,
+                           const struct savers_place *place)
+{
+    char stage[CX_OWNER_LIMIT + 1];
+    bool is_rank = false;
+    const struct process *process = &tree->items[index];
+    for (int i = process->parent; i >= 0; i = tree->items[i].parent)
+        if (tree->items[i].standing == STANDING_WARNED)
+            return false;
+    if (kind_of(process) != KIND_PROGRAM && kind_of(process) != KIND_SRUN)
+        return false;
+    find_stage(process->pid, stage, &is_rank);
+    return savers_have_checkpoint(place, stage) &&
+           (kind_of(process) == KIND_SRUN || knows_checkpoints(hold, process));
+}
+
+void savers_guess(struct hold *hold, const struct savers_place *place)
+{
+    struct tree tree;
+    savers_forget(&hold->savers);
+    hold->savers.are_guessed = true;
+    if (!savers_have_checkpoint(place, NULL))
+        return;
+    children_list(hold->children, &tree);
+    tree_describe(&tree, SIGTERM);
+    tree_read_files(&tree, &hold->files);
+    for (int i = 0; i < tree.count; i++) {
+        if (!may_have_saved(hold, &tree, i, place))
+            continue;
+        tree.items[i].standing = STANDING_WARNED;
+        int saver = add_saver(&hold->savers, &tree, i, kind_of(&tree.items[i]) == KIND_SRUN);
+        if (saver >= 0)
+            streams_note(&hold->savers, saver, &tree, i);
+    }
+    tree_free(&tree);
 }
 
 void savers_add_command(struct savers *savers, pid_t pid, const struct cx_list *words)
@@ -183,5 +250,5 @@ void savers_forget(struct savers *savers)
         close(savers->events);
     free(savers->items);
     free(savers->streams);
-    *savers = (struct savers){0};
+    *savers = (struct savers){.left = savers->left};
 }

@@ -12,6 +12,7 @@ struct hold;
 
 struct saver {
     pid_t pid;
+    int64_t start;   /* as in struct process */
     int64_t started; /* in nanoseconds, by the clock of files */
     int ranks;
     bool is_srun;
@@ -39,7 +40,10 @@ struct savers {
     int count;
     struct stream *streams;
     int stream_count;
-    int events; /* for the watches; 0 if there are none */
+    bool are_guessed;    /* and not warned */
+    bool feeds_unknown;  /* a stage's output goes to a program that may write anywhere */
+    struct cx_list left; /* the notes that have been left so far, as paths */
+    int events;          /* for the watches; 0 if there are none */
 };
 
 /* Notes them before they have the warning. `tree` must come fresh from tree_read_files(), and have
@@ -57,9 +61,16 @@ struct savers_place {
     int attempt;
     int64_t task; /* these two in a task; or -1 and NULL */
     const char *srun;
+    bool is_final; /* the processes have ended */
 };
 
-/* savers_leave.c: writes the notes, once the processes have ended. */
+/* For the batch shepherd, where nobody is warned: notes in their place the programs that know of
+ * checkpoints, if this attempt has written one for them. */
+void savers_guess(struct hold *hold, const struct savers_place *place);
+
+bool savers_have_checkpoint(const struct savers_place *place, const char *stage);
+
+/* savers_leave.c: writes the notes, in place of those that it has written before. */
 void savers_leave(struct hold *hold, const struct savers_place *place);
 
 void savers_forget(struct savers *savers);

@@ -51,7 +51,7 @@ static void count_tasks(struct saver *srun, const struct cx_list *reports)
     }
 }
 
-static bool has_checkpoint(const struct savers_place *place, const char *stage)
+bool savers_have_checkpoint(const struct savers_place *place, const char *stage)
 {
     char path[PATH_MAX];
     struct cx_list names = {0};
@@ -61,7 +61,7 @@ static bool has_checkpoint(const struct savers_place *place, const char *stage)
     for (size_t i = 0; i < names.count && !found; i++) {
         struct cx_checkpoint one;
         found = cx_checkpoint_parse(names.items[i], &one) && one.job == place->job &&
-                one.attempt == place->attempt && strcmp(one.owner, stage) == 0;
+                one.attempt == place->attempt && (!stage || strcmp(one.owner, stage) == 0);
     }
     cx_list_free(&names);
     return found;
@@ -96,7 +96,7 @@ static bool has_written_elsewhere(const struct hold *hold, const struct saver *s
     bool has_written = true;
     for (const struct member *at = members->items; at < members->items + members->count; at++)
         if (at->pid == saver->pid && !saver->is_srun)
-            has_written = at->blocks < 0 || at->blocks > at->blocks_before;
+            has_written = !at->told && (at->blocks < 0 || at->blocks > at->blocks_before);
     if (has_written && saver->code)
         code_read(saver->code, &code);
     has_written &= !source_has_word(cx_buffer_text(&code), code.size, "CLUSTRIX_CHECKPOINT");
@@ -110,7 +110,7 @@ static void judge_saves(struct hold *hold, const struct savers_place *place)
     for (int i = 0; i < hold->savers.count; i++) {
         struct saver *saver = &hold->savers.items[i];
         saver->save = CX_SAVE_CHECKPOINT;
-        if (saver->ranks == 0 || has_checkpoint(place, saver->stage))
+        if (saver->ranks == 0 || savers_have_checkpoint(place, saver->stage))
             continue;
         if (has_file < 0)
             has_file = has_new_file(hold, place);
@@ -137,28 +137,40 @@ static bool is_alone(const struct savers *savers, const char *stage)
     return true;
 }
 
-static void leave_program(const struct savers *savers, int index, const struct savers_place *place)
+static void leave(struct savers *savers, const char *dir, const char *kind, const char *name,
+                  const struct cx_buffer *note)
+{
+    char path[PATH_MAX];
+    cx_carried_path(path, dir, kind, name);
+    cx_carried_write(dir, kind, name, note, savers->are_guessed ? CX_FILE_DURABLE : 0);
+    cx_list_add(&savers->left, path);
+}
+
+static void leave_program(struct savers *savers, int index, const struct savers_place *place)
 {
     char name[PATH_MAX];
     struct cx_buffer note = {0};
     const struct saver *saver = &savers->items[index];
     struct cx_checkpoint own = {.job = place->job, .attempt = place->attempt};
     memcpy(own.owner, saver->stage, sizeof own.owner);
-    cx_stage_note_stop(place->dir, &own, saver->save, is_alone(savers, saver->stage));
+    if (!savers->are_guessed)
+        cx_stage_note_stop(place->dir, &own, saver->save, is_alone(savers, saver->stage));
     put_common(&note, saver, place);
     cx_buffer_puts(&note, cx_buffer_text(&saver->commands));
     cx_fields_put_number(&note, "started", saver->started);
-    cx_fields_put_number(&note, "warned", cx_nanoseconds(warned_at(place)));
+    cx_fields_put_number(&note, "warned",
+                         savers->are_guessed ? saver->started : cx_nanoseconds(warned_at(place)));
+    cx_fields_put_number(&note, "feeds", savers->feeds_unknown);
     cx_fields_put_number(&note, "ranks", saver->ranks);
     cx_fields_put_number(&note, "driven", saver->is_driven);
     cx_fields_put(&note, "code", saver->is_exact ? NULL : saver->code);
     cx_fields_put_number(&note, "done", cx_marked(cx_marks_read(place->attempt_dir), CX_MARK_DONE));
     cx_path(name, "%" PRId64 ".%d.%d", place->job, place->attempt, index);
-    cx_carried_write(place->dir, CX_CARRIED_PROGRAM, name, &note, 0);
+    leave(savers, place->dir, CX_CARRIED_PROGRAM, name, &note);
     cx_buffer_free(&note);
 }
 
-static void leave_stream(const struct savers *savers, const struct stream *stream,
+static void leave_stream(struct savers *savers, const struct stream *stream,
                          const struct savers_place *place)
 {
     char name[PATH_MAX];
@@ -170,17 +182,18 @@ static void leave_stream(const struct savers *savers, const struct stream *strea
     cx_kept_name(&kept, place->dir, stream->file ? stream->file : cx_buffer_text(&program));
     /* Now, since the next attempt may be on a node that does not see the file. */
     cx_path(name, CX_HOST_ROOT "/proc/%d/fd/%d", (int)getpid(), stream->fd);
-    if (stream->fd >= 0)
+    if (stream->fd >= 0 && place->is_final)
         cx_kept_copy(&kept, name);
     put_common(&note, saver, place);
     cx_buffer_puts(&note, cx_buffer_text(&stream->fields));
+    cx_fields_put_number(&note, "guessed", savers->are_guessed);
     cx_fields_put(&note, "kind", stream->kind);
     cx_fields_put(&note, "file", stream->file);
     cx_fields_put(&note, "program", saver->words.count > 0 ? program.data : "the script");
     cx_fields_put_number(&note, "task", place->task);
     cx_path(name, "%s.%" PRId64 ".%d", kept.key, place->job, place->attempt);
     if (stream->fields.size > 0)
-        cx_carried_write(place->dir, CX_CARRIED_STREAM, name, &note, 0);
+        leave(savers, place->dir, CX_CARRIED_STREAM, name, &note);
     cx_buffer_free(&program);
     cx_buffer_free(&note);
 }
@@ -190,12 +203,17 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
     char path[PATH_MAX];
     struct savers *savers = &hold->savers;
     struct cx_list reports = {0};
+    for (size_t i = 0; i < savers->left.count; i++)
+        unlink(savers->left.items[i]);
+    cx_list_free(&savers->left);
+    if (savers->are_guessed && savers_have_checkpoint(place, ""))
+        cx_mark_set(place->attempt_dir, CX_MARK_SEARCHED);
     if (savers->count == 0 || (place->srun && savers->stream_count == 0))
         return;
     cx_path(path, "%s/" CX_TASKS, place->attempt_dir);
     cx_directory_list(path, &reports);
     for (int i = 0; i < savers->count; i++)
-        if (savers->items[i].is_srun)
+        if (savers->items[i].is_srun && !savers->are_guessed)
             count_tasks(&savers->items[i], &reports);
     cx_list_free(&reports);
     judge_saves(hold, place);
@@ -206,5 +224,4 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
          at++)
         if (savers->items[at->saver].ranks > 0 && (at->file || stream_was_written(savers, at)))
             leave_stream(savers, at, place);
-    savers_forget(savers);
 }

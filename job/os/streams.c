@@ -33,6 +33,7 @@ struct trail {
     const struct tree *tree;
     int origin;
     bool is_log; /* the program's standard error takes the same way */
+    bool is_fed; /* it has passed through a stage, which will print it all again */
     bool needs_append;
     int summarizer; /* the first process that needs all of its input; or -1 */
 };
@@ -112,13 +113,14 @@ static void add_file(const struct trail *trail, int index, int fd, const struct 
 {
     bool is_listed = S_ISREG(file->status.st_mode) && file->status.st_nlink > 0;
     struct stream *stream =
-        is_listed && !is_ours(&file->status) ? add_stream(trail, kind, file->target) : NULL;
+        is_listed && !is_ours(&file->status) ? add_stream(trail, trail->is_fed ? STREAM_FED : kind, file->target) : NULL;
     if (!stream)
         return;
     stream->fd = open(file->link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd == STDOUT_FILENO && is_output_of_stage(trail->tree, index, &file->status))
         return;
     bool is_driven = savers_put_commands(&stream->fields, trail->tree, index);
+    cx_fields_put_number(&stream->fields, "whole", is_whole(trail, false));
     cx_fields_put_number(&stream->fields, "driven", is_driven);
     cx_fields_put_number(&stream->fields, "append",
                          (read_flags(&trail->tree->items[index], fd) & O_APPEND) != 0);
@@ -249,42 +251,66 @@ static enum filter filter_of(const struct process *process, int fd)
     return filter;
 }
 
-static void follow(struct trail trail, int index, int pipes)
+static bool is_whole(const struct trail *trail, bool appends)
 {
-    const struct tree *tree = trail.tree;
-    struct descriptor output;
-    int fd = STDIN_FILENO;
-    if (!examine(&tree->items[index], STDOUT_FILENO, &output) || is_ours(&output.status) ||
-        S_ISCHR(output.status.st_mode))
-        return;
-    bool appends = read_flags(&tree->items[index], STDOUT_FILENO) & O_APPEND;
-    bool is_whole = trail.summarizer < 0 && (appends || !trail.needs_append);
-    if (S_ISREG(output.status.st_mode)) {
-        if (is_whole)
-            add_file(&trail, index, STDOUT_FILENO, &output, STREAM_PRINTED);
-        else if (!cx_is_named_as_log(output.target))
-            add_spent(&trail, trail.summarizer < 0 ? index : trail.summarizer);
-        return;
+    return trail->summarizer < 0 && (appends || !trail->needs_append);
+}
+
+static void follow_to_file(const struct trail *trail, int index, const struct descriptor *output)
+{
+    bool appends = read_flags(&trail->tree->items[index], STDOUT_FILENO) & O_APPEND;
+    if (trail->is_fed || is_whole(trail, appends))
+        add_file(trail, index, STDOUT_FILENO, output, STREAM_PRINTED);
+    else if (!cx_is_named_as_log(output->target))
+        add_spent(trail, trail->summarizer < 0 ? index : trail->summarizer);
+}
+
+/* Returns whether the output goes on from that process. */
+static bool pass_through(struct trail *trail, int writer, int reader, int fd)
+{
+    const struct process *process = &trail->tree->items[reader];
+    if (process_goes_by(process, CX_STAGE_RELAY)) {
+        if (!trail->is_fed && !is_whole(trail, false))
+            add_spent(trail, trail->summarizer < 0 ? writer : trail->summarizer);
+        trail->is_fed = true;
+        trail->needs_append = false;
+        trail->summarizer = -1;
+        return true;
     }
-    int reader = pipes < MAX_PIPES ? find_reader(tree, index, output.status.st_ino, &fd) : -1;
-    if (reader < 0 || process_goes_by(&tree->items[reader], CX_STAGE_RELAY)) {
-        if (reader >= 0 && !is_whole)
-            add_spent(&trail, trail.summarizer < 0 ? index : trail.summarizer);
-        return;
+    enum filter filter = filter_of(process, fd);
+    bool is_tee = process_goes_by(process, "tee");
+    trail->savers->feeds_unknown |=
+        trail->is_fed && (filter == FILTER_NONE || kind_of(process) == KIND_SHELL);
+    if (filter == FILTER_NONE && !trail->is_fed)
+        add_spent(trail, reader);
+    if (filter <= FILTER_SUMMARY && trail->summarizer < 0)
+        trail->summarizer = reader;
+    trail->needs_append |= filter == FILTER_COMPRESSOR;
+    if (is_tee && trail->summarizer >= 0 && !trail->is_fed)
+        add_spent(trail, trail->summarizer);
+    else if (is_tee)
+        add_open_files(trail, reader, STREAM_PRINTED);
+    return filter != FILTER_NONE;
+}
+
+static void follow(struct trail trail)
+{
+    int index = trail.origin;
+    for (int pipes = 0; pipes < MAX_PIPES; pipes++) {
+        struct descriptor output;
+        int fd = STDIN_FILENO;
+        if (!examine(&trail.tree->items[index], STDOUT_FILENO, &output) ||
+            is_ours(&output.status) || S_ISCHR(output.status.st_mode))
+            return;
+        if (S_ISREG(output.status.st_mode)) {
+            follow_to_file(&trail, index, &output);
+            return;
+        }
+        int reader = find_reader(trail.tree, index, output.status.st_ino, &fd);
+        if (reader < 0 || !pass_through(&trail, index, reader, fd))
+            return;
+        index = reader;
     }
-    enum filter filter = filter_of(&tree->items[reader], fd);
-    if (filter == FILTER_NONE) {
-        add_spent(&trail, reader);
-        return;
-    }
-    if (filter == FILTER_SUMMARY && trail.summarizer < 0)
-        trail.summarizer = reader;
-    trail.needs_append |= filter == FILTER_COMPRESSOR;
-    if (process_goes_by(&tree->items[reader], "tee") && trail.summarizer >= 0)
-        add_spent(&trail, trail.summarizer);
-    else if (process_goes_by(&tree->items[reader], "tee"))
-        add_open_files(&trail, reader, STREAM_PRINTED);
-    follow(trail, reader, pipes + 1);
 }
 
 void streams_note(struct savers *savers, int saver, const struct tree *tree, int index)
@@ -295,7 +321,7 @@ void streams_note(struct savers *savers, int saver, const struct tree *tree, int
     bool has_errors = examine(&tree->items[index], STDERR_FILENO, &errors);
     trail.is_log = has_errors && examine(&tree->items[index], STDOUT_FILENO, &output) &&
                    is_same(&output.status, &errors.status);
-    follow(trail, index, 0);
+    follow(trail);
     trail.is_log = false;
     if (has_errors)
         add_file(&trail, index, STDERR_FILENO, &errors, STREAM_PRINTED);

@@ -8,6 +8,7 @@
 #include "core/programs.h"
 #include "core/readers.h"
 #include "format/marks.h"
+#include "format/stage.h"
 #include "node/watch.h"
 
 #include <fcntl.h>
@@ -35,6 +36,8 @@ void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping
                   file, rerun->dir);
     if (is_earlier)
         await_name(rerun, file);
+    if (rerun_stream(rerun, kept.key))
+        cx_carried_write(rerun->dir, CX_CARRIED_EMPTIED, kept.key, &(struct cx_buffer){0}, 0);
 }
 
 struct removal {
@@ -74,6 +77,7 @@ struct start {
     struct rerun *rerun;
     pid_t pid;
     const char *path;
+    const char *source;
     const struct cx_list *words;
 };
 
@@ -86,7 +90,7 @@ static bool is_writer(const struct start *start, const struct note *stream)
                      filter_named(cx_path_name(saved.items[0])) != FILTER_NONE;
     bool has_as_many = saved.count == start->words->count;
     cx_list_free(&saved);
-    return note_likeness(stream, start->words, &start->rerun->script, false) == LIKE_RUN &&
+    return note_likeness(stream, start->words, start->source, &start->rerun->script) == LIKE_RUN &&
            (!is_filter || has_as_many);
 }
 
@@ -100,7 +104,7 @@ static int64_t size_of(const char *file)
 static enum duty_to_file choose_blindly(const struct start *start)
 {
     char cwd[PATH_MAX] = "";
-    struct reader reader = {.words = *start->words, .path = (char *)start->path};
+    struct reader reader = {.words = *start->words, .path = (char *)start->path, .source = (char *)start->source};
     reader.cwd = getcwd(cwd, sizeof cwd);
     if (!start->rerun->resume_path)
         return FILE_CHECK;
@@ -132,12 +136,19 @@ static struct note *find_renamed(const struct start *start)
     return found;
 }
 
+static bool reads_pipe(void)
+{
+    return fcntl(STDIN_FILENO, F_GETPIPE_SZ) > 0;
+}
+
 static void begin_output(const struct start *start, const char *file, int64_t at, bool appends)
 {
     struct cx_kept kept;
     struct rerun *rerun = start->rerun;
     rerun_name_kept(rerun, file, &kept);
     struct note *stream = rerun_stream(rerun, kept.key);
+    if (stream && note_is(stream, "kind", STREAM_FED))
+        stream = NULL;
     bool is_kept = cx_file_exists(kept.path);
     if (is_kept && !(stream && is_writer(start, stream)))
         cx_kept_note_writer(&kept, start->pid);
@@ -153,8 +164,8 @@ static void begin_output(const struct start *start, const char *file, int64_t at
         settle_later(rerun, start->pid, FILE_JOIN, &kept, file, at);
     else if (!stream && is_kept && rerun_is_blind(rerun))
         settle_later(rerun, start->pid, choose_blindly(start), &kept, file, at);
-    else if (appends && (rerun_is_catching_up(rerun) || rerun_is_blind(rerun)))
-        settle_later(rerun, start->pid, FILE_APPEND, &kept, file, at);
+    else if (appends)
+        settle_later(rerun, start->pid, reads_pipe() ? FILE_APPEND_FED : FILE_APPEND, &kept, file, at);
 }
 
 static void begin_tee(const struct start *start)
@@ -203,6 +214,29 @@ static bool is_of_command(const struct start *start, const struct note *stream,
     return (task < 0 || task == cx_number(own, INT32_MAX)) && is_writer(start, stream);
 }
 
+/* A stage is about to print all again, to a program that has appended what it made of the start. */
+static void check_fed(const struct start *start, const struct note *stream)
+{
+    char copy[PATH_MAX];
+    struct cx_kept kept;
+    struct rerun *rerun = start->rerun;
+    const char *stage = note_text(stream, "stage");
+    const char *file = note_text(stream, "file");
+    const char *inner = strrchr(stage, CX_STAGE_JOINT);
+    cx_kept_name(&kept, rerun->dir, file);
+    cx_carried_path(copy, rerun->dir, CX_CARRIED_OUTPUT, stage);
+    bool is_log = note_has(stream, "log") || cx_is_named_as_log(file);
+    bool is_spoilt = note_has(stream, "append") && !note_has(stream, "whole") && !is_log &&
+                     size_of(copy) > 0 && !cx_is_value_path(file);
+    bool is_intact = size_of(file) > 0 && !cx_carried_exists(rerun->dir, CX_CARRIED_EMPTIED, kept.key);
+    if (is_spoilt && is_intact && strcmp(run_stage(start->words), inner ? inner + 1 : stage) == 0)
+        cx_object(rerun->attempt_dir,
+                  "Stage %s prints through a pipe to a program that appends to %s. That has what "
+                  "the program made of the interrupted run, and would get it again. Write the file "
+                  "with > in place of >>.",
+                  stage, file);
+}
+
 /* The files that it, or a process below it, will open by itself. */
 static void begin_other_streams(const struct start *start, const struct note *program)
 {
@@ -211,6 +245,8 @@ static void begin_other_streams(const struct start *start, const struct note *pr
     for (size_t i = 0; i < rerun->streams.count; i++) {
         struct cx_kept kept;
         struct note *stream = &rerun->streams.items[i];
+        if (stage && note_is(stream, "kind", STREAM_FED))
+            check_fed(start, stream);
         bool is_restaged = stage && !note_text(stream, "stage")[0];
         if (!is_of_command(start, stream, program) || is_restaged || !rerun_resumes(rerun, stream))
             continue;
@@ -226,19 +262,19 @@ static void begin_other_streams(const struct start *start, const struct note *pr
     }
 }
 
-void begin_command(struct rerun *rerun, pid_t pid, const char *path, const struct cx_list *words)
+void begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source, const struct cx_list *words)
 {
-    struct start start = {rerun, pid, path, words};
+    struct start start = {rerun, pid, path, source, words};
     struct note *program = NULL;
     for (size_t i = 0; i < rerun->programs.count; i++)
-        if (note_likeness(&rerun->programs.items[i], words, &rerun->script, false) == LIKE_RUN)
+        if (note_likeness(&rerun->programs.items[i], words, source, &rerun->script) == LIKE_RUN)
             program = &rerun->programs.items[i];
     begin_tool(rerun, words);
     if (strcmp(cx_path_name(words->items[0]), "tee") == 0)
         begin_tee(&start);
     begin_descriptors(&start);
     bool is_restaged = program && run_stage(words) && !note_text(program, "stage")[0];
-    if (program && !is_restaged && rerun_resumes(rerun, program))
+    if (program && !is_restaged && !note_has(program, "feeds") && rerun_resumes(rerun, program))
         put_back_files(rerun, program);
     begin_other_streams(&start, program);
 }

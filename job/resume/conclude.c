@@ -3,6 +3,7 @@
 
 #include "format/marks.h"
 #include "format/stage.h"
+#include "format/workdir.h"
 
 #include <string.h>
 
@@ -30,6 +31,27 @@ static void check_programs(const struct rerun *rerun)
         cx_buffer_free(&command);
         cx_buffer_free(&line);
     }
+}
+
+/* The node died so soon after the first save that nobody had looked for its program. */
+static void check_unknown_program(const struct rerun *rerun)
+{
+    char attempt[PATH_MAX];
+    char end[PATH_MAX];
+    char stage[CX_OWNER_LIMIT + 1];
+    const char *script = cx_buffer_text(&rerun->text);
+    if (!rerun->resume_path || cx_checkpoint_attempt(attempt, rerun->dir, rerun->job, &rerun->resume) < 0)
+        return;
+    cx_resume_stage(rerun->dir, &rerun->resume, stage);
+    cx_path(end, "%s/" CX_END_NOTE, attempt);
+    bool is_unknown = !cx_file_exists(end) && !cx_marked(cx_marks_read(attempt), CX_MARK_SEARCHED);
+    bool would_be_seen = !stage[0] && !strstr(script, "CLUSTRIX_RESUME") && rerun_has_one_node() &&
+                         rerun->resume.attempt + 1 == rerun->attempt;
+    if (is_unknown && would_be_seen && !cx_marked(cx_marks_read(rerun->attempt_dir), CX_MARK_OPENED))
+        cx_object(rerun->attempt_dir,
+                  "The script exited 0, but no program has resumed from %s. " SKIPPED_WORK
+                  " Use `clustrix stage NAME -- COMMAND` in place of that test.",
+                  rerun->resume.name);
 }
 
 static void check_stages(const struct rerun *rerun)
@@ -71,7 +93,8 @@ static void conclude_kept(struct rerun *rerun, const char *key, bool has_finishe
         return;
     cx_path(file, "%s", kept.file);
     const struct note *stream = rerun_stream(rerun, key);
-    bool is_awaited = stream && !note_has(stream, "settled");
+    bool is_fed = stream && note_is(stream, "kind", STREAM_FED);
+    bool is_awaited = stream && !note_has(stream, "settled") && !is_fed;
     if (!has_finished) {
         if (!is_awaited && !rerun_is_for_stage(rerun, &kept) && !cx_is_value_path(file) &&
             is_superseded(&kept))
@@ -80,7 +103,7 @@ static void conclude_kept(struct rerun *rerun, const char *key, bool has_finishe
     }
     rerun_name_kept(rerun, file, &kept);
     bool may_be_lost = is_awaited || rerun_is_blind(rerun) || !is_superseded(&kept);
-    if (may_be_lost && cx_kept_writer(&kept) < 0 && !rerun_is_for_stage(rerun, &kept))
+    if (may_be_lost && !is_fed && cx_kept_writer(&kept) < 0 && !rerun_is_for_stage(rerun, &kept))
         settle_check(rerun, &kept);
     else
         cx_kept_drop(&kept);
@@ -92,6 +115,7 @@ void conclude(struct rerun *rerun, bool has_finished)
     settle_runs(rerun, 0);
     if (has_finished) {
         check_programs(rerun);
+        check_unknown_program(rerun);
         check_stages(rerun);
     }
     cx_carried_list(rerun->dir, CX_CARRIED_KEPT_NOTE, &keys);

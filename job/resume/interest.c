@@ -47,6 +47,19 @@ static void learn_from_file(struct knowledge *known, const char *cwd, const char
     cx_view_close(&code);
 }
 
+/* As a wrapper or srun finds it, if the script has left $PATH alone. */
+static void learn_from_command(struct knowledge *known, const char *name)
+{
+    char directory[PATH_MAX];
+    for (const char *at = strchr(name, '/') ? NULL : getenv("PATH"); at && *at;) {
+        size_t size = strcspn(at, ":");
+        cx_path(directory, "%.*s", (int)size, at);
+        if (strcmp(name, "clustrix") != 0)
+            learn_from_file(known, directory, name);
+        at += size + (at[size] == ':');
+    }
+}
+
 static struct knowledge know(const struct rerun *rerun, const struct reader *reader)
 {
     struct knowledge known = {0};
@@ -58,8 +71,10 @@ static struct knowledge know(const struct rerun *rerun, const struct reader *rea
         learn(&known, (struct cx_view){word, strlen(word)});
         known.resumes |= is_resume;
         known.saves |= name && !is_resume;
-        if (i < CODE_WORDS && word[0] != '-' && run_is_runner(reader->words.items[0]))
-            learn_from_file(&known, reader->cwd, word);
+        if (i >= CODE_WORDS || word[0] == '-' || !run_is_runner(reader->words.items[0]))
+            continue;
+        learn_from_file(&known, reader->cwd, word);
+        learn_from_command(&known, word);
     }
     return known;
 }
@@ -77,7 +92,7 @@ void interest_judge(const struct rerun *rerun, struct reader *reader)
     enum likeness best = LIKE_NOTHING;
     for (size_t i = 0; i < rerun->programs.count; i++) {
         const struct note *note = &rerun->programs.items[i];
-        enum likeness likeness = note_likeness(note, &reader->words, &rerun->script, false);
+        enum likeness likeness = note_likeness(note, &reader->words, reader->source, &rerun->script);
         if (likeness == LIKE_RUN)
             reader->ranks = (int)cx_fields_number(&note->fields, "ranks");
         reader->is_like_saved |= likeness == LIKE_PROGRAM || likeness == LIKE_RUN;
@@ -98,5 +113,5 @@ void interest_judge(const struct rerun *rerun, struct reader *reader)
     else if (known.resumes)
         reader->interest = INTEREST_LOOKS;
     else
-        reader->interest = is_tool || reader->encloses ? INTEREST_NONE : INTEREST_POSSIBLE;
+        reader->interest = is_tool ? INTEREST_NONE : INTEREST_POSSIBLE;
 }

@@ -3,7 +3,7 @@
  *   follow   JOB TOP          from the batch shepherd, before the script
  *   conclude JOB finished|no  and after it
  *   keep     PID FILE         from the watch: a shell is about to empty the file
- *   begin    PID PATH WORD... or to become this command
+ *   begin    PID PATH SCRIPT WORD...   or to become this command
  *   end      PID ENDED-PID    and has reaped one */
 #include "resume/restore.h"
 
@@ -38,16 +38,17 @@ int main(int argc, char **argv)
     }
     const char *verb = argv[1];
     const char *subject = argv[4];
-    struct cx_list words = {.items = argv + 5, .count = (size_t)argc - 5};
+    struct cx_list words = {.items = argv + 6, .count = argc > 6 ? (size_t)argc - 6 : 0};
     open_rerun(&rerun, argv[2]);
+    rerun.job = number;
     if (strcmp(verb, "follow") == 0)
-        return follow(&rerun, prepare(&rerun, subject, number)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+        return follow(&rerun, prepare(&rerun, subject)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     if (strcmp(verb, "conclude") == 0)
         conclude(&rerun, strcmp(subject, "finished") == 0);
     else if (strcmp(verb, "keep") == 0)
         begin_emptying(&rerun, subject, CX_KEEP_NOW);
     else if (strcmp(verb, "begin") == 0 && words.count > 0)
-        begin_command(&rerun, (pid_t)number, subject, &words);
+        begin_command(&rerun, (pid_t)number, subject, argv[5], &words);
     else if (strcmp(verb, "end") == 0 && cx_number(subject, INT32_MAX) > 0)
         settle_runs(&rerun, (pid_t)cx_number(subject, INT32_MAX));
     return EXIT_SUCCESS;

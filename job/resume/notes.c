@@ -93,17 +93,35 @@ bool note_command(const struct note *note, size_t number, struct cx_list *words)
     return false;
 }
 
-enum likeness note_likeness(const struct note *note, const struct cx_list *words,
-                            const struct syntax *script, bool own)
+static enum likeness best_likeness(const struct note *note, const struct cx_list *words,
+                                   const struct syntax *script)
 {
     enum likeness best = LIKE_NOTHING;
     struct cx_list saved = {0};
-    for (size_t i = 0; (i == 0 || !own) && note_command(note, i, &saved); i++) {
-        enum likeness likeness = run_likeness(&saved, words, script);
+    for (size_t i = 0; note_command(note, i, &saved); i++) {
+        bool is_drivers = i == 0 && note_has(note, "driven") && !note_text(note, "srun")[0];
+        enum likeness likeness = run_likeness(&saved, words, is_drivers ? NULL : script);
         best = likeness > best ? likeness : best;
         cx_list_free(&saved);
     }
     return best;
+}
+
+enum likeness note_likeness(const struct note *note, const struct cx_list *words,
+                            const char *source, const struct syntax *script)
+{
+    struct syntax inner;
+    struct cx_buffer text = {0};
+    bool is_same_script = note_is(note, "source", cx_path_name(source));
+    enum likeness likeness = best_likeness(note, words, is_same_script && !source[0] ? script : NULL);
+    if (likeness != LIKE_PROGRAM || !is_same_script || !source[0])
+        return likeness;
+    cx_file_read(source, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, &text);
+    syntax_parse(&inner, cx_buffer_text(&text));
+    likeness = best_likeness(note, words, &inner);
+    syntax_free(&inner);
+    cx_buffer_free(&text);
+    return likeness;
 }
 
 void notes_read_script(const char *dir, struct syntax *script, struct cx_buffer *text)

@@ -4,8 +4,10 @@
  *       job, attempt, stage, save (CX_SAVE_), ranks, srun (its name)
  *       started, warned    when, in nanoseconds
  *       command    each way to know it again: its own words, then those of what is above it
+ *       source     the name of the script that has run them, if that is not the job's
  *       driven=1   a driver, and not a shell, decides whether it runs
  *       code       the file that a start of it opens, where its words may not show
+ *       feeds=1    its stage prints to a program that may write anywhere
  *       done=1     some program had created $CLUSTRIX_DONE
  *       ran=1      a later attempt has run it again
  *
@@ -13,11 +15,14 @@
  *       job, attempt, stage, save, srun, driven, command (of the process that wrote the file)
  *       kind       STREAM_ below
  *       file, append=1, log=1, task;  program, reader (for messages)
+ *       guessed=1  the program was not warned
+ *       whole=0    what is in a fed file is no first part of what will be
  *       size       of the file when that attempt had ended
  *       settled=1  a later attempt has put it back
  *
  *   run.KEY       a command that is now writing to a kept file: see settle.c
  *   cursor.KEY    how far a file's earlier lines have been repeated: see repeats.c
+ *   emptied.KEY   this attempt has emptied the file of a stream
  *   job.NAME      CX_JOB_ below */
 #ifndef CX_RESUME_NOTES_H
 #define CX_RESUME_NOTES_H
@@ -30,6 +35,7 @@
 #define STREAM_PRINTED "printed" /* the script or a driver opened the file for it */
 #define STREAM_OWN "own"         /* the program opened the file itself */
 #define STREAM_SPENT "spent"     /* a pipe, whose reader has made something of the first half */
+#define STREAM_FED "fed" /* by a stage, through a pipe; so it will be written anew */
 
 #define CX_JOB_SINCE "since"         /* dated by the job's first start */
 #define CX_JOB_OBJECTION "objection" /* it stands until the script is replaced */
@@ -70,9 +76,10 @@ void note_put_command(struct cx_buffer *text, const struct cx_list *words);
 /* Appends the words of its Nth command. False if there is none. */
 bool note_command(const struct note *note, size_t number, struct cx_list *words);
 
-/* The best that a command has with any of the note's. With `own`, only with the program's own. */
+/* The best that a command has with any of the note's. `source` is the path of the script that has
+ * run it, and "" for `script`, the job's own. */
 enum likeness note_likeness(const struct note *note, const struct cx_list *words,
-                            const struct syntax *script, bool own);
+                            const char *source, const struct syntax *script);
 
 /* Parses the job's script. */
 void notes_read_script(const char *dir, struct syntax *script, struct cx_buffer *text);

@@ -1,6 +1,5 @@
 #include "resume/owner.h"
 
-#include "base/number.h"
 #include "core/programs.h"
 #include "format/marks.h"
 #include "format/stage.h"
@@ -39,17 +38,12 @@ static void object(const struct rerun *rerun, const struct cx_list *one,
     cx_buffer_free(&sentence);
 }
 
-static bool has_one_node(void)
-{
-    return cx_number(getenv("SLURM_JOB_NUM_NODES"), INT32_MAX) <= 1;
-}
-
 /* A driver's running does not show that it has run the program. We may see that by ourselves. */
 static bool needs_more_than_words(const struct rerun *rerun, const struct note *note)
 {
     if (!note_has(note, "driven"))
         return false;
-    bool is_seen_here = !note_text(note, "srun")[0] || has_one_node();
+    bool is_seen_here = !note_text(note, "srun")[0] || rerun_has_one_node();
     bool is_to_open = note_is_of(note, rerun_resume(rerun)) && !rerun->resume.owner[0];
     return (is_seen_here && is_to_open) || note_text(note, "code")[0];
 }
@@ -58,7 +52,7 @@ static bool needs_more_than_words(const struct rerun *rerun, const struct note *
 static bool may_run_elsewhere(const struct reader *reader)
 {
     return program_named(cx_path_name(reader->words.items[0]))->kind == KIND_SRUN &&
-           reader->words.count > 1 && reader->words.items[1][0] == '-' && !has_one_node();
+           reader->words.count > 1 && reader->words.items[1][0] == '-' && !rerun_has_one_node();
 }
 
 static struct reader *find_running(const struct readers *readers, int64_t pid)
@@ -82,9 +76,22 @@ static void take_end(struct ownership *ownership, int64_t pid, bool has_failed)
     readers_end(readers, pid, has_failed);
 }
 
+static void take_stage(struct ownership *ownership, const char *name, bool is_running)
+{
+    char stage[CX_OWNER_LIMIT + 1];
+    cx_resume_stage(ownership->rerun->dir, &ownership->rerun->resume, stage);
+    if (strcmp(stage, name) == 0)
+        ownership->is_with_its_stage = is_running;
+}
+
 void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
 {
     struct rerun *rerun = ownership->rerun;
+    if (cx_fields_get(fields, "stage")) {
+        take_stage(ownership, cx_fields_get(fields, "stage"),
+                   cx_fields_number(fields, "running") == 1);
+        return;
+    }
     if (cx_fields_get(fields, "end")) {
         take_end(ownership, cx_fields_number(fields, "end"),
                  cx_fields_number(fields, "status") != 0);
@@ -100,27 +107,16 @@ void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
         return;
     }
     reader.cwd = strdup(cx_fields_get(fields, "cwd"));
+    reader.source = strdup(cx_fields_get(fields, "script") ? cx_fields_get(fields, "script") : "");
     reader.path = strdup(cx_fields_get(fields, "path"));
     for (size_t i = 0; i < rerun->programs.count; i++) {
         struct note *note = &rerun->programs.items[i];
-        bool own = needs_more_than_words(rerun, note);
-        bool is_hidden = own && (note_text(note, "srun")[0] || !run_stage(&reader.words));
+        bool is_hidden = needs_more_than_words(rerun, note) && !run_stage(&reader.words);
         if (!note_has(note, "ran") && !is_hidden &&
-            note_likeness(note, &reader.words, &rerun->script, false) == LIKE_RUN)
+            note_likeness(note, &reader.words, reader.source, &rerun->script) == LIKE_RUN)
             rerun_note_ran(rerun, note);
     }
     readers_start(&ownership->readers, &reader);
-}
-
-static bool is_stage_running(const struct readers *readers, const char *stage)
-{
-    const char *inner = strrchr(stage, CX_STAGE_JOINT);
-    for (size_t i = 0; i < readers->running_count; i++) {
-        const char *name = run_stage(&readers->running[i].words);
-        if (name && strcmp(name, inner ? inner + 1 : stage) == 0)
-            return true;
-    }
-    return false;
 }
 
 /* The note on the program that wrote the checkpoint, where no other can have; or NULL. */
@@ -152,7 +148,7 @@ static void check_reader(struct ownership *ownership, const struct reader *reade
     cx_list_free(&note.marks);
     bool is_stages = note.began > 0; /* a program that has stages of its own reads theirs itself */
     bool is_owner = !is_stages && (!saver || reader->interest == INTEREST_SAVED ||
-                                   note_likeness(saver, &reader->words, &rerun->script, false) >=
+                                   note_likeness(saver, &reader->words, reader->source, &rerun->script) >=
                                        LIKE_ALTERNATIVE);
     if (is_owner)
         return;
@@ -199,12 +195,15 @@ void owner_take_open(struct ownership *ownership, uint64_t file)
     struct rerun *rerun = ownership->rerun;
     struct readers *readers = &ownership->readers;
     cx_resume_stage(rerun->dir, &rerun->resume, stage);
-    if (stage[0] && is_stage_running(readers, stage))
+    if (ownership->is_with_its_stage)
         return;
     for (size_t i = 0; i < readers->running_count; i++)
         if (readers->running[i].interest == INTEREST_UNASKED)
             interest_judge(rerun, &readers->running[i]);
     struct reading reading = readers_open(readers, file);
+    if (!ownership->has_been_opened)
+        cx_mark_set(rerun->attempt_dir, CX_MARK_OPENED);
+    ownership->has_been_opened = true;
     if (reading.is_looking)
         return;
     if (!ownership->has_been_read) {
@@ -222,8 +221,7 @@ void owner_take_open(struct ownership *ownership, uint64_t file)
     }
     for (size_t i = 0; i < rerun->programs.count; i++) {
         struct note *note = &rerun->programs.items[i];
-        bool is_its = reading.reader ? note_likeness(note, &reading.reader->words, &rerun->script,
-                                                     false) >= LIKE_ALTERNATIVE
+        bool is_its = reading.reader ? note_likeness(note, &reading.reader->words, reading.reader->source, &rerun->script) >= LIKE_ALTERNATIVE
                                      : note_has(note, "driven") || note_text(note, "code")[0];
         if (is_its && note_is_of(note, &rerun->resume))
             rerun_note_ran(rerun, note);

@@ -16,15 +16,17 @@ struct driven {
 struct ownership {
     struct rerun *rerun;
     struct readers readers;
+    bool is_with_its_stage; /* the checkpoint is that of a stage which is running */
     struct driven *driven;
     size_t driven_count;
-    bool has_been_read;
+    bool has_been_opened;
+    bool has_been_read;  /* and not only looked at */
     uint64_t first_file; /* that was opened; and how often */
     int opens;
     bool is_one_file;
 };
 
-/* `fields` is a line of the journal: see node/watch.h. */
+/* `fields` is a line of the journal: see node/journal.h. */
 void owner_take_line(struct ownership *ownership, const struct cx_list *fields);
 
 void owner_take_open(struct ownership *ownership, uint64_t file);

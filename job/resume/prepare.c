@@ -109,8 +109,9 @@ static bool numbers_by_rank(const char *script)
     return does;
 }
 
-static void check_ranks(const struct rerun *rerun, int64_t job)
+static void check_ranks(const struct rerun *rerun)
 {
+    int64_t job = rerun->job;
     struct cx_checkpoints list;
     cx_checkpoints_list(rerun->dir, job, &list);
     for (const struct cx_checkpoint *at = list.items; at < list.items + list.count; at++) {
@@ -237,7 +238,7 @@ static void await_kept(const struct rerun *rerun)
     cx_list_free(&keys);
 }
 
-int64_t prepare(struct rerun *rerun, const char *top, int64_t job)
+int64_t prepare(struct rerun *rerun, const char *top)
 {
     char last[PATH_MAX];
     char path[PATH_MAX];
@@ -250,10 +251,11 @@ int64_t prepare(struct rerun *rerun, const char *top, int64_t job)
     int64_t replaced = written_at(path);
     release_from_old_script(rerun, replaced);
     repeat_objection(rerun);
-    check_ranks(rerun, job);
+    check_ranks(rerun);
     conclude(rerun, false); /* the last attempt may have had no time to */
     forget(rerun, CX_CARRIED_WRITER);
     forget(rerun, CX_CARRIED_CURSOR);
+    forget(rerun, CX_CARRIED_EMPTIED);
     note_own_stop(rerun, last);
     await_kept(rerun);
     secure_streams(rerun, replaced);

@@ -86,13 +86,13 @@ static void cut(const char *file, struct cx_view bytes, size_t at, size_t size)
 }
 
 void repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
-                    const struct note *stream, size_t at)
+                    const struct note *stream, size_t at, bool is_fed)
 {
     struct cx_view bytes;
     if (cx_view_open(&bytes, kept->file) < 0)
         return;
     struct cursor cursor = read_cursor(rerun, kept, at);
-    enum cx_appender appender = judge_appender(rerun, stream, &cursor);
+    enum cx_appender appender = is_fed ? CX_APPENDER_KNOWN : judge_appender(rerun, stream, &cursor);
     struct cx_view earlier = cx_view_from(cx_view_part(bytes, 0, cursor.end), cursor.from);
     struct cx_view repeated = cx_seam_appended_again(earlier, cx_view_from(bytes, at), appender);
     if (repeated.size > 0) {

@@ -1,7 +1,7 @@
 /* What the notes say about the attempt as a whole. */
 #include "resume/restore.h"
 
-#include "base/directory.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "format/marks.h"
 #include "format/stage.h"
@@ -72,6 +72,11 @@ bool rerun_is_blind(const struct rerun *rerun)
         if (!rerun->resume_path || note_is_of(&rerun->programs.items[i], &rerun->resume))
             return false;
     return rerun->resume_path || cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);
+}
+
+bool rerun_has_one_node(void)
+{
+    return cx_number(getenv("SLURM_JOB_NUM_NODES"), INT32_MAX) <= 1;
 }
 
 void rerun_note_ran(struct rerun *rerun, struct note *program)

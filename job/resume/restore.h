@@ -11,6 +11,7 @@ struct rerun {
     char dir[PATH_MAX];
     const char *attempt_dir;
     int attempt;
+    int64_t job; /* only where the shepherd has run us */
     const char *resume_path;     /* $CLUSTRIX_RESUME; or NULL */
     struct cx_checkpoint resume; /* as far as its name says */
     struct notes programs;
@@ -49,6 +50,8 @@ bool rerun_is_catching_up(const struct rerun *rerun);
 /* Whether no note says which program has saved, as after the death of a node. */
 bool rerun_is_blind(const struct rerun *rerun);
 
+bool rerun_has_one_node(void);
+
 /* Notes that a program has run again. */
 void rerun_note_ran(struct rerun *rerun, struct note *program);
 
@@ -58,7 +61,7 @@ bool rerun_is_for_stage(const struct rerun *rerun, const struct cx_kept *kept);
 void rerun_object_to_spent(const struct rerun *rerun, const struct note *stream);
 
 /* prepare.c: before the script starts. Returns when the job first did, in nanoseconds. */
-int64_t prepare(struct rerun *rerun, const char *top, int64_t job);
+int64_t prepare(struct rerun *rerun, const char *top);
 
 /* follow.c: closes the standard output once the script may start, and returns on SIGUSR2. */
 int follow(struct rerun *rerun, int64_t since);
@@ -69,7 +72,7 @@ void interest_judge(const struct rerun *rerun, struct reader *reader);
 
 /* begin.c: a shell is about to empty a file, or to become this command. */
 void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping keeping);
-void begin_command(struct rerun *rerun, pid_t pid, const char *path, const struct cx_list *words);
+void begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source, const struct cx_list *words);
 
 /* put_back.c: gives a program that is starting the files that it had written, as they were. */
 void put_back_files(const struct rerun *rerun, const struct note *program);
@@ -82,6 +85,7 @@ enum duty_to_file {
     FILE_CHECK,        /* stop the job if the earlier part is not there */
     FILE_CHECK_IF_READ,
     FILE_APPEND, /* take out what the command has appended for the second time */
+    FILE_APPEND_FED, /* the same, where a stage may be printing to it again */
 };
 
 /* settle.c. `source` has the earlier part; it is `file` unless that has a new name. */
@@ -96,7 +100,7 @@ void settle_check(struct rerun *rerun, const struct cx_kept *kept);
 
 /* repeats.c: takes out of a file what has been appended from `at` on, and was there already. */
 void repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
-                    const struct note *stream, size_t at);
+                    const struct note *stream, size_t at, bool is_fed);
 
 /* Moves the inherited descriptors of a file to its end. Returns whether there are any. */
 bool repeats_seek_end(const char *file);

@@ -3,11 +3,17 @@
  * checkpoint had been read by then), and during the join `size` and `from`. */
 #include "resume/restore.h"
 
+#include "base/duration.h"
 #include "base/text.h"
 #include "format/marks.h"
+#include "format/stage.h"
 
 #include <stdlib.h>
 #include <unistd.h>
+
+enum {
+    PIPELINE_MS = 2000
+};
 
 static const char *own_node(void)
 {
@@ -34,6 +40,8 @@ void settle_later(const struct rerun *rerun, pid_t pid, enum duty_to_file duty,
     cx_fields_put(&note, "file", file);
     cx_fields_put_number(&note, "at", at);
     cx_fields_put_number(&note, "read", has_been_read(rerun));
+    cx_fields_put_number(&note, "began", cx_wall_ms());
+    cx_fields_put_number(&note, "behind", rerun_is_catching_up(rerun) || rerun_is_blind(rerun));
     cx_fields_put(&note, "resume", rerun->resume_path);
     if (cx_carried_write(rerun->dir, CX_CARRIED_RUN, source->key, &note, CX_FILE_DURABLE) < 0)
         cx_object(rerun->attempt_dir, "What %s held cannot be put back: cannot write to %s: %m.",
@@ -78,7 +86,7 @@ static int join_in_kept(const struct rerun *rerun, const struct notes *runs, str
         size < 0 ? up_to_save(rerun, stream, whole) : cx_view_part(whole, 0, (size_t)size);
     struct cx_view missing = cx_seam_after(earlier, cx_view_part(file, 0, at));
     struct cx_view later = cx_view_from(file, at);
-    bool is_exact = stream && note_is_of(stream, rerun_resume(rerun));
+    bool is_exact = stream && !note_has(stream, "guessed") && note_is_of(stream, rerun_resume(rerun));
     if (!stream || !note_has(stream, "log"))
         later = cx_view_from(
             later, (size_t)cx_seam_repeated(missing, later, true,
@@ -188,6 +196,26 @@ static bool is_intact(const struct cx_kept *kept, const char *file, int64_t at)
     return has_all;
 }
 
+/* The commands of a pipeline start in no order. */
+static bool has_been_fed(const struct rerun *rerun, const struct note *run)
+{
+    int64_t replayed_ms = cx_stage_replayed_at(rerun->attempt_dir) / 1000000;
+    return replayed_ms + PIPELINE_MS >= cx_fields_number(&run->fields, "began");
+}
+
+static void settle_appended(struct rerun *rerun, const struct note *run, enum duty_to_file duty,
+                            const struct cx_kept *kept)
+{
+    const struct note *stream = rerun_stream(rerun, kept->key);
+    bool is_saver = duty != FILE_APPEND && duty != FILE_APPEND_FED;
+    bool is_fed = duty == FILE_APPEND_FED && has_been_fed(rerun, run);
+    if (is_fed || (!is_log(stream, kept->file) && (is_saver || note_has(run, "behind"))))
+        repeats_remove(rerun, kept, is_saver ? stream : NULL,
+                       (size_t)cx_fields_number(&run->fields, "at"), is_fed);
+    if (is_saver)
+        note_settled(rerun, kept);
+}
+
 static enum duty_to_file duty_of(const struct rerun *rerun, const struct note *run)
 {
     enum duty_to_file duty = (enum duty_to_file)cx_fields_number(&run->fields, "duty");
@@ -210,10 +238,7 @@ static void settle(struct rerun *rerun, const struct notes *runs, struct note *r
     bool is_renamed = strcmp(kept.file, file) != 0;
     bool is_begun = cx_fields_get(&run->fields, "size");
     if (!is_begun && !is_renamed && is_intact(&kept, file, at)) {
-        if (!is_log(stream, file))
-            repeats_remove(rerun, &kept, duty == FILE_APPEND ? NULL : stream, (size_t)at);
-        if (duty != FILE_APPEND)
-            note_settled(rerun, &kept);
+        settle_appended(rerun, run, duty, &kept);
     } else if (duty == FILE_CHECK) {
         settle_check(rerun, &kept);
     } else if (duty == FILE_JOIN) {

@@ -336,9 +336,9 @@ int main(int argc, char **argv)
         act(&shepherd, &actions);
     }
     note_usage(&shepherd);
-    savers_leave(&shepherd.hold,
-                 &(struct savers_place){shepherd.dir, shepherd.attempt_dir,
-                                        cx_fields_number(&facts, "job"), shepherd.attempt,
-                                        shepherd.file.report.task, shepherd.file.report.srun});
+    savers_leave(&shepherd.hold, &(struct savers_place){shepherd.dir, shepherd.attempt_dir,
+                                                        cx_fields_number(&facts, "job"),
+                                                        shepherd.attempt, shepherd.file.report.task,
+                                                        shepherd.file.report.srun, true});
     exit_as(shepherd.task.status);
 }

@@ -4,22 +4,19 @@
 #undef _FORTIFY_SOURCE /* which defines open() */
 #include "watch/watch.h"
 
-#include <errno.h>
+#include "node/journal.h"
+
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
-    LOCK_TRIES = 200,
     NAMED_WORDS = 12,
-    JOURNAL_NAME_SIZE = 128,
 };
 
 static struct {
@@ -27,7 +24,7 @@ static struct {
     char attempt[PATH_MAX];
     struct statx_timestamp since; /* the job's first start */
     struct statx_timestamp until; /* this attempt's */
-    char journal[JOURNAL_NAME_SIZE];
+    char journal[CX_JOURNAL_PATH_SIZE];
 } rerun;
 
 static int open_plainly(const char *path, int flags, mode_t mode)
@@ -52,20 +49,6 @@ static bool is_later_rank(char *const environment[])
     return false;
 }
 
-/* On another node, the path leads nowhere or to something else. */
-static void find_journal(int fd)
-{
-    char text[2 * JOURNAL_NAME_SIZE] = "";
-    char target[PATH_MAX];
-    char *name = pread(fd, text, sizeof text - 1, 0) > 0 ? strchr(text, ' ') : NULL;
-    if (!name)
-        return;
-    *name++ = '\0';
-    read_link(text, -1, target);
-    if (strstr(target, name))
-        text_add(&(struct text){rerun.journal, 0, sizeof rerun.journal}, text);
-}
-
 void rerun_enter(const struct shell *shell, char *const environment[])
 {
     char buffer[PATH_MAX + 32] = "";
@@ -86,20 +69,7 @@ void rerun_enter(const struct shell *shell, char *const environment[])
         rerun.until = status.stx_ctime;
     }
     if (!is_later_rank(environment))
-        find_journal(fd);
-    close(fd);
-}
-
-/* With a close after each write, and one writer at a time, the kernel merges no two events. */
-static void write_journal(const char *line)
-{
-    int fd = open_plainly(rerun.journal, O_WRONLY | O_APPEND | O_CLOEXEC, 0);
-    if (fd < 0)
-        return;
-    for (int i = 0; i < LOCK_TRIES && flock(fd, LOCK_EX | LOCK_NB) < 0; i++)
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-    if (write(fd, line, strlen(line)) < 0)
-        errno = 0; /* the shepherd does without */
+        cx_journal_find(fd, rerun.journal);
     close(fd);
 }
 
@@ -114,17 +84,17 @@ static bool is_awaited(const char *name, int64_t number)
 }
 
 /* No handler of the shell's may run meanwhile, since it would reap our child. */
-static void call_helper(const char *verb, const char *subject, char *const words[],
+static void call_helper(const char *verb, const char *subject, const char *script, char *const words[],
                         char *const environment[])
 {
     char pid[24] = "";
-    char *arguments[CX_WATCH_WORDS + 6] = {CX_RESTORE, (char *)verb, rerun.attempt, pid,
-                                           (char *)subject};
+    char *arguments[CX_WATCH_WORDS + 7] = {CX_RESTORE, (char *)verb, rerun.attempt, pid,
+                                           (char *)subject, (char *)script};
     sigset_t all;
     sigset_t before;
     text_add_number(&(struct text){pid, 0, sizeof pid}, getpid());
     for (int i = 0; words && words[i] && i < CX_WATCH_WORDS; i++)
-        arguments[i + 5] = words[i];
+        arguments[i + 6] = words[i];
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, NULL, NULL, NULL, NULL);
@@ -186,7 +156,7 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
     if (!rerun.awaited[0] || !start->arguments[0])
         return;
     if (start->run && needs_helper(start->arguments)) /* or else it is running already */
-        call_helper("begin", start->path, start->arguments, start->environment);
+        call_helper("begin", start->path, shell->script, start->arguments, start->environment);
     if (!rerun.journal[0])
         return;
     for (const char *at = shell->lines; (at = strstr(at, "shell=")); at++)
@@ -197,9 +167,10 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
     text_put_number(&line, "encloses", encloses);
     text_put(&line, "cwd", cwd, sizeof cwd);
     text_put(&line, "path", start->path, sizeof cwd);
+    text_put(&line, "script", shell->script, sizeof cwd);
     text_add(&line, command->text);
     text_add(&line, "\n");
-    write_journal(buffer);
+    cx_journal_write(rerun.journal, buffer);
 }
 
 void rerun_note_end(pid_t pid, int status)
@@ -211,12 +182,11 @@ void rerun_note_end(pid_t pid, int status)
     text_put_number(&line, "end", pid);
     text_put_number(&line, "status", status);
     text_add(&line, "\n");
-    if (rerun.journal[0])
-        write_journal(buffer);
+    cx_journal_write(rerun.journal, buffer);
     line.size = 0;
     text_add_number(&line, pid);
     if (is_awaited(NULL, pid))
-        call_helper("end", buffer, NULL, (char *[]){NULL});
+        call_helper("end", buffer, NULL, NULL, (char *[]){NULL});
 }
 
 static int open_file(const char *file, int flags, va_list more)
@@ -229,7 +199,7 @@ static int open_file(const char *file, int flags, va_list more)
         bool is_wanted = judge_file(fd, path) != FILE_OTHER;
         close(fd);
         if (is_wanted)
-            call_helper("keep", path, NULL, (char *[]){NULL});
+            call_helper("keep", path, NULL, NULL, (char *[]){NULL});
     }
     return open_plainly(file, flags, mode);
 }

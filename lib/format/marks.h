@@ -26,7 +26,9 @@ enum cx_mark {
     CX_MARK_SUCCESSOR_AFTER_SUCCESS,
     CX_MARK_SUCCESSOR_AFTER_FAILURE,
     CX_MARK_OWN_STOP,  /* the script has asked to be run again, with nobody warned */
-    CX_MARK_RESUMED,   /* a program outside the stages has opened $CLUSTRIX_RESUME */
+    CX_MARK_SEARCHED,  /* the shepherd has looked for who writes the checkpoints */
+    CX_MARK_OPENED,    /* $CLUSTRIX_RESUME has been opened, outside its stage */
+    CX_MARK_RESUMED,   /* and by a program that may resume from it */
     CX_MARK_OBJECTION, /* the job's answer would be wrong; the file says why */
     CX_MARK_EXITS,     /* these three are directories, which others make */
     CX_MARK_FAILURES,

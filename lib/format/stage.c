@@ -11,6 +11,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#define REPLAYED "=replayed" /* among the claims, and no stage's name */
+
 static const char *const ways[] = {[CX_OUTPUT_NOWHERE] = "nowhere",
                                    [CX_OUTPUT_IN_FILE] = "file",
                                    [CX_OUTPUT_COPIED] = "copied",
@@ -64,6 +66,21 @@ void cx_stage_release(const char *attempt_dir, const char *name)
     char path[PATH_MAX];
     claim_path(path, attempt_dir, name);
     unlink(path);
+}
+
+void cx_stage_note_replay(const char *attempt_dir)
+{
+    char path[PATH_MAX];
+    claim_path(path, attempt_dir, REPLAYED);
+    cx_file_publish(path, "", 0, 0600, 0);
+}
+
+int64_t cx_stage_replayed_at(const char *attempt_dir)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    claim_path(path, attempt_dir, REPLAYED);
+    return stat(path, &status) == 0 ? cx_nanoseconds(status.st_mtim) : -1;
 }
 
 void cx_stage_note_stop(const char *dir, const struct cx_checkpoint *own, const char *save,

@@ -22,6 +22,10 @@ int64_t cx_stage_claim(const char *attempt_dir, const char *name);
 bool cx_stage_is_claimed(const char *attempt_dir, const char *name);
 void cx_stage_release(const char *attempt_dir, const char *name);
 
+/* Notes that a stage has printed to a pipe what it had printed before; and when that last was. */
+void cx_stage_note_replay(const char *attempt_dir);
+int64_t cx_stage_replayed_at(const char *attempt_dir);
+
 /* Notes that the program of `own`'s stage, and so of those around it, has stopped in order. `save`
  * is one of CX_SAVE_, and with `is_alone` no program outside the stage was warned. */
 void cx_stage_note_stop(const char *dir, const struct cx_checkpoint *own, const char *save,

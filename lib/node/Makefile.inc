@@ -7,6 +7,8 @@ libnode_la_SOURCES = \
 	lib/node/handing.h \
 	lib/node/helper.c \
 	lib/node/helper.h \
+	lib/node/journal.c \
+	lib/node/journal.h \
 	lib/node/launch.c \
 	lib/node/launch.h \
 	lib/node/oom.c \

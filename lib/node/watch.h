@@ -46,12 +46,9 @@
 /* In an attempt that follows another, the watch runs this for the commands and files that matter.
  * The attempt's awaited/ says which those are:
  *
- *   since     its times are the job's first start and this attempt's; it names the journal
+ *   since     its times are the job's first start and this attempt's; it names node/journal.h
  *   HASH      of a file's path, or of a program's name
- *   pidPID    a command whose end matters
- *
- * The journal gets a line for each command: start=PID depth=N encloses=1 cwd=... path=... word=...,
- * and end=PID status=N. */
+ *   pidPID    a command whose end matters */
 #define CX_RESTORE CX_LIBEXEC_DIR "/clustrix-restore"
 #define CX_WATCH_AWAITED "awaited"
 #define CX_WATCH_SINCE "since"

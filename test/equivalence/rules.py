@@ -64,7 +64,7 @@ def _block_is_fair(block: Block, script: Script) -> bool:
         return False
     if block.repeat in ("xargs", "parallel") and len(block.calls) > 1:
         return False
-    if block.repeat == "parallel" and block.sink != "own":
+    if block.repeat == "parallel" and (block.sink != "own" or script.redirected):
         return False
     if block.substitution and block.pipe == "gzip":  # a shell cannot hold its zero bytes
         return False
