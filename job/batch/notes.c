@@ -49,7 +49,7 @@ cJSON *notes_start(const struct attempt *attempt, const char *resume, const char
     put_allocation(reported);
     cx_json_put_name(reported, "cwd", getcwd(cwd, sizeof cwd));
     cx_json_put_name(reported, "input", input);
-    cx_json_put_text(reported, "resumed_from", resume ? cx_path_name(resume) : NULL);
+    cx_json_put_text(reported, "resumed_from", resume);
     cJSON *log = cx_json_put_object(reported, "log");
     put_log(log, STDOUT_FILENO, "stdout", "stdout_offset");
     put_log(log, STDERR_FILENO, "stderr", "stderr_offset");

@@ -51,7 +51,7 @@ bool rerun_begin(struct attempt *attempt)
     pid_t pid =
         pipe2(ready, O_CLOEXEC) < 0 ? -1 : children_fork(&attempt->children, HELPER_RESTORE);
     if (pid == 0) {
-        dup2(ready[1], STDOUT_FILENO);
+        dup2(ready[1], STDIN_FILENO);
         become_restore(attempt, "follow", attempt->place.top);
     }
     if (pid < 0) {

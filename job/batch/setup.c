@@ -217,7 +217,8 @@ static void claim(struct attempt *attempt, char **arguments)
     const char *resume = newest ? path : NULL;
     attempt->progress = progress_measure(place, &attempt->globs);
 
-    cJSON *note = notes_start(attempt, resume, input.data);
+    const struct cx_checkpoint *resumed = cx_resume_of_job(place->dir, &list, newest);
+    cJSON *note = notes_start(attempt, resumed ? resumed->name : NULL, input.data);
     cx_json_put_number(note, "array_id", place->array_id);
     inherit_plan(attempt, note);
     if (cx_place_claim(place, note, &error) < 0)

@@ -161,24 +161,34 @@ void savers_note(struct hold *hold, const struct tree *tree, const enum duty *du
     }
 }
 
-static bool knows_checkpoints(const struct hold *hold, const struct process *process)
+bool saver_knows_checkpoints(const struct hold *hold, const struct saver *saver)
 {
     static const char *const signs[] = {"CLUSTRIX_CHECKPOINT", "commit_checkpoint", "checkpoint()",
                                         "checkpoint commit"};
-    char path[PATH_MAX];
-    struct cx_list words = {0};
     struct cx_buffer code = {0};
-    bool knows = process->listens;
-    cx_proc_arguments(process->pid, &words);
-    for (size_t i = 1; i < words.count; i++)
-        knows |= strstr(words.items[i], hold->files.save) != NULL;
-    code_find(process, &words, path, &code);
-    if (!knows)
-        code_read(path, &code);
+    bool knows = false;
+    for (size_t i = 1; i < saver->words.count; i++) {
+        knows |= strstr(saver->words.items[i], hold->files.save) != NULL;
+        cx_buffer_puts(&code, saver->words.items[i]);
+    }
+    if (!knows && saver->code)
+        code_read(saver->code, &code);
     for (size_t i = 0; i < CX_COUNT(signs) && code.size > 0; i++)
         knows |= memmem(code.data, code.size, signs[i], strlen(signs[i])) != NULL;
-    cx_list_free(&words);
     cx_buffer_free(&code);
+    return knows;
+}
+
+static bool knows_checkpoints(const struct hold *hold, const struct process *process)
+{
+    char path[PATH_MAX];
+    struct cx_buffer text = {0};
+    struct saver saver = {.code = path};
+    cx_proc_arguments(process->pid, &saver.words);
+    code_find(process, &saver.words, path, &text);
+    bool knows = process->listens || saver_knows_checkpoints(hold, &saver);
+    cx_list_free(&saver.words);
+    cx_buffer_free(&text);
     return knows;
 }
 

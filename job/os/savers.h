@@ -68,7 +68,14 @@ struct savers_place {
  * checkpoints, if this attempt has written one for them. */
 void savers_guess(struct hold *hold, const struct savers_place *place);
 
+/* Whether the attempt has written one for a stage, for the script (""), or for any (NULL). */
 bool savers_have_checkpoint(const struct savers_place *place, const char *stage);
+
+/* By its words and a glance at its code. */
+bool saver_knows_checkpoints(const struct hold *hold, const struct saver *saver);
+
+/* Whether a warned process may have written to storage since the warning; with `pid` 0, any. */
+bool savers_have_written(const struct hold *hold, pid_t pid);
 
 /* savers_leave.c: writes the notes, in place of those that it has written before. */
 void savers_leave(struct hold *hold, const struct savers_place *place);

@@ -4,12 +4,10 @@
 #include "base/directory.h"
 #include "base/proc.h"
 #include "core/reports.h"
-#include "core/source.h"
 #include "format/kept.h"
 #include "format/marks.h"
 #include "format/stage.h"
 #include "format/workdir.h"
-#include "os/code.h"
 #include "os/hold.h"
 #include "resume/notes.h"
 #include "save/own_state.h"
@@ -76,45 +74,55 @@ static struct timespec warned_at(const struct savers_place *place)
     return warned.st_mtim;
 }
 
-static bool has_new_file(struct hold *hold, const struct savers_place *place)
+static unsigned search_files(struct hold *hold, const struct savers_place *place)
 {
     struct cx_list streams = {0};
     for (int i = 0; i < hold->savers.stream_count; i++)
         if (hold->savers.streams[i].file && strcmp(hold->savers.streams[i].kind, STREAM_OWN) != 0)
             cx_list_add(&streams, cx_path_name(hold->savers.streams[i].file));
     struct own_state_search search = {&hold->places, warned_at(place), 1, .ignored = &streams};
-    bool found = own_state_search(&search) & (FILES_STATE | FILES_ANY);
+    unsigned found = own_state_search(&search);
     cx_list_free(&streams);
     return found;
 }
 
-/* Or it may have, for a save of its own that lies where we have not looked. */
-static bool has_written_elsewhere(const struct hold *hold, const struct saver *saver)
+bool savers_have_written(const struct hold *hold, pid_t pid)
 {
     const struct members *members = &hold->children->members;
-    struct cx_buffer code = {0};
-    bool has_written = true;
+    bool has_written = hold->children->orphan_blocks > hold->orphan_blocks_before;
     for (const struct member *at = members->items; at < members->items + members->count; at++)
-        if (at->pid == saver->pid && !saver->is_srun)
-            has_written = !at->told && (at->blocks < 0 || at->blocks > at->blocks_before);
-    if (has_written && saver->code)
-        code_read(saver->code, &code);
-    has_written &= !source_has_word(cx_buffer_text(&code), code.size, "CLUSTRIX_CHECKPOINT");
-    cx_buffer_free(&code);
+        if (at->standing == STANDING_WARNED && (pid == 0 || at->pid == pid))
+            has_written |= at->blocks < 0 || at->blocks > at->blocks_before;
     return has_written;
+}
+
+/* A file that is new since the warning may as well be that of a trap or of a pipe's reader. And a
+ * save of its own may lie where nobody has looked. */
+static bool has_own_save(const struct hold *hold, const struct saver *saver, unsigned files,
+                         const struct savers_place *place)
+{
+    bool has_written = saver->is_srun
+                           ? cx_marked(cx_marks_read(place->attempt_dir), CX_MARK_WROTE)
+                           : savers_have_written(hold, saver->ranks > 1 ? 0 : saver->pid);
+    if (files & FILES_STATE || (files & FILES_ANY && files & FILES_UNCOUNTED))
+        return true;
+    return has_written && (files & FILES_ANY || !saver_knows_checkpoints(hold, saver));
 }
 
 static void judge_saves(struct hold *hold, const struct savers_place *place)
 {
-    int has_file = -1; /* the search takes time, so it is made only once, and only if need be */
+    unsigned files = 0; /* the search takes time, so it is made only once, and only if need be */
     for (int i = 0; i < hold->savers.count; i++) {
         struct saver *saver = &hold->savers.items[i];
         saver->save = CX_SAVE_CHECKPOINT;
         if (saver->ranks == 0 || savers_have_checkpoint(place, saver->stage))
             continue;
-        if (has_file < 0)
-            has_file = has_new_file(hold, place);
-        saver->save = has_file || has_written_elsewhere(hold, saver) ? CX_SAVE_OWN : CX_SAVE_NONE;
+        if (!files)
+            files = search_files(hold, place);
+        if (has_own_save(hold, saver, files, place))
+            saver->save = CX_SAVE_OWN;
+        else if (!saver->is_srun && !saver_knows_checkpoints(hold, saver))
+            saver->save = CX_SAVE_NONE;
     }
 }
 
@@ -125,6 +133,9 @@ static void put_common(struct cx_buffer *note, const struct saver *saver,
     cx_fields_put_number(note, "attempt", place->attempt);
     cx_fields_put(note, "stage", saver->stage);
     cx_fields_put(note, "save", saver->save);
+    cx_fields_put_number(note, "resumed",
+                         cx_marked(cx_marks_read(place->attempt_dir), CX_MARK_RESUMED) ||
+                             saver->stage[0]);
     cx_fields_put(note, "srun", place->srun ? place->srun : saver->srun);
 }
 
@@ -153,7 +164,7 @@ static void leave_program(struct savers *savers, int index, const struct savers_
     const struct saver *saver = &savers->items[index];
     struct cx_checkpoint own = {.job = place->job, .attempt = place->attempt};
     memcpy(own.owner, saver->stage, sizeof own.owner);
-    if (!savers->are_guessed)
+    if (!savers->are_guessed && !place->srun)
         cx_stage_note_stop(place->dir, &own, saver->save, is_alone(savers, saver->stage));
     put_common(&note, saver, place);
     cx_buffer_puts(&note, cx_buffer_text(&saver->commands));
@@ -165,7 +176,14 @@ static void leave_program(struct savers *savers, int index, const struct savers_
     cx_fields_put_number(&note, "driven", saver->is_driven);
     cx_fields_put(&note, "code", saver->is_exact ? NULL : saver->code);
     cx_fields_put_number(&note, "done", cx_marked(cx_marks_read(place->attempt_dir), CX_MARK_DONE));
-    cx_path(name, "%" PRId64 ".%d.%d", place->job, place->attempt, index);
+    /* Its srun is what has to run again, and has the count of its ranks. */
+    if (place->srun) {
+        cx_fields_put_number(&note, "ran", 1);
+        cx_fields_put_number(&note, "ranks", 0);
+        cx_fields_put_number(&note, "task", 0);
+    }
+    cx_path(name, "%" PRId64 ".%d.%s.%d", place->job, place->attempt,
+            place->srun ? place->srun : "0", index);
     leave(savers, place->dir, CX_CARRIED_PROGRAM, name, &note);
     cx_buffer_free(&note);
 }
@@ -208,7 +226,7 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
     cx_list_free(&savers->left);
     if (savers->are_guessed && savers_have_checkpoint(place, ""))
         cx_mark_set(place->attempt_dir, CX_MARK_SEARCHED);
-    if (savers->count == 0 || (place->srun && savers->stream_count == 0))
+    if (savers->count == 0 || (place->task > 0 && savers->stream_count == 0))
         return;
     cx_path(path, "%s/" CX_TASKS, place->attempt_dir);
     cx_directory_list(path, &reports);
@@ -217,7 +235,7 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
             count_tasks(&savers->items[i], &reports);
     cx_list_free(&reports);
     judge_saves(hold, place);
-    for (int i = 0; i < savers->count && !place->srun; i++)
+    for (int i = 0; i < savers->count && place->task <= 0; i++)
         if (savers->items[i].ranks > 0 && savers->items[i].words.count > 0)
             leave_program(savers, i, place);
     for (const struct stream *at = savers->streams; at < savers->streams + savers->stream_count;

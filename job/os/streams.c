@@ -108,18 +108,25 @@ static struct stream *add_stream(const struct trail *trail, const char *kind, co
     return &streams[savers->stream_count++];
 }
 
+static bool is_whole(const struct trail *trail, bool appends)
+{
+    return trail->summarizer < 0 && (appends || !trail->needs_append);
+}
+
 static void add_file(const struct trail *trail, int index, int fd, const struct descriptor *file,
                      const char *kind)
 {
     bool is_listed = S_ISREG(file->status.st_mode) && file->status.st_nlink > 0;
-    struct stream *stream =
-        is_listed && !is_ours(&file->status) ? add_stream(trail, trail->is_fed ? STREAM_FED : kind, file->target) : NULL;
+    struct stream *stream = is_listed && !is_ours(&file->status)
+                                ? add_stream(trail, trail->is_fed ? STREAM_FED : kind, file->target)
+                                : NULL;
     if (!stream)
         return;
     stream->fd = open(file->link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd == STDOUT_FILENO && is_output_of_stage(trail->tree, index, &file->status))
         return;
     bool is_driven = savers_put_commands(&stream->fields, trail->tree, index);
+    cx_fields_put_number(&stream->fields, "fd", fd);
     cx_fields_put_number(&stream->fields, "whole", is_whole(trail, false));
     cx_fields_put_number(&stream->fields, "driven", is_driven);
     cx_fields_put_number(&stream->fields, "append",
@@ -249,11 +256,6 @@ static enum filter filter_of(const struct process *process, int fd)
         filter = FILTER_NONE;
     cx_list_free(&words);
     return filter;
-}
-
-static bool is_whole(const struct trail *trail, bool appends)
-{
-    return trail->summarizer < 0 && (appends || !trail->needs_append);
 }
 
 static void follow_to_file(const struct trail *trail, int index, const struct descriptor *output)

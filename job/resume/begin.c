@@ -104,7 +104,8 @@ static int64_t size_of(const char *file)
 static enum duty_to_file choose_blindly(const struct start *start)
 {
     char cwd[PATH_MAX] = "";
-    struct reader reader = {.words = *start->words, .path = (char *)start->path, .source = (char *)start->source};
+    struct reader reader = {
+        .words = *start->words, .path = (char *)start->path, .source = (char *)start->source};
     reader.cwd = getcwd(cwd, sizeof cwd);
     if (!start->rerun->resume_path)
         return FILE_CHECK;
@@ -117,7 +118,7 @@ static enum duty_to_file choose_blindly(const struct start *start)
 }
 
 /* The note on the file that this command printed to, where that had another name. */
-static struct note *find_renamed(const struct start *start)
+static struct note *find_renamed(const struct start *start, bool is_stdout)
 {
     const struct rerun *rerun = start->rerun;
     const char *script = cx_buffer_text(&rerun->text);
@@ -127,9 +128,11 @@ static struct note *find_renamed(const struct start *start)
     for (size_t i = 0; i < rerun->streams.count; i++) {
         struct note *stream = &rerun->streams.items[i];
         bool is_data = note_is(stream, "kind", STREAM_PRINTED) && !note_has(stream, "log") &&
+                       note_is(stream, "fd", "1") == is_stdout &&
                        !cx_is_named_as_log(note_text(stream, "file"));
         bool has_fitting = found && note_is_of(found, rerun_resume(rerun));
-        if (is_data && !has_fitting && !note_has(stream, "settled") &&
+        bool has_its_name = cx_list_has(start->words, cx_path_name(note_text(stream, "file")));
+        if (is_data && !has_its_name && !has_fitting && !note_has(stream, "settled") &&
             cx_fields_number(&stream->fields, "task") <= 0 && is_writer(start, stream))
             found = stream;
     }
@@ -141,10 +144,13 @@ static bool reads_pipe(void)
     return fcntl(STDIN_FILENO, F_GETPIPE_SZ) > 0;
 }
 
-static void begin_output(const struct start *start, const char *file, int64_t at, bool appends)
+static void begin_output(const struct start *start, const char *file, int64_t at, bool appends,
+                         bool is_stdout)
 {
     struct cx_kept kept;
     struct rerun *rerun = start->rerun;
+    if (await_is_jobs_log(rerun, file))
+        return;
     rerun_name_kept(rerun, file, &kept);
     struct note *stream = rerun_stream(rerun, kept.key);
     if (stream && note_is(stream, "kind", STREAM_FED))
@@ -157,7 +163,7 @@ static void begin_output(const struct start *start, const char *file, int64_t at
             cx_kept_note_writer(&kept, start->pid); /* a new script has made a stage of it */
         return;
     }
-    struct note *renamed = stream ? NULL : find_renamed(start);
+    struct note *renamed = stream ? NULL : find_renamed(start, is_stdout);
     if (renamed)
         rerun_name_kept(rerun, note_text(renamed, "file"), &kept);
     if (renamed || (stream && is_writer(start, stream)))
@@ -165,7 +171,8 @@ static void begin_output(const struct start *start, const char *file, int64_t at
     else if (!stream && is_kept && rerun_is_blind(rerun))
         settle_later(rerun, start->pid, choose_blindly(start), &kept, file, at);
     else if (appends)
-        settle_later(rerun, start->pid, reads_pipe() ? FILE_APPEND_FED : FILE_APPEND, &kept, file, at);
+        settle_later(rerun, start->pid, reads_pipe() ? FILE_APPEND_FED : FILE_APPEND, &kept, file,
+                     at);
 }
 
 static void begin_tee(const struct start *start)
@@ -184,7 +191,7 @@ static void begin_tee(const struct start *start)
             continue;
         if (!appends)
             begin_emptying(start->rerun, real, CX_KEEP_NOW);
-        begin_output(start, real, appends ? status.st_size : 0, appends);
+        begin_output(start, real, appends ? status.st_size : 0, appends, false);
     }
 }
 
@@ -194,7 +201,8 @@ static void begin_descriptors(const struct start *start)
     char errors[PATH_MAX];
     struct cx_kept kept;
     if (cx_fd_file(STDOUT_FILENO, output))
-        begin_output(start, output, size_of(output), fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND);
+        begin_output(start, output, size_of(output), fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND,
+                     true);
     if (!cx_fd_file(STDERR_FILENO, errors) || strcmp(errors, output) == 0)
         return;
     rerun_name_kept(start->rerun, errors, &kept);
@@ -209,7 +217,7 @@ static bool is_of_command(const struct start *start, const struct note *stream,
 {
     int64_t task = cx_fields_number(&stream->fields, "task");
     const char *own = getenv("SLURM_STEP_ID") ? getenv("SLURM_PROCID") : NULL;
-    if (program && note_text(program, "srun")[0])
+    if (program && note_text(program, "srun")[0] && !note_is(program, "task", "0"))
         return note_is(stream, "srun", note_text(program, "srun")) && task >= 0;
     return (task < 0 || task == cx_number(own, INT32_MAX)) && is_writer(start, stream);
 }
@@ -228,7 +236,8 @@ static void check_fed(const struct start *start, const struct note *stream)
     bool is_log = note_has(stream, "log") || cx_is_named_as_log(file);
     bool is_spoilt = note_has(stream, "append") && !note_has(stream, "whole") && !is_log &&
                      size_of(copy) > 0 && !cx_is_value_path(file);
-    bool is_intact = size_of(file) > 0 && !cx_carried_exists(rerun->dir, CX_CARRIED_EMPTIED, kept.key);
+    bool is_intact =
+        size_of(file) > 0 && !cx_carried_exists(rerun->dir, CX_CARRIED_EMPTIED, kept.key);
     if (is_spoilt && is_intact && strcmp(run_stage(start->words), inner ? inner + 1 : stage) == 0)
         cx_object(rerun->attempt_dir,
                   "Stage %s prints through a pipe to a program that appends to %s. That has what "
@@ -262,12 +271,21 @@ static void begin_other_streams(const struct start *start, const struct note *pr
     }
 }
 
-void begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source, const struct cx_list *words)
+/* The words of an srun have those of its task in them too. */
+static bool is_run_of(const struct start *start, const struct note *program)
+{
+    bool is_in_task = getenv("SLURM_STEP_ID") != NULL;
+    return note_is(program, "task", "0") == is_in_task &&
+           note_likeness(program, start->words, start->source, &start->rerun->script) == LIKE_RUN;
+}
+
+void begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
+                   const struct cx_list *words)
 {
     struct start start = {rerun, pid, path, source, words};
     struct note *program = NULL;
     for (size_t i = 0; i < rerun->programs.count; i++)
-        if (note_likeness(&rerun->programs.items[i], words, source, &rerun->script) == LIKE_RUN)
+        if (is_run_of(&start, &rerun->programs.items[i]))
             program = &rerun->programs.items[i];
     begin_tool(rerun, words);
     if (strcmp(cx_path_name(words->items[0]), "tee") == 0)

@@ -62,7 +62,7 @@ static int watch_programs(struct follower *follower)
     for (size_t i = 0; ownership->driven && i < programs->count; i++) {
         struct note *note = &programs->items[i];
         const char *code = note_text(note, "code");
-        if (!code[0] || note_text(note, "stage")[0])
+        if (!code[0] || note_text(note, "stage")[0] || note_is(note, "task", "0"))
             continue;
         int watch = inotify_add_watch(follower->events, code, OPENINGS);
         ownership->driven[ownership->driven_count++] =
@@ -165,7 +165,7 @@ int follow(struct rerun *rerun, int64_t since)
                   "%m. The node's limits on inotify, or the disk, may be used up.");
         return -1;
     }
-    close(STDOUT_FILENO);
+    close(STDIN_FILENO);
     struct pollfd sources[] = {{follower.events, POLLIN, 0},
                                {signalfd(-1, &end, SFD_CLOEXEC), POLLIN, 0}};
     while (follows && !sources[1].revents && poll(sources, CX_COUNT(sources), -1) > 0)

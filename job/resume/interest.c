@@ -92,8 +92,9 @@ void interest_judge(const struct rerun *rerun, struct reader *reader)
     enum likeness best = LIKE_NOTHING;
     for (size_t i = 0; i < rerun->programs.count; i++) {
         const struct note *note = &rerun->programs.items[i];
-        enum likeness likeness = note_likeness(note, &reader->words, reader->source, &rerun->script);
-        if (likeness == LIKE_RUN)
+        enum likeness likeness =
+            note_likeness(note, &reader->words, reader->source, &rerun->script);
+        if (likeness == LIKE_RUN && !note_is(note, "task", "0"))
             reader->ranks = (int)cx_fields_number(&note->fields, "ranks");
         reader->is_like_saved |= likeness == LIKE_PROGRAM || likeness == LIKE_RUN;
         bool is_other_work = likeness == LIKE_RUN && !note_is_of(note, &rerun->resume);

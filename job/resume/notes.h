@@ -1,7 +1,8 @@
 /* The notes in carried/ on the programs that an attempt has interrupted. Their keys:
  *
- *   program.JOB.ATTEMPT.N     one warned program, or an srun whose tasks were warned
+ *   program.JOB.ATTEMPT.STEP.N    a warned program, an srun whose tasks were, or its task=0
  *       job, attempt, stage, save (CX_SAVE_), ranks, srun (its name)
+ *       resumed=1  it may itself have gone on from a checkpoint
  *       started, warned    when, in nanoseconds
  *       command    each way to know it again: its own words, then those of what is above it
  *       source     the name of the script that has run them, if that is not the job's
@@ -14,7 +15,7 @@
  *   stream.KEY.JOB.ATTEMPT    a file or pipe that such a program was writing to
  *       job, attempt, stage, save, srun, driven, command (of the process that wrote the file)
  *       kind       STREAM_ below
- *       file, append=1, log=1, task;  program, reader (for messages)
+ *       file, fd, append=1, log=1, task;  program, reader (for messages)
  *       guessed=1  the program was not warned
  *       whole=0    what is in a fed file is no first part of what will be
  *       size       of the file when that attempt had ended
@@ -35,7 +36,7 @@
 #define STREAM_PRINTED "printed" /* the script or a driver opened the file for it */
 #define STREAM_OWN "own"         /* the program opened the file itself */
 #define STREAM_SPENT "spent"     /* a pipe, whose reader has made something of the first half */
-#define STREAM_FED "fed" /* by a stage, through a pipe; so it will be written anew */
+#define STREAM_FED "fed"         /* by a stage, through a pipe; so it will be written anew */
 
 #define CX_JOB_SINCE "since"         /* dated by the job's first start */
 #define CX_JOB_OBJECTION "objection" /* it stands until the script is replaced */

@@ -137,6 +137,23 @@ static const struct note *find_saver(const struct rerun *rerun, const char *stag
     return is_of_its_time ? saver : NULL;
 }
 
+static bool is_among_saved(const struct rerun *rerun, const struct reader *reader)
+{
+    bool has_step = false;
+    bool has_task = false;
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        const struct note *note = &rerun->programs.items[i];
+        if (!note_is_of(note, &rerun->resume))
+            continue;
+        if (note_likeness(note, &reader->words, reader->source, &rerun->script) >= LIKE_ALTERNATIVE)
+            return true;
+        has_step |= note_text(note, "srun")[0] != '\0';
+        has_task |= note_is(note, "task", "0");
+    }
+    /* Nothing may be known of what a task's shell has run. */
+    return has_step && !has_task && reader->depth > 1;
+}
+
 static void check_reader(struct ownership *ownership, const struct reader *reader,
                          const char *stage)
 {
@@ -147,9 +164,7 @@ static void check_reader(struct ownership *ownership, const struct reader *reade
     cx_stage_note_read(rerun->dir, stage, &note);
     cx_list_free(&note.marks);
     bool is_stages = note.began > 0; /* a program that has stages of its own reads theirs itself */
-    bool is_owner = !is_stages && (!saver || reader->interest == INTEREST_SAVED ||
-                                   note_likeness(saver, &reader->words, reader->source, &rerun->script) >=
-                                       LIKE_ALTERNATIVE);
+    bool is_owner = !is_stages && (!saver || is_among_saved(rerun, reader));
     if (is_owner)
         return;
     if (is_stages) {
@@ -221,8 +236,10 @@ void owner_take_open(struct ownership *ownership, uint64_t file)
     }
     for (size_t i = 0; i < rerun->programs.count; i++) {
         struct note *note = &rerun->programs.items[i];
-        bool is_its = reading.reader ? note_likeness(note, &reading.reader->words, reading.reader->source, &rerun->script) >= LIKE_ALTERNATIVE
-                                     : note_has(note, "driven") || note_text(note, "code")[0];
+        bool is_its = reading.reader
+                          ? note_likeness(note, &reading.reader->words, reading.reader->source,
+                                          &rerun->script) >= LIKE_ALTERNATIVE
+                          : note_has(note, "driven") || note_text(note, "code")[0];
         if (is_its && note_is_of(note, &rerun->resume))
             rerun_note_ran(rerun, note);
     }

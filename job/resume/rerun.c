@@ -22,12 +22,21 @@ bool rerun_resumes(const struct rerun *rerun, const struct note *note)
     struct cx_checkpoints list;
     if (note_is(note, "save", CX_SAVE_OWN))
         return true;
+    if (note_is(note, "save", CX_SAVE_NONE) && !note_has(note, "resumed"))
+        return false;
     /* The job's id decides only whose `orderly` counts, and the note's job has had its say. */
     int64_t job = cx_fields_number(&note->fields, "job");
-    if (rerun->resume_path || cx_checkpoints_list(rerun->dir, job, &list) < 0)
-        return true;
     const char *stage = note_text(note, "stage");
-    bool has_checkpoint = stage[0] && cx_checkpoints_newest(&list, stage);
+    if (cx_checkpoints_list(rerun->dir, job, &list) < 0)
+        return true;
+    const struct cx_checkpoint *newest = cx_checkpoints_newest(&list, stage);
+    if (rerun->resume_path && strcmp(rerun->resume.owner, stage) == 0)
+        newest = &rerun->resume;
+    /* A later one has notes of its own. */
+    bool has_checkpoint =
+        newest &&
+        (newest->job != job || newest->attempt <= cx_fields_number(&note->fields, "attempt") ||
+         !note_is(note, "kind", STREAM_SPENT));
     cx_checkpoints_free(&list);
     return has_checkpoint;
 }

@@ -11,7 +11,7 @@ struct rerun {
     char dir[PATH_MAX];
     const char *attempt_dir;
     int attempt;
-    int64_t job; /* only where the shepherd has run us */
+    int64_t job;                 /* only where the shepherd has run us */
     const char *resume_path;     /* $CLUSTRIX_RESUME; or NULL */
     struct cx_checkpoint resume; /* as far as its name says */
     struct notes programs;
@@ -31,7 +31,7 @@ void await_end(const struct rerun *rerun, pid_t pid);
 
 /* `journal` is a descriptor of ours, or -1; `since` is in nanoseconds. */
 int await_begin(const struct rerun *rerun, int64_t since, int journal, const char *journal_name);
-int64_t await_since(const struct rerun *rerun);
+bool await_is_jobs_log(const struct rerun *rerun, const char *file);
 
 /* rerun.c */
 
@@ -63,7 +63,7 @@ void rerun_object_to_spent(const struct rerun *rerun, const struct note *stream)
 /* prepare.c: before the script starts. Returns when the job first did, in nanoseconds. */
 int64_t prepare(struct rerun *rerun, const char *top);
 
-/* follow.c: closes the standard output once the script may start, and returns on SIGUSR2. */
+/* follow.c: closes the standard input once the script may start, and returns on SIGUSR2. */
 int follow(struct rerun *rerun, int64_t since);
 
 /* interest.c */
@@ -72,7 +72,8 @@ void interest_judge(const struct rerun *rerun, struct reader *reader);
 
 /* begin.c: a shell is about to empty a file, or to become this command. */
 void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping keeping);
-void begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source, const struct cx_list *words);
+void begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
+                   const struct cx_list *words);
 
 /* put_back.c: gives a program that is starting the files that it had written, as they were. */
 void put_back_files(const struct rerun *rerun, const struct note *program);
@@ -84,7 +85,7 @@ enum duty_to_file {
     FILE_JOIN_IF_READ, /* the same, if the command turns out to have read the checkpoint */
     FILE_CHECK,        /* stop the job if the earlier part is not there */
     FILE_CHECK_IF_READ,
-    FILE_APPEND, /* take out what the command has appended for the second time */
+    FILE_APPEND,     /* take out what the command has appended for the second time */
     FILE_APPEND_FED, /* the same, where a stage may be printing to it again */
 };
 

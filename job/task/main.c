@@ -47,6 +47,7 @@ struct shepherd {
     struct task task;
     struct plan held; /* the plan of the last hold */
     bool unheard;     /* the last announcement could not be written */
+    bool has_told_of_writes;
     char open_output[PATH_MAX];
     int64_t oom_before; /* the step's OOM kills at the warning */
 };
@@ -79,6 +80,10 @@ static void observe_parts(struct shepherd *shepherd, struct task_observation *ob
     bool has_ended = tally_warned(&observed->tally) > 0 && observed->tally.parts[PART_SAVING] == 0;
     if (has_ended && cx_own_oom_kills() > shepherd->oom_before)
         observed->tally.parts[PART_FAILED]++;
+    if (has_ended && !shepherd->has_told_of_writes && savers_have_written(&shepherd->hold, 0)) {
+        cx_mark_set(shepherd->attempt_dir, CX_MARK_WROTE);
+        shepherd->has_told_of_writes = true;
+    }
     if (has_ended && shepherd->held.others > 0)
         observed->has_saved =
             has_checkpoint(shepherd) ||

@@ -73,23 +73,24 @@ void rerun_enter(const struct shell *shell, char *const environment[])
     close(fd);
 }
 
-static bool is_awaited(const char *name, int64_t number)
+static bool is_awaited(const char *prefix, int64_t number)
 {
     char buffer[PATH_MAX + 32] = "";
     struct text path = {buffer, 0, sizeof buffer};
     text_add(&path, rerun.awaited);
-    text_add(&path, name ? "/" : "/" CX_WATCH_PID);
-    text_add_number(&path, name ? text_hash(name) : number);
+    text_add(&path, "/");
+    text_add(&path, prefix);
+    text_add_number(&path, number);
     return syscall(SYS_faccessat, AT_FDCWD, buffer, F_OK) == 0;
 }
 
 /* No handler of the shell's may run meanwhile, since it would reap our child. */
-static void call_helper(const char *verb, const char *subject, const char *script, char *const words[],
-                        char *const environment[])
+static void call_helper(const char *verb, const char *subject, const char *script,
+                        char *const words[], char *const environment[])
 {
     char pid[24] = "";
-    char *arguments[CX_WATCH_WORDS + 7] = {CX_RESTORE, (char *)verb, rerun.attempt, pid,
-                                           (char *)subject, (char *)script};
+    char *arguments[CX_WATCH_WORDS + 7] = {CX_RESTORE, (char *)verb,    rerun.attempt,
+                                           pid,        (char *)subject, (char *)script};
     sigset_t all;
     sigset_t before;
     text_add_number(&(struct text){pid, 0, sizeof pid}, getpid());
@@ -124,7 +125,9 @@ static enum file_state judge_file(int fd, char path[PATH_MAX])
     if (!examine(fd, &status) || !S_ISREG(status.stx_mode))
         return FILE_OTHER;
     read_link("/proc/self/fd/", fd, path);
-    if (is_awaited(path, 0))
+    if (is_awaited(CX_WATCH_LOG, text_hash(path)))
+        return FILE_OTHER;
+    if (is_awaited("", text_hash(path)))
         return FILE_AWAITED;
     bool is_earlier = status.stx_size > 0 && is_before(status.stx_mtime, rerun.until) &&
                       !is_before(status.stx_mtime, rerun.since);
@@ -140,7 +143,7 @@ static bool needs_helper(char *const words[])
             return true;
     for (int i = 0; words[i] && i < NAMED_WORDS; i++) {
         const char *slash = strrchr(words[i], '/');
-        if (words[i][0] != '-' && is_awaited(slash ? slash + 1 : words[i], 0))
+        if (words[i][0] != '-' && is_awaited("", text_hash(slash ? slash + 1 : words[i])))
             return true;
     }
     return judge_file(STDOUT_FILENO, path) != FILE_OTHER;
@@ -185,7 +188,7 @@ void rerun_note_end(pid_t pid, int status)
     cx_journal_write(rerun.journal, buffer);
     line.size = 0;
     text_add_number(&line, pid);
-    if (is_awaited(NULL, pid))
+    if (is_awaited(CX_WATCH_PID, pid))
         call_helper("end", buffer, NULL, NULL, (char *[]){NULL});
 }
 

@@ -30,6 +30,7 @@ static const char *const names[] = {
     [CX_MARK_SUCCESSOR_AFTER_SUCCESS] = "successor-after-success",
     [CX_MARK_SUCCESSOR_AFTER_FAILURE] = "successor-after-failure",
     [CX_MARK_OWN_STOP] = "own-stop",
+    [CX_MARK_WROTE] = "wrote",
     [CX_MARK_SEARCHED] = "searched",
     [CX_MARK_OPENED] = "opened",
     [CX_MARK_RESUMED] = "resumed",

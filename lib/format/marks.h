@@ -26,6 +26,7 @@ enum cx_mark {
     CX_MARK_SUCCESSOR_AFTER_SUCCESS,
     CX_MARK_SUCCESSOR_AFTER_FAILURE,
     CX_MARK_OWN_STOP,  /* the script has asked to be run again, with nobody warned */
+    CX_MARK_WROTE,     /* a warned task has written to storage */
     CX_MARK_SEARCHED,  /* the shepherd has looked for who writes the checkpoints */
     CX_MARK_OPENED,    /* $CLUSTRIX_RESUME has been opened, outside its stage */
     CX_MARK_RESUMED,   /* and by a program that may resume from it */

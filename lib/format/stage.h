@@ -77,6 +77,11 @@ int cx_stage_note_write(const char *dir, const char *name, const struct cx_stage
 const struct cx_checkpoint *cx_resume_choose(const char *dir, const struct cx_checkpoints *list,
                                              const struct cx_checkpoint *own);
 
+/* For the record: the one that was `chosen` for the script, or else an unfinished stage's; or NULL.
+ */
+const struct cx_checkpoint *cx_resume_of_job(const char *dir, const struct cx_checkpoints *list,
+                                             const struct cx_checkpoint *chosen);
+
 /* Whether a stage has finished since this was written. */
 bool cx_resume_predates_stage(const char *dir, const struct cx_checkpoint *checkpoint);
 

@@ -102,3 +102,14 @@ const struct cx_checkpoint *cx_resume_choose(const char *dir, const struct cx_ch
     }
     return NULL;
 }
+
+const struct cx_checkpoint *cx_resume_of_job(const char *dir, const struct cx_checkpoints *list,
+                                             const struct cx_checkpoint *chosen)
+{
+    for (size_t i = list->count; i > 0 && !chosen; i--) {
+        const struct cx_checkpoint *one = &list->items[i - 1];
+        if (one->whole && one->owner[0] && cx_stage_state(dir, one->owner) == CX_STAGE_UNFINISHED)
+            return one;
+    }
+    return chosen;
+}

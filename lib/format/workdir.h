@@ -17,7 +17,7 @@
 #define CX_REQUEST ".request" /* lines of format/fields.h, with the next two keys */
 #define CX_REQUEST_FILE "file"
 #define CX_REQUEST_VARIABLE "variable"
-#define CX_VARIABLES "variables"
+#define CX_VARIABLES ".variables"
 #define CX_TASK_SCRIPT "job.sh.task." /* and a number: what a retry of one task was given */
 
 /* In `dir`; the script also in `top`. */

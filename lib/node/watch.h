@@ -48,10 +48,12 @@
  *
  *   since     its times are the job's first start and this attempt's; it names node/journal.h
  *   HASH      of a file's path, or of a program's name
+ *   logHASH   of the path of the job's log, which is left alone
  *   pidPID    a command whose end matters */
 #define CX_RESTORE CX_LIBEXEC_DIR "/clustrix-restore"
 #define CX_WATCH_AWAITED "awaited"
 #define CX_WATCH_SINCE "since"
+#define CX_WATCH_LOG "log"
 #define CX_WATCH_PID "pid"
 
 #define CX_WATCH_DRAFT_SUFFIX ".tmp"

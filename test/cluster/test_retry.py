@@ -45,15 +45,15 @@ def test_a_retry_has_the_first_runs_variables_and_directory(user, submitter):
         job = user.clustrix("map", "-", "job.sh", input="0\n1\n", env=first).stdout.strip()
     fail(user, job)
     top = directory(user, job)
-    assert holders(top, "hunter2") == ["variables"]
-    assert stat.S_IMODE((top / "variables").stat().st_mode) == 0o600
+    assert holders(top, "hunter2") == [".variables"]
+    assert stat.S_IMODE((top / ".variables").stat().st_mode) == 0o600
     assert "hunter2" not in user.clustrix("why", "--report", job).stdout
 
     assert "NOSUCH" in user.clustrix("retry", job, "--export=NOSUCH", status=2).stderr
     shell = {"RATE": "9", "SEED": "2", "EXTRA": "x", "KRB5CCNAME": "new"}
     retry(user, job, "--export=SEED", env=shell, cwd=user.home)
     assert answer(user, job).splitlines()[-1] == f"5 2 unset new 7 {user.dir}"
-    wait_until(lambda: not (top / "variables").exists())
+    wait_until(lambda: not (top / ".variables").exists())
 
 
 def test_a_retried_task_sees_the_shape_of_its_whole_array(user):
@@ -126,7 +126,7 @@ def test_tasks_find_their_checkpoints_in_the_directory_of_their_first_array(user
     """, "--array=0-1", "--clustrix-checkpoint=run-%A/%a/%j.*")
     fail(user, array)
     retry(user, f"{array}_0")
-    assert (array.dir / "variables").exists()
+    assert (array.dir / ".variables").exists()
     assert answer(user, retry(user, array)) == "turn\n" * 4
 
 

@@ -11,6 +11,7 @@
  *   --apart            in a directory, with a file for each K and rank
  *   --state=FILE       in a file of its own, from which it also resumes
  *   --to=FILE          there, for somebody else to pass on
+ *   --from=FILE        and resumes from there
  *   --through=COMMAND  into the input of a command, which it does not wait for
  * How it saves:
  *   --slow=N           with a pause of N seconds in the middle
@@ -108,7 +109,7 @@ static void resume(void)
 {
     char line[64] = "";
     char *end = line;
-    const char *path = state_path("CLUSTRIX_RESUME");
+    const char *path = option("--from") ? option("--from") : state_path("CLUSTRIX_RESUME");
     FILE *file = path ? fopen(path, "r") : NULL;
     if (!file)
         return;

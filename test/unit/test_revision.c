@@ -173,7 +173,7 @@ static void saved_variables_read_back_and_damage_is_noticed(void **state)
     assert_words(&variables.common, "A=two\nlines %\xff|B=");
     assert_words(&variables.of_tasks, "3 A");
     for (size_t i = 0; i < CX_COUNT(damaged); i++) {
-        write_file(*state, "variables", damaged[i]);
+        write_file(*state, CX_VARIABLES, damaged[i]);
         assert_int_equal(cx_variables_load(&variables, *state), -1);
         assert_int_equal(errno, EINVAL);
     }

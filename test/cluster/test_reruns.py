@@ -1,0 +1,216 @@
+"""With no stages, a script that runs from its top again is right, or stopped with the cause."""
+
+import re
+
+import pytest
+from harness import wait_until
+from harness.counter import request_save
+from harness.work import ROWS, SUM, TWO_NODES, assert_resumed, assert_right, assert_stopped
+from harness.work import submit_work
+
+RESULT = '"$CLUSTRIX_RESULT"'
+QUICK = "--seconds=0"
+DRIVER = "python3 -c 'import os, sys; [os.system(\"exec \" + line) for line in sys.argv[1:]]'"
+
+SHARING = {
+    "first_is_warned": (f"$WORK 1 >a; $WORK 1000 {QUICK} >b", 1),
+    "second_is_warned": (f"$WORK 1 {QUICK} >a; $WORK 1000 >b", 1),
+    "at_once": ("$WORK 1 >a & $WORK 1000 >b; wait", 2),
+    "steps": (f"srun $WORK 1 >a; srun $WORK 1000 {QUICK} >b", 1),
+    "guard_skips_the_owner": (f"[ -e a ] || $WORK 1 >a; $WORK 1000 {QUICK} >b", 1),
+    "loop": ("for k in 1 1000; do [ -e out$k ] || $WORK $k >out$k; done", 1),
+    "driver": (f'{DRIVER} "$WORK 1" "$WORK 1000 {QUICK}"', 1),
+}
+
+
+@pytest.mark.parametrize("name", SHARING)
+def test_two_programs_that_would_share_a_checkpoint_are_stopped(user, name):
+    script, ready = SHARING[name]
+    job = submit_work(user, script)
+    request_save(job, ready)
+    assert_stopped(job, "Two programs", "clustrix stage", restarts=1)
+    assert (job.dir / f"checkpoints/ckpt.{job}.r0").exists()
+
+
+def test_the_lines_that_a_stop_prints_mend_the_script(user):
+    job = submit_work(user, f"$WORK 1; $WORK 1000 {QUICK}")
+    request_save(job)
+    assert_stopped(job, restarts=1)
+    lines = re.findall(r"(?m)^clustrix: +(clustrix stage .*)$", job.log)
+    again = user.job(user.clustrix("retry", job).stdout)
+    assert_stopped(again, "Two programs")
+    mended = submit_work(user, "\n".join(f"{line} >>{RESULT}" for line in lines))
+    request_save(mended)
+    assert_resumed(mended, "55\n55000\n")
+
+
+SOUND = {
+    "truncated": (f"$WORK 1 rows >rows; cp rows {RESULT}", ROWS),
+    "value": (f"$WORK 1 rows >>{RESULT}", ROWS),
+    "appended": (f"$WORK 1 rows >>rows; cp rows {RESULT}", ROWS),
+    "header": (f"date +%N >rows; $WORK 1 rows >>rows; tail -n +2 rows >{RESULT}", ROWS),
+    "group": (f"{{ echo a; $WORK 1 rows; echo b; }} >rows; cp rows {RESULT}", f"a\n{ROWS}b\n"),
+    "tee": (f"$WORK 1 rows | tee rows; cp rows {RESULT}", ROWS),
+    "driver_and_tee": (f'{DRIVER} "$WORK 1 rows" | tee rows & wait; cp rows {RESULT}', ROWS),
+    "step": (f"srun $WORK 1 rows >rows; cp rows {RESULT}", ROWS),
+    "in_step": (f"srun sh -c '$WORK 1 rows >rows; cp rows {RESULT}'", ROWS),
+    "exec": (f"exec $WORK 1 rows >{RESULT}", ROWS),
+    "temporary": (f"t=$(mktemp); trap 'rm $t' EXIT; $WORK 1 rows >$t; cp $t {RESULT}", ROWS),
+    "own_state": (f"$WORK 1 rows --state=mine >rows; cp rows {RESULT}", ROWS),
+    "log": (f"$WORK 1 >run.log 2>&1 & tail -F run.log & wait %1; tail -n 1 run.log >{RESULT}", SUM),
+    "nothing_piped_yet": (f"sum=$($WORK 1 | sort); echo $sum >{RESULT}", SUM),
+    "looked_at": (f'[ "$CLUSTRIX_RESUME" ] && cat "$CLUSTRIX_RESUME"; $WORK 1 >{RESULT}', SUM),
+    "other_arguments": (f"$WORK 1 --port=$RANDOM ${{CLUSTRIX_RESUME:+--again}} >{RESULT}", SUM),
+    "other_branch": (f'if [ "$CLUSTRIX_RESUME" ]; then $WORK 1 --old; else $WORK 1 --new; fi '
+                     f'>{RESULT}', SUM),
+    "guard_skips_another": (f"[ -s a ] || $WORK 1000 {QUICK} >a; $WORK 1 >{RESULT}", SUM),
+    "earlier_appender": (f"seq 3 >>rows; $WORK 1 >>rows; cp rows {RESULT}", f"1\n2\n3\n{SUM}"),
+}
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_resumed_program_has_all_of_its_output(user, name):
+    script, answer = SOUND[name]
+    job = submit_work(user, script)
+    request_save(job)
+    if name != "log":
+        assert_resumed(job, answer)
+        return
+    assert job.wait() == "COMPLETED"
+    assert user.clustrix("result", job).stdout == answer
+    assert "has saved" in user.read("run.log")
+
+
+APPENDER = """
+    import os, signal, sys
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    resume = os.environ.get("CLUSTRIX_RESUME")
+    first = int(open(resume).read()) if resume else 1
+    if resume:
+        print("it has resumed", file=sys.stderr)
+    {before}
+    for row in range(first, 11):
+        {write}
+        if row == 5:
+            print("it is ready", file=sys.stderr, flush=True)
+            signal.sigwait([signal.SIGUSR1])
+            open(os.environ["CLUSTRIX_CHECKPOINT"], "w").write("6")
+            break
+"""
+REOPENS = ("", 'with open("rows", "a") as file: print(row, file=file)')
+WRITERS = {
+    "emptied": (": >rows; python3 rows.py", *REOPENS, ROWS),
+    "removed": ("rm -f rows; python3 rows.py", *REOPENS, ROWS),
+    "header": ("echo n >rows; python3 rows.py", 'file = open("rows", "a")',
+               "print(row, file=file, flush=True)", f"n\n{ROWS}"),
+    "prints_its_header_again": ("python3 rows.py >rows", 'print("n")', "print(row)", f"n\n{ROWS}"),
+    "prints_all_again": ("python3 rows.py >rows", "for row in range(1, first): print(row)",
+                         "print(row)", ROWS),
+}
+
+
+def submit_writer(user, script, before, write):
+    text = re.sub(r"(?m)^    ", "", APPENDER).format(before=before, write=write)
+    user.write("rows.py", text)
+    job = user.submit(f"{script}\ncp rows {RESULT}")
+    request_save(job)
+    return job
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_program_finds_the_file_that_it_had_been_writing(user, name):
+    *parts, answer = WRITERS[name]
+    assert_resumed(submit_writer(user, *parts), answer)
+
+
+def test_a_program_that_empties_its_own_rows_is_stopped_and_they_are_kept(user):
+    job = submit_writer(user, "python3 rows.py", 'file = open("rows", "w")',
+                        "print(row, file=file, flush=True)")
+    assert_stopped(job, "rows has lost", restarts=1)
+    assert user.read(re.search(r"kept as (\S+)\.", job.error["message"])[1]) == ROWS[:10]
+
+
+STOPPED = {
+    "guard": ("[ -s rows ] && exit 0; $WORK 1 rows >>rows", "without running"),
+    "mkdir": ("mkdir work && $WORK 1 rows >rows; true", "without running"),
+    "make": ("printf 'rows:\\n\\t$(WORK) 1 rows >rows\\n.PRECIOUS: rows\\n' | make -f -",
+             "without running"),
+    "sorted": ("$WORK 1 rows | sort >rows", "pipe to sort"),
+    "substituted": ('rows=$($WORK 1 rows); echo "$rows" >rows', "pipe to the batch script"),
+    "captured": ("python3 -c 'import subprocess, sys; subprocess.check_output(sys.argv[1:])' "
+                 "$WORK 1 rows", "pipe to python3"),
+}
+
+
+@pytest.mark.parametrize("name", STOPPED)
+def test_half_done_work_stops_the_job(user, name):
+    script, cause = STOPPED[name]
+    job = submit_work(user, script)
+    request_save(job)
+    assert_stopped(job, cause, "clustrix stage", restarts=1)
+    assert (job.dir / f"checkpoints/ckpt.{job}.r0").exists()
+
+
+def test_all_ranks_of_a_step_read_one_checkpoint(user):
+    job = submit_work(user, f"srun $WORK 1 | uniq >{RESULT}", *TWO_NODES)
+    request_save(job, 2)
+    assert_resumed(job, copies=2)
+
+
+def test_ranks_that_number_their_saves_lose_none_and_are_told_the_form(user):
+    job = submit_work(user, """
+        srun sh -c 'exec $WORK 1 --state=$CLUSTRIX_CHECKPOINT.$SLURM_PROCID --apart'
+    """, "--ntasks=8", "--overcommit")
+    request_save(job, 8)
+    assert_stopped(job, "$CLUSTRIX_CHECKPOINT/$SLURM_PROCID", restarts=1)
+    assert len(list((job.dir / "checkpoints").iterdir())) == 8
+
+
+def test_an_empty_directory_is_no_checkpoint(user):
+    job = submit_work(user, f"""
+        case $CLUSTRIX_ATTEMPT in
+        0) $WORK 1 ;;
+        1) mkdir "$CLUSTRIX_CHECKPOINT"; exit 85 ;;
+        *) $WORK 1 >{RESULT} ;;
+        esac
+    """, "--clustrix-keep=1")
+    request_save(job)
+    assert_right(job, restarts=2, resumed=1)
+
+
+def test_commits_from_several_processes_lose_none(user):
+    job = user.submit(f"""
+        for process in 1 2 3 4; do
+            for turn in $(seq 50); do
+                echo $process.$turn >"$CLUSTRIX_CHECKPOINT.tmp$process"
+                clustrix checkpoint commit "$CLUSTRIX_CHECKPOINT.tmp$process"
+            done &
+        done
+        wait
+        cat "$CLUSTRIX_CHECKPOINT".* | sort -u | wc -l >{RESULT}
+    """, "--clustrix-keep=all")
+    assert_right(job, "200\n")
+
+
+@pytest.mark.needs_root
+def test_rows_survive_a_dead_node(private_cluster):
+    cluster = private_cluster()
+    user = cluster.user()
+    user.script("""
+        first=$(cat "${CLUSTRIX_RESUME:-/dev/null}")
+        for row in $(seq ${first:-1} 10); do
+            echo $row
+            [ $row = 3 ] && echo 4 >draft$1 && mv draft$1 "$CLUSTRIX_CHECKPOINT.1"
+            [ $row$CLUSTRIX_ATTEMPT = 60 ] && echo it is ready >&2 && sleep 600
+        done
+        exit 0
+    """, "periodic")
+    jobs = [user.submit(f"{stage} ./periodic {name} >{name}; cp {name} {RESULT}", "--nodelist=n2")
+            for name, stage in (("bare", ""), ("staged", "clustrix stage a --"))]
+    for job in jobs:
+        job.wait_for_log("is ready")
+    cluster.kill("n2")
+    wait_until(lambda: "down" in cluster.node_state("n2"))
+    cluster.revive("n2")
+    for job in jobs:
+        assert_right(job, ROWS, restarts=1)

@@ -1,0 +1,125 @@
+"""A stage has checkpoints of its own, and one that is skipped leaves what it left before."""
+
+import pytest
+from harness import program
+from harness.counter import request_save
+from harness.work import ROWS, assert_resumed, assert_right, assert_stopped, submit_work
+
+HANDED = '--to="$CLUSTRIX_CHECKPOINT" ${CLUSTRIX_RESUME:+--from="$CLUSTRIX_RESUME"}'
+RESULT = '"$CLUSTRIX_RESULT"'
+# It is warned once all that stands above it has finished.
+LATER = "clustrix stage later -- $WORK 1 >/dev/null"
+
+
+@pytest.mark.parametrize("launch, arguments", [
+    pytest.param("", "", marks=pytest.mark.main_path), ("srun", ""), ("", HANDED),
+    ("srun --export=NONE", ""),
+])
+@pytest.mark.parametrize("first, second", [("", "--seconds=0"), ("--seconds=0", "")])
+def test_each_stage_resumes_from_its_own_checkpoint(user, launch, arguments, first, second):
+    job = submit_work(user, f"""
+        clustrix stage a -- {launch} $WORK 1 {first} {arguments} >a
+        clustrix stage b -- {launch} $WORK 1000 {second} {arguments} >b
+        cat a b >{RESULT}
+    """)
+    request_save(job)
+    assert_resumed(job, "55\n55000\n")
+
+
+def test_a_checkpoint_that_cannot_be_taken_off_another_stages_line_stops_the_job(user):
+    job = submit_work(user, """
+        if [ -n "$CLUSTRIX_RESUME" ]; then more="--from=$CLUSTRIX_RESUME"; fi
+        clustrix stage a -- $WORK 1 $more
+        clustrix stage b -- $WORK 1000 --seconds=0 $more
+    """)
+    request_save(job)
+    assert_stopped(job, "Stage b", "sh -c", restarts=1)
+    assert "55000" not in job.log
+
+
+def test_a_skipped_stage_leaves_its_output_wherever_that_led(user):
+    job = submit_work(user, f"""
+        clustrix stage file -- seq 3 >a
+        clustrix stage pipe -- seq 4 | gzip >b.gz
+        word=$(clustrix stage word -- echo five)
+        clustrix stage append -- echo six >>c
+        echo header >d
+        clustrix stage header -- echo seven >>d
+        {{ echo begin; clustrix stage group -- echo eight; echo end; }} >e
+        clustrix stage tee -- echo nine | tee -a f
+        clustrix stage edited -- echo x >g
+        clustrix stage edit -- sed -i s/x/ten/ g
+        : >h
+        clustrix stage own -- sh -c 'echo eleven >>h'
+        clustrix stage value -- sh -c 'echo first >"$CLUSTRIX_RESULT"'
+        {LATER}
+        echo $(cat a; gunzip <b.gz; echo $word; cat c d e f g h) >>{RESULT}
+    """)
+    request_save(job)
+    assert_resumed(job, "first\n1 2 3 1 2 3 4 five six header seven begin eight end nine ten eleven\n")
+    assert job.log.count("is skipped") == 11
+    assert not (job.dir / "carried").exists()
+
+
+@pytest.mark.parametrize("line, answer", [
+    (f"STAGE >{RESULT}", ROWS),
+    (f"STAGE | sort -rn >{RESULT}", "".join(reversed(ROWS.splitlines(True)))),
+    (f"rows=$(STAGE); echo \"$rows\" >{RESULT}", ROWS),
+    (f"STAGE >>rows; cp rows {RESULT}", ROWS),
+])
+def test_an_interrupted_stage_prints_all_of_its_rows(user, line, answer):
+    job = submit_work(user, line.replace("STAGE", "clustrix stage a -- $WORK 1 rows"))
+    request_save(job)
+    assert_resumed(job, answer)
+
+
+def test_a_stage_that_starts_over_appends_its_rows_once(user):
+    user.script("echo $RANDOM; echo it is ready >&2; sleep $((CLUSTRIX_ATTEMPT ? 0 : 600))", "draw")
+    job = user.submit(f"clustrix stage a -- ./draw >>rows; wc -l <rows >{RESULT}")
+    request_save(job)
+    assert_right(job, "1\n", restarts=1)
+
+
+def test_a_large_file_is_kept_without_a_copy(user):
+    job = submit_work(user, f"""
+        clustrix stage large -- head -c 70M /dev/zero >large
+        stat -c '%i %s' large >>seen
+        {LATER}
+        uniq seen | cut -d' ' -f2 >{RESULT}
+    """)
+    request_save(job)
+    assert_resumed(job, f"{70 << 20}\n")
+
+
+def test_more_than_the_limit_through_a_pipe_stops_only_a_rerun(user):
+    job = submit_work(user, f"""
+        clustrix stage large -- head -c 1025M /dev/zero | wc -c >>counts
+        {LATER}
+    """)
+    request_save(job)
+    assert_stopped(job, "stage large", "limit of 1 GiB", restarts=1)
+    assert user.read("counts").startswith(f"{1025 << 20}\n")
+
+
+def test_a_stage_name_is_used_once(user):
+    twice = user.submit("for i in 1 2; do clustrix stage a -- echo turn $i || true; done")
+    sound = user.submit(f"""
+        until clustrix stage flaky -- sh -c '[ -e tried ] || ! touch tried'; do :; done
+        for i in 1 2; do
+            clustrix stage outer$i -- sh -c "clustrix stage inner -- echo $i" >>{RESULT}
+        done
+    """)
+    assert_stopped(twice, "stage name a is used twice")
+    assert_right(sound, "1\n2\n")
+
+
+def test_a_stage_that_a_guard_skips_half_done_stops_the_job(user):
+    job = submit_work(user, "[ -e rows ] || clustrix stage a -- $WORK 1 rows >rows")
+    request_save(job)
+    assert_stopped(job, "without running stage a", restarts=1)
+
+
+def test_the_stages_of_a_c_program_have_their_own_checkpoints(user):
+    job = user.submit(str(program("staged", "-lclustrix")))
+    request_save(job)
+    assert_right(job, "55 55000", restarts=1, resumed=1)
