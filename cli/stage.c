@@ -80,15 +80,11 @@ static void note_failed_run(const struct stage *stage, int wait_status)
 /* What opens the script's $CLUSTRIX_RESUME meanwhile may be the stage's command. */
 static void tell_journal(const struct stage *stage, bool is_running)
 {
-    char path[PATH_MAX];
     char line[PATH_MAX];
-    char journal[CX_JOURNAL_PATH_SIZE];
-    cx_path(path, "%s/" CX_WATCH_AWAITED "/" CX_WATCH_SINCE, stage->attempt_dir);
-    int fd = cx_file_open(path, 0, NULL);
-    cx_journal_find(fd, journal);
-    cx_fd_close(fd);
+    struct cx_journal journal;
+    cx_journal_find(&journal, stage->attempt_dir);
     cx_path(line, "stage=%s\trunning=%d\t\n", stage->own.owner, is_running);
-    cx_journal_write(journal, line);
+    cx_journal_write(journal.path, line);
 }
 
 static int run(struct cli *cli, struct clustrix_self *self, struct stage *stage, int64_t began)

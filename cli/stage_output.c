@@ -222,6 +222,19 @@ static void note_place(struct stage *stage, enum cx_output_way way, int64_t star
     cx_path(stage->note.file, "%s", stage->file);
 }
 
+/* What was kept of the file is of no more use, unless something has written to it after the stage.
+ */
+static void forget_kept(const struct stage *stage)
+{
+    struct cx_kept kept;
+    int64_t written = 0;
+    cx_kept_name(&kept, stage->dir, stage->file);
+    if (stage->note.way == CX_OUTPUT_COPIED && stage->note.start == 0 && stage->file[0] &&
+        cx_kept_read(&kept, stage->dir, kept.key, &written) == 0 &&
+        written <= cx_stage_finished_at(stage->dir, stage->own.owner))
+        cx_kept_drop(&kept);
+}
+
 int output_replay(struct stage *stage)
 {
     struct cx_stage_note *note = &stage->note;
@@ -230,6 +243,7 @@ int output_replay(struct stage *stage)
     int result = 0;
     if (stage->outlet != OUTLET_LOG && !is_in_place(stage, &earlier)) {
         result = earlier.is_lost ? object_to_loss(stage) : put_back(stage, &earlier);
+        forget_kept(stage);
         bool is_in_file = note->way == CX_OUTPUT_IN_FILE && !cx_file_exists(earlier.kept.path);
         if (!earlier.is_lost && stage->file[0] && (is_in_file || note->way == CX_OUTPUT_APPENDED)) {
             note_place(stage, note->way, start);

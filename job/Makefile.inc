@@ -162,9 +162,11 @@ clustrix_shepherd_SOURCES = $(SHEPHERD) \
 clustrix_shepherd_LDADD = libcore.la libjobrecord.la libnode.la $(RECORD_LIBS)
 
 clustrix_restore_SOURCES = \
+	job/os/tree.c \
 	job/resume/awaited.c \
 	job/resume/begin.c \
 	job/resume/conclude.c \
+	job/resume/driven.c \
 	job/resume/follow.c \
 	job/resume/interest.c \
 	job/resume/main.c \

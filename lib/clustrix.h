@@ -376,7 +376,9 @@ int clustrix_self_set_value(struct clustrix_self *self, const void *bytes, size_
 int clustrix_self_report_error(struct clustrix_self *self, const char *type, const char *message,
                                const char *traceback);
 
-/* Sets *finished to 1 if some attempt has finished the stage `name`, or else to 0. */
+/* Sets *finished to 1 if some attempt has finished the stage `name`, and puts back the value that
+ * it had set. Otherwise sets it to 0, and from now until the stage has finished, the checkpoints of
+ * this handle are the stage's own. */
 int clustrix_self_stage_finished(struct clustrix_self *self, const char *name, int *finished);
 
 /* Reports how a stage's work ended, as a status of waitpid(). Returns CLUSTRIX_OK if the stage now

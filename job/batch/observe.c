@@ -117,7 +117,10 @@ static void look_at_end(struct attempt *attempt, struct observation *observed)
                                                               : cx_marks_successor(observed->marks);
     bool has_finished = observed->status == 0 && !cx_marks_interrupted(observed->marks) &&
                         attempt->batch.evidence.term == TERM_NONE && !observed->end.done_missing &&
-                        observed->end.successor == CX_SUCCESSOR_NONE;
+                        observed->end.successor == CX_SUCCESSOR_NONE &&
+                        attempt->batch.evidence.work == WORK_SOUND &&
+                        !cx_marked(observed->marks, CX_MARK_LOST_HOST) &&
+                        !cx_marked(observed->marks, CX_MARK_STEP_REFUSED);
     if (attempt->is_rerun && has_finished) {
         rerun_conclude(attempt, true);
         observed->marks = cx_marks_read(attempt->place.own);

@@ -26,10 +26,11 @@ struct reader {
     bool is_overtaken; /* a later command has ended, so this one is in the background */
     struct cx_list words;
     char *cwd;
-    char *path; /* of its program */
+    char *path;   /* of its program */
     char *source; /* the script that has run it; "" for the job's own */
 
     enum interest interest;
+    bool knows_resume;
     bool is_like_saved; /* it is the saved program, at whatever work */
     int ranks;          /* how often it may be expected to open one file */
 };

@@ -144,6 +144,10 @@ enum likeness run_likeness(const struct cx_list *saved, const struct cx_list *wo
     if (saved->count == 0 || words->count == 0)
         return LIKE_NOTHING;
     size_t program = find_program(saved);
+    /* The kernel has put the words of its #! line in front. */
+    for (size_t i = 1; i < 3 && i < saved->count && strchr(words->items[0], '/'); i++)
+        if (strcmp(saved->items[i], words->items[0]) == 0)
+            program = i;
     size_t name = find_name(words, saved->items[program]);
     bool is_program = name < words->count;
     if (is_program && (has_all_in_order(saved->items + program + 1, words->items + name + 1) ||
@@ -169,28 +173,37 @@ static bool names_resume(const char *word)
            strcasestr(word, "rest");
 }
 
-/* The paths of one attempt must not go into a script. `before` is the word before. */
-static void put_word(struct cx_buffer *out, const char *before, const char *word)
+static bool is_checkpoint(const char *word)
 {
-    const char *name = strstr(word, "/" CX_CHECKPOINTS "/");
-    if (!name || !strstr(name, "ckpt.")) {
-        cx_text_quote(out, word);
-        return;
+    const char *name = word ? strstr(word, "/" CX_CHECKPOINTS "/") : NULL;
+    return name && strstr(name, "ckpt.");
+}
+
+/* The paths of one attempt must not go into a script. Returns how many words it has taken. */
+static size_t put_word(struct cx_buffer *out, char *const *words)
+{
+    bool is_apart = words[0][0] == '-' && !is_checkpoint(words[0]) && is_checkpoint(words[1]);
+    if (!is_apart && !is_checkpoint(words[0])) {
+        cx_text_quote(out, words[0]);
+        return 1;
     }
     struct cx_buffer option = {0};
-    cx_buffer_add(&option, word, strcspn(word, "/"));
-    bool resumes = names_resume(option.size > 0 ? option.data : before);
+    cx_buffer_add(&option, words[0], strcspn(words[0], "/"));
+    bool resumes = names_resume(cx_buffer_text(&option));
+    cx_buffer_puts(out, resumes ? "${CLUSTRIX_RESUME:+" : "");
     if (option.size > 0)
         cx_text_quote(out, option.data);
-    cx_buffer_puts(out, resumes ? "\"$CLUSTRIX_RESUME\"" : "\"$CLUSTRIX_CHECKPOINT\"");
+    cx_buffer_printf(out, "%s%s", is_apart ? " " : "",
+                     resumes ? "\"$CLUSTRIX_RESUME\"}" : "\"$CLUSTRIX_CHECKPOINT\"");
     cx_buffer_free(&option);
+    return is_apart ? 2 : 1;
 }
 
 void run_put(struct cx_buffer *out, const struct cx_list *words)
 {
-    for (size_t i = 0; i < words->count; i++) {
+    for (size_t i = 0; i < words->count;) {
         cx_buffer_puts(out, i > 0 ? " " : "");
-        put_word(out, i > 0 ? words->items[i - 1] : "", words->items[i]);
+        i += put_word(out, words->items + i);
     }
 }
 

@@ -221,7 +221,7 @@ struct plan hold_begin(struct hold *hold, enum trap_fallback fallback)
             tree_read_files(&tree, &hold->files);
             for (int i = 0; i < tree.count; i++)
                 enlist(hold, &tree, duties, i);
-            savers_note(hold, &tree, duties);
+            savers_note(hold, &tree);
             hold_add_pipes(hold, &tree, true);
         }
         free(duties);

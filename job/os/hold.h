@@ -88,6 +88,9 @@ int hold_tally(struct hold *hold, struct tally *tally);
 /* Appends the name of each srun that was running, and returns whether all have exited 0. */
 bool hold_sruns(const struct hold *hold, struct cx_list *names);
 
+/* False for a program below a trap that has not passed the signal on. */
+bool hold_has_warned(const struct hold *hold, pid_t pid);
+
 /* A hash of the name of the first warned process; or 0. */
 int64_t hold_program(const struct hold *hold);
 

@@ -58,12 +58,12 @@ bool savers_put_commands(struct cx_buffer *text, const struct tree *tree, int in
     return is_driven;
 }
 
-static bool is_saver(const struct process *process, enum duty duty)
+/* An srun may also stand below a trap that passes the warning on. */
+static bool is_saver(const struct process *process)
 {
-    if (duty == DUTY_SRUN)
-        return true;
     enum kind kind = kind_of(process);
-    return process->standing == STANDING_WARNED && kind != KIND_CHORE && kind != KIND_READER;
+    return kind == KIND_SRUN ||
+           (process->standing == STANDING_WARNED && kind != KIND_CHORE && kind != KIND_READER);
 }
 
 static bool has_words(const struct saver *saver, const struct cx_list *words)
@@ -132,6 +132,7 @@ static int add_saver(struct savers *savers, const struct tree *tree, int index, 
         bool is_last = i == MAX_SAVERS - 1;
         if (is_last || (has_words(known, &new.words) && strcmp(known->stage, new.stage) == 0)) {
             known->ranks += is_rank;
+            savers->has_more |= !has_words(known, &new.words);
             cx_list_free(&new.words);
             return i;
         }
@@ -148,16 +149,16 @@ static int add_saver(struct savers *savers, const struct tree *tree, int index, 
     return savers->count++;
 }
 
-void savers_note(struct hold *hold, const struct tree *tree, const enum duty *duties)
+void savers_note(struct hold *hold, const struct tree *tree)
 {
     if (hold->savers.are_guessed)
         savers_forget(&hold->savers);
     for (int i = 0; i < tree->count; i++) {
-        if (!is_saver(&tree->items[i], duties[i]))
+        if (!is_saver(&tree->items[i]))
             continue;
-        int saver = add_saver(&hold->savers, tree, i, duties[i] == DUTY_SRUN);
+        int saver = add_saver(&hold->savers, tree, i, kind_of(&tree->items[i]) == KIND_SRUN);
         if (saver >= 0)
-            streams_note(&hold->savers, saver, tree, i);
+            streams_note(hold, saver, tree, i);
     }
 }
 
@@ -224,7 +225,7 @@ void savers_guess(struct hold *hold, const struct savers_place *place)
         tree.items[i].standing = STANDING_WARNED;
         int saver = add_saver(&hold->savers, &tree, i, kind_of(&tree.items[i]) == KIND_SRUN);
         if (saver >= 0)
-            streams_note(&hold->savers, saver, &tree, i);
+            streams_note(hold, saver, &tree, i);
     }
     tree_free(&tree);
 }

@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/list.h"
-#include "core/plan.h"
+#include "core/process.h"
 #include "format/checkpoint.h"
 
 struct hold;
@@ -29,9 +29,10 @@ struct saver {
 struct stream {
     int saver; /* an index */
     const char *kind;
-    char *file;              /* or NULL */
-    int fd;                  /* of that file, which a trap may remove; or -1 */
-    int watch;               /* of a pipe that had not been written to; or -1 */
+    char *file; /* or NULL */
+    int fd;     /* of that file, which a trap may remove; or -1 */
+    int watch;  /* of a pipe that had not been written to, or of a file; or -1 */
+    bool is_shared;
     struct cx_buffer fields; /* the rest of its note; empty for a stage's own output */
 };
 
@@ -40,6 +41,7 @@ struct savers {
     int count;
     struct stream *streams;
     int stream_count;
+    bool has_more;       /* than there is room for */
     bool are_guessed;    /* and not warned */
     bool feeds_unknown;  /* a stage's output goes to a program that may write anywhere */
     struct cx_list left; /* the notes that have been left so far, as paths */
@@ -48,7 +50,7 @@ struct savers {
 
 /* Notes them before they have the warning. `tree` must come fresh from tree_read_files(), and have
  * its standings. */
-void savers_note(struct hold *hold, const struct tree *tree, const enum duty *duties);
+void savers_note(struct hold *hold, const struct tree *tree);
 
 /* For the batch shepherd: adds the words with which its script started a process. */
 void savers_add_command(struct savers *savers, pid_t pid, const struct cx_list *words);
@@ -83,10 +85,10 @@ void savers_leave(struct hold *hold, const struct savers_place *place);
 void savers_forget(struct savers *savers);
 
 /* streams.c: notes where the output of process `index` goes. */
-void streams_note(struct savers *savers, int saver, const struct tree *tree, int index);
+void streams_note(struct hold *hold, int saver, const struct tree *tree, int index);
 
-/* Whether something has gone into that pipe. */
-bool stream_was_written(const struct savers *savers, const struct stream *stream);
+/* Whether something has gone into that pipe, or that file has been opened or moved. */
+bool stream_was_touched(const struct savers *savers, const struct stream *stream);
 
 /* Appends a `command` for a process, and for each above it that is no shell. Returns whether one of
  * those is a driver. */

@@ -171,11 +171,15 @@ static void leave_program(struct savers *savers, int index, const struct savers_
     cx_fields_put_number(&note, "started", saver->started);
     cx_fields_put_number(&note, "warned",
                          savers->are_guessed ? saver->started : cx_nanoseconds(warned_at(place)));
+    cx_fields_put_number(&note, "more", savers->has_more);
     cx_fields_put_number(&note, "feeds", savers->feeds_unknown);
     cx_fields_put_number(&note, "ranks", saver->ranks);
     cx_fields_put_number(&note, "driven", saver->is_driven);
     cx_fields_put(&note, "code", saver->is_exact ? NULL : saver->code);
     cx_fields_put_number(&note, "done", cx_marked(cx_marks_read(place->attempt_dir), CX_MARK_DONE));
+    /* It may be any step that has happened to be running. */
+    if (savers->are_guessed && saver->is_srun)
+        cx_fields_put_number(&note, "maybe", 1);
     /* Its srun is what has to run again, and has the count of its ranks. */
     if (place->srun) {
         cx_fields_put_number(&note, "ran", 1);
@@ -198,6 +202,7 @@ static void leave_stream(struct savers *savers, const struct stream *stream,
     const struct saver *saver = &savers->items[stream->saver];
     run_put(&program, &saver->words);
     cx_kept_name(&kept, place->dir, stream->file ? stream->file : cx_buffer_text(&program));
+    bool is_taken = stream->file && stream->watch >= 0 && stream_was_touched(savers, stream);
     /* Now, since the next attempt may be on a node that does not see the file. */
     cx_path(name, CX_HOST_ROOT "/proc/%d/fd/%d", (int)getpid(), stream->fd);
     if (stream->fd >= 0 && place->is_final)
@@ -205,6 +210,8 @@ static void leave_stream(struct savers *savers, const struct stream *stream,
     put_common(&note, saver, place);
     cx_buffer_puts(&note, cx_buffer_text(&stream->fields));
     cx_fields_put_number(&note, "guessed", savers->are_guessed);
+    cx_fields_put_number(&note, "taken", is_taken);
+    cx_fields_put_number(&note, "shared", stream->is_shared);
     cx_fields_put(&note, "kind", stream->kind);
     cx_fields_put(&note, "file", stream->file);
     cx_fields_put(&note, "program", saver->words.count > 0 ? program.data : "the script");
@@ -233,6 +240,8 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
     for (int i = 0; i < savers->count; i++)
         if (savers->items[i].is_srun && !savers->are_guessed)
             count_tasks(&savers->items[i], &reports);
+        else if (!savers->are_guessed && !hold_has_warned(hold, savers->items[i].pid))
+            savers->items[i].ranks = 0;
     cx_list_free(&reports);
     judge_saves(hold, place);
     for (int i = 0; i < savers->count && place->task <= 0; i++)
@@ -240,6 +249,6 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
             leave_program(savers, i, place);
     for (const struct stream *at = savers->streams; at < savers->streams + savers->stream_count;
          at++)
-        if (savers->items[at->saver].ranks > 0 && (at->file || stream_was_written(savers, at)))
+        if (savers->items[at->saver].ranks > 0 && (at->file || stream_was_touched(savers, at)))
             leave_stream(savers, at, place);
 }

@@ -9,10 +9,9 @@
 #include "core/filters.h"
 #include "core/programs.h"
 #include "format/stage.h"
-#include "format/workdir.h"
 #include "node/seam.h"
 #include "node/watch.h"
-#include "os/tree.h"
+#include "os/hold.h"
 #include "resume/notes.h"
 
 #include <fcntl.h>
@@ -32,8 +31,9 @@ struct trail {
     int saver;
     const struct tree *tree;
     int origin;
-    bool is_log; /* the program's standard error takes the same way */
-    bool is_fed; /* it has passed through a stage, which will print it all again */
+    const char *checkpoints; /* part of their path */
+    bool is_log;             /* the program's standard error takes the same way */
+    bool is_fed;             /* it has passed through a stage, which will print it all again */
     bool needs_append;
     int summarizer; /* the first process that needs all of its input; or -1 */
 };
@@ -87,12 +87,22 @@ static bool is_output_of_stage(const struct tree *tree, int index, const struct 
     return false;
 }
 
+static int watch_once(struct savers *savers, const char *path, uint32_t events)
+{
+    if (savers->events <= 0)
+        savers->events = inotify_init1(IN_CLOEXEC);
+    return inotify_add_watch(savers->events, path, events | IN_ONESHOT);
+}
+
 static struct stream *add_stream(const struct trail *trail, const char *kind, const char *file)
 {
     struct savers *savers = trail->savers;
     for (int i = 0; file && i < savers->stream_count; i++)
-        if (savers->streams[i].file && strcmp(savers->streams[i].file, file) == 0)
+        if (savers->streams[i].file && strcmp(savers->streams[i].file, file) == 0) {
+            savers->streams[i].is_shared |=
+                savers->streams[i].saver != trail->saver && !trail->is_fed;
             return NULL;
+        }
     struct stream *streams =
         savers->stream_count < MAX_STREAMS
             ? cx_array_grow(savers->streams, (size_t)savers->stream_count, sizeof *streams)
@@ -116,7 +126,8 @@ static bool is_whole(const struct trail *trail, bool appends)
 static void add_file(const struct trail *trail, int index, int fd, const struct descriptor *file,
                      const char *kind)
 {
-    bool is_listed = S_ISREG(file->status.st_mode) && file->status.st_nlink > 0;
+    bool is_listed = S_ISREG(file->status.st_mode) && file->status.st_nlink > 0 &&
+                     !strstr(file->target, trail->checkpoints);
     struct stream *stream = is_listed && !is_ours(&file->status)
                                 ? add_stream(trail, trail->is_fed ? STREAM_FED : kind, file->target)
                                 : NULL;
@@ -125,6 +136,8 @@ static void add_file(const struct trail *trail, int index, int fd, const struct 
     stream->fd = open(file->link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd == STDOUT_FILENO && is_output_of_stage(trail->tree, index, &file->status))
         return;
+    if (!trail->savers->are_guessed)
+        stream->watch = watch_once(trail->savers, file->link, IN_OPEN | IN_MOVE_SELF);
     bool is_driven = savers_put_commands(&stream->fields, trail->tree, index);
     cx_fields_put_number(&stream->fields, "fd", fd);
     cx_fields_put_number(&stream->fields, "whole", is_whole(trail, false));
@@ -145,8 +158,7 @@ static void add_open_files(const struct trail *trail, int index, const char *kin
         struct descriptor file;
         int fd = (int)cx_number(names.items[i], INT32_MAX);
         bool is_wanted = fd > STDERR_FILENO && examine(process, fd, &file) &&
-                         S_ISREG(file.status.st_mode) && !cx_starts_with(file.target, "/dev/") &&
-                         !strstr(file.target, "/" CX_CHECKPOINTS "/");
+                         S_ISREG(file.status.st_mode) && !cx_starts_with(file.target, "/dev/");
         uint64_t flags = is_wanted ? read_flags(process, fd) : O_RDONLY;
         if ((flags & O_ACCMODE) == O_WRONLY || flags & O_APPEND)
             add_file(trail, index, fd, &file, kind);
@@ -207,15 +219,13 @@ static void add_spent(const struct trail *trail, int reader)
         return;
     savers_put_commands(&stream->fields, trail->tree, trail->origin);
     cx_fields_put(&stream->fields, "reader", process_name(&trail->tree->items[reader]));
-    if (savers->events <= 0)
-        savers->events = inotify_init1(IN_CLOEXEC);
-    int watch = inotify_add_watch(savers->events, pipe.link, IN_MODIFY | IN_ONESHOT);
+    int watch = watch_once(savers, pipe.link, IN_MODIFY);
     bool is_unwritten = savers->items[trail->saver].is_driven && has_only_logged(origin);
     if (is_unwritten || is_watched_as_unwritten(trail->tree, trail->origin, pipe.status.st_ino))
         stream->watch = watch;
 }
 
-bool stream_was_written(const struct savers *savers, const struct stream *stream)
+bool stream_was_touched(const struct savers *savers, const struct stream *stream)
 {
     char path[PATH_MAX];
     char wanted[32];
@@ -224,9 +234,9 @@ bool stream_was_written(const struct savers *savers, const struct stream *stream
     cx_path(path, CX_HOST_ROOT "/proc/%d/fdinfo/%d", (int)getpid(), savers->events);
     if (stream->watch >= 0)
         cx_file_read(path, 0, LOG_LIMIT, &text);
-    bool was_written = !strstr(cx_buffer_text(&text), wanted);
+    bool was_touched = !strstr(cx_buffer_text(&text), wanted);
     cx_buffer_free(&text);
-    return was_written;
+    return was_touched;
 }
 
 /* The innermost that reads it, since a shell has it open for its command; or -1. */
@@ -295,6 +305,21 @@ static bool pass_through(struct trail *trail, int writer, int reader, int fd)
     return filter != FILTER_NONE;
 }
 
+/* Whether what it prints is its save. */
+static bool leads_to_save(const struct tree *tree, int index)
+{
+    struct descriptor output;
+    for (int pipes = 0, fd = 0; pipes < MAX_PIPES && index >= 0; pipes++) {
+        const struct process *process = &tree->items[index];
+        if (pipes > 0 && process->writes_save)
+            return true;
+        if (process_goes_by(process, CX_STAGE_RELAY) || !examine(process, STDOUT_FILENO, &output))
+            return false;
+        index = find_reader(tree, index, output.status.st_ino, &fd);
+    }
+    return false;
+}
+
 static void follow(struct trail trail)
 {
     int index = trail.origin;
@@ -315,15 +340,17 @@ static void follow(struct trail trail)
     }
 }
 
-void streams_note(struct savers *savers, int saver, const struct tree *tree, int index)
+void streams_note(struct hold *hold, int saver, const struct tree *tree, int index)
 {
-    struct trail trail = {savers, saver, tree, index, .summarizer = -1};
+    struct savers *savers = &hold->savers;
+    struct trail trail = {savers, saver, tree, index, hold->files.save, .summarizer = -1};
     struct descriptor output;
     struct descriptor errors;
     bool has_errors = examine(&tree->items[index], STDERR_FILENO, &errors);
     trail.is_log = has_errors && examine(&tree->items[index], STDOUT_FILENO, &output) &&
                    is_same(&output.status, &errors.status);
-    follow(trail);
+    if (!leads_to_save(tree, index))
+        follow(trail);
     trail.is_log = false;
     if (has_errors)
         add_file(&trail, index, STDERR_FILENO, &errors, STREAM_PRINTED);

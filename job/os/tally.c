@@ -176,6 +176,16 @@ bool hold_sruns(const struct hold *hold, struct cx_list *names)
     return all_exited_0 && names->count > 0;
 }
 
+bool hold_has_warned(const struct hold *hold, pid_t pid)
+{
+    const struct members *members = &hold->children->members;
+    for (const struct member *at = members->items; at < members->items + members->count; at++)
+        if (at->pid == pid && at->duty == DUTY_FOLLOW)
+            return at->signals & (SIGNAL_BIT(hold->policy.signal) | SIGNAL_BIT(SIGTERM)) &&
+                   is_part(hold, at);
+    return true;
+}
+
 int64_t hold_program(const struct hold *hold)
 {
     const struct members *members = &hold->children->members;

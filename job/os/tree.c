@@ -15,6 +15,7 @@ enum {
 
 struct listing {
     struct tree *tree; /* NULL where only our own children are counted */
+    pid_t root;        /* 0 for this process */
     const pid_t *skipped;
     size_t skipped_count;
     void (*visit_zombie)(void *data, pid_t pid); /* or NULL */
@@ -77,9 +78,11 @@ static void add(struct listing *listing, const struct cx_proc_stat *stat, int pa
     }
 }
 
-static pid_t pid_at(const struct tree *tree, int index)
+static pid_t pid_at(const struct listing *listing, int index)
 {
-    return index < 0 ? getpid() : tree->items[index].pid;
+    if (index >= 0)
+        return listing->tree->items[index].pid;
+    return listing->root ? listing->root : getpid();
 }
 
 static int listed(const struct listing *listing)
@@ -97,7 +100,7 @@ static void add_children(struct listing *listing, int parent)
 {
     char path[PATH_MAX];
     struct cx_list threads = {0};
-    pid_t pid = pid_at(listing->tree, parent);
+    pid_t pid = pid_at(listing, parent);
     cx_path(path, CX_HOST_ROOT "/proc/%d/task", (int)pid);
     if (cx_directory_list(path, &threads) < 0)
         note_failure(listing, parent);
@@ -132,7 +135,7 @@ static void list_by_scanning(struct listing *listing)
             count++;
     }
     for (int parent = -1; parent < listed(listing); parent++) {
-        pid_t pid = pid_at(listing->tree, parent);
+        pid_t pid = pid_at(listing, parent);
         for (size_t i = 0; i < count; i++)
             if (all[i].parent == pid)
                 add(listing, &all[i], parent);
@@ -167,6 +170,12 @@ int tree_list(struct tree *tree, const pid_t *skipped, size_t skipped_count)
             return 0;
     }
     return -1;
+}
+
+void tree_list_below(struct tree *tree, pid_t root)
+{
+    *tree = (struct tree){0};
+    list_once((struct listing){.tree = tree, .root = root});
 }
 
 void tree_visit_own_zombies(void (*visit)(void *data, pid_t pid), void *data)

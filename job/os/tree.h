@@ -11,6 +11,9 @@
  * -1 if some may be missing; the tree is to be freed all the same. */
 int tree_list(struct tree *tree, const pid_t *skipped, size_t skipped_count);
 
+/* The same for another process, in one pass. */
+void tree_list_below(struct tree *tree, pid_t root);
+
 /* describe.c: reads what the plan needs to know about each. */
 void tree_describe(struct tree *tree, int signal);
 

@@ -43,10 +43,11 @@ int await_begin(const struct rerun *rerun, int64_t since, int journal, const cha
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
         if (cx_fd_file(fd, path))
             create(rerun, CX_WATCH_LOG, text_hash(path));
+    cx_buffer_printf(&text, "%lld", (long long)since);
     if (journal >= 0)
-        cx_buffer_printf(&text, "/proc/%d/fd/%d %s", (int)getpid(), journal, journal_name);
+        cx_buffer_printf(&text, " /proc/%d/fd/%d %s", (int)getpid(), journal, journal_name);
     cx_path(path, "%s/" CX_WATCH_AWAITED "/" CX_WATCH_SINCE, rerun->attempt_dir);
     int result = cx_file_publish(path, cx_buffer_text(&text), text.size, 0600, 0);
     cx_buffer_free(&text);
-    return result < 0 ? -1 : cx_file_date(path, since);
+    return result;
 }

@@ -9,10 +9,11 @@
 #include "core/readers.h"
 #include "format/marks.h"
 #include "format/stage.h"
-#include "node/watch.h"
+#include "format/workdir.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 enum {
@@ -23,21 +24,17 @@ void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping
 {
     struct cx_kept kept;
     struct stat status;
-    struct stat began;
-    char path[PATH_MAX];
-    cx_path(path, "%s/" CX_WATCH_AWAITED "/" CX_WATCH_SINCE, rerun->attempt_dir);
-    if (stat(file, &status) < 0 || stat(path, &began) < 0 ||
-        cx_time_is_before(status.st_mtim, began.st_mtim) || cx_is_value_path(file))
+    if (stat(file, &status) < 0 || cx_is_value_path(file) || rerun_is_checkpoint(rerun, file))
         return;
     cx_kept_name(&kept, rerun->dir, file);
-    bool is_earlier = cx_time_is_before(status.st_mtim, began.st_ctim);
-    if (is_earlier && cx_kept_make(&kept, keeping) < 0)
-        cx_object(rerun->attempt_dir, "The script has emptied %s, which cannot be kept in %s: %m.",
-                  file, rerun->dir);
-    if (is_earlier)
-        await_name(rerun, file);
     if (rerun_stream(rerun, kept.key))
         cx_carried_write(rerun->dir, CX_CARRIED_EMPTIED, kept.key, &(struct cx_buffer){0}, 0);
+    if (!cx_journal_is_earlier(&rerun->journal, &status))
+        return;
+    if (cx_kept_make(&kept, keeping) < 0)
+        cx_object(rerun->attempt_dir, "The script has emptied %s, which cannot be kept in %s: %m.",
+                  file, rerun->dir);
+    await_name(rerun, file);
 }
 
 struct removal {
@@ -79,6 +76,7 @@ struct start {
     const char *path;
     const char *source;
     const struct cx_list *words;
+    bool is_saved; /* it is an interrupted program, or a copy of one */
 };
 
 static bool is_writer(const struct start *start, const struct note *stream)
@@ -117,6 +115,17 @@ static enum duty_to_file choose_blindly(const struct start *start)
                                                                           : FILE_CHECK_IF_READ;
 }
 
+/* As a trap does with `cat "$scratch/rows" >>rows`. */
+static bool appends_somewhere(const struct start *start)
+{
+    struct cx_buffer text = {0};
+    cx_file_read(start->source, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, &text);
+    bool appends =
+        strstr(cx_buffer_text(&start->rerun->text), ">>") || strstr(cx_buffer_text(&text), ">>");
+    cx_buffer_free(&text);
+    return appends;
+}
+
 /* The note on the file that this command printed to, where that had another name. */
 static struct note *find_renamed(const struct start *start, bool is_stdout)
 {
@@ -132,8 +141,10 @@ static struct note *find_renamed(const struct start *start, bool is_stdout)
                        !cx_is_named_as_log(note_text(stream, "file"));
         bool has_fitting = found && note_is_of(found, rerun_resume(rerun));
         bool has_its_name = cx_list_has(start->words, cx_path_name(note_text(stream, "file")));
-        if (is_data && !has_its_name && !has_fitting && !note_has(stream, "settled") &&
-            cx_fields_number(&stream->fields, "task") <= 0 && is_writer(start, stream))
+        bool is_passed_on = note_has(stream, "taken") && appends_somewhere(start);
+        if (is_data && !is_passed_on && !has_its_name && !has_fitting &&
+            !note_has(stream, "settled") && cx_fields_number(&stream->fields, "task") <= 0 &&
+            is_writer(start, stream))
             found = stream;
     }
     return found;
@@ -142,6 +153,27 @@ static struct note *find_renamed(const struct start *start, bool is_stdout)
 static bool reads_pipe(void)
 {
     return fcntl(STDIN_FILENO, F_GETPIPE_SZ) > 0;
+}
+
+/* Its earlier part has to be back before the first of them writes. */
+static void put_back_for_several(const struct rerun *rerun, const struct cx_kept *kept)
+{
+    struct cx_view earlier;
+    struct cx_view now;
+    int lock = open(kept->path, O_RDWR | O_CLOEXEC);
+    if (lock >= 0 && flock(lock, LOCK_EX) == 0 && cx_view_open(&earlier, kept->path) == 0) {
+        cx_view_open(&now, kept->file);
+        struct cx_view missing = cx_seam_after(earlier, now);
+        if (cx_fd_write(STDOUT_FILENO, missing.data, missing.size) < 0)
+            cx_object(rerun->attempt_dir,
+                      "What %s held, which is kept as %s, cannot be put back: %m.", kept->file,
+                      kept->path);
+        else
+            cx_kept_drop(kept);
+        cx_view_close(&now);
+        cx_view_close(&earlier);
+    }
+    cx_fd_close(lock);
 }
 
 static void begin_output(const struct start *start, const char *file, int64_t at, bool appends,
@@ -155,6 +187,12 @@ static void begin_output(const struct start *start, const char *file, int64_t at
     struct note *stream = rerun_stream(rerun, kept.key);
     if (stream && note_is(stream, "kind", STREAM_FED))
         stream = NULL;
+    if (stream && note_has(stream, "shared") && is_stdout && start->is_saved &&
+        !run_stage(start->words)) {
+        if (rerun_resumes(rerun, stream))
+            put_back_for_several(rerun, &kept);
+        return;
+    }
     bool is_kept = cx_file_exists(kept.path);
     if (is_kept && !(stream && is_writer(start, stream)))
         cx_kept_note_writer(&kept, start->pid);
@@ -170,7 +208,7 @@ static void begin_output(const struct start *start, const char *file, int64_t at
         settle_later(rerun, start->pid, FILE_JOIN, &kept, file, at);
     else if (!stream && is_kept && rerun_is_blind(rerun))
         settle_later(rerun, start->pid, choose_blindly(start), &kept, file, at);
-    else if (appends)
+    else if (appends && !cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key))
         settle_later(rerun, start->pid, reads_pipe() ? FILE_APPEND_FED : FILE_APPEND, &kept, file,
                      at);
 }
@@ -282,17 +320,23 @@ static bool is_run_of(const struct start *start, const struct note *program)
 void begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
                    const struct cx_list *words)
 {
-    struct start start = {rerun, pid, path, source, words};
+    struct start start = {rerun, pid, path, source, words, false};
     struct note *program = NULL;
     for (size_t i = 0; i < rerun->programs.count; i++)
         if (is_run_of(&start, &rerun->programs.items[i]))
             program = &rerun->programs.items[i];
+    start.is_saved = program;
+    for (size_t i = 0; i < rerun->programs.count && !start.is_saved; i++)
+        start.is_saved =
+            note_has(&rerun->programs.items[i], "more") &&
+            note_likeness(&rerun->programs.items[i], words, source, &rerun->script) != LIKE_NOTHING;
     begin_tool(rerun, words);
     if (strcmp(cx_path_name(words->items[0]), "tee") == 0)
         begin_tee(&start);
     begin_descriptors(&start);
     bool is_restaged = program && run_stage(words) && !note_text(program, "stage")[0];
-    if (program && !is_restaged && !note_has(program, "feeds") && rerun_resumes(rerun, program))
+    if (program && !is_restaged && !note_has(program, "feeds") && !note_has(program, "old") &&
+        rerun_resumes(rerun, program))
         put_back_files(rerun, program);
     begin_other_streams(&start, program);
 }

@@ -18,7 +18,9 @@ static void check_programs(const struct rerun *rerun)
         struct cx_list words = {0};
         struct cx_buffer command = {0};
         struct cx_buffer line = {0};
-        if (note_has(note, "ran") || note_text(note, "stage")[0])
+        bool is_in_doubt =
+            note_has(note, "maybe") && strstr(cx_buffer_text(&rerun->text), "CLUSTRIX_CHECKPOINT");
+        if (note_has(note, "ran") || note_text(note, "stage")[0] || is_in_doubt)
             continue;
         note_command(note, 0, &words);
         run_put(&command, &words);
@@ -40,14 +42,16 @@ static void check_unknown_program(const struct rerun *rerun)
     char end[PATH_MAX];
     char stage[CX_OWNER_LIMIT + 1];
     const char *script = cx_buffer_text(&rerun->text);
-    if (!rerun->resume_path || cx_checkpoint_attempt(attempt, rerun->dir, rerun->job, &rerun->resume) < 0)
+    if (!rerun->resume_path ||
+        cx_checkpoint_attempt(attempt, rerun->dir, rerun->job, &rerun->resume) < 0)
         return;
     cx_resume_stage(rerun->dir, &rerun->resume, stage);
     cx_path(end, "%s/" CX_END_NOTE, attempt);
     bool is_unknown = !cx_file_exists(end) && !cx_marked(cx_marks_read(attempt), CX_MARK_SEARCHED);
     bool would_be_seen = !stage[0] && !strstr(script, "CLUSTRIX_RESUME") && rerun_has_one_node() &&
                          rerun->resume.attempt + 1 == rerun->attempt;
-    if (is_unknown && would_be_seen && !cx_marked(cx_marks_read(rerun->attempt_dir), CX_MARK_OPENED))
+    if (is_unknown && would_be_seen &&
+        !cx_marked(cx_marks_read(rerun->attempt_dir), CX_MARK_OPENED))
         cx_object(rerun->attempt_dir,
                   "The script exited 0, but no program has resumed from %s. " SKIPPED_WORK
                   " Use `clustrix stage NAME -- COMMAND` in place of that test.",
@@ -84,6 +88,15 @@ static bool is_superseded(const struct cx_kept *kept)
     return is_as_long;
 }
 
+static bool has_taken_stream(const struct rerun *rerun)
+{
+    for (size_t i = 0; i < rerun->streams.count; i++)
+        if (note_has(&rerun->streams.items[i], "taken") &&
+            !note_has(&rerun->streams.items[i], "settled"))
+            return true;
+    return false;
+}
+
 static void conclude_kept(struct rerun *rerun, const char *key, bool has_finished)
 {
     char file[PATH_MAX];
@@ -102,7 +115,8 @@ static void conclude_kept(struct rerun *rerun, const char *key, bool has_finishe
         return;
     }
     rerun_name_kept(rerun, file, &kept);
-    bool may_be_lost = is_awaited || rerun_is_blind(rerun) || !is_superseded(&kept);
+    bool may_be_lost =
+        is_awaited || has_taken_stream(rerun) || rerun_is_blind(rerun) || !is_superseded(&kept);
     if (may_be_lost && !is_fed && cx_kept_writer(&kept) < 0 && !rerun_is_for_stage(rerun, &kept))
         settle_check(rerun, &kept);
     else
@@ -120,7 +134,10 @@ void conclude(struct rerun *rerun, bool has_finished)
     }
     cx_carried_list(rerun->dir, CX_CARRIED_KEPT_NOTE, &keys);
     bool is_stopped = cx_marked(cx_marks_read(rerun->attempt_dir), CX_MARK_OBJECTION);
-    for (size_t i = 0; i < keys.count && !is_stopped; i++)
-        conclude_kept(rerun, keys.items[i], has_finished);
+    /* Those of the streams last, since the others are compared with them. */
+    for (int of_streams = 0; of_streams <= 1; of_streams++)
+        for (size_t i = 0; i < keys.count && !is_stopped; i++)
+            if ((rerun_stream(rerun, keys.items[i]) != NULL) == of_streams)
+                conclude_kept(rerun, keys.items[i], has_finished);
     cx_list_free(&keys);
 }

@@ -18,6 +18,7 @@
 
 enum {
     MAX_DIRECTORIES = 64, /* of a checkpoint */
+    DEAF_MS = 1000,       /* between looks at the journal, where nothing tells of a new line */
     LINE_LIMIT = 1 << 16,
     /* With the closes between them, the kernel does not merge two opens into one event. */
     OPENINGS = IN_OPEN | IN_CLOSE_NOWRITE | IN_CLOSE_WRITE,
@@ -67,8 +68,10 @@ static int watch_programs(struct follower *follower)
         int watch = inotify_add_watch(follower->events, code, OPENINGS);
         ownership->driven[ownership->driven_count++] =
             (struct driven){.note = note, .watch = watch};
-        if (watch < 0)
-            owner_take_start(ownership, &ownership->driven[ownership->driven_count - 1]);
+        if (watch < 0 && !note_has(note, "driven"))
+            rerun_note_ran(ownership->rerun, note); /* nothing could show that it has not */
+        else if (watch < 0)
+            driven_take_start(ownership, &ownership->driven[ownership->driven_count - 1]);
     }
     return ownership->driven ? 0 : -1;
 }
@@ -104,7 +107,7 @@ static void take_event(struct follower *follower, const struct inotify_event *ev
     for (size_t i = 0; i < ownership->driven_count; i++) {
         is_program |= ownership->driven[i].watch == event->wd;
         if (ownership->driven[i].watch == event->wd)
-            owner_take_start(ownership, &ownership->driven[i]);
+            driven_take_start(ownership, &ownership->driven[i]);
     }
     struct cx_view name = {event->name, event->len > 0 ? strlen(event->name) : 0};
     if (!is_program)
@@ -115,6 +118,8 @@ static void take_events(struct follower *follower)
 {
     static _Alignas(struct inotify_event) char buffer[1 << 16];
     ssize_t size = 0;
+    while (follower->ownership.is_deaf && take_line(follower))
+        continue;
     while ((size = read(follower->events, buffer, sizeof buffer)) > 0) {
         for (char *at = buffer; at < buffer + size;) {
             const struct inotify_event *event = (const void *)at;
@@ -131,9 +136,13 @@ static int begin(struct follower *follower, const char *name)
     follower->journal = memfd_create(name, MFD_CLOEXEC);
     cx_path(path, "/proc/self/fd/%d", follower->journal);
     follower->journal_watch = inotify_add_watch(follower->events, path, IN_MODIFY | IN_CLOSE_WRITE);
-    if (follower->journal_watch < 0 || watch_checkpoint(follower) < 0)
-        return -1;
-    return watch_programs(follower);
+    if (watch_checkpoint(follower) < 0 || follower->journal_watch < 0) {
+        cx_fd_close(follower->events);
+        follower->events = -1;
+        follower->ownership.is_deaf = true;
+        cx_mark_set(follower->ownership.rerun->attempt_dir, CX_MARK_OPENED);
+    }
+    return follower->journal < 0 ? -1 : watch_programs(follower);
 }
 
 static bool is_needed(const struct rerun *rerun)
@@ -162,13 +171,14 @@ int follow(struct rerun *rerun, int64_t since)
         await_begin(rerun, since, follower.journal, name) < 0) {
         cx_object(rerun->attempt_dir,
                   "The script was not run again, since nothing could have checked what it resumes: "
-                  "%m. The node's limits on inotify, or the disk, may be used up.");
+                  "%m.");
         return -1;
     }
     close(STDIN_FILENO);
     struct pollfd sources[] = {{follower.events, POLLIN, 0},
                                {signalfd(-1, &end, SFD_CLOEXEC), POLLIN, 0}};
-    while (follows && !sources[1].revents && poll(sources, CX_COUNT(sources), -1) > 0)
+    int wait_ms = follower.ownership.is_deaf ? DEAF_MS : -1;
+    while (follows && !sources[1].revents && poll(sources, CX_COUNT(sources), wait_ms) >= 0)
         take_events(&follower);
     return 0;
 }

@@ -2,6 +2,7 @@
 #include "resume/restore.h"
 
 #include "base/text.h"
+#include "core/programs.h"
 #include "core/readers.h"
 #include "format/workdir.h"
 
@@ -63,7 +64,10 @@ static void learn_from_command(struct knowledge *known, const char *name)
 static struct knowledge know(const struct rerun *rerun, const struct reader *reader)
 {
     struct knowledge known = {0};
+    const char *script = program_named(cx_path_name(reader->path))->script;
     learn_from_file(&known, reader->cwd, reader->path);
+    if (script)
+        learn_from_file(&known, reader->cwd, script);
     for (size_t i = 1; i < reader->words.count; i++) {
         const char *word = reader->words.items[i];
         const char *name = strstr(word, "/" CX_CHECKPOINTS "/");
@@ -106,6 +110,7 @@ void interest_judge(const struct rerun *rerun, struct reader *reader)
         return;
     }
     struct knowledge known = know(rerun, reader);
+    reader->knows_resume = known.resumes;
     bool is_tool = is_tool_of_system(reader);
     if (best == LIKE_RUN || (best == LIKE_ALTERNATIVE && known.resumes && known.saves))
         reader->interest = INTEREST_SAVED;

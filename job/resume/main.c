@@ -23,6 +23,7 @@ static void open_rerun(struct rerun *rerun, const char *attempt_dir)
     cx_path_parent(rerun->dir, attempts);
     if (resume && cx_checkpoint_parse(cx_path_name(resume), &rerun->resume))
         rerun->resume_path = resume;
+    cx_journal_find(&rerun->journal, attempt_dir);
     notes_read(&rerun->programs, rerun->dir, CX_CARRIED_PROGRAM);
     notes_read(&rerun->streams, rerun->dir, CX_CARRIED_STREAM);
     notes_read_script(rerun->dir, &rerun->script, &rerun->text);

@@ -8,6 +8,8 @@
  *       source     the name of the script that has run them, if that is not the job's
  *       driven=1   a driver, and not a shell, decides whether it runs
  *       code       the file that a start of it opens, where its words may not show
+ *       more=1     more were warned than have notes;  maybe=1: it is not known to save
+ *       old=1      the script has been replaced since
  *       feeds=1    its stage prints to a program that may write anywhere
  *       done=1     some program had created $CLUSTRIX_DONE
  *       ran=1      a later attempt has run it again
@@ -17,6 +19,8 @@
  *       kind       STREAM_ below
  *       file, fd, append=1, log=1, task;  program, reader (for messages)
  *       guessed=1  the program was not warned
+ *       shared=1   several programs print to it
+ *       taken=1    it was opened or moved after the warning; print: a fingerprint of it
  *       whole=0    what is in a fed file is no first part of what will be
  *       size       of the file when that attempt had ended
  *       settled=1  a later attempt has put it back
@@ -38,7 +42,7 @@
 #define STREAM_SPENT "spent"     /* a pipe, whose reader has made something of the first half */
 #define STREAM_FED "fed"         /* by a stage, through a pipe; so it will be written anew */
 
-#define CX_JOB_SINCE "since"         /* dated by the job's first start */
+#define CX_JOB_SINCE "since"         /* a note on the job's first start */
 #define CX_JOB_OBJECTION "objection" /* it stands until the script is replaced */
 #define CX_JOB_OWN_STOP "own-stop"   /* a program has stopped and saved with no warning */
 

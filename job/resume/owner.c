@@ -11,8 +11,7 @@
 #include <unistd.h>
 
 /* Either may have written files by now, so the same script is refused from here on. */
-static void object(const struct rerun *rerun, const struct cx_list *one,
-                   const struct cx_list *other)
+void owner_object(const struct rerun *rerun, const struct cx_list *one, const struct cx_list *other)
 {
     char path[PATH_MAX];
     struct cx_buffer lines[2] = {{0}};
@@ -67,10 +66,12 @@ static void take_end(struct ownership *ownership, int64_t pid, bool has_failed)
 {
     struct readers *readers = &ownership->readers;
     struct reader *reader = find_running(readers, pid);
-    if (reader && !has_failed && ownership->is_one_file && may_run_elsewhere(reader)) {
+    bool is_unheard = reader && (ownership->is_deaf || may_run_elsewhere(reader));
+    if (is_unheard && !has_failed && ownership->is_one_file) {
         interest_judge(ownership->rerun, reader);
-        /* It is taken to have read it, if it is the saved program or a copy of that. */
-        if (reader->is_like_saved && !readers_has_claim(readers, reader))
+        /* It is taken to have read it, if it is a program that can. */
+        bool can = reader->interest == INTEREST_RESUMES || reader->interest == INTEREST_SAVED;
+        if (can && !readers_has_claim(readers, reader))
             owner_take_open(ownership, 0);
     }
     readers_end(readers, pid, has_failed);
@@ -111,7 +112,8 @@ void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
     reader.path = strdup(cx_fields_get(fields, "path"));
     for (size_t i = 0; i < rerun->programs.count; i++) {
         struct note *note = &rerun->programs.items[i];
-        bool is_hidden = needs_more_than_words(rerun, note) && !run_stage(&reader.words);
+        bool is_hidden =
+            !ownership->is_deaf && needs_more_than_words(rerun, note) && !run_stage(&reader.words);
         if (!note_has(note, "ran") && !is_hidden &&
             note_likeness(note, &reader.words, reader.source, &rerun->script) == LIKE_RUN)
             rerun_note_ran(rerun, note);
@@ -145,7 +147,8 @@ static bool is_among_saved(const struct rerun *rerun, const struct reader *reade
         const struct note *note = &rerun->programs.items[i];
         if (!note_is_of(note, &rerun->resume))
             continue;
-        if (note_likeness(note, &reader->words, reader->source, &rerun->script) >= LIKE_ALTERNATIVE)
+        if (note_has(note, "more") || note_has(note, "maybe") ||
+            note_likeness(note, &reader->words, reader->source, &rerun->script) >= LIKE_ALTERNATIVE)
             return true;
         has_step |= note_text(note, "srun")[0] != '\0';
         has_task |= note_is(note, "task", "0");
@@ -175,33 +178,23 @@ static void check_reader(struct ownership *ownership, const struct reader *reade
     }
     if (saver)
         note_command(saver, 0, &saved);
-    object(rerun, &saved, &reader->words);
+    owner_object(rerun, &saved, &reader->words);
     cx_list_free(&saved);
 }
 
-/* The same program, started anew, has read it again; or several that were warned have. */
-static void check_driven(struct ownership *ownership)
+/* The reader may be a command inside the note's step. */
+static bool may_have_read(const struct ownership *ownership, const struct note *note,
+                          const struct reader *reader)
 {
-    struct cx_list words[2] = {{0}};
-    size_t count = 0;
-    for (size_t i = 0; i < ownership->driven_count && count < CX_COUNT(words); i++) {
-        struct driven *driven = &ownership->driven[i];
-        if (!note_is_of(driven->note, &ownership->rerun->resume) ||
-            !note_has(driven->note, "driven"))
-            continue;
-        driven->reads += driven->starts > 0;
-        driven->starts = 0;
-        if (driven->reads > 0 && ownership->opens > 1)
-            note_command(driven->note, 0, &words[count++]);
-        if (driven->reads > 1 && count == 1) {
-            cx_list_add(&words[count], cx_path_name(run_program(&words[0])));
-            cx_list_add(&words[count++], "...");
-        }
-    }
-    if (count == CX_COUNT(words))
-        object(ownership->rerun, &words[0], &words[1]);
-    cx_list_free(&words[0]);
-    cx_list_free(&words[1]);
+    const struct readers *readers = &ownership->readers;
+    if (!reader)
+        return note_has(note, "driven") || note_text(note, "code")[0];
+    for (const struct reader *at = readers->running; at <= reader; at++)
+        if ((at == reader || at->encloses) &&
+            note_likeness(note, &at->words, at->source, &ownership->rerun->script) >=
+                LIKE_ALTERNATIVE)
+            return true;
+    return false;
 }
 
 void owner_take_open(struct ownership *ownership, uint64_t file)
@@ -227,31 +220,17 @@ void owner_take_open(struct ownership *ownership, uint64_t file)
     }
     ownership->has_been_read = true;
     if (reading.rival)
-        object(rerun, reading.rival, &reading.reader->words);
+        owner_object(rerun, reading.rival, &reading.reader->words);
     else if (reading.reader)
         check_reader(ownership, reading.reader, stage);
     if (file == ownership->first_file) {
         ownership->opens++;
-        check_driven(ownership);
+        driven_take_open(ownership, reading.reader);
     }
     for (size_t i = 0; i < rerun->programs.count; i++) {
         struct note *note = &rerun->programs.items[i];
-        bool is_its = reading.reader
-                          ? note_likeness(note, &reading.reader->words, reading.reader->source,
-                                          &rerun->script) >= LIKE_ALTERNATIVE
-                          : note_has(note, "driven") || note_text(note, "code")[0];
-        if (is_its && note_is_of(note, &rerun->resume))
+        if (!note_has(note, "ran") && note_is_of(note, &rerun->resume) &&
+            may_have_read(ownership, note, reading.reader))
             rerun_note_ran(rerun, note);
     }
-}
-
-void owner_take_start(struct ownership *ownership, struct driven *driven)
-{
-    struct rerun *rerun = ownership->rerun;
-    driven->starts++;
-    /* Another job on this node may have started it, so the checkpoint is the better sign. */
-    bool is_to_open =
-        note_is_of(driven->note, rerun_resume(rerun)) && note_has(driven->note, "driven");
-    if (!is_to_open)
-        rerun_note_ran(rerun, driven->note);
 }

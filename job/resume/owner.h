@@ -8,9 +8,10 @@
 /* A program that a driver starts, which no watch sees. */
 struct driven {
     struct note *note;
-    int watch;  /* on its code; or -1 */
-    int starts; /* since the checkpoint was last opened */
-    int reads;  /* how many of its starts were followed by an opening */
+    int watch;              /* on its code; or -1 */
+    int starts;             /* since the checkpoint was last opened */
+    int reads;              /* how many of its starts were followed by an opening */
+    bool has_been_preceded; /* by an opening */
 };
 
 struct ownership {
@@ -24,12 +25,20 @@ struct ownership {
     uint64_t first_file; /* that was opened; and how often */
     int opens;
     bool is_one_file;
+    bool is_deaf; /* the node has no inotify left for us, so there is only the journal */
 };
 
 /* `fields` is a line of the journal: see node/journal.h. */
 void owner_take_line(struct ownership *ownership, const struct cx_list *fields);
 
 void owner_take_open(struct ownership *ownership, uint64_t file);
-void owner_take_start(struct ownership *ownership, struct driven *driven);
+
+/* Stops the job, since these two would share the checkpoint. */
+void owner_object(const struct rerun *rerun, const struct cx_list *one,
+                  const struct cx_list *other);
+
+/* driven.c: `driver` is the command that an opening was put down to; or NULL. */
+void driven_take_start(struct ownership *ownership, struct driven *driven);
+void driven_take_open(struct ownership *ownership, const struct reader *driver);
 
 #endif

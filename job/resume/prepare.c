@@ -47,15 +47,19 @@ static void find_last_attempt(const struct rerun *rerun, char path[PATH_MAX])
 static int64_t find_first_start(const struct rerun *rerun, const char *last)
 {
     char path[PATH_MAX];
-    int64_t since = carried_at(rerun, CX_CARRIED_JOB, CX_JOB_SINCE);
+    struct cx_list fields = {0};
+    struct cx_buffer note = {0};
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_SINCE, &fields);
+    int64_t since = cx_fields_number(&fields, "since");
+    cx_list_free(&fields);
     if (since >= 0)
         return since;
     cx_path(path, "%s/" CX_START_NOTE, last[0] ? last : rerun->attempt_dir);
-    since = written_at(path);
-    cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_SINCE, &(struct cx_buffer){0}, 0);
-    cx_carried_path(path, rerun->dir, CX_CARRIED_JOB, CX_JOB_SINCE);
-    cx_file_date(path, since < 0 ? 0 : since);
-    return since < 0 ? 0 : since;
+    since = written_at(path) < 0 ? 0 : written_at(path);
+    cx_fields_put_number(&note, "since", since);
+    cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_SINCE, &note, 0);
+    cx_buffer_free(&note);
+    return since;
 }
 
 /* What an old script was to do binds no new one. */
@@ -64,8 +68,10 @@ static void release_from_old_script(struct rerun *rerun, int64_t replaced)
     struct cx_list open = {0};
     for (size_t i = 0; i < rerun->programs.count; i++) {
         struct note *note = &rerun->programs.items[i];
-        if (carried_at(rerun, CX_CARRIED_PROGRAM, note->name) < replaced)
-            note_set(&rerun->programs, note, "ran", 1);
+        if (carried_at(rerun, CX_CARRIED_PROGRAM, note->name) >= replaced)
+            continue;
+        note_set(&rerun->programs, note, "ran", 1);
+        note_set(&rerun->programs, note, "old", 1);
     }
     cx_carried_list(rerun->dir, CX_CARRIED_OPEN, &open);
     for (size_t i = 0; i < open.count; i++)
@@ -138,6 +144,8 @@ static void await_program(const struct rerun *rerun, const struct note *note)
     struct cx_list words = {0};
     for (size_t i = 0; note_command(note, i, &words); i++) {
         await_name(rerun, cx_path_name(run_program(&words)));
+        if (words.count > 2 && strchr(words.items[2], '/')) /* it may have a #! line */
+            await_name(rerun, cx_path_name(words.items[2]));
         cx_list_free(&words);
     }
 }
@@ -150,6 +158,8 @@ static void measure(const struct rerun *rerun, struct note *stream, const struct
     if (cx_view_open(&bytes, kept->path) < 0)
         cx_view_open(&bytes, note_text(stream, "file"));
     note_set(&rerun->streams, stream, "size", (int64_t)bytes.size);
+    if (note_has(stream, "taken") && bytes.size <= CX_COPY_LIMIT)
+        note_set(&rerun->streams, stream, "print", (int64_t)cx_fingerprint(bytes));
     cx_view_close(&bytes);
 }
 

@@ -88,6 +88,13 @@ bool rerun_has_one_node(void)
     return cx_number(getenv("SLURM_JOB_NUM_NODES"), INT32_MAX) <= 1;
 }
 
+bool rerun_is_checkpoint(const struct rerun *rerun, const char *file)
+{
+    char part[PATH_MAX];
+    cx_path(part, "/%s/" CX_CHECKPOINTS "/", cx_path_name(rerun->dir));
+    return strstr(file, part) != NULL;
+}
+
 void rerun_note_ran(struct rerun *rerun, struct note *program)
 {
     struct notes *programs = &rerun->programs;

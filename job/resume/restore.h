@@ -4,6 +4,7 @@
 #define CX_RESTORE_H
 
 #include "format/kept.h"
+#include "node/journal.h"
 #include "node/seam.h"
 #include "resume/notes.h"
 
@@ -14,6 +15,7 @@ struct rerun {
     int64_t job;                 /* only where the shepherd has run us */
     const char *resume_path;     /* $CLUSTRIX_RESUME; or NULL */
     struct cx_checkpoint resume; /* as far as its name says */
+    struct cx_journal journal;
     struct notes programs;
     struct notes streams;
     struct syntax script;
@@ -51,6 +53,7 @@ bool rerun_is_catching_up(const struct rerun *rerun);
 bool rerun_is_blind(const struct rerun *rerun);
 
 bool rerun_has_one_node(void);
+bool rerun_is_checkpoint(const struct rerun *rerun, const char *file);
 
 /* Notes that a program has run again. */
 void rerun_note_ran(struct rerun *rerun, struct note *program);

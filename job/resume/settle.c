@@ -86,7 +86,8 @@ static int join_in_kept(const struct rerun *rerun, const struct notes *runs, str
         size < 0 ? up_to_save(rerun, stream, whole) : cx_view_part(whole, 0, (size_t)size);
     struct cx_view missing = cx_seam_after(earlier, cx_view_part(file, 0, at));
     struct cx_view later = cx_view_from(file, at);
-    bool is_exact = stream && !note_has(stream, "guessed") && note_is_of(stream, rerun_resume(rerun));
+    bool is_exact =
+        stream && !note_has(stream, "guessed") && note_is_of(stream, rerun_resume(rerun));
     if (!stream || !note_has(stream, "log"))
         later = cx_view_from(
             later, (size_t)cx_seam_repeated(missing, later, true,
@@ -136,6 +137,18 @@ static void object_to_loss(const struct rerun *rerun, const struct cx_kept *kept
         stream ? "`" : "", kept->path);
 }
 
+/* Whether a trap has copied a program's first rows to the file that held these bytes. */
+static bool is_copy_of_taken(const struct rerun *rerun, struct cx_view bytes)
+{
+    for (size_t i = 0; i < rerun->streams.count; i++) {
+        const struct note *stream = &rerun->streams.items[i];
+        if (note_has(stream, "taken") && !note_has(stream, "log") && !note_has(stream, "settled") &&
+            cx_fields_number(&stream->fields, "print") == (int64_t)cx_fingerprint(bytes))
+            return true;
+    }
+    return false;
+}
+
 static bool has_lost_part(const struct rerun *rerun, const struct cx_kept *kept,
                           const struct note *stream)
 {
@@ -143,12 +156,13 @@ static bool has_lost_part(const struct rerun *rerun, const struct cx_kept *kept,
     struct cx_view now;
     cx_view_open(&whole, kept->path);
     bool exists = cx_view_open(&now, kept->file) == 0;
-    bool is_printed = stream && note_is(stream, "kind", STREAM_PRINTED);
+    bool is_printed =
+        stream ? note_is(stream, "kind", STREAM_PRINTED) : is_copy_of_taken(rerun, whole);
     bool is_lost = cx_seam_is_lost(up_to_save(rerun, stream, whole), now, is_printed);
     cx_view_close(&whole);
     cx_view_close(&now);
-    /* The script may have used it up, unless it was to have run the program and did not. */
-    return is_lost && (exists || (is_printed && note_has(stream, "driven")));
+    /* The script may have used up a file that it has not seen printed, or a trap taken it away. */
+    return is_lost && (exists || (stream && is_printed && !note_has(stream, "taken")));
 }
 
 static void join_log(const struct cx_kept *kept)

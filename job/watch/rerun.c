@@ -22,20 +22,12 @@ enum {
 static struct {
     char awaited[PATH_MAX]; /* "" in a first attempt */
     char attempt[PATH_MAX];
-    struct statx_timestamp since; /* the job's first start */
-    struct statx_timestamp until; /* this attempt's */
-    char journal[CX_JOURNAL_PATH_SIZE];
+    struct cx_journal journal;
 } rerun;
 
 static int open_plainly(const char *path, int flags, mode_t mode)
 {
     return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
-}
-
-/* An older C library has no symbol for stat(). */
-static bool examine(int fd, struct statx *status)
-{
-    return syscall(SYS_statx, fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, status) == 0;
 }
 
 static bool is_later_rank(char *const environment[])
@@ -51,26 +43,18 @@ static bool is_later_rank(char *const environment[])
 
 void rerun_enter(const struct shell *shell, char *const environment[])
 {
-    char buffer[PATH_MAX + 32] = "";
-    struct text path = {buffer, 0, sizeof buffer};
-    struct statx status;
-    text_add(&path, shell->dir);
-    path.size = (size_t)(strrchr(buffer, '/') - buffer);
-    buffer[path.size] = '\0';
-    text_add(&(struct text){rerun.attempt, 0, sizeof rerun.attempt}, buffer);
-    text_add(&path, "/" CX_WATCH_AWAITED "/" CX_WATCH_SINCE);
-    int fd = open_plainly(buffer, O_RDONLY | O_CLOEXEC, 0);
-    if (fd < 0)
+    struct text awaited = {rerun.awaited, 0, sizeof rerun.awaited};
+    text_add(&(struct text){rerun.attempt, 0, sizeof rerun.attempt}, shell->dir);
+    char *name = strrchr(rerun.attempt, '/');
+    if (!name)
         return;
-    if (examine(fd, &status)) {
-        *strrchr(buffer, '/') = '\0';
-        text_add(&(struct text){rerun.awaited, 0, sizeof rerun.awaited}, buffer);
-        rerun.since = status.stx_mtime;
-        rerun.until = status.stx_ctime;
-    }
-    if (!is_later_rank(environment))
-        cx_journal_find(fd, rerun.journal);
-    close(fd);
+    *name = '\0';
+    if (!cx_journal_find(&rerun.journal, rerun.attempt))
+        return;
+    text_add(&awaited, rerun.attempt);
+    text_add(&awaited, "/" CX_WATCH_AWAITED);
+    if (is_later_rank(environment))
+        rerun.journal.path[0] = '\0';
 }
 
 static bool is_awaited(const char *prefix, int64_t number)
@@ -108,11 +92,6 @@ static void call_helper(const char *verb, const char *subject, const char *scrip
     sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
-static bool is_before(struct statx_timestamp one, struct statx_timestamp other)
-{
-    return one.tv_sec < other.tv_sec || (one.tv_sec == other.tv_sec && one.tv_nsec < other.tv_nsec);
-}
-
 enum file_state {
     FILE_OTHER,
     FILE_OF_EARLIER_ATTEMPT,
@@ -121,17 +100,15 @@ enum file_state {
 
 static enum file_state judge_file(int fd, char path[PATH_MAX])
 {
-    struct statx status;
-    if (!examine(fd, &status) || !S_ISREG(status.stx_mode))
+    struct stat status;
+    if (!cx_journal_examine(fd, &status) || !S_ISREG(status.st_mode))
         return FILE_OTHER;
     read_link("/proc/self/fd/", fd, path);
     if (is_awaited(CX_WATCH_LOG, text_hash(path)))
         return FILE_OTHER;
     if (is_awaited("", text_hash(path)))
         return FILE_AWAITED;
-    bool is_earlier = status.stx_size > 0 && is_before(status.stx_mtime, rerun.until) &&
-                      !is_before(status.stx_mtime, rerun.since);
-    return is_earlier ? FILE_OF_EARLIER_ATTEMPT : FILE_OTHER;
+    return cx_journal_is_earlier(&rerun.journal, &status) ? FILE_OF_EARLIER_ATTEMPT : FILE_OTHER;
 }
 
 static bool needs_helper(char *const words[])
@@ -160,7 +137,7 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
         return;
     if (start->run && needs_helper(start->arguments)) /* or else it is running already */
         call_helper("begin", start->path, shell->script, start->arguments, start->environment);
-    if (!rerun.journal[0])
+    if (!rerun.journal.path[0])
         return;
     for (const char *at = shell->lines; (at = strstr(at, "shell=")); at++)
         depth += at == shell->lines || at[-1] == '\t';
@@ -173,7 +150,7 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
     text_put(&line, "script", shell->script, sizeof cwd);
     text_add(&line, command->text);
     text_add(&line, "\n");
-    cx_journal_write(rerun.journal, buffer);
+    cx_journal_write(rerun.journal.path, buffer);
 }
 
 void rerun_note_end(pid_t pid, int status)
@@ -185,7 +162,7 @@ void rerun_note_end(pid_t pid, int status)
     text_put_number(&line, "end", pid);
     text_put_number(&line, "status", status);
     text_add(&line, "\n");
-    cx_journal_write(rerun.journal, buffer);
+    cx_journal_write(rerun.journal.path, buffer);
     line.size = 0;
     text_add_number(&line, pid);
     if (is_awaited(CX_WATCH_PID, pid))

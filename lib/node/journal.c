@@ -1,7 +1,10 @@
 #undef _FORTIFY_SOURCE /* the watch names no version of the C library */
 #include "node/journal.h"
 
+#include "node/watch.h"
+
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/syscall.h>
@@ -12,18 +15,52 @@ enum {
     LOCK_TRIES = 200 /* a warning may have stopped the shell that has the lock */
 };
 
-void cx_journal_find(int fd, char path[CX_JOURNAL_PATH_SIZE])
+bool cx_journal_examine(int fd, struct stat *status)
 {
-    char text[CX_JOURNAL_PATH_SIZE] = "";
+    return syscall(SYS_fstat, fd, status) == 0;
+}
+
+bool cx_journal_is_earlier(const struct cx_journal *journal, const struct stat *file)
+{
+    int64_t written = (int64_t)file->st_mtim.tv_sec * 1000000000 + file->st_mtim.tv_nsec;
+    return file->st_size > 0 && written >= journal->since && written < journal->until;
+}
+
+static void take_path(struct cx_journal *journal, char *path)
+{
     char target[CX_JOURNAL_PATH_SIZE] = "";
-    char *name = pread(fd, text, sizeof text - 1, 0) > 0 ? strchr(text, ' ') : NULL;
-    path[0] = '\0';
+    char *name = strchr(path, ' ');
     if (!name)
         return;
     *name++ = '\0';
-    syscall(SYS_readlinkat, AT_FDCWD, text, target, sizeof target - 1);
+    syscall(SYS_readlinkat, AT_FDCWD, path, target, sizeof target - 1);
     if (strstr(target, name))
-        memcpy(path, text, strlen(text) + 1);
+        memcpy(journal->path, path, strlen(path) + 1);
+}
+
+bool cx_journal_find(struct cx_journal *journal, const char *attempt_dir)
+{
+    static const char name[] = "/" CX_WATCH_AWAITED "/" CX_WATCH_SINCE;
+    char path[PATH_MAX + sizeof name];
+    char text[CX_JOURNAL_PATH_SIZE] = "";
+    struct stat status;
+    size_t size = strnlen(attempt_dir, PATH_MAX);
+    *journal = (struct cx_journal){0};
+    memcpy(path, attempt_dir, size); /* NOLINT(bugprone-not-null-terminated-result) */
+    memcpy(path + size, name, sizeof name);
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_read = pread(fd, text, sizeof text - 1, 0) > 0 && cx_journal_examine(fd, &status);
+    close(fd);
+    if (!is_read)
+        return false;
+    char *at = text;
+    for (; *at >= '0' && *at <= '9'; at++)
+        journal->since = journal->since * 10 + (*at - '0');
+    journal->until = (int64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
+    take_path(journal, at + (*at == ' '));
+    return true;
 }
 
 /* With a close after each write, and one writer at a time, the kernel merges no two events. */

@@ -9,12 +9,30 @@
 #ifndef CX_JOURNAL_H
 #define CX_JOURNAL_H
 
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
 enum {
     CX_JOURNAL_PATH_SIZE = 128
 };
 
-/* `fd` is the attempt's awaited/since, which holds "PATH NAME". Gives "" on another node. */
-void cx_journal_find(int fd, char path[CX_JOURNAL_PATH_SIZE]);
+/* From the attempt's awaited/since, which holds "SINCE PATH NAME". */
+struct cx_journal {
+    int64_t
+        since; /* the job's first start, and this attempt's, in nanoseconds as files are dated */
+    int64_t until;
+    char path[CX_JOURNAL_PATH_SIZE]; /* "" if there is none, and on another node */
+};
+
+/* Returns false in a first attempt. */
+bool cx_journal_find(struct cx_journal *journal, const char *attempt_dir);
+
+/* As fstat(), for which an older C library has no symbol. */
+bool cx_journal_examine(int fd, struct stat *status);
+
+/* Whether an earlier attempt was the last to write to a file, and it is not empty. */
+bool cx_journal_is_earlier(const struct cx_journal *journal, const struct stat *file);
 
 void cx_journal_write(const char *path, const char *line);
 

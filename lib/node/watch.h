@@ -46,7 +46,7 @@
 /* In an attempt that follows another, the watch runs this for the commands and files that matter.
  * The attempt's awaited/ says which those are:
  *
- *   since     its times are the job's first start and this attempt's; it names node/journal.h
+ *   since     as node/journal.h says
  *   HASH      of a file's path, or of a program's name
  *   logHASH   of the path of the job's log, which is left alone
  *   pidPID    a command whose end matters */

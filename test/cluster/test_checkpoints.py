@@ -14,12 +14,13 @@ def checkpoints(job):
     return sorted(path.name.replace(f".{job}.", ".") for path in paths)
 
 
-@pytest.mark.parametrize("make", ["touch", "mkdir"])
+@pytest.mark.parametrize("make", ['touch "$1"', 'mkdir "$1"; touch "$1/a"'])
 def test_newest_is_by_attempt_and_number_never_by_clock(user, make):
     job = user.submit(f"""
         {SHOW_RESUME % 2}
         [ "$CLUSTRIX_ATTEMPT" = 0 ] && names=".500" || names=".10 .9 .11.tmp .x"
-        for name in $names; do {make} "$CLUSTRIX_CHECKPOINT$name"; done
+        make() {{ {make}; }}
+        for name in $names; do make "$CLUSTRIX_CHECKPOINT$name"; done
         touch -d tomorrow "$CLUSTRIX_DIR"/checkpoints/*.r0.500
         exit 85
     """)
@@ -31,16 +32,16 @@ def test_newest_is_by_attempt_and_number_never_by_clock(user, make):
 @pytest.mark.parametrize("launch", ["", "srun"])
 def test_a_torn_checkpoint_is_passed_over_and_named(user, launch):
     job = submit_counter(user, f"""
-        {SHOW_RESUME % 2}
-        [ "$CLUSTRIX_ATTEMPT" = 1 ] && gate=--gate=never
-        {launch} sh -c 'echo "pid $$."; exec $COUNTER --saves=2 '$gate
+        echo "attempt $CLUSTRIX_ATTEMPT from=${{CLUSTRIX_RESUME##*/}}."
+        [ "$CLUSTRIX_ATTEMPT" = 1 ] && gate="--saves=2 --gate=never"
+        {launch} sh -c 'echo "pid $$."; exec $COUNTER '"$gate"
     """, "--nodelist=n1")
     request_save(job)
     request_save(job, attempts=2)
     job.wait_for_log("is saving", 2)
     user.run("kill", "-KILL", re.findall(r"pid (\d+)\.", job.log)[-1], node="n1")
     assert job.wait() == "COMPLETED"
-    assert f"from=ckpt.{job}.r0." in job.log
+    assert f"attempt 2 from=ckpt.{job}.r0." in job.log
     assert "the save is not confirmed: a warned process failed" in job.log
     advice = re.search(rf"passing over ckpt.{job}.r1: .* To use it anyway: (.*)", job.log)[1]
     user.sh(advice)
@@ -55,8 +56,9 @@ def test_a_torn_checkpoint_is_passed_over_and_named(user, launch):
 def test_old_checkpoints_are_pruned_and_nothing_else(user, keep, kept):
     job = user.submit(f"""
         {SHOW_RESUME % 2}
-        touch "$CLUSTRIX_DIR/checkpoints/notes" precious
+        echo kept | tee "$CLUSTRIX_DIR/checkpoints/notes" >precious
         mkdir -p "$CLUSTRIX_CHECKPOINT"{{.1,.2,}}/deep
+        touch "$CLUSTRIX_CHECKPOINT"{{.1,.2,}}/deep/state
         ln -s "$PWD/precious" "$CLUSTRIX_CHECKPOINT.3"
         exit 85
     """, *keep)

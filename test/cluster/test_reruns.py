@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import wait_until
+from harness import PLUGIN, program, wait_until
 from harness.counter import request_save
 from harness.work import ROWS, SUM, TWO_NODES, assert_resumed, assert_right, assert_stopped
 from harness.work import submit_work
@@ -20,6 +20,7 @@ SHARING = {
     "guard_skips_the_owner": (f"[ -e a ] || $WORK 1 >a; $WORK 1000 {QUICK} >b", 1),
     "loop": ("for k in 1 1000; do [ -e out$k ] || $WORK $k >out$k; done", 1),
     "driver": (f'{DRIVER} "$WORK 1" "$WORK 1000 {QUICK}"', 1),
+    "driver_of_two": (f'cp $WORK copy; {DRIVER} "./copy 1000 {QUICK}" "$WORK 1"', 1),
 }
 
 
@@ -56,6 +57,8 @@ SOUND = {
     "in_step": (f"srun sh -c '$WORK 1 rows >rows; cp rows {RESULT}'", ROWS),
     "exec": (f"exec $WORK 1 rows >{RESULT}", ROWS),
     "temporary": (f"t=$(mktemp); trap 'rm $t' EXIT; $WORK 1 rows >$t; cp $t {RESULT}", ROWS),
+    "trap_copies": (f"t=$(mktemp); trap 'cp $t rows; cp rows {RESULT}; rm $t' EXIT\n"
+                    "$WORK 1 rows >$t", ROWS),
     "own_state": (f"$WORK 1 rows --state=mine >rows; cp rows {RESULT}", ROWS),
     "log": (f"$WORK 1 >run.log 2>&1 & tail -F run.log & wait %1; tail -n 1 run.log >{RESULT}", SUM),
     "nothing_piped_yet": (f"sum=$($WORK 1 | sort); echo $sum >{RESULT}", SUM),
@@ -151,6 +154,17 @@ def test_half_done_work_stops_the_job(user, name):
     assert (job.dir / f"checkpoints/ckpt.{job}.r0").exists()
 
 
+def test_programs_that_print_to_one_file_all_keep_their_rows(user):
+    job = submit_work(user, f"""
+        for k in 1 100; do $WORK $k rows --apart & done >rows
+        wait
+        sort -n rows | paste -s >{RESULT}
+    """)
+    request_save(job, 2)
+    rows = sorted(k * term for k in (1, 100) for term in range(1, 11))
+    assert_resumed(job, "\t".join(map(str, rows)) + "\n", copies=2)
+
+
 def test_all_ranks_of_a_step_read_one_checkpoint(user):
     job = submit_work(user, f"srun $WORK 1 | uniq >{RESULT}", *TWO_NODES)
     request_save(job, 2)
@@ -214,3 +228,14 @@ def test_rows_survive_a_dead_node(private_cluster):
     cluster.revive("n2")
     for job in jobs:
         assert_right(job, ROWS, restarts=1)
+
+
+def test_without_inotify_a_job_still_resumes_or_is_stopped(private_cluster):
+    plugin = program("spank_no_inotify", "-shared", "-fPIC")
+    user = private_cluster(plugstack=[f"required {plugin}", f"required {PLUGIN}"]).user()
+    sound = submit_work(user, f'{DRIVER} "$WORK 1 rows" >rows; cp rows {RESULT}')
+    shared = submit_work(user, SHARING["first_is_warned"][0])
+    for job in (sound, shared):
+        request_save(job)
+    assert_resumed(sound, ROWS)
+    assert_stopped(shared, "Two programs", restarts=1)

@@ -7,6 +7,7 @@
 #include "client/revision.h"
 #include "format/shape.h"
 #include "format/variables.h"
+#include "format/workdir.h"
 
 #include <errno.h>
 

@@ -1,0 +1,114 @@
+/* Programs that a driver starts are in no journal. What shows of them is that their code is opened,
+ * and, if they run for long enough, their processes. */
+#include "resume/owner.h"
+
+#include "base/proc.h"
+#include "core/programs.h"
+#include "os/tree.h"
+
+#include <unistd.h>
+
+static bool is_to_resume(const struct rerun *rerun, const struct note *note)
+{
+    return note_has(note, "driven") && note_is_of(note, rerun_resume(rerun));
+}
+
+void driven_take_start(struct ownership *ownership, struct driven *driven)
+{
+    driven->starts++;
+    /* Another job on this node may have started it, so the checkpoint is the better sign. */
+    if (!is_to_resume(ownership->rerun, driven->note))
+        rerun_note_ran(ownership->rerun, driven->note);
+}
+
+static bool is_saved_below_driver(const struct rerun *rerun, const struct cx_list *words,
+                                  size_t number)
+{
+    bool is_saved = false;
+    for (size_t i = 0; i < rerun->programs.count && !is_saved; i++) {
+        struct cx_list saved = {0};
+        const struct note *note = &rerun->programs.items[i];
+        for (size_t k = number; !is_saved && note_command(note, k, &saved); k++) {
+            is_saved =
+                note_is_of(note, &rerun->resume) && run_likeness(&saved, words, NULL) == LIKE_RUN;
+            cx_list_free(&saved);
+            if (number == 0)
+                break;
+        }
+    }
+    return is_saved;
+}
+
+static bool can_resume(const struct rerun *rerun, pid_t pid, const struct cx_list *words)
+{
+    char cwd[PATH_MAX];
+    char path[PATH_MAX];
+    cx_path(cwd, "/proc/%d/cwd", (int)pid);
+    cx_path(path, "/proc/%d/exe", (int)pid);
+    struct reader reader = {.words = *words, .cwd = cwd, .path = path, .source = (char *)"?"};
+    enum kind kind = program_named(cx_path_name(words->items[0]))->kind;
+    if (kind == KIND_PROGRAM)
+        interest_judge(rerun, &reader);
+    return reader.interest == INTEREST_RESUMES;
+}
+
+/* Appends the words of a program below `root` that can resume, unless the saved one runs too. */
+static void find_other(const struct rerun *rerun, pid_t root, struct cx_list *other)
+{
+    struct tree tree;
+    bool has_saved = false;
+    tree_list_below(&tree, root);
+    for (int i = 0; i < tree.count && !has_saved; i++) {
+        struct cx_list words = {0};
+        if (tree.items[i].pid != getpid())
+            cx_proc_arguments(tree.items[i].pid, &words);
+        has_saved = words.count > 0 && is_saved_below_driver(rerun, &words, 0);
+        if (!has_saved && words.count > 0 && other->count == 0 &&
+            !is_saved_below_driver(rerun, &words, 1) &&
+            can_resume(rerun, tree.items[i].pid, &words))
+            *other = words;
+        else
+            cx_list_free(&words);
+    }
+    if (has_saved)
+        cx_list_free(other);
+    tree_free(&tree);
+}
+
+/* A driver that knows of the checkpoint may well look at it before it starts the program. */
+static bool was_read_before_start(const struct ownership *ownership, const struct driven *driven,
+                                  const struct reader *driver)
+{
+    return driven->reads == 1 && driven->has_been_preceded && ownership->opens > 1 && driver &&
+           !driver->knows_resume;
+}
+
+void driven_take_open(struct ownership *ownership, const struct reader *driver)
+{
+    struct rerun *rerun = ownership->rerun;
+    struct cx_list saved = {0};
+    struct cx_list other = {0};
+    for (size_t i = 0; i < ownership->driven_count && other.count == 0; i++) {
+        struct driven *driven = &ownership->driven[i];
+        if (!is_to_resume(rerun, driven->note))
+            continue;
+        driven->reads += driven->starts > 0;
+        driven->starts = 0;
+        driven->has_been_preceded |= driven->reads == 0;
+        /* Several that were warned have each started, and the file is read for a second time. */
+        bool is_second = saved.count > 0 && driven->reads > 0 && ownership->opens > 1;
+        if (is_second)
+            note_command(driven->note, 0, &other);
+        if (is_second || saved.count > 0)
+            continue;
+        note_command(driven->note, 0, &saved);
+        find_other(rerun, driver ? (pid_t)driver->pid : getppid(), &other);
+        if (other.count == 0 &&
+            (driven->reads > 1 || was_read_before_start(ownership, driven, driver)))
+            cx_list_add(&other, "OTHER-COMMAND");
+    }
+    if (other.count > 0)
+        owner_object(rerun, &saved, &other);
+    cx_list_free(&saved);
+    cx_list_free(&other);
+}

@@ -1,0 +1,117 @@
+/* Where the output from before an interruption meets that from after it. */
+#include "unit.h"
+
+#include "node/seam.h"
+
+static struct cx_view view(const char *text)
+{
+    return (struct cx_view){text, strlen(text)};
+}
+
+static void only_what_cannot_be_chance_is_a_repetition(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *earlier;
+        const char *later;
+        enum cx_restart restart;
+        int64_t repeated;
+    } rows[] = {
+        {"1\n2\n", "3\n4\n", CX_RESTART_EXACT, 0},
+        {"1\n2\n", "1\n2\n3\n", CX_RESTART_EXACT, 4},
+        {"n\n1\n2\n", "n\n3\n", CX_RESTART_EXACT, 2},
+        {"starting\n", "starting\n55\n", CX_RESTART_EXACT, 9},
+        {"1\n2\n3\n4\n", "2\n3\n4\n5\n", CX_RESTART_EXACT, 6},
+        {"1\n2\n3\n", "3\n4\n", CX_RESTART_EXACT, 0},
+        {"1\n2\n3\n", "2\n3\n4\n", CX_RESTART_UNKNOWN, 4},
+        {"1\n2\n3\n7\n", "1\n2\n3\n8\n", CX_RESTART_EXACT, 6},
+        {"tick\ntick\n", "tick\ntick\n", CX_RESTART_EXACT, 0},
+        {"tick\ntick\n", "tick\ntick\ntick\n", CX_RESTART_EARLIER, 10},
+        {"1\n0\n1\n", "1\n1\n", CX_RESTART_UNKNOWN, 0},
+        {"1\n", "1\n", CX_RESTART_EXACT, 0},
+        {"1\n2\n3", "1\n2\n34\n", CX_RESTART_UNKNOWN, 5},
+        {"1\n2\n", "", CX_RESTART_EXACT, 0},
+        {"", "1\n", CX_RESTART_UNKNOWN, 0},
+    };
+    for (size_t i = 0; i < CX_COUNT(rows); i++)
+        if (cx_seam_repeated(view(rows[i].earlier), view(rows[i].later), true, rows[i].restart) !=
+            rows[i].repeated)
+            fail_msg("row %zu", i);
+}
+
+static void output_is_held_back_only_while_it_may_be_a_repetition(void **state)
+{
+    (void)state;
+    assert_int_equal(cx_seam_repeated(view("1\n2\n"), view("1"), false, CX_RESTART_EXACT), -1);
+    assert_int_equal(cx_seam_repeated(view("1\n2\n"), view("1\n"), false, CX_RESTART_EXACT), -1);
+    assert_int_equal(cx_seam_repeated(view("1\n2\n"), view("3\n"), false, CX_RESTART_EXACT), 0);
+}
+
+static void lost_rows_are_told_from_a_new_version(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *earlier;
+        const char *file;
+        bool is_printed;
+        bool is_lost;
+    } rows[] = {
+        {"1\n2\n", "1\n2\n3\n", true, false},
+        {"1\n2\n", "3\n4\n", false, true},
+        {"n\n1,5\n2,7\n", "n\n3,9\n", false, true},
+        {"1\n2\n", "3\n2\n1\n", true, false},
+        {"{\n\"a\": 1\n}\n", "{\n\"a\": 2\n}\n", false, false},
+        {"step 5\n", "step 9\n", false, false},
+        {"step 5\n", "step 9\n", true, true},
+        {"1\n2\n", "", true, true},
+    };
+    for (size_t i = 0; i < CX_COUNT(rows); i++)
+        if (cx_seam_is_lost(view(rows[i].earlier), view(rows[i].file), rows[i].is_printed) !=
+            rows[i].is_lost)
+            fail_msg("row %zu", i);
+}
+
+static void appended_lines_are_taken_out_only_where_they_are_sure_to_be_old(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *earlier;
+        const char *later;
+        enum cx_appender appender;
+        size_t repeated;
+    } rows[] = {
+        {"1\n2\n3\nx\n", "1\n2\n3\n", CX_APPENDER_ANY, 6},
+        {"1\n2\n3\nx\n", "1\n2\n3\n", CX_APPENDER_CUT_OFF, 0},
+        {"1\n9\n1\n2\n3\n", "1\n2\n3\n4\n", CX_APPENDER_CUT_OFF, 6},
+        {"n1\n", "n1\n", CX_APPENDER_ANY, 0},
+        {"n1\n", "n1\n", CX_APPENDER_KNOWN, 3},
+        {"1\n2\n3\nx\n", "1\n2\n3\ny\n", CX_APPENDER_KNOWN, 0},
+    };
+    for (size_t i = 0; i < CX_COUNT(rows); i++)
+        if (cx_seam_appended_again(view(rows[i].earlier), view(rows[i].later), rows[i].appender)
+                .size != rows[i].repeated)
+            fail_msg("row %zu", i);
+}
+
+static void a_log_is_known_by_a_word_of_its_name(void **state)
+{
+    (void)state;
+    static const char *const logs[] = {"run.log", "/a/log.lammps", "train_log.txt", "job.err"};
+    static const char *const others[] = {"catalog.csv", "/logs/rows.txt", "logits", "rows.out"};
+    for (size_t i = 0; i < CX_COUNT(logs); i++) {
+        assert_true(cx_is_named_as_log(logs[i]));
+        assert_false(cx_is_named_as_log(others[i]));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_what_cannot_be_chance_is_a_repetition),
+        cmocka_unit_test(output_is_held_back_only_while_it_may_be_a_repetition),
+        cmocka_unit_test(lost_rows_are_told_from_a_new_version),
+        cmocka_unit_test(appended_lines_are_taken_out_only_where_they_are_sure_to_be_old),
+        cmocka_unit_test(a_log_is_known_by_a_word_of_its_name),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
