@@ -170,7 +170,8 @@ struct observation attempt_observe(struct attempt *attempt, const struct actions
         .outputs = outputs_look(attempt),
     };
     prune_now_and_then(attempt, observed.now);
-    unwarned_look(attempt, observed.now);
+    if (!observed.fenced)
+        unwarned_look(attempt, observed.now);
     look(attempt, last, &observed);
     return observed;
 }

@@ -72,7 +72,7 @@ void rerun_conclude(struct attempt *attempt, bool has_finished)
         return;
     attempt->is_rerun = false;
     if (children->helpers[HELPER_RESTORE] > 0)
-        kill(children->helpers[HELPER_RESTORE], SIGUSR2);
+        kill(children->helpers[HELPER_RESTORE], CX_RESTORE_END_SIGNAL);
     await_helper(attempt, HELPER_RESTORE);
     pid_t pid = children_fork(children, HELPER_RESTORE);
     if (pid == 0)

@@ -5,6 +5,7 @@
 #include "base/directory.h"
 #include "format/marks.h"
 #include "node/launch.h"
+#include "node/watch.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -155,6 +156,13 @@ static bool is_needed(const struct rerun *rerun)
     return rerun->resume_path;
 }
 
+/* The signal counts only from the shepherd: a user may send one to every process of the job. */
+static bool is_told_to_end(int signals)
+{
+    struct signalfd_siginfo info;
+    return read(signals, &info, sizeof info) > 0 && (pid_t)info.ssi_pid == getppid();
+}
+
 int follow(struct rerun *rerun, int64_t since)
 {
     static struct follower follower = {.events = -1, .journal = -1};
@@ -162,7 +170,7 @@ int follow(struct rerun *rerun, int64_t since)
     sigset_t end;
     follower.ownership.rerun = rerun;
     sigemptyset(&end);
-    sigaddset(&end, SIGUSR2); /* like all others, it is blocked already */
+    sigaddset(&end, CX_RESTORE_END_SIGNAL); /* like all others, it is blocked already */
     snprintf(name, sizeof name, "clustrix-journal-%llx",
              (unsigned long long)cx_fingerprint(
                  (struct cx_view){rerun->attempt_dir, strlen(rerun->attempt_dir)}));
@@ -176,9 +184,13 @@ int follow(struct rerun *rerun, int64_t since)
     }
     close(STDIN_FILENO);
     struct pollfd sources[] = {{follower.events, POLLIN, 0},
-                               {signalfd(-1, &end, SFD_CLOEXEC), POLLIN, 0}};
+                               {signalfd(-1, &end, SFD_NONBLOCK | SFD_CLOEXEC), POLLIN, 0}};
     int wait_ms = follower.ownership.is_deaf ? DEAF_MS : -1;
-    while (follows && !sources[1].revents && poll(sources, CX_COUNT(sources), wait_ms) >= 0)
+    for (bool is_over = !follows; !is_over;) {
+        if (poll(sources, CX_COUNT(sources), wait_ms) < 0 || sources[1].fd < 0)
+            return -1;
+        is_over = is_told_to_end(sources[1].fd);
         take_events(&follower);
+    }
     return 0;
 }

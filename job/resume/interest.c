@@ -6,6 +6,7 @@
 #include "core/readers.h"
 #include "format/workdir.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -71,7 +72,8 @@ static struct knowledge know(const struct rerun *rerun, const struct reader *rea
     for (size_t i = 1; i < reader->words.count; i++) {
         const char *word = reader->words.items[i];
         const char *name = strstr(word, "/" CX_CHECKPOINTS "/");
-        bool is_resume = name && strstr(name, rerun->resume.name);
+        const char *found = name ? strstr(name, rerun->resume.name) : NULL;
+        bool is_resume = found && !isdigit((unsigned char)found[strlen(rerun->resume.name)]);
         learn(&known, (struct cx_view){word, strlen(word)});
         known.resumes |= is_resume;
         known.saves |= name && !is_resume;

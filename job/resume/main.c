@@ -44,6 +44,8 @@ int main(int argc, char **argv)
     rerun.job = number;
     if (strcmp(verb, "follow") == 0)
         return follow(&rerun, prepare(&rerun, subject)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    notes_drop_late(&rerun.programs);
+    notes_drop_late(&rerun.streams);
     if (strcmp(verb, "conclude") == 0)
         conclude(&rerun, strcmp(subject, "finished") == 0);
     else if (strcmp(verb, "keep") == 0)

@@ -32,6 +32,24 @@ int notes_read(struct notes *notes, const char *dir, const char *kind)
     return result;
 }
 
+void notes_accept(struct notes *notes)
+{
+    for (size_t i = 0; i < notes->count; i++)
+        note_set(notes, &notes->items[i], "accepted", 1);
+}
+
+void notes_drop_late(struct notes *notes)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < notes->count; i++) {
+        if (note_has(&notes->items[i], "accepted"))
+            notes->items[count++] = notes->items[i];
+        else
+            cx_list_free(&notes->items[i].fields);
+    }
+    notes->count = count;
+}
+
 void notes_free(struct notes *notes)
 {
     for (size_t i = 0; i < notes->count; i++)
@@ -113,7 +131,8 @@ enum likeness note_likeness(const struct note *note, const struct cx_list *words
     struct syntax inner;
     struct cx_buffer text = {0};
     bool is_same_script = note_is(note, "source", cx_path_name(source));
-    enum likeness likeness = best_likeness(note, words, is_same_script && !source[0] ? script : NULL);
+    enum likeness likeness =
+        best_likeness(note, words, is_same_script && !source[0] ? script : NULL);
     if (likeness != LIKE_PROGRAM || !is_same_script || !source[0])
         return likeness;
     cx_file_read(source, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, &text);

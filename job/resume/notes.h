@@ -59,6 +59,12 @@ struct notes {
 };
 
 int notes_read(struct notes *notes, const char *dir, const char *kind);
+
+/* Notes may appear later: of this attempt, or of one on a node that is cut off. The first marks
+ * those that are there at the start, and the second drops the others from the list. */
+void notes_accept(struct notes *notes);
+void notes_drop_late(struct notes *notes);
+
 void notes_free(struct notes *notes);
 
 /* "" for a key that it does not have. */

@@ -260,6 +260,8 @@ int64_t prepare(struct rerun *rerun, const char *top)
     cx_path(path, "%s/" CX_SCRIPT, top);
     int64_t replaced = written_at(path);
     release_from_old_script(rerun, replaced);
+    notes_accept(&rerun->programs);
+    notes_accept(&rerun->streams);
     repeat_objection(rerun);
     check_ranks(rerun);
     conclude(rerun, false); /* the last attempt may have had no time to */

@@ -66,7 +66,7 @@ void rerun_object_to_spent(const struct rerun *rerun, const struct note *stream)
 /* prepare.c: before the script starts. Returns when the job first did, in nanoseconds. */
 int64_t prepare(struct rerun *rerun, const char *top);
 
-/* follow.c: closes the standard input once the script may start, and returns on SIGUSR2. */
+/* follow.c: closes the standard input once the script may start, and returns when it is told to. */
 int follow(struct rerun *rerun, int64_t since);
 
 /* interest.c */

@@ -17,6 +17,14 @@ static bool has_path(const char *text, const char *path)
            !(after[0] == '.' && isalpha((unsigned char)after[1]));
 }
 
+static bool mentions(const char *word, const char *path)
+{
+    for (; *word; word++)
+        if (has_path(word, path))
+            return true;
+    return false;
+}
+
 void cx_handing_exchange(const struct cx_handing *handing, const char *word, struct cx_buffer *out)
 {
     cx_buffer_puts(out, "");
@@ -73,7 +81,7 @@ static size_t count_conditional(const struct cx_handing *handing, char *const *g
         at = expand_if_set(at + strlen(IF_SET), handing->resume, &words);
         for (; same < words.count && given[same] && strcmp(given[same], words.items[same]) == 0;
              same++)
-            has_resume |= strstr(given[same], handing->resume) != NULL;
+            has_resume |= mentions(given[same], handing->resume);
         if (same == words.count && has_resume && same > most)
             most = same;
         cx_list_free(&words);
@@ -163,7 +171,7 @@ int cx_handing_command(const struct cx_handing *handing, char *const *given, str
             continue;
         }
         struct cx_buffer word = {0};
-        bool has_resume = takes_away && strstr(*given, handing->resume);
+        bool has_resume = takes_away && mentions(*given, handing->resume);
         if (has_resume && uses != USE_QUOTED && uses != USE_BARE)
             return -1;
         cx_handing_exchange(handing, *given++, &word);

@@ -72,6 +72,8 @@ enum {
     CX_FIRST_LINE_SIZE = 128,
     CX_WATCH_PIPES_FD = 768, /* of a shell: see watch/pipes.c */
 
+    CX_RESTORE_END_SIGNAL = 60, /* from the batch shepherd: the script has ended */
+
     /* Ends a shell where it stands. bash runs its EXIT trap first. */
     CX_END_SHELL_SIGNAL = SIGVTALRM,
     /* In a bash that has traps, the watch sets one for this real-time signal. It runs the TERM

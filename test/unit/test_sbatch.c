@@ -221,7 +221,7 @@ static void the_environment_loses_only_what_would_mislead(void **state)
 static void a_ledger_reads_back_and_refuses_damage(void **state)
 {
     (void)state;
-    static const char text[] = "format=1\njob=4\nname=a%0ab\nmax-running=2\nrepeated=1\n"
+    static const char text[] = "format=2\njob=4\nname=a%0ab\nmax-running=2\nrepeated=1\n"
                                "sbatch=4 100\nsbatch=9 101 11 0-3,7\nsbatch=? 102 0 5\n";
     static const char *const damaged[] = {"", "4", "x 1", "4 1 2", "4 1 x 3", "?1", "4 "};
     struct cx_ledger ledger;

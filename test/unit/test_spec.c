@@ -71,7 +71,7 @@ static void good_values_are_kept_in_one_spelling(void **state)
         cx_spec_init(&spec);
         assert_int_equal(cx_spec_set(&spec, cases[i][0], cases[i][1], NULL), 0);
         cx_spec_encode(&spec, &text);
-        cx_path(expected, "format=1\n%s=%s\n", cases[i][0], cases[i][2]);
+        cx_path(expected, "format=2\n%s=%s\n", cases[i][0], cases[i][2]);
         assert_string_equal(text.data, expected);
         cx_buffer_free(&text);
         cx_spec_free(&spec);
@@ -215,7 +215,7 @@ static void later_keys_are_skipped_but_a_later_format_is_refused(void **state)
     cx_spec_init(&spec);
     assert_int_equal(cx_spec_decode(&spec, "format=1\ncolour=red\nkeep=2\n", NULL), 0);
     assert_int_equal(spec.keep, 2);
-    assert_int_equal(cx_spec_decode(&spec, "format=2\n", &error), -1);
+    assert_int_equal(cx_spec_decode(&spec, "format=3\n", &error), -1);
     assert_says(error, "needs a newer clustrix");
     assert_int_equal(cx_spec_decode(&spec, "keep=2\n", &error), -1);
     assert_says(error, "no format");
