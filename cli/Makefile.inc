@@ -19,6 +19,7 @@ clustrix_SOURCES = \
 	cli/stage_output.c \
 	cli/stage_relay.c \
 	cli/stage_resume.c \
+	cli/stage_stale.c \
 	cli/status.c \
 	cli/submit.c \
 	cli/wait.c

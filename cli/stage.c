@@ -71,7 +71,7 @@ static void note_failed_run(const struct stage *stage, int wait_status)
 {
     const char *owner = stage->own.owner;
     if (wait_status == W_EXITCODE(CX_EXIT_AGAIN, 0))
-        cx_stage_note_stop(stage->dir, &stage->own, CX_SAVE_OWN, false);
+        cx_stage_note_stop(stage->dir, &stage->own, CX_SAVE_OWN, false, stage->note.began);
     else if (!cx_marks_interrupted(cx_marks_read(stage->attempt_dir)))
         cx_carried_remove(stage->dir, CX_CARRIED_OPEN, owner);
     cx_stage_release(stage->attempt_dir, owner); /* the script may try again */
@@ -84,14 +84,16 @@ static void tell_journal(const struct stage *stage, bool is_running)
     struct cx_journal journal;
     cx_journal_find(&journal, stage->attempt_dir);
     cx_path(line, "stage=%s\trunning=%d\t\n", stage->own.owner, is_running);
-    cx_journal_write(journal.path, line);
+    cx_journal_write(journal.path, line, false);
 }
 
 static int run(struct cli *cli, struct clustrix_self *self, struct stage *stage, int64_t began)
 {
     struct cx_list words = {0};
     stage->note.began = began;
-    bool is_ready = resume_prepare(stage, cli->words, &words) == 0 && output_begin(stage) == 0;
+    if (stage->note.first_began <= 0)
+        stage->note.first_began = began;
+    bool is_ready = resume_prepare(stage, &words) == 0 && output_begin(stage) == 0;
     tell_journal(stage, true);
     int wait_status = is_ready ? run_child(stage, words.items) : 0;
     tell_journal(stage, false);
@@ -99,7 +101,12 @@ static int run(struct cli *cli, struct clustrix_self *self, struct stage *stage,
     if (!is_ready)
         return CLUSTRIX_FAILED;
     bool is_interrupted = cx_marks_interrupted(cx_marks_read(stage->attempt_dir));
-    output_end(stage, wait_status == 0 && !is_interrupted);
+    bool has_finished = wait_status == 0 && !is_interrupted;
+    output_end(stage, has_finished);
+    if (has_finished) {
+        stale_note_command(stage);
+        cx_stage_note_write(stage->dir, stage->own.owner, &stage->note);
+    }
     /* The marks may have changed since, and its output has not been kept. */
     int code = wait_status == 0 && is_interrupted
                    ? CLUSTRIX_NOT_ENDED
@@ -118,11 +125,7 @@ static int run(struct cli *cli, struct clustrix_self *self, struct stage *stage,
 static int skip(struct stage *stage)
 {
     output_say(stage, "stage %s has finished before, and is skipped", stage->name);
-    if (output_replay(stage) < 0)
-        return CLUSTRIX_FAILED;
-    if (!stage->has_fed) /* or else the files may be those of the pipe's reader */
-        files_put_back(stage);
-    return 0;
+    return output_replay(stage) < 0 ? CLUSTRIX_FAILED : 0;
 }
 
 static int refuse_second_use(const struct stage *stage)
@@ -163,12 +166,13 @@ static int run_or_skip(struct cli *cli, struct clustrix_self *self, struct stage
     int status = cli_check(cli, clustrix_self_stage_finished(self, stage->name, &finished));
     if (status != 0)
         return status;
-    if (finished && !output_is_unknown(stage))
+    if (finished)
+        files_put_back(stage);
+    if (finished && !stale_take_back(stage))
         return skip(stage);
-    if (finished) {
-        output_say(stage, "stage %s runs again, since what it printed was not kept", stage->name);
-        cx_stage_reopen(stage->dir, stage->own.owner);
-    }
+    /* The library now has to begin it. */
+    if (finished && cli_check(cli, clustrix_self_stage_finished(self, stage->name, &finished)) != 0)
+        return CLUSTRIX_SYSTEM;
     return run(cli, self, stage, began);
 }
 
@@ -183,10 +187,9 @@ int cli_stage(struct cli *cli)
         return cli_usage_error(cli, "give a name, then --, then a command");
     if (cli_check(cli, clustrix_self_open(cli->context, &self)) != 0)
         return CLUSTRIX_INVALID;
-    struct stage stage = {.name = words[0], .relay = -1, .output = -1};
-    cli->words += 2;
+    struct stage stage = {.name = words[0], .words = words + 2, .relay = -1, .output = -1};
     status = run_or_skip(cli, self, &stage);
-    cx_list_free(&stage.note.marks);
+    cx_stage_note_free(&stage.note);
     clustrix_self_free(self);
     return status;
 }

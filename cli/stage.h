@@ -22,6 +22,7 @@ enum outlet {
 
 struct stage {
     const char *name;
+    char *const *words; /* as the script has given them */
     const char *dir;
     char attempt_dir[PATH_MAX];
     struct cx_checkpoint own;
@@ -32,7 +33,6 @@ struct stage {
     char file[PATH_MAX]; /* of the standard output, or "" */
     bool shares_errors;  /* its standard error is the same */
     bool is_log;
-    bool has_fed; /* a pipe with what it had printed before */
     int relay;  /* the line to the relay; or -1 */
     int output; /* for the command, where that is not our own; or -1 */
 };
@@ -74,7 +74,12 @@ void relay_flush(struct stage *stage);
  */
 void files_put_back(const struct stage *stage);
 
+/* stage_stale.c: the first is for a stage that is about to finish. The second returns whether one
+ * that had finished is to run again. */
+void stale_note_command(struct stage *stage);
+bool stale_take_back(struct stage *stage);
+
 /* stage_resume.c: chooses the stage's checkpoints, and sets its variables and its command. */
-int resume_prepare(struct stage *stage, char *const *given, struct cx_list *words);
+int resume_prepare(struct stage *stage, struct cx_list *words);
 
 #endif

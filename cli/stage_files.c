@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "format/kept.h"
+#include "format/marks.h"
 
 /* Whether it may as well have been written by another stage, or will be again by this one. */
 static bool is_in_doubt(const struct stage *stage, const struct cx_kept *kept, int64_t written)
@@ -19,11 +20,11 @@ static bool is_in_doubt(const struct stage *stage, const struct cx_kept *kept, i
         struct cx_stage_note note;
         cx_stage_note_read(stage->dir, names.items[i], &note);
         int64_t ended = cx_stage_finished_at(stage->dir, names.items[i]);
-        bool prints_there = strcmp(note.file, kept->file) == 0 ||
-                            (note.way == CX_OUTPUT_COPIED && !note.file[0]);
+        bool prints_there =
+            strcmp(note.file, kept->file) == 0 || (note.way == CX_OUTPUT_COPIED && !note.file[0]);
         is_doubtful = prints_there && strcmp(names.items[i], stage->own.owner) != 0 &&
                       note.began <= written && (ended < 0 || written <= ended);
-        cx_list_free(&note.marks);
+        cx_stage_note_free(&note);
     }
     cx_list_free(&names);
     return is_doubtful;
@@ -31,16 +32,30 @@ static bool is_in_doubt(const struct stage *stage, const struct cx_kept *kept, i
 
 static void put_file_back(const struct stage *stage, const struct cx_kept *kept)
 {
-    struct cx_view bytes;
-    if (cx_view_open(&bytes, kept->path) < 0)
-        return;
-    if (bytes.size > CX_COPY_LIMIT
-            ? cx_kept_move_back(kept) == 0
-            : cx_file_overwrite(kept->file, 0, bytes.data, bytes.size) == 0) {
+    if (cx_kept_put_back(kept) < 0)
+        cx_object(stage->attempt_dir,
+                  "%s, which stage %s had written, cannot be put back from %s: %m.", kept->file,
+                  stage->name, kept->path);
+    else
         cx_file_date(kept->file, stage->note.began); /* for the next attempt to know it again */
-        cx_kept_drop(kept);
-    }
-    cx_view_close(&bytes);
+}
+
+static bool is_among_words(const struct stage *stage, const char *file)
+{
+    for (char *const *word = stage->words; *word; word++)
+        if (strstr(*word, cx_path_name(file)))
+            return true;
+    return false;
+}
+
+/* The reader of its pipe will write its own files again. */
+static bool may_be_readers(const struct stage *stage, const struct cx_kept *kept)
+{
+    char copy[PATH_MAX];
+    struct stat status;
+    cx_carried_path(copy, stage->dir, CX_CARRIED_OUTPUT, stage->own.owner);
+    return stage->outlet == OUTLET_PIPE && stat(copy, &status) == 0 && status.st_size > 0 &&
+           !is_among_words(stage, kept->file);
 }
 
 void files_put_back(const struct stage *stage)
@@ -53,7 +68,8 @@ void files_put_back(const struct stage *stage)
         int64_t written = 0;
         if (cx_kept_read(&kept, stage->dir, keys.items[i], &written) == 0 &&
             written >= stage->note.began && written <= ended && !cx_is_value_path(kept.file) &&
-            !cx_kept_is_in_use(&kept) && !is_in_doubt(stage, &kept, written))
+            !cx_kept_is_in_use(&kept) && !may_be_readers(stage, &kept) &&
+            !is_in_doubt(stage, &kept, written))
             put_file_back(stage, &kept);
     }
     cx_list_free(&keys);

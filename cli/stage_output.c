@@ -175,10 +175,9 @@ static bool move_back(const struct stage *stage, struct earlier *earlier)
     return has_moved;
 }
 
-static int put_back(struct stage *stage, struct earlier *earlier)
+static int put_back(const struct stage *stage, struct earlier *earlier)
 {
-    stage->has_fed = stage->outlet == OUTLET_PIPE && earlier->bytes.size > 0;
-    if (stage->has_fed)
+    if (stage->outlet == OUTLET_PIPE && earlier->bytes.size > 0)
         cx_stage_note_replay(stage->attempt_dir);
     if (move_back(stage, earlier) ||
         cx_fd_write(STDOUT_FILENO, earlier->bytes.data, earlier->bytes.size) == 0 || errno == EPIPE)
@@ -201,7 +200,8 @@ static int object_to_loss(const struct stage *stage)
                   stage->name, CX_COPY_LIMIT >> 20, stage->note.file, stage->name);
     else
         cx_object(stage->attempt_dir,
-                  "What stage %s printed was not kept: it was more than the limit of %d GiB, or "
+                  "What stage %s printed was not kept: it was more than the limit of %d GiB, its "
+                  "file is gone, or "
                   "the disk was full. Put the pipe or redirection inside the stage: clustrix stage "
                   "%s -- sh -c 'COMMAND | ... >FILE'.",
                   stage->name, STAGE_OUTPUT_LIMIT >> 30, stage->name);
@@ -265,11 +265,15 @@ static size_t choose_size(struct stage *stage, size_t size, enum cx_restart *res
     bool has_own_state = save && strcmp(save, CX_SAVE_OWN) == 0;
     bool is_of_stop = resume->name[0] && resume->job == cx_fields_number(&stop, "job") &&
                       resume->attempt == cx_fields_number(&stop, "attempt");
+    bool is_exact = is_of_stop && (resume->number < 0 || cx_nanoseconds(resume->written) >=
+                                                             cx_fields_number(&stop, "warned"));
     cx_list_free(&stop);
 
-    const char *key = resume->name[0] ? resume->name : "none";
+    const char *key = resume->name[0] ? resume->name : CX_STAGE_NO_CHECKPOINT;
     int64_t known = cx_fields_number(&stage->note.marks, key);
-    *restart = is_of_stop ? CX_RESTART_EXACT : CX_RESTART_UNKNOWN;
+    *restart = resume->name[0] && !has_own_state ? CX_RESTART_OLDER : CX_RESTART_OWN;
+    if (is_exact)
+        *restart = CX_RESTART_EXACT;
     if (known >= 0 && (size_t)known < size && !(has_own_state && !is_of_stop))
         size = (size_t)known;
     if (known != (int64_t)size)
@@ -313,7 +317,7 @@ static int go_on_from(struct stage *stage, struct earlier *earlier, struct relay
         choose_size(stage, earlier->is_lost ? SIZE_MAX >> 1 : earlier->bytes.size, &relay->restart);
     if (is_in_place(stage, earlier)) {
         relay->must_repeat = !stage->is_log && !cut_back(stage, earlier, size);
-        relay->restart = relay->must_repeat ? CX_RESTART_EARLIER : relay->restart;
+        relay->restart = relay->must_repeat ? CX_RESTART_OVER : relay->restart;
         bool stays_whole = stage->is_log || relay->must_repeat;
         relay->earlier = stays_whole ? earlier->bytes : cx_view_part(earlier->bytes, 0, size);
         return 0;
@@ -342,11 +346,8 @@ static int note_run(struct stage *stage, const struct earlier *earlier)
     }
     cx_carried_remove(stage->dir, CX_CARRIED_WARNED, owner);
     /* From now on the file itself is what a later attempt has to keep. */
-    struct cx_kept kept = earlier->kept;
-    if (stage->outlet == OUTLET_FILE)
-        cx_kept_name(&kept, stage->dir, stage->file);
-    if (kept.dir && earlier->kept.dir)
-        cx_kept_drop(&kept);
+    if (earlier->kept.dir)
+        cx_kept_drop(&earlier->kept);
     return 0;
 }
 
@@ -393,6 +394,5 @@ void output_end(struct stage *stage, bool has_finished)
         note->way = CX_OUTPUT_COPIED;
     else
         fsync(STDOUT_FILENO);
-    cx_stage_note_write(stage->dir, stage->own.owner, note);
     cx_view_close(&file);
 }

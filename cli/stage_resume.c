@@ -132,8 +132,9 @@ static void set_variables(const struct cx_handing *handing)
     cx_list_free(&changed);
 }
 
-int resume_prepare(struct stage *stage, char *const *given, struct cx_list *words)
+int resume_prepare(struct stage *stage, struct cx_list *words)
 {
+    char *const *given = stage->words;
     char paths[4][PATH_MAX];
     struct cx_buffer scripts = {0};
     const char *resume = getenv("CLUSTRIX_RESUME");

@@ -167,6 +167,7 @@ clustrix_restore_SOURCES = \
 	job/resume/begin.c \
 	job/resume/conclude.c \
 	job/resume/driven.c \
+	job/resume/emptying.c \
 	job/resume/follow.c \
 	job/resume/interest.c \
 	job/resume/main.c \

@@ -31,8 +31,10 @@ static void act_on_warning(struct attempt *attempt, const struct actions *action
                            const struct observation *observed)
 {
     unsigned acts = actions->acts;
-    if (acts & ACT_HOLD)
+    if (acts & ACT_HOLD) {
+        unwarned_before_end(attempt, false);
         attempt->held = hold_begin(&attempt->hold, actions->fallback);
+    }
     if (acts & ACT_PRESUME)
         hold_presume(&attempt->hold);
     if (acts & ACT_SIGNAL)
@@ -68,7 +70,7 @@ static void begin_teardown(struct attempt *attempt)
     struct save_notes *save = &attempt->save;
     bool had_term = attempt->children.broadcast && term_ends_job(attempt->batch.evidence.term);
     note_save_end(attempt);
-    unwarned_note_end(attempt);
+    unwarned_before_end(attempt, true);
     teardown_begin(&attempt->hold, had_term);
     checkpoint_watch_look(&save->watch, &attempt->place, true);
     save->before_term = save->watch.changes;

@@ -58,8 +58,11 @@ struct stall_watch {
 };
 
 struct unwarned_watch {
-    struct timespec changed; /* when checkpoints/ had, at the last note */
-    int64_t noted_at;
+    int directory; /* checkpoints/ */
+    struct timespec changed;
+    int64_t looked_at;
+    int64_t searched_at;
+    int misses; /* searches in a row that have found no program */
 };
 
 struct attempt {
@@ -120,9 +123,14 @@ bool rerun_begin(struct attempt *attempt);
 void rerun_conclude(struct attempt *attempt, bool has_finished);
 void rerun_leave_notes(struct attempt *attempt);
 
-/* unwarned.c: the second comes before a teardown, and the third leaves the attempt's last notes. */
+/* Tells the next attempt when the script has passed over a failure; `report` is that of its watch.
+ */
+void rerun_note_failure(const struct attempt *attempt, const char *report, bool is_stage);
+
+/* unwarned.c: the third comes before a hold or a teardown, and the last leaves the final notes. */
+void unwarned_begin(struct attempt *attempt);
 void unwarned_look(struct attempt *attempt, int64_t now);
-void unwarned_note_end(struct attempt *attempt);
+void unwarned_before_end(struct attempt *attempt, bool is_teardown);
 void savers_conclude(struct attempt *attempt);
 
 /* environment.c */

@@ -137,6 +137,8 @@ static void put_ending(struct attempt *attempt)
     cx_json_put_text(note, "problem", problem);
     bool names_command = ending->reason == REASON_STATUS || ending->reason == REASON_UNHANDLED ||
                          ending->reason == REASON_RANK_FAILED;
+    if (ending->reason == REASON_OBJECTION)
+        cx_json_put_bool(notes_reported(attempt), "script_at_fault", true);
     if (problem && !names_command)
         cx_json_put_text(notes_reported(attempt), "objection", problem);
     if (attempt->controller.view.answer.node_down || ending->reason == REASON_LOST_HOST)

@@ -67,6 +67,7 @@ static void start_script(struct attempt *attempt, mode_t mask)
         return;
     }
     commands_share(attempt);
+    unwarned_begin(attempt);
     struct cx_list envp = {0};
     environment_of_script(attempt, &envp);
     children->child = envp.failed ? -1 : run_script(attempt->arguments.items, envp.items, mask);

@@ -1,10 +1,9 @@
 /* An attempt that follows another: clustrix-restore checks and mends what the script does again. */
 #include "batch/attempt.h"
 
-#include "format/carried.h"
-#include "format/stage.h"
-#include "node/say.h"
+#include "format/kept.h"
 #include "node/watch.h"
+#include "resume/notes.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -79,6 +78,18 @@ void rerun_conclude(struct attempt *attempt, bool has_finished)
         become_restore(attempt, "conclude", has_finished ? "finished" : "no");
     children->helper_status[HELPER_RESTORE] = -1;
     await_helper(attempt, HELPER_RESTORE);
+}
+
+void rerun_note_failure(const struct attempt *attempt, const char *report, bool is_stage)
+{
+    struct stat status;
+    struct cx_buffer note = {0};
+    if (stat(report, &status) < 0)
+        return;
+    cx_fields_put_number(&note, "failed", cx_nanoseconds(status.st_mtim));
+    cx_fields_put_number(&note, "stage", is_stage);
+    cx_carried_write(attempt->place.dir, CX_CARRIED_JOB, CX_JOB_FAILURE, &note, CX_FILE_ONCE);
+    cx_buffer_free(&note);
 }
 
 void rerun_leave_notes(struct attempt *attempt)

@@ -1,36 +1,53 @@
-/* A program that saves now and then may never be warned: its node may die, or it may take no
- * signal. So whenever a checkpoint has appeared, the next attempt is told who is likely to have
- * written it. */
+/* A program that saves now and then may never be warned: it may crash or finish, its node may die,
+ * or it may take no signal. So whenever a checkpoint has appeared, the next attempt is told who is
+ * likely to have written it. */
 #include "batch/attempt.h"
 
+#include <fcntl.h>
+#include <signal.h>
+
 enum {
-    NOTE_MS = 30000 /* between notes on the same programs */
+    LOOK_MS = 1000,
+    MAX_MISSES = 20,
+    SEARCH_MS = 30000 /* between searches, while the programs that were found still run */
 };
 
 static struct savers_place place_of(const struct attempt *attempt)
 {
     const struct cx_place *place = &attempt->place;
-    return (struct savers_place){place->dir, place->own, place->job, place->attempt,
-                                 -1,         NULL,       false};
+    return (struct savers_place){.dir = place->dir,
+                                 .attempt_dir = place->own,
+                                 .job = place->job,
+                                 .attempt = place->attempt,
+                                 .task = -1};
 }
 
-static bool has_new_checkpoint(const struct attempt *attempt, struct timespec *changed)
+/* The next change from this node wakes the shepherd. Unlike inotify, this has no limit per user. */
+static void await_checkpoint(const struct unwarned_watch *watch)
+{
+    fcntl(watch->directory, F_NOTIFY, DN_CREATE | DN_RENAME);
+}
+
+void unwarned_begin(struct attempt *attempt)
 {
     char path[PATH_MAX];
-    struct stat status;
+    struct stat status = {0};
+    struct unwarned_watch *watch = &attempt->unwarned;
     cx_path(path, "%s/" CX_CHECKPOINTS, attempt->place.dir);
-    if (stat(path, &status) < 0)
-        return false;
-    *changed = status.st_mtim;
-    return cx_time_is_before(attempt->unwarned.changed, status.st_mtim);
+    watch->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    fstat(watch->directory, &status);
+    watch->changed = status.st_mtim;
+    fcntl(watch->directory, F_SETSIG, SIGCHLD);
+    await_checkpoint(watch);
 }
 
-static bool are_all_alive(const struct savers *savers)
+static bool has_new_checkpoint(struct unwarned_watch *watch)
 {
-    for (int i = 0; i < savers->count; i++)
-        if (!process_is_alive(savers->items[i].pid, savers->items[i].start, NULL))
-            return false;
-    return savers->count > 0;
+    struct stat status;
+    if (fstat(watch->directory, &status) < 0 || !cx_time_is_before(watch->changed, status.st_mtim))
+        return false;
+    watch->changed = status.st_mtim;
+    return true;
 }
 
 void unwarned_look(struct attempt *attempt, int64_t now)
@@ -38,34 +55,41 @@ void unwarned_look(struct attempt *attempt, int64_t now)
     struct unwarned_watch *watch = &attempt->unwarned;
     struct hold *hold = &attempt->hold;
     struct savers_place place = place_of(attempt);
-    struct timespec changed = watch->changed;
-    bool is_current = are_all_alive(&hold->savers);
-    if (hold->stage != HOLD_NONE || attempt->children.status >= 0 ||
-        (is_current && now < watch->noted_at + NOTE_MS))
+    if (hold->stage != HOLD_NONE || attempt->children.status >= 0)
         return;
-    if (!has_new_checkpoint(attempt, &changed) && (is_current || hold->savers.count == 0))
+    bool have_ended = savers_retire(hold, &place, true);
+    bool is_known = hold->savers.count > 0;
+    if (is_known && now < watch->looked_at + LOOK_MS)
         return;
-    watch->changed = changed;
-    watch->noted_at = now;
-    savers_guess(hold, &place);
+    /* A script that writes its checkpoints by itself must not be searched for each of them. */
+    if (!is_known && (watch->misses < MAX_MISSES || now > watch->searched_at + SEARCH_MS))
+        await_checkpoint(watch);
+    watch->looked_at = now;
+    if (!has_new_checkpoint(watch) && !have_ended)
+        return;
+    if (!is_known || now > watch->searched_at + SEARCH_MS) {
+        savers_guess(hold, &place);
+        watch->searched_at = now;
+        watch->misses = hold->savers.count > 0 ? 0 : watch->misses + 1;
+    }
     savers_leave(hold, &place);
 }
 
-void unwarned_note_end(struct attempt *attempt)
+void unwarned_before_end(struct attempt *attempt, bool is_teardown)
 {
     struct savers_place place = place_of(attempt);
-    if (attempt->hold.stage == HOLD_NONE && attempt->children.status < 0)
+    if (attempt->hold.stage != HOLD_NONE)
+        return;
+    savers_retire(&attempt->hold, &place, attempt->children.status < 0);
+    if (is_teardown && attempt->children.status < 0)
         savers_guess(&attempt->hold, &place);
 }
 
 void savers_conclude(struct attempt *attempt)
 {
     struct savers_place place = place_of(attempt);
-    struct savers *savers = &attempt->hold.savers;
-    /* Those that were only guessed at have ended by themselves, if the script has. */
-    if (savers->are_guessed && attempt->batch.evidence.script == SCRIPT_EXITED &&
-        attempt->batch.evidence.term == TERM_NONE && attempt->batch.ending.kind != CX_ENDING_AGAIN)
-        savers_forget(savers);
     place.is_final = true;
+    if (attempt->hold.stage == HOLD_NONE)
+        savers_retire(&attempt->hold, &place, false);
     savers_leave(&attempt->hold, &place);
 }

@@ -111,8 +111,10 @@ static enum work review_report(struct attempt *attempt, const char *path)
     if (cx_file_read(path, 0, REPORT_LIMIT, &text) == 0 &&
         cx_launch_parse(cx_buffer_text(&text), &fields) == 0 && cx_fields_get(&fields, "pid"))
         work = failure_is_unhandled(&fields, work_read_script, &failure) ? WORK_FAILED : WORK_SOUND;
-    if (work == WORK_FAILED)
+    if (work == WORK_FAILED) {
         explain(attempt, &failure);
+        rerun_note_failure(attempt, path, cx_list_has(&fields, "word=stage"));
+    }
     if (work == WORK_SOUND)
         unlink(path);
     cx_list_free(&fields);

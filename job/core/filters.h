@@ -2,7 +2,7 @@
 #ifndef CX_FILTERS_H
 #define CX_FILTERS_H
 
-#include "core/process.h"
+#include "core/shell/syntax.h"
 
 enum filter {
     FILTER_NONE,       /* it may do anything with what it reads */
@@ -11,6 +11,9 @@ enum filter {
     FILTER_LINES,      /* it passes each line on by itself */
 };
 
-enum filter filter_named(const char *name);
+enum filter filter_of_command(const struct cx_list *words);
+
+/* By a script's text: the name of what uses up the output of one of its commands; or NULL. */
+const char *filter_in_script(const struct syntax *script, int command);
 
 #endif

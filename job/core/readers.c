@@ -13,12 +13,24 @@ static void free_reader(struct reader *reader)
     free(reader->source);
 }
 
+static void free_claim(struct claim *claim)
+{
+    cx_list_free(&claim->words);
+    cx_list_free(&claim->beside);
+}
+
+static void copy_words(struct cx_list *to, const struct reader *reader)
+{
+    for (size_t i = 0; i < reader->words.count; i++)
+        cx_list_add(to, reader->words.items[i]);
+}
+
 static void drop_claims(struct readers *readers, int64_t serial)
 {
     size_t kept = 0;
     for (size_t i = 0; i < readers->claim_count; i++) {
         if (readers->claims[i].serial == serial)
-            cx_list_free(&readers->claims[i].words);
+            free_claim(&readers->claims[i]);
         else
             readers->claims[kept++] = readers->claims[i];
     }
@@ -108,6 +120,16 @@ static const struct reader *choose(const struct readers *readers, uint64_t file)
     return best;
 }
 
+static const struct reader *find_beside(const struct readers *readers, const struct reader *reader)
+{
+    for (size_t i = 0; i < readers->running_count && reader->interest == INTEREST_SAVED; i++) {
+        const struct reader *other = &readers->running[i];
+        if (other != reader && other->interest == INTEREST_SAVED && other->depth == reader->depth)
+            return other;
+    }
+    return NULL;
+}
+
 static struct claim *add_claim(struct readers *readers, uint64_t file, const struct reader *reader)
 {
     struct claim *claim = find_claim(readers, file, reader->serial);
@@ -117,8 +139,10 @@ static struct claim *add_claim(struct readers *readers, uint64_t file, const str
         readers->claims = claims;
         claim = &claims[readers->claim_count++];
         *claim = (struct claim){.file = file, .serial = reader->serial};
-        for (size_t i = 0; reader->interest != INTEREST_LOOKS && i < reader->words.count; i++)
-            cx_list_add(&claim->words, reader->words.items[i]);
+        if (reader->interest != INTEREST_LOOKS)
+            copy_words(&claim->words, reader);
+        if (find_beside(readers, reader))
+            copy_words(&claim->beside, find_beside(readers, reader));
     }
     if (claim)
         claim->opens++;
@@ -142,6 +166,9 @@ static const struct cx_list *find_rival(const struct readers *readers, uint64_t 
         if (claim->file == file && claim->serial != reader->serial && claim->words.count > 0 &&
             !is_inner)
             return &claim->words;
+        if (claim->file == file && claim->serial == reader->serial && claim->beside.count > 0 &&
+            claim->opens > (reader->ranks > 1 ? reader->ranks : 1))
+            return &claim->beside;
     }
     return NULL;
 }
@@ -185,7 +212,7 @@ void readers_free(struct readers *readers)
     for (size_t i = 0; i < readers->running_count; i++)
         free_reader(&readers->running[i]);
     for (size_t i = 0; i < readers->claim_count; i++)
-        cx_list_free(&readers->claims[i].words);
+        free_claim(&readers->claims[i]);
     free(readers->running);
     free(readers->claims);
     *readers = (struct readers){0};

@@ -23,6 +23,7 @@ struct reader {
     int64_t serial;    /* tells it from every other */
     int depth;         /* how many shells are around it */
     bool encloses;     /* it starts further shells */
+    bool is_piped;     /* it prints to a pipe that is not also its standard error */
     bool is_overtaken; /* a later command has ended, so this one is in the background */
     struct cx_list words;
     char *cwd;
@@ -39,7 +40,8 @@ struct claim {
     uint64_t file;
     int64_t serial;
     int opens;
-    struct cx_list words; /* of that reader */
+    struct cx_list words;  /* of that reader */
+    struct cx_list beside; /* of another saved program, which may have made its first openings */
 };
 
 struct readers {

@@ -59,11 +59,13 @@ bool savers_put_commands(struct cx_buffer *text, const struct tree *tree, int in
 }
 
 /* An srun may also stand below a trap that passes the warning on. */
-static bool is_saver(const struct process *process)
+static bool is_saver(const struct tree *tree, int index)
 {
+    const struct process *process = &tree->items[index];
     enum kind kind = kind_of(process);
-    return kind == KIND_SRUN ||
-           (process->standing == STANDING_WARNED && kind != KIND_CHORE && kind != KIND_READER);
+    if (kind == KIND_SRUN)
+        return process->parent < 0 || kind_of(&tree->items[process->parent]) != KIND_SRUN;
+    return (process->standing == STANDING_WARNED && kind != KIND_CHORE && kind != KIND_READER);
 }
 
 static bool has_words(const struct saver *saver, const struct cx_list *words)
@@ -154,7 +156,7 @@ void savers_note(struct hold *hold, const struct tree *tree)
     if (hold->savers.are_guessed)
         savers_forget(&hold->savers);
     for (int i = 0; i < tree->count; i++) {
-        if (!is_saver(&tree->items[i]))
+        if (!is_saver(tree, i))
             continue;
         int saver = add_saver(&hold->savers, tree, i, kind_of(&tree->items[i]) == KIND_SRUN);
         if (saver >= 0)
@@ -205,7 +207,7 @@ static bool may_have_saved(const struct hold *hold, const struct tree *tree, int
     if (kind_of(process) != KIND_PROGRAM && kind_of(process) != KIND_SRUN)
         return false;
     find_stage(process->pid, stage, &is_rank);
-    return savers_have_checkpoint(place, stage) &&
+    return savers_have_checkpoint(place, stage, start_time(process)) &&
            (kind_of(process) == KIND_SRUN || knows_checkpoints(hold, process));
 }
 
@@ -214,7 +216,7 @@ void savers_guess(struct hold *hold, const struct savers_place *place)
     struct tree tree;
     savers_forget(&hold->savers);
     hold->savers.are_guessed = true;
-    if (!savers_have_checkpoint(place, NULL))
+    if (!savers_have_checkpoint(place, NULL, 0))
         return;
     children_list(hold->children, &tree);
     tree_describe(&tree, SIGTERM);
@@ -259,6 +261,7 @@ void savers_forget(struct savers *savers)
     }
     if (savers->events > 0)
         close(savers->events);
+    cx_list_free(&savers->downstream);
     free(savers->items);
     free(savers->streams);
     *savers = (struct savers){.left = savers->left};

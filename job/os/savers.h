@@ -33,6 +33,8 @@ struct stream {
     int fd;     /* of that file, which a trap may remove; or -1 */
     int watch;  /* of a pipe that had not been written to, or of a file; or -1 */
     bool is_shared;
+    bool was_touched;        /* when its note was last due */
+    int64_t size;            /* of the file, while the program had not written to it; or -1 */
     struct cx_buffer fields; /* the rest of its note; empty for a stage's own output */
 };
 
@@ -41,11 +43,13 @@ struct savers {
     int count;
     struct stream *streams;
     int stream_count;
-    bool has_more;       /* than there is room for */
-    bool are_guessed;    /* and not warned */
-    bool feeds_unknown;  /* a stage's output goes to a program that may write anywhere */
-    struct cx_list left; /* the notes that have been left so far, as paths */
-    int events;          /* for the watches; 0 if there are none */
+    bool has_more;             /* than there is room for */
+    bool are_guessed;          /* and not warned */
+    bool feeds_unknown;        /* a stage's output goes to a program that may write anywhere */
+    bool have_finished;        /* by themselves, and the script has gone on */
+    struct cx_list downstream; /* the names of the files that their pipes' readers write */
+    struct cx_list left;       /* the notes that have been left so far, as paths */
+    int events;                /* for the watches; 0 if there are none */
 };
 
 /* Notes them before they have the warning. `tree` must come fresh from tree_read_files(), and have
@@ -71,7 +75,7 @@ struct savers_place {
 void savers_guess(struct hold *hold, const struct savers_place *place);
 
 /* Whether the attempt has written one for a stage, for the script (""), or for any (NULL). */
-bool savers_have_checkpoint(const struct savers_place *place, const char *stage);
+bool savers_have_checkpoint(const struct savers_place *place, const char *stage, int64_t since);
 
 /* By its words and a glance at its code. */
 bool saver_knows_checkpoints(const struct hold *hold, const struct saver *saver);
@@ -81,6 +85,10 @@ bool savers_have_written(const struct hold *hold, pid_t pid);
 
 /* savers_leave.c: writes the notes, in place of those that it has written before. */
 void savers_leave(struct hold *hold, const struct savers_place *place);
+
+/* Where those that were guessed at have ended, leaves their notes for good. Returns whether it has.
+ */
+bool savers_retire(struct hold *hold, const struct savers_place *place, bool has_gone_on);
 
 void savers_forget(struct savers *savers);
 

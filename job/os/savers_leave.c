@@ -49,7 +49,7 @@ static void count_tasks(struct saver *srun, const struct cx_list *reports)
     }
 }
 
-bool savers_have_checkpoint(const struct savers_place *place, const char *stage)
+bool savers_have_checkpoint(const struct savers_place *place, const char *stage, int64_t since)
 {
     char path[PATH_MAX];
     struct cx_list names = {0};
@@ -57,9 +57,14 @@ bool savers_have_checkpoint(const struct savers_place *place, const char *stage)
     cx_path(path, "%s/" CX_CHECKPOINTS, place->dir);
     cx_directory_list(path, &names);
     for (size_t i = 0; i < names.count && !found; i++) {
+        char file[PATH_MAX];
+        struct stat status;
         struct cx_checkpoint one;
+        cx_path(file, "%s/%s", path, names.items[i]);
         found = cx_checkpoint_parse(names.items[i], &one) && one.job == place->job &&
-                one.attempt == place->attempt && (!stage || strcmp(one.owner, stage) == 0);
+                one.attempt == place->attempt && (!stage || strcmp(one.owner, stage) == 0) &&
+                (one.number < 0 || (lstat(file, &status) == 0 &&
+                                    cx_nanoseconds(status.st_ctim) + CX_TICK_NS >= since));
     }
     cx_list_free(&names);
     return found;
@@ -80,6 +85,8 @@ static unsigned search_files(struct hold *hold, const struct savers_place *place
     for (int i = 0; i < hold->savers.stream_count; i++)
         if (hold->savers.streams[i].file && strcmp(hold->savers.streams[i].kind, STREAM_OWN) != 0)
             cx_list_add(&streams, cx_path_name(hold->savers.streams[i].file));
+    for (size_t i = 0; i < hold->savers.downstream.count; i++)
+        cx_list_add(&streams, hold->savers.downstream.items[i]);
     struct own_state_search search = {&hold->places, warned_at(place), 1, .ignored = &streams};
     unsigned found = own_state_search(&search);
     cx_list_free(&streams);
@@ -115,7 +122,7 @@ static void judge_saves(struct hold *hold, const struct savers_place *place)
     for (int i = 0; i < hold->savers.count; i++) {
         struct saver *saver = &hold->savers.items[i];
         saver->save = CX_SAVE_CHECKPOINT;
-        if (saver->ranks == 0 || savers_have_checkpoint(place, saver->stage))
+        if (saver->ranks == 0 || savers_have_checkpoint(place, saver->stage, saver->started))
             continue;
         if (!files)
             files = search_files(hold, place);
@@ -136,6 +143,7 @@ static void put_common(struct cx_buffer *note, const struct saver *saver,
     cx_fields_put_number(note, "resumed",
                          cx_marked(cx_marks_read(place->attempt_dir), CX_MARK_RESUMED) ||
                              saver->stage[0]);
+    cx_fields_put_number(note, "warned", cx_nanoseconds(warned_at(place)));
     cx_fields_put(note, "srun", place->srun ? place->srun : saver->srun);
 }
 
@@ -165,12 +173,12 @@ static void leave_program(struct savers *savers, int index, const struct savers_
     struct cx_checkpoint own = {.job = place->job, .attempt = place->attempt};
     memcpy(own.owner, saver->stage, sizeof own.owner);
     if (!savers->are_guessed && !place->srun)
-        cx_stage_note_stop(place->dir, &own, saver->save, is_alone(savers, saver->stage));
+        cx_stage_note_stop(place->dir, &own, saver->save, is_alone(savers, saver->stage),
+                           cx_nanoseconds(warned_at(place)));
     put_common(&note, saver, place);
     cx_buffer_puts(&note, cx_buffer_text(&saver->commands));
     cx_fields_put_number(&note, "started", saver->started);
-    cx_fields_put_number(&note, "warned",
-                         savers->are_guessed ? saver->started : cx_nanoseconds(warned_at(place)));
+    cx_fields_put_number(&note, "ran", savers->have_finished);
     cx_fields_put_number(&note, "more", savers->has_more);
     cx_fields_put_number(&note, "feeds", savers->feeds_unknown);
     cx_fields_put_number(&note, "ranks", saver->ranks);
@@ -187,7 +195,7 @@ static void leave_program(struct savers *savers, int index, const struct savers_
         cx_fields_put_number(&note, "task", 0);
     }
     cx_path(name, "%" PRId64 ".%d.%s.%d", place->job, place->attempt,
-            place->srun ? place->srun : "0", index);
+            place->srun ? place->srun : "0", (int)saver->pid);
     leave(savers, place->dir, CX_CARRIED_PROGRAM, name, &note);
     cx_buffer_free(&note);
 }
@@ -210,6 +218,10 @@ static void leave_stream(struct savers *savers, const struct stream *stream,
     put_common(&note, saver, place);
     cx_buffer_puts(&note, cx_buffer_text(&stream->fields));
     cx_fields_put_number(&note, "guessed", savers->are_guessed);
+    struct stat now = {0};
+    fstat(stream->fd, &now);
+    cx_fields_put_number(&note, "wrote", now.st_size != stream->size);
+    cx_fields_put_number(&note, "finished", savers->have_finished);
     cx_fields_put_number(&note, "taken", is_taken);
     cx_fields_put_number(&note, "shared", stream->is_shared);
     cx_fields_put(&note, "kind", stream->kind);
@@ -231,7 +243,7 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
     for (size_t i = 0; i < savers->left.count; i++)
         unlink(savers->left.items[i]);
     cx_list_free(&savers->left);
-    if (savers->are_guessed && savers_have_checkpoint(place, ""))
+    if (savers->are_guessed && savers_have_checkpoint(place, "", 0))
         cx_mark_set(place->attempt_dir, CX_MARK_SEARCHED);
     if (savers->count == 0 || (place->task > 0 && savers->stream_count == 0))
         return;
@@ -247,8 +259,31 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
     for (int i = 0; i < savers->count && place->task <= 0; i++)
         if (savers->items[i].ranks > 0 && savers->items[i].words.count > 0)
             leave_program(savers, i, place);
-    for (const struct stream *at = savers->streams; at < savers->streams + savers->stream_count;
-         at++)
-        if (savers->items[at->saver].ranks > 0 && (at->file || stream_was_touched(savers, at)))
+    for (struct stream *at = savers->streams; at < savers->streams + savers->stream_count; at++) {
+        at->was_touched = at->file || stream_was_touched(savers, at);
+        if (savers->items[at->saver].ranks > 0 && at->was_touched)
             leave_stream(savers, at, place);
+    }
+}
+bool savers_retire(struct hold *hold, const struct savers_place *place, bool has_gone_on)
+{
+    char path[PATH_MAX];
+    struct savers *savers = &hold->savers;
+    for (int i = 0; i < savers->count; i++)
+        if (!savers->are_guessed ||
+            process_is_alive(savers->items[i].pid, savers->items[i].start, NULL))
+            return false;
+    if (savers->count == 0)
+        return false;
+    /* What went into a pipe after the last save will be printed again. */
+    for (struct stream *at = savers->streams; at < savers->streams + savers->stream_count; at++)
+        if (!at->file && !at->was_touched)
+            cx_buffer_free(&at->fields);
+    cx_path(path, "%s/" CX_EXITS, place->attempt_dir);
+    bool has_failure = cx_carried_exists(place->dir, CX_CARRIED_JOB, CX_JOB_FAILURE);
+    savers->have_finished = has_gone_on && !has_failure && cx_checkpoint_is_hollow(path);
+    savers_leave(hold, place);
+    cx_list_free(&savers->left);
+    savers_forget(savers);
+    return true;
 }

@@ -67,13 +67,18 @@ static bool is_ours(const struct stat *status)
     return false;
 }
 
-static uint64_t read_flags(const struct process *process, int fd)
+static uint64_t read_info(const struct process *process, int fd, const char *key, int base)
 {
     char name[32];
     char text[256];
     snprintf(name, sizeof name, "fdinfo/%d", fd);
     cx_proc_read(process->pid, name, text, sizeof text);
-    return cx_proc_field(text, "flags:", 8);
+    return cx_proc_field(text, key, base);
+}
+
+static uint64_t read_flags(const struct process *process, int fd)
+{
+    return read_info(process, fd, "flags:", 8);
 }
 
 /* A stage keeps its own output. */
@@ -123,28 +128,46 @@ static bool is_whole(const struct trail *trail, bool appends)
     return trail->summarizer < 0 && (appends || !trail->needs_append);
 }
 
-static void add_file(const struct trail *trail, int index, int fd, const struct descriptor *file,
-                     const char *kind)
+/* Whether each driver and wrapper above a process prints to the same file. */
+static bool is_inherited(const struct tree *tree, int index, const struct stat *status)
 {
-    bool is_listed = S_ISREG(file->status.st_mode) && file->status.st_nlink > 0 &&
-                     !strstr(file->target, trail->checkpoints);
-    struct stream *stream = is_listed && !is_ours(&file->status)
-                                ? add_stream(trail, trail->is_fed ? STREAM_FED : kind, file->target)
-                                : NULL;
-    if (!stream)
-        return;
+    struct descriptor output;
+    for (int i = tree->items[index].parent; i >= 0; i = tree->items[i].parent)
+        if (kind_of(&tree->items[i]) != KIND_SHELL &&
+            !(examine(&tree->items[i], STDOUT_FILENO, &output) && is_same(&output.status, status)))
+            return false;
+    return true;
+}
+
+static void describe_file(const struct trail *trail, struct stream *stream, int index, int fd,
+                          const struct descriptor *file)
+{
+    const struct process *process = &trail->tree->items[index];
+    struct cx_buffer *fields = &stream->fields;
     stream->fd = open(file->link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    stream->size = read_info(process, fd, "pos:", 10) > 0 ? -1 : file->status.st_size;
     if (fd == STDOUT_FILENO && is_output_of_stage(trail->tree, index, &file->status))
         return;
     if (!trail->savers->are_guessed)
         stream->watch = watch_once(trail->savers, file->link, IN_OPEN | IN_MOVE_SELF);
-    bool is_driven = savers_put_commands(&stream->fields, trail->tree, index);
-    cx_fields_put_number(&stream->fields, "fd", fd);
-    cx_fields_put_number(&stream->fields, "whole", is_whole(trail, false));
-    cx_fields_put_number(&stream->fields, "driven", is_driven);
-    cx_fields_put_number(&stream->fields, "append",
-                         (read_flags(&trail->tree->items[index], fd) & O_APPEND) != 0);
-    cx_fields_put_number(&stream->fields, "log", trail->is_log || fd == STDERR_FILENO);
+    bool is_driven = savers_put_commands(fields, trail->tree, index);
+    cx_fields_put_number(fields, "driven", is_driven);
+    cx_fields_put_number(fields, "fd", fd);
+    cx_fields_put_number(fields, "inherited", is_inherited(trail->tree, index, &file->status));
+    cx_fields_put_number(fields, "whole", is_whole(trail, false));
+    cx_fields_put_number(fields, "append", (read_flags(process, fd) & O_APPEND) != 0);
+    cx_fields_put_number(fields, "log", trail->is_log || fd == STDERR_FILENO);
+}
+
+static void add_file(const struct trail *trail, int index, int fd, const struct descriptor *file,
+                     const char *kind)
+{
+    bool is_listed = S_ISREG(file->status.st_mode) && file->status.st_nlink > 0 &&
+                     !strstr(file->target, trail->checkpoints) && !is_ours(&file->status);
+    struct stream *stream =
+        is_listed ? add_stream(trail, trail->is_fed ? STREAM_FED : kind, file->target) : NULL;
+    if (stream)
+        describe_file(trail, stream, index, fd, file);
 }
 
 static void add_open_files(const struct trail *trail, int index, const char *kind)
@@ -212,7 +235,10 @@ static void add_spent(const struct trail *trail, int reader)
     struct savers *savers = trail->savers;
     const struct process *origin = &trail->tree->items[trail->origin];
     struct descriptor pipe;
-    struct stream *stream = trail->is_log || !examine(origin, STDOUT_FILENO, &pipe)
+    /* A program that adds up or sorts its input is given no mere log. */
+    bool is_log = trail->is_log && reader != trail->summarizer &&
+                  kind_of(&trail->tree->items[reader]) != KIND_SHELL;
+    struct stream *stream = is_log || !examine(origin, STDOUT_FILENO, &pipe)
                                 ? NULL
                                 : add_stream(trail, STREAM_SPENT, NULL);
     if (!stream)
@@ -256,14 +282,15 @@ static int find_reader(const struct tree *tree, int writer, ino_t pipe, int *fd)
 static enum filter filter_of(const struct process *process, int fd)
 {
     struct cx_list words = {0};
-    enum filter filter = filter_named(process_name(process));
-    if (kind_of(process) == KIND_SHELL)
+    enum kind kind = kind_of(process);
+    if (kind == KIND_SHELL)
         return fd == STDIN_FILENO ? FILTER_SUMMARY : FILTER_NONE;
-    if (kind_of(process) == KIND_LAUNCHER)
+    if (kind == KIND_SRUN || kind_passes_status_on(kind))
         return FILTER_LINES;
     cx_proc_arguments(process->pid, &words);
-    if (filter == FILTER_SUMMARY && cx_list_has(&words, "-o"))
-        filter = FILTER_NONE;
+    bool is_script = process->names[NAME_SCRIPT][0] && words.count > 1;
+    enum filter filter = filter_of_command(
+        &(struct cx_list){.items = words.items + is_script, .count = words.count - is_script});
     cx_list_free(&words);
     return filter;
 }
@@ -271,6 +298,8 @@ static enum filter filter_of(const struct process *process, int fd)
 static void follow_to_file(const struct trail *trail, int index, const struct descriptor *output)
 {
     bool appends = read_flags(&trail->tree->items[index], STDOUT_FILENO) & O_APPEND;
+    if (!trail->is_fed && !is_whole(trail, appends))
+        cx_list_add(&trail->savers->downstream, cx_path_name(output->target));
     if (trail->is_fed || is_whole(trail, appends))
         add_file(trail, index, STDOUT_FILENO, output, STREAM_PRINTED);
     else if (!cx_is_named_as_log(output->target))
@@ -320,6 +349,23 @@ static bool leads_to_save(const struct tree *tree, int index)
     return false;
 }
 
+/* A launcher takes its ranks' output through pipes or terminals, and prints it. */
+static int find_printer(const struct tree *tree, int index)
+{
+    struct descriptor output;
+    struct descriptor above;
+    if (!examine(&tree->items[index], STDOUT_FILENO, &output))
+        return index;
+    int fd = 0;
+    bool is_terminal = cx_starts_with(output.target, "/dev/pts/");
+    int reader = find_reader(tree, index, output.status.st_ino, &fd);
+    for (int i = tree->items[index].parent; i >= 0; i = tree->items[i].parent)
+        if (kind_of(&tree->items[i]) == KIND_LAUNCHER && (is_terminal || reader == i) &&
+            examine(&tree->items[i], STDOUT_FILENO, &above))
+            return find_printer(tree, i);
+    return index;
+}
+
 static void follow(struct trail trail)
 {
     int index = trail.origin;
@@ -340,20 +386,35 @@ static void follow(struct trail trail)
     }
 }
 
+/* With --output=FILE.%t, Slurm opens a file for each task, which its shepherd has too. */
+static void add_file_of_task(const struct trail *trail)
+{
+    struct descriptor file;
+    const struct process *process = &trail->tree->items[trail->origin];
+    struct stream *stream = NULL;
+    if (examine(process, STDOUT_FILENO, &file) && S_ISREG(file.status.st_mode) &&
+        is_ours(&file.status))
+        stream = add_stream(trail, STREAM_OF_SLURM, file.target);
+    if (stream)
+        describe_file(trail, stream, trail->origin, STDOUT_FILENO, &file);
+}
+
 void streams_note(struct hold *hold, int saver, const struct tree *tree, int index)
 {
     struct savers *savers = &hold->savers;
-    struct trail trail = {savers, saver, tree, index, hold->files.save, .summarizer = -1};
+    int printer = find_printer(tree, index);
+    struct trail trail = {savers, saver, tree, printer, hold->files.save, .summarizer = -1};
     struct descriptor output;
     struct descriptor errors;
-    bool has_errors = examine(&tree->items[index], STDERR_FILENO, &errors);
-    trail.is_log = has_errors && examine(&tree->items[index], STDOUT_FILENO, &output) &&
+    bool has_errors = examine(&tree->items[printer], STDERR_FILENO, &errors);
+    trail.is_log = has_errors && examine(&tree->items[printer], STDOUT_FILENO, &output) &&
                    is_same(&output.status, &errors.status);
-    if (!leads_to_save(tree, index))
+    if (!leads_to_save(tree, printer))
         follow(trail);
     trail.is_log = false;
+    if (!hold->children->is_batch)
+        add_file_of_task(&trail);
     if (has_errors)
-        add_file(&trail, index, STDERR_FILENO, &errors, STREAM_PRINTED);
-    if (!savers->items[saver].is_srun)
-        add_open_files(&trail, index, STREAM_OWN);
+        add_file(&trail, printer, STDERR_FILENO, &errors, STREAM_PRINTED);
+    add_open_files(&trail, index, savers->items[saver].is_srun ? STREAM_OF_SLURM : STREAM_OWN);
 }

@@ -1,11 +1,9 @@
-/* A shell of a later attempt is about to empty a file, or to run a command that may matter. */
+/* A shell of a later attempt is about to run a command that may write to an earlier file. */
 #include "resume/restore.h"
 
-#include "base/directory.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "core/filters.h"
-#include "core/programs.h"
 #include "core/readers.h"
 #include "format/marks.h"
 #include "format/stage.h"
@@ -15,60 +13,6 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
-
-enum {
-    MAX_REMOVED = 1000 /* files that one command's walk keeps */
-};
-
-void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping keeping)
-{
-    struct cx_kept kept;
-    struct stat status;
-    if (stat(file, &status) < 0 || cx_is_value_path(file) || rerun_is_checkpoint(rerun, file))
-        return;
-    cx_kept_name(&kept, rerun->dir, file);
-    if (rerun_stream(rerun, kept.key))
-        cx_carried_write(rerun->dir, CX_CARRIED_EMPTIED, kept.key, &(struct cx_buffer){0}, 0);
-    if (!cx_journal_is_earlier(&rerun->journal, &status))
-        return;
-    if (cx_kept_make(&kept, keeping) < 0)
-        cx_object(rerun->attempt_dir, "The script has emptied %s, which cannot be kept in %s: %m.",
-                  file, rerun->dir);
-    await_name(rerun, file);
-}
-
-struct removal {
-    const struct rerun *rerun;
-    int left;
-};
-
-static int keep_removed(const char *path, const struct stat *status, void *data)
-{
-    char real[PATH_MAX];
-    struct removal *removal = data;
-    if (status && S_ISREG(status->st_mode) && realpath(path, real))
-        begin_emptying(removal->rerun, real, CX_KEEP_NOW);
-    return --removal->left < 0;
-}
-
-static void begin_tool(const struct rerun *rerun, const struct cx_list *words)
-{
-    const char *name = cx_path_name(words->items[0]);
-    bool removes = strcmp(name, "rm") == 0;
-    struct removal removal = {rerun, MAX_REMOVED};
-    if (removes && !rerun_is_catching_up(rerun))
-        return;
-    for (size_t i = 1; i < words->count; i++) {
-        char real[PATH_MAX];
-        const char *word = words->items[i];
-        bool is_emptied =
-            strcmp(name, "truncate") == 0 || (strcmp(name, "cp") == 0 && i + 1 == words->count);
-        if (word[0] != '-' && removes)
-            cx_tree_walk(word, keep_removed, &removal);
-        else if (word[0] != '-' && is_emptied && realpath(word, real))
-            begin_emptying(rerun, real, CX_KEEP_IF_SMALL);
-    }
-}
 
 struct start {
     struct rerun *rerun;
@@ -83,9 +27,7 @@ static bool is_writer(const struct start *start, const struct note *stream)
 {
     struct cx_list saved = {0};
     /* A filter is known by all its words, since `cat` is not `cat header`. */
-    bool is_filter = note_command(stream, 0, &saved) &&
-                     program_named(cx_path_name(saved.items[0]))->kind != KIND_SRUN &&
-                     filter_named(cx_path_name(saved.items[0])) != FILTER_NONE;
+    bool is_filter = note_command(stream, 0, &saved) && filter_of_command(&saved) != FILTER_NONE;
     bool has_as_many = saved.count == start->words->count;
     cx_list_free(&saved);
     return note_likeness(stream, start->words, start->source, &start->rerun->script) == LIKE_RUN &&
@@ -110,9 +52,16 @@ static enum duty_to_file choose_blindly(const struct start *start)
     interest_judge(start->rerun, &reader);
     if (reader.interest == INTEREST_RESUMES || reader.interest == INTEREST_SAVED)
         return FILE_JOIN;
-    enum filter filter = filter_named(cx_path_name(start->words->items[0]));
+    enum filter filter = filter_of_command(start->words);
     return filter == FILTER_LINES || reader.interest == INTEREST_POSSIBLE ? FILE_JOIN_IF_READ
                                                                           : FILE_CHECK_IF_READ;
+}
+
+/* Such a script may have a file for each attempt, and know what to do with them. */
+static bool names_attempts(const struct rerun *rerun)
+{
+    const char *script = cx_buffer_text(&rerun->text);
+    return strstr(script, "CLUSTRIX_ATTEMPT") || strstr(script, "SLURM_RESTART_COUNT");
 }
 
 /* As a trap does with `cat "$scratch/rows" >>rows`. */
@@ -130,14 +79,13 @@ static bool appends_somewhere(const struct start *start)
 static struct note *find_renamed(const struct start *start, bool is_stdout)
 {
     const struct rerun *rerun = start->rerun;
-    const char *script = cx_buffer_text(&rerun->text);
-    if (strstr(script, "CLUSTRIX_ATTEMPT") || strstr(script, "SLURM_RESTART_COUNT"))
-        return NULL; /* it has a file for each attempt, and knows what to do with them */
+    if (names_attempts(rerun))
+        return NULL;
     struct note *found = NULL;
     for (size_t i = 0; i < rerun->streams.count; i++) {
         struct note *stream = &rerun->streams.items[i];
         bool is_data = note_is(stream, "kind", STREAM_PRINTED) && !note_has(stream, "log") &&
-                       note_is(stream, "fd", "1") == is_stdout &&
+                       note_has(stream, "inherited") && note_is(stream, "fd", "1") == is_stdout &&
                        !cx_is_named_as_log(note_text(stream, "file"));
         bool has_fitting = found && note_is_of(found, rerun_resume(rerun));
         bool has_its_name = cx_list_has(start->words, cx_path_name(note_text(stream, "file")));
@@ -187,8 +135,8 @@ static void begin_output(const struct start *start, const char *file, int64_t at
     struct note *stream = rerun_stream(rerun, kept.key);
     if (stream && note_is(stream, "kind", STREAM_FED))
         stream = NULL;
-    if (stream && note_has(stream, "shared") && is_stdout && start->is_saved &&
-        !run_stage(start->words)) {
+    if (stream && note_has(stream, "shared") && !note_has(stream, "settled") && is_stdout &&
+        start->is_saved && !run_stage(start->words)) {
         if (rerun_resumes(rerun, stream))
             put_back_for_several(rerun, &kept);
         return;
@@ -206,6 +154,9 @@ static void begin_output(const struct start *start, const char *file, int64_t at
         rerun_name_kept(rerun, note_text(renamed, "file"), &kept);
     if (renamed || (stream && is_writer(start, stream)))
         settle_later(rerun, start->pid, FILE_JOIN, &kept, file, at);
+    else if ((is_kept || appends) && rerun_is_blind(rerun) && rerun->resume_path &&
+             choose_blindly(start) == FILE_JOIN)
+        settle_later(rerun, start->pid, FILE_JOIN_UNNOTED, &kept, file, at);
     else if (!stream && is_kept && rerun_is_blind(rerun))
         settle_later(rerun, start->pid, choose_blindly(start), &kept, file, at);
     else if (appends && !cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key))
@@ -255,9 +206,11 @@ static bool is_of_command(const struct start *start, const struct note *stream,
 {
     int64_t task = cx_fields_number(&stream->fields, "task");
     const char *own = getenv("SLURM_STEP_ID") ? getenv("SLURM_PROCID") : NULL;
-    if (program && note_text(program, "srun")[0] && !note_is(program, "task", "0"))
-        return note_is(stream, "srun", note_text(program, "srun")) && task >= 0;
-    return (task < 0 || task == cx_number(own, INT32_MAX)) && is_writer(start, stream);
+    if (program && note_text(program, "srun")[0] && !note_is(program, "task", "0") && task >= 0)
+        return note_is(stream, "srun", note_text(program, "srun"));
+    return (task < 0 ||
+            (task == cx_number(own, INT32_MAX) && !note_is(stream, "kind", STREAM_OF_SLURM))) &&
+           is_writer(start, stream);
 }
 
 /* A stage is about to print all again, to a program that has appended what it made of the start. */
@@ -284,6 +237,63 @@ static void check_fed(const struct start *start, const struct note *stream)
                   stage, file);
 }
 
+/* A new script has added 2>&1. */
+static bool has_become_log(const struct note *stream)
+{
+    struct stat output;
+    struct stat errors;
+    return note_has(stream, "old") && fstat(STDOUT_FILENO, &output) == 0 &&
+           fstat(STDERR_FILENO, &errors) == 0 && output.st_ino == errors.st_ino &&
+           S_ISFIFO(output.st_mode);
+}
+
+/* As `--out=$(mktemp)` has. */
+static bool has_new_name(const struct start *start, const struct note *stream, const char *file)
+{
+    struct cx_list saved = {0};
+    bool is_renamed = false;
+    note_command(stream, 0, &saved);
+    for (size_t i = 1; i < saved.count && !note_has(stream, "old"); i++) {
+        const char *equals = strchr(saved.items[i], '=');
+        const char *name = cx_path_name(equals ? equals + 1 : saved.items[i]);
+        bool is_its = strcmp(name, cx_path_name(file)) == 0 && !cx_is_value_path(file);
+        is_renamed |= is_its && !cx_list_has(start->words, saved.items[i]);
+    }
+    cx_list_free(&saved);
+    return is_renamed && note_likeness(stream, start->words, start->source,
+                                       &start->rerun->script) != LIKE_NOTHING;
+}
+
+static void begin_own_file(const struct start *start, const struct note *stream,
+                           const struct cx_kept *kept)
+{
+    const struct rerun *rerun = start->rerun;
+    bool is_data = !cx_is_named_as_log(kept->file) && cx_fields_number(&stream->fields, "size") > 0;
+    bool is_passed_on = note_has(stream, "taken") && appends_somewhere(start);
+    if (is_data && !is_passed_on && !names_attempts(rerun) &&
+        has_new_name(start, stream, kept->file))
+        cx_object(
+            rerun->attempt_dir,
+            "`%.300s` would now write to another file than %.500s, and so lose its earlier "
+            "part, which is kept as %.500s. Give that file the same name in every attempt, as "
+            "in $CLUSTRIX_DIR, and retry with --fresh.",
+            note_text(stream, "program"), kept->file,
+            cx_file_exists(kept->path) ? kept->path : kept->file);
+    else
+        put_back_file(rerun, kept, true);
+    settle_later(rerun, start->pid, FILE_CHECK, kept, kept->file, size_of(kept->file));
+}
+
+static void begin_file_of_slurm(const struct start *start, const struct note *stream,
+                                const struct cx_kept *kept)
+{
+    bool appends = note_has(stream, "append");
+    if (!appends)
+        begin_emptying(start->rerun, kept->file, CX_KEEP_NOW);
+    settle_later(start->rerun, start->pid, FILE_JOIN, kept, kept->file,
+                 appends ? size_of(kept->file) : 0);
+}
+
 /* The files that it, or a process below it, will open by itself. */
 static void begin_other_streams(const struct start *start, const struct note *program)
 {
@@ -298,14 +308,17 @@ static void begin_other_streams(const struct start *start, const struct note *pr
         if (!is_of_command(start, stream, program) || is_restaged || !rerun_resumes(rerun, stream))
             continue;
         if (note_is(stream, "kind", STREAM_SPENT)) {
-            rerun_object_to_spent(rerun, stream);
+            if (!has_become_log(stream))
+                rerun_object_to_spent(rerun, stream);
             continue;
         }
         rerun_name_kept(rerun, note_text(stream, "file"), &kept);
-        if (stream != rerun_stream(rerun, kept.key) || !note_is(stream, "kind", STREAM_OWN))
+        if (stream != rerun_stream(rerun, kept.key))
             continue;
-        put_back_file(&kept);
-        settle_later(rerun, start->pid, FILE_CHECK, &kept, kept.file, size_of(kept.file));
+        if (note_is(stream, "kind", STREAM_OWN))
+            begin_own_file(start, stream, &kept);
+        else if (note_is(stream, "kind", STREAM_OF_SLURM))
+            begin_file_of_slurm(start, stream, &kept);
     }
 }
 

@@ -30,6 +30,7 @@ struct follower {
     int events;
     int journal;
     int journal_watch;
+    struct cx_journal_head *head;
     off_t offset;
     int directories;
 };
@@ -91,6 +92,8 @@ static bool take_line(struct follower *follower)
     if (cx_launch_parse(line, &fields) == 0)
         owner_take_line(&follower->ownership, &fields);
     cx_list_free(&fields);
+    if (!follower->ownership.is_deaf)
+        follower->head->heard = follower->offset;
     return true;
 }
 
@@ -135,15 +138,24 @@ static int begin(struct follower *follower, const char *name)
     char path[PATH_MAX];
     follower->events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     follower->journal = memfd_create(name, MFD_CLOEXEC);
+    follower->offset = sizeof *follower->head;
+    if (ftruncate(follower->journal, follower->offset) < 0)
+        return -1;
+    /* What is written through a mapping makes no event. */
+    follower->head = mmap(NULL, sizeof *follower->head, PROT_READ | PROT_WRITE, MAP_SHARED,
+                          follower->journal, 0);
+    if (follower->head == MAP_FAILED)
+        return -1;
     cx_path(path, "/proc/self/fd/%d", follower->journal);
     follower->journal_watch = inotify_add_watch(follower->events, path, IN_MODIFY | IN_CLOSE_WRITE);
     if (watch_checkpoint(follower) < 0 || follower->journal_watch < 0) {
         cx_fd_close(follower->events);
         follower->events = -1;
         follower->ownership.is_deaf = true;
+        follower->head->heard = -1;
         cx_mark_set(follower->ownership.rerun->attempt_dir, CX_MARK_OPENED);
     }
-    return follower->journal < 0 ? -1 : watch_programs(follower);
+    return watch_programs(follower);
 }
 
 static bool is_needed(const struct rerun *rerun)

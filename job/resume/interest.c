@@ -103,7 +103,7 @@ void interest_judge(const struct rerun *rerun, struct reader *reader)
         if (likeness == LIKE_RUN && !note_is(note, "task", "0"))
             reader->ranks = (int)cx_fields_number(&note->fields, "ranks");
         reader->is_like_saved |= likeness == LIKE_PROGRAM || likeness == LIKE_RUN;
-        bool is_other_work = likeness == LIKE_RUN && !note_is_of(note, &rerun->resume);
+        bool is_other_work = likeness == LIKE_RUN && !rerun_may_be_saver(rerun, note);
         likeness = is_other_work ? LIKE_PROGRAM : likeness;
         best = likeness > best ? likeness : best;
     }

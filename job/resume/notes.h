@@ -1,6 +1,6 @@
 /* The notes in carried/ on the programs that an attempt has interrupted. Their keys:
  *
- *   program.JOB.ATTEMPT.STEP.N    a warned program, an srun whose tasks were, or its task=0
+ *   program.JOB.ATTEMPT.STEP.PID    a warned program, an srun whose tasks were, or its task=0
  *       job, attempt, stage, save (CX_SAVE_), ranks, srun (its name)
  *       resumed=1  it may itself have gone on from a checkpoint
  *       started, warned    when, in nanoseconds
@@ -19,6 +19,8 @@
  *       kind       STREAM_ below
  *       file, fd, append=1, log=1, task;  program, reader (for messages)
  *       guessed=1  the program was not warned
+ *       inherited=1  the commands above the writer print there too
+ *       wrote=1    the program had written to it;  finished=1: and then ended by itself
  *       shared=1   several programs print to it
  *       taken=1    it was opened or moved after the warning; print: a fingerprint of it
  *       whole=0    what is in a fed file is no first part of what will be
@@ -28,6 +30,7 @@
  *   run.KEY       a command that is now writing to a kept file: see settle.c
  *   cursor.KEY    how far a file's earlier lines have been repeated: see repeats.c
  *   emptied.KEY   this attempt has emptied the file of a stream
+ *   lost.KEY      a file has lost its earlier part, and is to be put back before the next attempt
  *   job.NAME      CX_JOB_ below */
 #ifndef CX_RESUME_NOTES_H
 #define CX_RESUME_NOTES_H
@@ -39,11 +42,13 @@
 
 #define STREAM_PRINTED "printed" /* the script or a driver opened the file for it */
 #define STREAM_OWN "own"         /* the program opened the file itself */
+#define STREAM_OF_SLURM "slurm"  /* of srun --output */
 #define STREAM_SPENT "spent"     /* a pipe, whose reader has made something of the first half */
 #define STREAM_FED "fed"         /* by a stage, through a pipe; so it will be written anew */
 
 #define CX_JOB_SINCE "since"         /* a note on the job's first start */
 #define CX_JOB_OBJECTION "objection" /* it stands until the script is replaced */
+#define CX_JOB_FAILURE "failure"     /* failed=WHEN, stage=1: one that the script did not handle */
 #define CX_JOB_OWN_STOP "own-stop"   /* a program has stopped and saved with no warning */
 
 struct note {

@@ -1,8 +1,11 @@
 #include "resume/owner.h"
 
+#include "core/filters.h"
 #include "core/programs.h"
+#include "core/shell/locate.h"
 #include "format/marks.h"
 #include "format/stage.h"
+#include "format/workdir.h"
 #include "node/say.h"
 
 #include <signal.h>
@@ -24,9 +27,10 @@ void owner_object(const struct rerun *rerun, const struct cx_list *one, const st
     cx_buffer_printf(&sentence,
                      "Two programs would resume from the one checkpoint %s, and one of them with "
                      "the other's state. Give each a stage, which has its own: `%.700s` and "
-                     "`%.700s`. Then: clustrix retry --fresh --script FILE",
+                     "`%.700s`. Then retry with --fresh.",
                      rerun->resume.name, cx_buffer_text(&lines[0]), cx_buffer_text(&lines[1]));
     cx_object(rerun->attempt_dir, "%s", cx_buffer_text(&sentence));
+    cx_checkpoints_void(rerun->dir, "", rerun->journal.until);
     kill(getppid(), SIGCHLD); /* wakes the shepherd */
     cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_OBJECTION, &sentence, CX_FILE_DURABLE);
     cx_say("two programs share a checkpoint. These lines give each its own:");
@@ -100,6 +104,7 @@ void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
     }
     struct reader reader = {.pid = cx_fields_number(fields, "start"),
                             .depth = (int)cx_fields_number(fields, "depth"),
+                            .is_piped = cx_fields_number(fields, "piped") == 1,
                             .encloses = cx_fields_number(fields, "encloses") == 1};
     cx_fields_get_all(fields, "word", &reader.words);
     if (reader.words.count == 0 || !cx_fields_get(fields, "cwd") ||
@@ -121,22 +126,12 @@ void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
     readers_start(&ownership->readers, &reader);
 }
 
-/* The note on the program that wrote the checkpoint, where no other can have; or NULL. */
-static const struct note *find_saver(const struct rerun *rerun, const char *stage)
+static const struct note *find_saver(const struct rerun *rerun)
 {
-    const struct note *saver = NULL;
-    for (size_t i = 0; i < rerun->programs.count; i++) {
-        const struct note *note = &rerun->programs.items[i];
-        if (note_is_of(note, &rerun->resume) && (!saver || note_is(note, "stage", stage)))
-            saver = note;
-    }
-    if (!saver || stage[0] || rerun->resume.number < 0)
-        return saver;
-    struct stat status;
-    bool is_of_its_time =
-        stat(rerun->resume_path, &status) == 0 &&
-        cx_nanoseconds(status.st_mtim) > cx_fields_number(&saver->fields, "warned");
-    return is_of_its_time ? saver : NULL;
+    for (size_t i = 0; i < rerun->programs.count; i++)
+        if (rerun_may_be_saver(rerun, &rerun->programs.items[i]))
+            return &rerun->programs.items[i];
+    return NULL;
 }
 
 static bool is_among_saved(const struct rerun *rerun, const struct reader *reader)
@@ -147,7 +142,7 @@ static bool is_among_saved(const struct rerun *rerun, const struct reader *reade
         const struct note *note = &rerun->programs.items[i];
         if (!note_is_of(note, &rerun->resume))
             continue;
-        if (note_has(note, "more") || note_has(note, "maybe") ||
+        if (note_has(note, "more") || note_has(note, "old") || note_has(note, "maybe") ||
             note_likeness(note, &reader->words, reader->source, &rerun->script) >= LIKE_ALTERNATIVE)
             return true;
         has_step |= note_text(note, "srun")[0] != '\0';
@@ -157,17 +152,38 @@ static bool is_among_saved(const struct rerun *rerun, const struct reader *reade
     return has_step && !has_task && reader->depth > 1;
 }
 
+/* Nobody has seen whether it had printed anything, so only the script's text is left. */
+static void check_pipe(const struct rerun *rerun, const struct reader *reader)
+{
+    struct syntax inner;
+    struct cx_buffer text = {0};
+    cx_file_read(reader->source, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, &text);
+    syntax_parse(&inner, cx_buffer_text(&text));
+    const struct wanted wanted = {.words = &reader->words};
+    const char *user = filter_in_script(&inner, locate_command(&inner, &wanted));
+    if (!user)
+        user = filter_in_script(&rerun->script, locate_command(&rerun->script, &wanted));
+    if (user) {
+        rerun_object_to_pipe(rerun, &reader->words, user);
+        kill(getppid(), SIGCHLD);
+    }
+    syntax_free(&inner);
+    cx_buffer_free(&text);
+}
+
 static void check_reader(struct ownership *ownership, const struct reader *reader,
                          const char *stage)
 {
     struct rerun *rerun = ownership->rerun;
     struct cx_list saved = {0};
-    const struct note *saver = find_saver(rerun, stage);
+    const struct note *saver = find_saver(rerun);
     struct cx_stage_note note;
     cx_stage_note_read(rerun->dir, stage, &note);
-    cx_list_free(&note.marks);
+    cx_stage_note_free(&note);
     bool is_stages = note.began > 0; /* a program that has stages of its own reads theirs itself */
     bool is_owner = !is_stages && (!saver || is_among_saved(rerun, reader));
+    if (is_owner && !saver && reader->is_piped)
+        check_pipe(rerun, reader);
     if (is_owner)
         return;
     if (is_stages) {

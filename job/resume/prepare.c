@@ -6,6 +6,7 @@
 #include "format/marks.h"
 #include "format/stage.h"
 #include "format/workdir.h"
+#include "node/say.h"
 #include "node/watch.h"
 
 #include <regex.h>
@@ -66,6 +67,9 @@ static int64_t find_first_start(const struct rerun *rerun, const char *last)
 static void release_from_old_script(struct rerun *rerun, int64_t replaced)
 {
     struct cx_list open = {0};
+    for (size_t i = 0; i < rerun->streams.count; i++)
+        if (carried_at(rerun, CX_CARRIED_STREAM, rerun->streams.items[i].name) < replaced)
+            note_set(&rerun->streams, &rerun->streams.items[i], "old", 1);
     for (size_t i = 0; i < rerun->programs.count; i++) {
         struct note *note = &rerun->programs.items[i];
         if (carried_at(rerun, CX_CARRIED_PROGRAM, note->name) >= replaced)
@@ -173,20 +177,19 @@ static void secure(const struct rerun *rerun, const char *file, struct cx_kept *
     await_name(rerun, kept->file);
 }
 
-static void secure_streams(struct rerun *rerun, int64_t replaced)
+static void secure_streams(struct rerun *rerun)
 {
     for (size_t i = 0; i < rerun->streams.count; i++) {
         struct cx_kept kept;
         struct note *stream = &rerun->streams.items[i];
         const char *stage = note_text(stream, "stage");
-        bool is_of_old_script = carried_at(rerun, CX_CARRIED_STREAM, stream->name) < replaced;
         if (stage[0] && cx_stage_state(rerun->dir, stage) != CX_STAGE_UNFINISHED)
             continue;
         await_program(rerun, stream);
         if (!note_is(stream, "kind", STREAM_SPENT)) {
             secure(rerun, note_text(stream, "file"), &kept);
             measure(rerun, stream, &kept);
-        } else if (!is_of_old_script && rerun_resumes(rerun, stream)) {
+        } else if (!note_has(stream, "old") && rerun_resumes(rerun, stream)) {
             rerun_object_to_spent(rerun, stream);
         }
     }
@@ -208,7 +211,7 @@ static void secure_stages(const struct rerun *rerun)
             cx_carried_remove(rerun->dir, CX_CARRIED_OUTPUT, stages.items[i]);
             cx_stage_note_write(rerun->dir, stages.items[i], &note);
         }
-        cx_list_free(&note.marks);
+        cx_stage_note_free(&note);
     }
     cx_list_free(&stages);
 }
@@ -223,6 +226,52 @@ static void note_own_stop(const struct rerun *rerun, const char *last)
     if (last[0] && cx_file_exists(path) && stages.count == 0)
         cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP, &(struct cx_buffer){0}, 0);
     cx_list_free(&stages);
+}
+
+/* The script has gone on after a failure, and what it has done since rests on that. Only a new
+ * script can say that the failure does not matter. */
+static void take_back_after_failure(const struct rerun *rerun, int64_t replaced)
+{
+    struct cx_list fields = {0};
+    struct cx_list stages = {0};
+    if (cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_FAILURE, &fields) < 0)
+        return;
+    int64_t failed = cx_fields_number(&fields, "failed");
+    bool is_standing = replaced < failed || cx_fields_number(&fields, "stage") == 1;
+    if (is_standing)
+        cx_stages_void_since(rerun->dir, rerun->attempt_dir, failed, &stages);
+    for (size_t i = 0; i < stages.count; i++)
+        cx_say("stage %s starts over, since it had run after a failure.", stages.items[i]);
+    for (size_t i = 0; i < rerun->programs.count && is_standing; i++) {
+        const struct note *note = &rerun->programs.items[i];
+        if (!note_text(note, "stage")[0] && cx_fields_number(&note->fields, "started") > failed &&
+            rerun_may_be_saver(rerun, note))
+            cx_object(rerun->attempt_dir,
+                      "The checkpoint %s was written after a failure that the script had passed "
+                      "over. Retry with --fresh; or, if that failure does not matter, with a "
+                      "--script that says so with `|| true`.",
+                      rerun->resume.name);
+    }
+    if (!cx_marked(cx_marks_read(rerun->attempt_dir), CX_MARK_OBJECTION))
+        cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_FAILURE);
+    cx_list_free(&stages);
+    cx_list_free(&fields);
+}
+
+static void put_back_lost(const struct rerun *rerun)
+{
+    struct cx_list keys = {0};
+    cx_carried_list(rerun->dir, CX_CARRIED_LOST, &keys);
+    for (size_t i = 0; i < keys.count; i++) {
+        struct cx_kept kept;
+        int64_t written = 0;
+        if (cx_kept_read(&kept, rerun->dir, keys.items[i], &written) == 0 &&
+            !cx_is_value_path(kept.file))
+            cx_kept_put_back(&kept);
+        cx_carried_remove(rerun->dir, CX_CARRIED_RUN, keys.items[i]);
+        cx_carried_remove(rerun->dir, CX_CARRIED_LOST, keys.items[i]);
+    }
+    cx_list_free(&keys);
 }
 
 static void forget(const struct rerun *rerun, const char *kind)
@@ -264,13 +313,15 @@ int64_t prepare(struct rerun *rerun, const char *top)
     notes_accept(&rerun->streams);
     repeat_objection(rerun);
     check_ranks(rerun);
+    take_back_after_failure(rerun, replaced);
+    put_back_lost(rerun);
     conclude(rerun, false); /* the last attempt may have had no time to */
     forget(rerun, CX_CARRIED_WRITER);
     forget(rerun, CX_CARRIED_CURSOR);
     forget(rerun, CX_CARRIED_EMPTIED);
     note_own_stop(rerun, last);
     await_kept(rerun);
-    secure_streams(rerun, replaced);
+    secure_streams(rerun);
     secure_stages(rerun);
     cx_path(path, "%s/" CX_VALUE, last);
     if (last[0] && cx_file_exists(path))

@@ -2,14 +2,12 @@
  * what it had written, as it would if it had never stopped. */
 #include "resume/restore.h"
 
+#include "format/marks.h"
+
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-enum {
-    TICK_NS = 20000000 /* within which a process's start and a file's time cannot be ordered */
-};
 
 /* A script removes such files so that the program can start at all. */
 static bool is_transient(const char *file)
@@ -22,20 +20,24 @@ static bool is_transient(const char *file)
     return false;
 }
 
-void put_back_file(const struct cx_kept *kept)
+void put_back_file(const struct rerun *rerun, const struct cx_kept *kept, bool stays_kept)
 {
     struct cx_view earlier;
     struct cx_view now;
     if (cx_view_open(&earlier, kept->path) < 0)
         return;
-    cx_view_open(&now, kept->file);
-    struct cx_view missing = cx_seam_after(earlier, now);
-    off_t size = (off_t)now.size;
+    bool exists = cx_view_open(&now, kept->file) == 0;
+    bool is_short = !exists || cx_seam_after(earlier, now).size > 0;
     cx_view_close(&now);
-    bool has_moved = size == 0 && earlier.size > CX_COPY_LIMIT && cx_kept_move_back(kept) == 0;
-    if (!has_moved && missing.size > 0)
-        cx_file_overwrite(kept->file, size, missing.data, missing.size);
     cx_view_close(&earlier);
+    if (is_short && cx_kept_put_back(kept) < 0)
+        cx_object(rerun->attempt_dir, "What %s held, which is kept as %s, cannot be put back: %m.",
+                  kept->file, kept->path);
+    repeats_seek_end(kept->file);
+    if (stays_kept)
+        cx_kept_make(kept, CX_KEEP_IF_SMALL);
+    else if (!is_short)
+        cx_kept_drop(kept);
 }
 
 /* `lead` is how long after the program's start the file was last written. */
@@ -46,12 +48,16 @@ static bool is_programs(const struct cx_kept *kept, int64_t lead)
     cx_view_open(&earlier, kept->path);
     bool exists = cx_view_open(&now, kept->file) == 0;
     bool is_begun_anew = cx_view_starts_with(earlier, now);
+    bool is_empty = earlier.size == 0;
     bool has_writer = cx_kept_writer(kept) > 0;
-    bool is_wanted = is_begun_anew ? lead >= -TICK_NS && !(has_writer && now.size == 0)
-                                   : lead > TICK_NS && !has_writer;
+    bool is_wanted = is_begun_anew ? lead >= -CX_TICK_NS && !(has_writer && now.size == 0)
+                                   : lead > CX_TICK_NS && !has_writer;
     cx_view_close(&earlier);
     cx_view_close(&now);
-    return is_wanted && (exists || !is_transient(kept->file));
+    char parent[PATH_MAX];
+    cx_path_parent(parent, kept->file);
+    bool is_meant_to_go = is_transient(kept->file) || is_transient(parent) || is_empty;
+    return is_wanted && (exists || !is_meant_to_go);
 }
 
 void put_back_files(const struct rerun *rerun, const struct note *program)
@@ -72,9 +78,7 @@ void put_back_files(const struct rerun *rerun, const struct note *program)
                            rerun_is_for_stage(rerun, &kept);
         if (is_anothers || !is_programs(&kept, written - started))
             continue;
-        put_back_file(&kept);
-        if (cx_file_exists(kept.file))
-            cx_kept_drop(&kept);
+        put_back_file(rerun, &kept, false);
     }
     cx_list_free(&keys);
 }

@@ -56,22 +56,6 @@ static void write_cursor(const struct rerun *rerun, const struct cx_kept *kept,
     await_name(rerun, kept->file);
 }
 
-static enum cx_appender judge_appender(const struct rerun *rerun, const struct note *stream,
-                                       struct cursor *cursor)
-{
-    if (!stream)
-        return rerun_is_blind(rerun) ? CX_APPENDER_CUT_OFF : CX_APPENDER_ANY;
-    int64_t size = cx_fields_number(&stream->fields, "size");
-    bool is_at_save = note_is_of(stream, rerun_resume(rerun));
-    bool has_gone_on = size >= 0 && (size_t)size < cursor->end;
-    if (has_gone_on && (is_at_save || note_has(stream, "settled")) &&
-        rerun_resumes(rerun, stream)) {
-        cursor->from = (size_t)size;
-        return CX_APPENDER_KNOWN;
-    }
-    return CX_APPENDER_CUT_OFF;
-}
-
 static void cut(const char *file, struct cx_view bytes, size_t at, size_t size)
 {
     struct stat status;
@@ -85,20 +69,28 @@ static void cut(const char *file, struct cx_view bytes, size_t at, size_t size)
     repeats_seek_end(file);
 }
 
-void repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
-                    const struct note *stream, size_t at, bool is_fed)
+bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
+                    const struct note *stream, size_t at, enum cx_restart restart, bool is_sure)
 {
     struct cx_view bytes;
     if (cx_view_open(&bytes, kept->file) < 0)
-        return;
+        return false;
     struct cursor cursor = read_cursor(rerun, kept, at);
-    enum cx_appender appender = is_fed ? CX_APPENDER_KNOWN : judge_appender(rerun, stream, &cursor);
+    /* A program that has gone on from this point before writes again what it wrote then. */
+    int64_t size = stream ? cx_fields_number(&stream->fields, "size") : -1;
+    if (size >= 0 && (size_t)size < cursor.end && note_has(stream, "settled") &&
+        restart != CX_RESTART_OVER) {
+        cursor.from = restart == CX_RESTART_EXACT ? (size_t)size : cursor.from;
+        restart = CX_RESTART_FINISHED;
+    }
     struct cx_view earlier = cx_view_from(cx_view_part(bytes, 0, cursor.end), cursor.from);
-    struct cx_view repeated = cx_seam_appended_again(earlier, cx_view_from(bytes, at), appender);
+    struct cx_view repeated =
+        cx_seam_appended_again(earlier, cx_view_from(bytes, at), restart, is_sure);
     if (repeated.size > 0) {
         cursor.from = (size_t)(repeated.data - bytes.data) + repeated.size;
         cut(kept->file, bytes, at, repeated.size);
     }
     write_cursor(rerun, kept, cursor);
     cx_view_close(&bytes);
+    return repeated.size > 0;
 }

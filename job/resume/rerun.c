@@ -75,11 +75,59 @@ bool rerun_is_catching_up(const struct rerun *rerun)
     return is_behind;
 }
 
+static int64_t saved_at(const struct rerun *rerun)
+{
+    struct stat status;
+    return rerun->resume_path && stat(rerun->resume_path, &status) == 0
+               ? cx_nanoseconds(status.st_ctim)
+               : -1;
+}
+
+bool rerun_may_be_saver(const struct rerun *rerun, const struct note *program)
+{
+    bool is_in_time = rerun->resume.number < 0 ||
+                      saved_at(rerun) + CX_TICK_NS >= cx_fields_number(&program->fields, "started");
+    return note_is_of(program, rerun_resume(rerun)) && is_in_time &&
+           note_is(program, "save", CX_SAVE_CHECKPOINT) &&
+           (note_is(program, "stage", rerun->resume.owner) || rerun->resume.number < 0);
+}
+
+/* Whether the script had gone on to something else since the checkpoint. */
+static bool had_gone_on(const struct rerun *rerun)
+{
+    struct cx_checkpoint resume = rerun->resume;
+    int64_t saved = saved_at(rerun);
+    resume.written = (struct timespec){saved / 1000000000, saved % 1000000000};
+    for (size_t i = 0; i < rerun->programs.count; i++)
+        if (note_is_of(&rerun->programs.items[i], &resume) &&
+            cx_fields_number(&rerun->programs.items[i].fields, "started") + CX_TICK_NS > saved)
+            return true;
+    return cx_resume_predates_stage(rerun->dir, &resume);
+}
+
+enum cx_restart rerun_restart(const struct rerun *rerun, const struct note *stream)
+{
+    if (!stream)
+        return rerun->resume_path && had_gone_on(rerun) ? CX_RESTART_FINISHED : CX_RESTART_OLDER;
+    if (!rerun_resumes(rerun, stream))
+        return CX_RESTART_OVER;
+    if (note_is(stream, "save", CX_SAVE_OWN))
+        return CX_RESTART_OWN;
+    if (note_has(stream, "finished"))
+        return CX_RESTART_FINISHED;
+    bool is_of_warning =
+        rerun->resume.number < 0 || saved_at(rerun) >= cx_fields_number(&stream->fields, "warned");
+    bool is_exact = note_is_of(stream, rerun_resume(rerun)) && !note_has(stream, "guessed");
+    return is_exact && is_of_warning ? CX_RESTART_EXACT : CX_RESTART_OLDER;
+}
+
 bool rerun_is_blind(const struct rerun *rerun)
 {
     for (size_t i = 0; i < rerun->programs.count; i++)
-        if (!rerun->resume_path || note_is_of(&rerun->programs.items[i], &rerun->resume))
+        if (!rerun->resume_path || rerun_may_be_saver(rerun, &rerun->programs.items[i]))
             return false;
+    if (rerun->resume_path && rerun->resume.owner[0])
+        return false; /* its stage knows */
     return rerun->resume_path || cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);
 }
 
@@ -118,24 +166,33 @@ bool rerun_is_for_stage(const struct rerun *rerun, const struct cx_kept *kept)
         bool is_open = cx_carried_exists(rerun->dir, CX_CARRIED_OPEN, stages.items[i]);
         is_wanted =
             strcmp(output.key, kept->key) == 0 && (note.way == CX_OUTPUT_IN_FILE || is_open);
-        cx_list_free(&note.marks);
+        cx_stage_note_free(&note);
     }
     cx_list_free(&stages);
     return is_wanted;
 }
 
+void rerun_object_to_pipe(const struct rerun *rerun, const struct cx_list *words,
+                          const char *reader)
+{
+    struct cx_buffer command = {0};
+    struct cx_buffer line = {0};
+    run_put(&command, words);
+    run_put_stage(&line, words, 1);
+    cx_object(rerun->attempt_dir,
+              "What `%.300s` printed before it saved went through a pipe to %s, which would now "
+              "get only the rest. Run it as a stage, with the pipe or $(...) outside: `%.600s`. It "
+              "then starts over, and its output is kept. If that output is only a log, add 2>&1 "
+              "and let it go on.",
+              cx_buffer_text(&command), reader, cx_buffer_text(&line));
+    cx_buffer_free(&command);
+    cx_buffer_free(&line);
+}
+
 void rerun_object_to_spent(const struct rerun *rerun, const struct note *stream)
 {
     struct cx_list words = {0};
-    struct cx_buffer line = {0};
     note_command(stream, 0, &words);
-    run_put_stage(&line, &words, 1);
-    cx_object(rerun->attempt_dir,
-              "What `%.300s` printed before it saved went through a pipe to %s, which would now "
-              "get only the rest. Have it print to a file, or run it as a stage with the pipe or "
-              "$(...) outside, which keeps its output: `%.600s`. If that output is only a log, add "
-              "2>&1.",
-              note_text(stream, "program"), note_text(stream, "reader"), cx_buffer_text(&line));
+    rerun_object_to_pipe(rerun, &words, note_text(stream, "reader"));
     cx_list_free(&words);
-    cx_buffer_free(&line);
 }

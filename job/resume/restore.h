@@ -55,12 +55,21 @@ bool rerun_is_blind(const struct rerun *rerun);
 bool rerun_has_one_node(void);
 bool rerun_is_checkpoint(const struct rerun *rerun, const char *file);
 
+/* From where the program of a stream goes on; with no `stream`, that of the checkpoint. */
+enum cx_restart rerun_restart(const struct rerun *rerun, const struct note *stream);
+
+/* Whether the program of a note may have written the checkpoint. */
+bool rerun_may_be_saver(const struct rerun *rerun, const struct note *program);
+
 /* Notes that a program has run again. */
 void rerun_note_ran(struct rerun *rerun, struct note *program);
 
 /* Whether a stage will want what is kept of this file. */
 bool rerun_is_for_stage(const struct rerun *rerun, const struct cx_kept *kept);
 
+/* Stops the job, since what a program has printed so far is used up. */
+void rerun_object_to_pipe(const struct rerun *rerun, const struct cx_list *words,
+                          const char *reader);
 void rerun_object_to_spent(const struct rerun *rerun, const struct note *stream);
 
 /* prepare.c: before the script starts. Returns when the job first did, in nanoseconds. */
@@ -73,18 +82,22 @@ int follow(struct rerun *rerun, int64_t since);
 struct reader;
 void interest_judge(const struct rerun *rerun, struct reader *reader);
 
-/* begin.c: a shell is about to empty a file, or to become this command. */
+/* emptying.c: a shell is about to empty a file, or to become a command that may. */
 void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping keeping);
+void begin_tool(const struct rerun *rerun, const struct cx_list *words);
+
+/* begin.c: a shell is about to become this command. */
 void begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
                    const struct cx_list *words);
 
 /* put_back.c: gives a program that is starting the files that it had written, as they were. */
 void put_back_files(const struct rerun *rerun, const struct note *program);
-void put_back_file(const struct cx_kept *kept);
+void put_back_file(const struct rerun *rerun, const struct cx_kept *kept, bool stays_kept);
 
 /* What to do with a file when the command that is writing it has ended. */
 enum duty_to_file {
     FILE_JOIN,         /* put the earlier part in front of what the command wrote */
+    FILE_JOIN_UNNOTED, /* the same, for a program of which there is no note */
     FILE_JOIN_IF_READ, /* the same, if the command turns out to have read the checkpoint */
     FILE_CHECK,        /* stop the job if the earlier part is not there */
     FILE_CHECK_IF_READ,
@@ -102,9 +115,10 @@ void settle_runs(struct rerun *rerun, pid_t pid);
 /* Stops the job, or for a log joins the parts, unless the file has what is kept of it. */
 void settle_check(struct rerun *rerun, const struct cx_kept *kept);
 
-/* repeats.c: takes out of a file what has been appended from `at` on, and was there already. */
-void repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
-                    const struct note *stream, size_t at, bool is_fed);
+/* repeats.c: takes out of a file what has been appended from `at` on, and was there already.
+ * Returns whether there was any such thing. */
+bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
+                    const struct note *stream, size_t at, enum cx_restart restart, bool is_sure);
 
 /* Moves the inherited descriptors of a file to its end. Returns whether there are any. */
 bool repeats_seek_end(const char *file);

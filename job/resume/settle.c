@@ -72,12 +72,43 @@ static struct cx_view up_to_save(const struct rerun *rerun, const struct note *s
     return size < 0 ? earlier : cx_view_part(earlier, 0, (size_t)size);
 }
 
+/* The note on a file may be that of a later program, which prints there too. */
+static const struct note *stream_of(const struct rerun *rerun, const struct note *run,
+                                    const struct cx_kept *kept)
+{
+    int64_t duty = cx_fields_number(&run->fields, "duty");
+    return duty == FILE_JOIN || duty == FILE_CHECK ? rerun_stream(rerun, kept->key) : NULL;
+}
+
+/* A program that had finished has printed its last lines again, and the rest is kept for others. */
+static int join_ending(const struct cx_kept *kept, const char *file, size_t at)
+{
+    struct cx_view whole;
+    struct cx_view now;
+    struct cx_buffer later = {0};
+    cx_view_open(&whole, kept->path);
+    cx_view_open(&now, file);
+    struct cx_view printed = cx_view_from(now, at);
+    struct cx_view before =
+        cx_seam_before_ending(cx_seam_after(whole, cx_view_part(now, 0, at)), printed);
+    cx_buffer_add(&later, printed.data, printed.size);
+    cx_view_close(&now);
+    int result = later.failed || cx_file_overwrite(file, (off_t)at, before.data, before.size) < 0
+                     ? -1
+                     : cx_file_overwrite(file, (off_t)(at + before.size), cx_buffer_text(&later),
+                                         later.size);
+    cx_view_close(&whole);
+    cx_buffer_free(&later);
+    repeats_seek_end(file);
+    return result;
+}
+
 /* Appends the later part to what is kept, and notes where in that the file's own start ends. */
 static int join_in_kept(const struct rerun *rerun, const struct notes *runs, struct note *run,
                         const struct cx_kept *kept, struct cx_view file)
 {
     struct cx_view whole;
-    const struct note *stream = rerun_stream(rerun, kept->key);
+    const struct note *stream = stream_of(rerun, run, kept);
     size_t at = (size_t)cx_fields_number(&run->fields, "at");
     int64_t size = cx_fields_number(&run->fields, "size");
     if (cx_view_open(&whole, kept->path) < 0)
@@ -86,12 +117,9 @@ static int join_in_kept(const struct rerun *rerun, const struct notes *runs, str
         size < 0 ? up_to_save(rerun, stream, whole) : cx_view_part(whole, 0, (size_t)size);
     struct cx_view missing = cx_seam_after(earlier, cx_view_part(file, 0, at));
     struct cx_view later = cx_view_from(file, at);
-    bool is_exact =
-        stream && !note_has(stream, "guessed") && note_is_of(stream, rerun_resume(rerun));
     if (!stream || !note_has(stream, "log"))
         later = cx_view_from(
-            later, (size_t)cx_seam_repeated(missing, later, true,
-                                            is_exact ? CX_RESTART_EXACT : CX_RESTART_UNKNOWN));
+            later, (size_t)cx_seam_repeated(missing, later, true, rerun_restart(rerun, stream)));
     size = (int64_t)earlier.size;
     int64_t from = size - (int64_t)missing.size;
     cx_view_close(&whole);
@@ -126,15 +154,22 @@ static int join(const struct rerun *rerun, const struct notes *runs, struct note
     return result < 0 ? -1 : cx_file_sync(target.file);
 }
 
+/* All goes back to where the interruption had left it, so that a mended script can go on. */
 static void object_to_loss(const struct rerun *rerun, const struct cx_kept *kept,
                            const struct note *stream)
 {
+    const char *stage = stream ? note_text(stream, "stage") : "";
     cx_object(
         rerun->attempt_dir,
         "%.500s has lost the part that %s%.300s%s wrote before the interruption, which is kept "
         "as %.500s. When the job resumes, append to that file, and do not empty it.",
         kept->file, stream ? "`" : "", stream ? note_text(stream, "program") : "the job",
         stream ? "`" : "", kept->path);
+    cx_carried_write(rerun->dir, CX_CARRIED_LOST, kept->key, &(struct cx_buffer){0},
+                     CX_FILE_DURABLE);
+    if (stage[0])
+        cx_stage_reopen(rerun->dir, stage);
+    cx_checkpoints_void(rerun->dir, stage, rerun->journal.until);
 }
 
 /* Whether a trap has copied a program's first rows to the file that held these bytes. */
@@ -220,14 +255,44 @@ static bool has_been_fed(const struct rerun *rerun, const struct note *run)
 static void settle_appended(struct rerun *rerun, const struct note *run, enum duty_to_file duty,
                             const struct cx_kept *kept)
 {
-    const struct note *stream = rerun_stream(rerun, kept->key);
-    bool is_saver = duty != FILE_APPEND && duty != FILE_APPEND_FED;
+    const struct note *stream = stream_of(rerun, run, kept);
+    size_t at = (size_t)cx_fields_number(&run->fields, "at");
     bool is_fed = duty == FILE_APPEND_FED && has_been_fed(rerun, run);
-    if (is_fed || (!is_log(stream, kept->file) && (is_saver || note_has(run, "behind"))))
-        repeats_remove(rerun, kept, is_saver ? stream : NULL,
-                       (size_t)cx_fields_number(&run->fields, "at"), is_fed);
-    if (is_saver)
+    bool is_data = !is_log(rerun_stream(rerun, kept->key), kept->file);
+    if (duty == FILE_APPEND || duty == FILE_APPEND_FED) {
+        if (is_fed || (is_data && note_has(run, "behind")))
+            repeats_remove(rerun, kept, NULL, at, CX_RESTART_FINISHED, is_fed);
+        return;
+    }
+    enum cx_restart restart = rerun_restart(rerun, stream);
+    bool is_mended = !is_data || repeats_remove(rerun, kept, stream, at, restart, true);
+    if (!is_mended && restart == CX_RESTART_OVER && note_has(stream, "append") &&
+        note_has(stream, "wrote") && !note_has(stream, "settled"))
+        cx_object(rerun->attempt_dir,
+                  "`%.300s` has started over, but the rows of its interrupted run are still in "
+                  "%.500s. Make it a stage, which takes them out: clustrix stage NAME -- COMMAND "
+                  ">>FILE.",
+                  note_text(stream, "program"), kept->file);
+    else if (stream)
         note_settled(rerun, kept);
+}
+
+static int settle_joined(struct rerun *rerun, const struct notes *runs, struct note *run,
+                         const struct cx_kept *kept)
+{
+    const char *file = note_text(run, "file");
+    const struct note *stream = stream_of(rerun, run, kept);
+    enum cx_restart restart = rerun_restart(rerun, stream);
+    bool is_needed =
+        cx_file_exists(kept->path) && (restart != CX_RESTART_OVER || is_log(stream, file));
+    if (is_needed && restart == CX_RESTART_FINISHED && !is_log(stream, file)) {
+        cx_kept_note_writer(kept, (pid_t)cx_fields_number(&run->fields, "pid"));
+        return join_ending(kept, file, (size_t)cx_fields_number(&run->fields, "at"));
+    }
+    if (is_needed && join(rerun, runs, run, kept) < 0)
+        return -1;
+    note_settled(rerun, kept);
+    return 0;
 }
 
 static enum duty_to_file duty_of(const struct rerun *rerun, const struct note *run)
@@ -248,22 +313,16 @@ static void settle(struct rerun *rerun, const struct notes *runs, struct note *r
     int64_t at = cx_fields_number(&run->fields, "at");
     enum duty_to_file duty = duty_of(rerun, run);
     cx_kept_name(&kept, rerun->dir, note_text(run, "source"));
-    const struct note *stream = rerun_stream(rerun, kept.key);
     bool is_renamed = strcmp(kept.file, file) != 0;
     bool is_begun = cx_fields_get(&run->fields, "size");
     if (!is_begun && !is_renamed && is_intact(&kept, file, at)) {
         settle_appended(rerun, run, duty, &kept);
     } else if (duty == FILE_CHECK) {
         settle_check(rerun, &kept);
-    } else if (duty == FILE_JOIN) {
-        bool starts_over = stream && !is_log(stream, file) && !rerun_resumes(rerun, stream);
-        if (!starts_over && cx_file_exists(kept.path) && join(rerun, runs, run, &kept) < 0) {
-            cx_object(rerun->attempt_dir,
-                      "What %s held, which is kept as %s, cannot be put back: %m.", file,
-                      kept.path);
-            return;
-        }
-        note_settled(rerun, &kept);
+    } else if (duty <= FILE_JOIN_UNNOTED && settle_joined(rerun, runs, run, &kept) < 0) {
+        cx_object(rerun->attempt_dir, "What %s held, which is kept as %s, cannot be put back: %m.",
+                  file, kept.path);
+        return;
     }
     cx_carried_remove(rerun->dir, CX_CARRIED_RUN, run->name);
 }

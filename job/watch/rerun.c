@@ -68,6 +68,23 @@ static bool is_awaited(const char *prefix, int64_t number)
     return syscall(SYS_faccessat, AT_FDCWD, buffer, F_OK) == 0;
 }
 
+static bool is_marked(const char *name)
+{
+    char buffer[PATH_MAX + 32] = "";
+    struct text path = {buffer, 0, sizeof buffer};
+    text_add(&path, rerun.attempt);
+    text_add(&path, name);
+    return syscall(SYS_faccessat, AT_FDCWD, buffer, F_OK) == 0;
+}
+
+/* The script's next line must not build on a wrong answer. The teardown continues the shell, for
+ * its traps. */
+static void halt_if_objected(void)
+{
+    if (is_marked("/" CX_WATCH_OBJECTION) && !is_marked("/" CX_WATCH_CLOSED))
+        syscall(SYS_kill, getpid(), SIGSTOP);
+}
+
 /* No handler of the shell's may run meanwhile, since it would reap our child. */
 static void call_helper(const char *verb, const char *subject, const char *script,
                         char *const words[], char *const environment[])
@@ -90,6 +107,7 @@ static void call_helper(const char *verb, const char *subject, const char *scrip
     if (child > 0)
         wait4(child, NULL, 0, NULL);
     sigprocmask(SIG_SETMASK, &before, NULL);
+    halt_if_objected();
 }
 
 enum file_state {
@@ -126,6 +144,14 @@ static bool needs_helper(char *const words[])
     return judge_file(STDOUT_FILENO, path) != FILE_OTHER;
 }
 
+static bool is_piped(void)
+{
+    struct stat output;
+    struct stat errors;
+    return cx_journal_examine(STDOUT_FILENO, &output) && S_ISFIFO(output.st_mode) &&
+           !(cx_journal_examine(STDERR_FILENO, &errors) && errors.st_ino == output.st_ino);
+}
+
 void rerun_note_start(const struct shell *shell, const struct start *start,
                       const struct command *command, bool encloses)
 {
@@ -145,12 +171,13 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
     text_put_number(&line, "start", command->pid);
     text_put_number(&line, "depth", depth);
     text_put_number(&line, "encloses", encloses);
+    text_put_number(&line, "piped", is_piped());
     text_put(&line, "cwd", cwd, sizeof cwd);
     text_put(&line, "path", start->path, sizeof cwd);
     text_put(&line, "script", shell->script, sizeof cwd);
     text_add(&line, command->text);
     text_add(&line, "\n");
-    cx_journal_write(rerun.journal.path, buffer);
+    cx_journal_write(rerun.journal.path, buffer, false);
 }
 
 void rerun_note_end(pid_t pid, int status)
@@ -162,11 +189,13 @@ void rerun_note_end(pid_t pid, int status)
     text_put_number(&line, "end", pid);
     text_put_number(&line, "status", status);
     text_add(&line, "\n");
-    cx_journal_write(rerun.journal.path, buffer);
+    cx_journal_write(rerun.journal.path, buffer, true);
     line.size = 0;
     text_add_number(&line, pid);
     if (is_awaited(CX_WATCH_PID, pid))
         call_helper("end", buffer, NULL, NULL, (char *[]){NULL});
+    else if (rerun.journal.path[0])
+        halt_if_objected();
 }
 
 static int open_file(const char *file, int flags, va_list more)

@@ -65,7 +65,7 @@ static int keep_value(struct clustrix_self *self, const char *stage)
     bool is_unchanged = now.st_ino == before->st_ino && now.st_size == before->st_size &&
                         cx_nanoseconds(now.st_mtim) == cx_nanoseconds(before->st_mtim);
     cx_stage_note_read(self->dir, stage, &note);
-    cx_list_free(&note.marks);
+    cx_stage_note_free(&note);
     /* What reaches it through the standard output will do so again. */
     if (is_unchanged || now.st_ino == 0 || cx_is_value_path(note.file))
         return 0;
@@ -103,7 +103,9 @@ static int begin_stage(struct clustrix_self *self, const struct cx_checkpoint *o
     cx_checkpoints_free(&list);
     /* The program may read its checkpoint before it asks for the stage. */
     if (!cx_carried_exists(self->dir, CX_CARRIED_STAGE, own->owner))
-        cx_stage_note_write(self->dir, own->owner, &(struct cx_stage_note){.is_handed = true});
+        cx_stage_note_write(
+            self->dir, own->owner,
+            &(struct cx_stage_note){.is_handed = true, .first_began = -1, .command = -1});
     return CLUSTRIX_OK;
 }
 

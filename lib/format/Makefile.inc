@@ -32,6 +32,7 @@ liblayout_la_SOURCES = \
 	lib/format/stage.c \
 	lib/format/stage.h \
 	lib/format/stage_resume.c \
+	lib/format/stage_void.c \
 	lib/format/workdir.c \
 	lib/format/workdir.h
 

@@ -27,6 +27,7 @@
 #define CX_CARRIED_RUN "run"
 #define CX_CARRIED_CURSOR "cursor"
 #define CX_CARRIED_EMPTIED "emptied"
+#define CX_CARRIED_LOST "lost"
 #define CX_CARRIED_JOB "job"
 
 /* How a warned program has saved: the values of a note's key "save". */

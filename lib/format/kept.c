@@ -1,5 +1,6 @@
 #include "format/kept.h"
 
+#include "base/directory.h"
 #include "format/fields.h"
 #include "format/workdir.h"
 
@@ -64,6 +65,7 @@ static int write_note(const struct cx_kept *kept, const struct stat *status)
     struct cx_buffer note = {0};
     cx_fields_put(&note, "file", kept->file);
     cx_fields_put_number(&note, "written", cx_nanoseconds(status->st_mtim));
+    cx_fields_put_number(&note, "mode", status->st_mode);
     int result =
         cx_carried_write(kept->dir, CX_CARRIED_KEPT_NOTE, kept->key, &note, CX_FILE_DURABLE);
     cx_buffer_free(&note);
@@ -72,8 +74,7 @@ static int write_note(const struct cx_kept *kept, const struct stat *status)
 
 static bool is_to_be_kept(const struct cx_kept *kept, const char *source, struct stat *status)
 {
-    return !cx_file_exists(kept->path) && stat(source, status) == 0 && S_ISREG(status->st_mode) &&
-           status->st_size > 0;
+    return !cx_file_exists(kept->path) && stat(source, status) == 0 && S_ISREG(status->st_mode);
 }
 
 int cx_kept_copy(const struct cx_kept *kept, const char *source)
@@ -122,13 +123,29 @@ static int move_aside(const struct cx_kept *kept, mode_t mode)
 int cx_kept_make(const struct cx_kept *kept, enum cx_keeping keeping)
 {
     struct stat status;
-    if (!is_to_be_kept(kept, kept->file, &status))
+    if (!is_to_be_kept(kept, kept->file, &status) || status.st_size == 0)
         return 0;
     if (status.st_size <= CX_COPY_LIMIT)
         return cx_kept_copy(kept, kept->file);
     if (keeping == CX_KEEP_IF_SMALL && !cx_is_value_path(kept->file))
         return 0; /* but no later attempt writes to an earlier one's value */
     return write_note(kept, &status) < 0 ? -1 : move_aside(kept, status.st_mode & ACCESSPERMS);
+}
+
+int cx_kept_make_entry(const struct cx_kept *kept, int64_t written)
+{
+    char target[PATH_MAX];
+    struct stat status;
+    if (cx_file_exists(kept->path) || lstat(kept->file, &status) < 0)
+        return 0;
+    ssize_t size = S_ISLNK(status.st_mode) ? readlink(kept->file, target, sizeof target) : 0;
+    bool has_bytes = S_ISREG(status.st_mode) && status.st_size > 0;
+    if (size < 0 || (has_bytes ? cx_kept_make(kept, CX_KEEP_NOW)
+                               : cx_carried_store(kept->dir, CX_CARRIED_KEPT, kept->key, target,
+                                                  (size_t)size)) < 0)
+        return -1;
+    status.st_mtim = (struct timespec){written / 1000000000, written % 1000000000};
+    return write_note(kept, &status);
 }
 
 /* Where the bytes really are. */
@@ -149,6 +166,48 @@ int cx_kept_move_back(const struct cx_kept *kept)
         return -1;
     cx_kept_drop(kept);
     return 0;
+}
+
+static int put_bytes_back(const struct cx_kept *kept, mode_t mode, struct cx_view bytes)
+{
+    char target[PATH_MAX];
+    if (S_ISDIR(mode))
+        return cx_directory_make(kept->file, mode & ACCESSPERMS);
+    if (S_ISLNK(mode)) {
+        cx_path(target, "%.*s", (int)bytes.size, bytes.data);
+        return symlink(target, kept->file) < 0 && errno != EEXIST ? -1 : 0;
+    }
+    if (bytes.size > CX_COPY_LIMIT)
+        return cx_kept_move_back(kept);
+    /* The mode comes first, since the bytes may be private. */
+    int fd = open(kept->file, O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        fchmod(fd, (mode & ACCESSPERMS) | S_IWUSR);
+    cx_fd_close(fd);
+    int result = cx_file_overwrite(kept->file, 0, bytes.data, bytes.size);
+    chmod(kept->file, mode & ACCESSPERMS);
+    return result;
+}
+
+int cx_kept_put_back(const struct cx_kept *kept)
+{
+    char parent[PATH_MAX];
+    struct cx_view bytes;
+    struct cx_list fields = {0};
+    cx_carried_read(kept->dir, CX_CARRIED_KEPT_NOTE, kept->key, &fields);
+    int64_t mode = cx_fields_number(&fields, "mode");
+    cx_list_free(&fields);
+    cx_path_parent(parent, kept->file);
+    if (mode < 0 || cx_directory_make(parent, ACCESSPERMS) < 0 ||
+        cx_view_open(&bytes, kept->path) < 0)
+        return -1;
+    int result = put_bytes_back(kept, (mode_t)mode, bytes);
+    cx_view_close(&bytes);
+    if (result == 0 && S_ISDIR(mode))
+        chmod(kept->file, (mode_t)mode & ACCESSPERMS);
+    if (result == 0)
+        cx_kept_drop(kept);
+    return result;
 }
 
 void cx_kept_note_writer(const struct cx_kept *kept, pid_t pid)

@@ -8,7 +8,8 @@
 #include <stdint.h>
 
 enum {
-    CX_COPY_LIMIT = 64 << 20 /* a larger file is moved, not copied */
+    CX_COPY_LIMIT = 64 << 20, /* a larger file is moved, not copied */
+    CX_TICK_NS = 20000000, /* within which a process's start and a file's time cannot be ordered */
 };
 
 struct cx_kept {
@@ -32,8 +33,14 @@ enum cx_keeping {
 /* Does nothing if something is kept already, or if the file is empty or missing. */
 int cx_kept_make(const struct cx_kept *kept, enum cx_keeping keeping);
 
-/* The same for a small file, which is read by another name. */
+/* The same for a small file, even an empty one, which is read by another name. */
 int cx_kept_copy(const struct cx_kept *kept, const char *source);
+
+/* Keeps what is about to be removed, which may also be empty, a link or a directory. */
+int cx_kept_make_entry(const struct cx_kept *kept, int64_t written);
+
+/* Makes the file what it was, with the directories above it, and drops what is kept. */
+int cx_kept_put_back(const struct cx_kept *kept);
 
 /* Puts a large file back in place of the one that has its name now. */
 int cx_kept_move_back(const struct cx_kept *kept);

@@ -84,13 +84,14 @@ int64_t cx_stage_replayed_at(const char *attempt_dir)
 }
 
 void cx_stage_note_stop(const char *dir, const struct cx_checkpoint *own, const char *save,
-                        bool is_alone)
+                        bool is_alone, int64_t warned)
 {
     struct cx_checkpoint stage = *own;
     struct cx_buffer note = {0};
     cx_fields_put_number(&note, "job", own->job);
     cx_fields_put_number(&note, "attempt", own->attempt);
     cx_fields_put(&note, "save", save);
+    cx_fields_put_number(&note, "warned", warned);
     cx_fields_put_number(&note, "alone", is_alone);
     while (stage.owner[0]) {
         cx_carried_write(dir, CX_CARRIED_WARNED, stage.owner, &note, 0);
@@ -99,13 +100,6 @@ void cx_stage_note_stop(const char *dir, const struct cx_checkpoint *own, const 
         cx_fields_put(&note, "save", CX_SAVE_OWN); /* to the stage around it, that is a state */
     }
     cx_buffer_free(&note);
-}
-
-void cx_stage_reopen(const char *dir, const char *name)
-{
-    char path[PATH_MAX];
-    cx_path(path, "%s/" CX_STAGES "/%s", dir, name);
-    unlink(path);
 }
 
 static int examine(const char *dir, const char *name, struct stat *status)
@@ -170,12 +164,15 @@ void cx_stage_note_read(const char *dir, const char *name, struct cx_stage_note 
     *note = (struct cx_stage_note){
         .is_handed = cx_fields_number(&fields, "handed") == 1,
         .began = cx_fields_number(&fields, "began"),
+        .first_began = cx_fields_number(&fields, "first_began"),
+        .command = cx_fields_number(&fields, "command"),
         .way = cx_name_index(ways, CX_COUNT(ways), cx_fields_get(&fields, "output"), 0),
         .start = cx_fields_number(&fields, "start"),
         .end = cx_fields_number(&fields, "end"),
         .tail = cx_fields_number(&fields, "tail"),
     };
     cx_path(note->file, "%s", file ? file : "");
+    cx_fields_get_all(&fields, "scratch", &note->scratch);
     cx_fields_get_all(&fields, "mark", &note->marks);
     cx_list_free(&fields);
 }
@@ -185,6 +182,9 @@ int cx_stage_note_write(const char *dir, const char *name, const struct cx_stage
     struct cx_buffer text = {0};
     cx_fields_put_number(&text, "handed", note->is_handed);
     cx_fields_put_number(&text, "began", note->began);
+    cx_fields_put_number(&text, "first_began", note->first_began);
+    cx_fields_put_number(&text, "command", note->command);
+    cx_fields_put_list(&text, "scratch", &note->scratch);
     cx_fields_put(&text, "output", ways[note->way]);
     cx_fields_put(&text, "file", note->file[0] ? note->file : NULL);
     cx_fields_put_number(&text, "start", note->start);
@@ -194,4 +194,10 @@ int cx_stage_note_write(const char *dir, const char *name, const struct cx_stage
     int result = cx_carried_write(dir, CX_CARRIED_STAGE, name, &text, CX_FILE_DURABLE);
     cx_buffer_free(&text);
     return result;
+}
+
+void cx_stage_note_free(struct cx_stage_note *note)
+{
+    cx_list_free(&note->marks);
+    cx_list_free(&note->scratch);
 }

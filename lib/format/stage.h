@@ -27,9 +27,10 @@ void cx_stage_note_replay(const char *attempt_dir);
 int64_t cx_stage_replayed_at(const char *attempt_dir);
 
 /* Notes that the program of `own`'s stage, and so of those around it, has stopped in order. `save`
- * is one of CX_SAVE_, and with `is_alone` no program outside the stage was warned. */
+ * is one of CX_SAVE_, and with `is_alone` no program outside the stage was warned. `warned` is
+ * when. */
 void cx_stage_note_stop(const char *dir, const struct cx_checkpoint *own, const char *save,
-                        bool is_alone);
+                        bool is_alone, int64_t warned);
 
 enum cx_stage_state {
     CX_STAGE_UNFINISHED,
@@ -42,9 +43,6 @@ int cx_stage_state(const char *dir, const char *name);
 
 /* Notes it as finished, and returns in a later tick of the clock by which files are dated. */
 int cx_stage_finish(const char *dir, const char *name);
-
-/* Takes that back. */
-void cx_stage_reopen(const char *dir, const char *name);
 
 /* When it finished, in nanoseconds by that clock; or -1. */
 int64_t cx_stage_finished_at(const char *dir, const char *name);
@@ -59,7 +57,10 @@ enum cx_output_way {
 
 struct cx_stage_note {
     bool is_handed; /* the script may hand it $CLUSTRIX_RESUME on its command line */
-    int64_t began;  /* as for cx_stage_finished_at() */
+    int64_t began;  /* its last run, and its first; as for cx_stage_finished_at() */
+    int64_t first_began;
+    int64_t command;        /* a fingerprint, once it has finished; or -1 */
+    struct cx_list scratch; /* the temporary paths among its words that it has written */
     enum cx_output_way way;
     char file[PATH_MAX];
     int64_t start;
@@ -68,9 +69,25 @@ struct cx_stage_note {
     struct cx_list marks; /* CHECKPOINT=SIZE: how much output there was when it resumed from one */
 };
 
-/* Gives an empty note where there is none. Free its `marks`. */
+#define CX_STAGE_NO_CHECKPOINT "none" /* among the marks */
+
+/* Gives an empty note where there is none. */
 void cx_stage_note_read(const char *dir, const char *name, struct cx_stage_note *note);
 int cx_stage_note_write(const char *dir, const char *name, const struct cx_stage_note *note);
+
+void cx_stage_note_free(struct cx_stage_note *note);
+
+/* stage_void.c: these delete no checkpoint. The first takes back that a stage has finished, and the
+ * second has it start over. */
+void cx_stage_reopen(const char *dir, const char *name);
+void cx_stage_void(const char *dir, const char *name);
+
+/* The same for all that first began at this time or later, and have not run in this attempt. */
+void cx_stages_void_since(const char *dir, const char *attempt_dir, int64_t since,
+                          struct cx_list *voided);
+
+/* Sets aside those of an owner that were written at this time or later. */
+void cx_checkpoints_void(const char *dir, const char *owner, int64_t since);
 
 /* stage_resume.c: the $CLUSTRIX_RESUME of `own`'s owner, or NULL. That is its own newest checkpoint
  * of an earlier attempt, or a newer one that its script is to hand to a stage. */

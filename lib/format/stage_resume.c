@@ -74,7 +74,7 @@ static bool is_to_be_handed_on(const char *dir, const char *stage)
 {
     struct cx_stage_note note;
     cx_stage_note_read(dir, stage, &note);
-    cx_list_free(&note.marks);
+    cx_stage_note_free(&note);
     return note.is_handed && cx_stage_state(dir, stage) == CX_STAGE_UNFINISHED;
 }
 

@@ -12,7 +12,9 @@
 #include <unistd.h>
 
 enum {
-    LOCK_TRIES = 200 /* a warning may have stopped the shell that has the lock */
+    FIRST_PAUSE_NS = 20000,
+    LAST_PAUSE_NS = 900000000, /* some five seconds in all */
+    LOCK_TRIES = 200           /* a warning may have stopped the shell that has the lock */
 };
 
 bool cx_journal_examine(int fd, struct stat *status)
@@ -63,8 +65,19 @@ bool cx_journal_find(struct cx_journal *journal, const char *attempt_dir)
     return true;
 }
 
+static void await_hearing(int fd, int64_t offset)
+{
+    struct cx_journal_head head = {0};
+    for (long pause = FIRST_PAUSE_NS; pause < LAST_PAUSE_NS; pause += pause / 4) {
+        if (pread(fd, &head, sizeof head, 0) != sizeof head || head.heard < 0 ||
+            head.heard >= offset)
+            return;
+        nanosleep(&(struct timespec){.tv_nsec = pause}, NULL);
+    }
+}
+
 /* With a close after each write, and one writer at a time, the kernel merges no two events. */
-void cx_journal_write(const char *path, const char *line)
+void cx_journal_write(const char *path, const char *line, bool waits)
 {
     int fd =
         path[0] ? (int)syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
@@ -73,5 +86,11 @@ void cx_journal_write(const char *path, const char *line)
     for (int i = 0; i < LOCK_TRIES && flock(fd, LOCK_EX | LOCK_NB) < 0; i++)
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
     syscall(SYS_write, fd, line, strlen(line));
+    int64_t offset = lseek(fd, 0, SEEK_CUR);
+    close(fd);
+    fd = waits ? (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return;
+    await_hearing(fd, offset);
     close(fd);
 }

@@ -1,9 +1,11 @@
 /* The journal of an attempt that follows another: a file in the memory of clustrix-restore, which
  * hears of each line in order with the openings of the checkpoint. A line is fields joined by tabs:
  *
- *   start=PID depth=N encloses=0|1 cwd=... path=... script=... word=...
+ *   start=PID depth=N encloses=0|1 piped=0|1 cwd=... path=... script=... word=...
  *   end=PID status=N
  *   stage=NAME running=0|1
+ *
+ * Before the lines stands a struct cx_journal_head, which its reader keeps up to date.
  *
  * The watch uses this too, so it calls nothing that a shell may define for itself. */
 #ifndef CX_JOURNAL_H
@@ -15,6 +17,11 @@
 
 enum {
     CX_JOURNAL_PATH_SIZE = 128
+};
+
+struct cx_journal_head {
+    int64_t
+        heard; /* the offset up to which the lines have been dealt with; -1 if nobody may wait */
 };
 
 /* From the attempt's awaited/since, which holds "SINCE PATH NAME". */
@@ -34,6 +41,7 @@ bool cx_journal_examine(int fd, struct stat *status);
 /* Whether an earlier attempt was the last to write to a file, and it is not empty. */
 bool cx_journal_is_earlier(const struct cx_journal *journal, const struct stat *file);
 
-void cx_journal_write(const char *path, const char *line);
+/* With `waits`, it returns once all that came before the line has been judged. */
+void cx_journal_write(const char *path, const char *line, bool waits);
 
 #endif

@@ -45,48 +45,104 @@ static struct cx_view whole_lines(struct cx_view view)
     return view;
 }
 
-/* `repeated` runs to the end of the earlier output. A program may well print one row twice. */
-static bool is_no_chance(struct cx_view repeated, bool is_from_start, enum cx_restart restart)
+static bool is_whole_line(struct cx_view line)
 {
-    int different = count_different_lines(repeated);
-    bool is_one_line = first_line(repeated).size == repeated.size;
-    if (restart == CX_RESTART_EARLIER || different >= TELLING_LINES)
-        return true;
-    if (!is_from_start)
-        return restart != CX_RESTART_EXACT && different > 1;
-    return is_one_line ? has_letter(repeated) || restart != CX_RESTART_EXACT : different > 1;
+    return line.size == LINE_LIMIT || (line.size > 0 && line.data[line.size - 1] == '\n');
+}
+
+static bool is_unique(struct cx_view earlier, struct cx_view line)
+{
+    size_t first = cx_view_find_line(earlier, line, 0);
+    return first < earlier.size && cx_view_find_line(earlier, line, first + 1) == earlier.size;
+}
+
+enum answer {
+    ANSWER_NO,
+    ANSWER_YES,
+    ANSWER_LATER, /* it takes more output to tell */
+};
+
+static enum answer starts_with(struct cx_view later, struct cx_view part, bool is_all)
+{
+    size_t common = cx_view_common(part, cx_view_part(later, 0, CX_SEAM_WINDOW));
+    if (common == part.size || common == CX_SEAM_WINDOW)
+        return ANSWER_YES;
+    return common == later.size && !is_all ? ANSWER_LATER : ANSWER_NO;
+}
+
+/* Rows that go round in a cycle seem to start over too, and then do so once more. */
+static enum answer prints_all_again(struct cx_view earlier, struct cx_view later, bool is_all,
+                                    enum cx_restart restart)
+{
+    struct cx_view line = first_line(earlier);
+    struct cx_view next = first_line(cx_view_from(later, earlier.size));
+    enum answer answer = starts_with(later, earlier, is_all);
+    if (answer != ANSWER_YES || restart == CX_RESTART_OVER || earlier.size > CX_SEAM_WINDOW / 2)
+        return answer;
+    if (!is_whole_line(next) && !is_all)
+        return ANSWER_LATER;
+    bool is_cycle = is_unique(earlier, line)
+                        ? next.size == line.size && cx_view_starts_with(next, line)
+                        : !has_letter(line) || count_different_lines(earlier) < 2;
+    bool is_chance = restart == CX_RESTART_EXACT && !has_letter(line) &&
+                     (next.size == 0 || line.size == earlier.size);
+    return is_cycle || is_chance ? ANSWER_NO : ANSWER_YES;
+}
+
+/* The lines that a program, or a script before it, prints at each start. */
+static size_t measure_header(struct cx_view earlier, struct cx_view later)
+{
+    struct cx_view line = first_line(later);
+    struct cx_view head = whole_lines(cx_view_part(earlier, 0, cx_view_common(earlier, later)));
+    bool goes_on = head.size < later.size || line.size == later.size;
+    bool is_header = has_letter(line) || count_different_lines(head) >= TELLING_LINES;
+    return head.size > 0 && goes_on && is_header && is_unique(earlier, line) ? head.size : 0;
+}
+
+/* The rows since the save that it has gone on from; or -1. */
+static int64_t measure_overlap(struct cx_view earlier, struct cx_view later, bool is_all,
+                               enum cx_restart restart)
+{
+    struct cx_view line = first_line(later);
+    if (restart == CX_RESTART_EXACT || restart == CX_RESTART_OVER)
+        return 0;
+    if (!is_whole_line(line))
+        return is_all ? 0 : -1;
+    if (!is_unique(earlier, line))
+        return 0;
+    struct cx_view rest = cx_view_from(earlier, cx_view_find_line(earlier, line, 0));
+    enum answer answer = starts_with(later, rest, is_all);
+    if (answer == ANSWER_LATER)
+        return -1;
+    bool is_telling = restart != CX_RESTART_OWN || count_different_lines(rest) >= TELLING_LINES;
+    return answer == ANSWER_YES && is_telling && rest.size < earlier.size ? (int64_t)rest.size : 0;
 }
 
 int64_t cx_seam_repeated(struct cx_view earlier, struct cx_view later, bool is_all,
                          enum cx_restart restart)
 {
-    struct cx_view line = first_line(later);
-    bool has_line = line.size == LINE_LIMIT || (line.size > 0 && line.data[line.size - 1] == '\n');
     if (earlier.size == 0 || (later.size == 0 && is_all))
         return 0;
-    if (!has_line && !is_all)
-        return -1;
-    bool is_from_start = cx_view_common(earlier, line) == line.size ||
-                         cx_view_starts_with(line, earlier); /* it was cut off in this line */
-    size_t from = is_from_start ? 0 : cx_view_find_line(earlier, line, 0);
-    bool is_unique = cx_view_find_line(earlier, line, from + 1) == earlier.size;
-    if (from == earlier.size || (!is_from_start && !is_unique))
+    enum answer again = prints_all_again(earlier, later, is_all, restart);
+    if (again != ANSWER_NO)
+        return again == ANSWER_YES ? (int64_t)earlier.size : -1;
+    if (restart == CX_RESTART_OVER && cx_view_starts_with(earlier, later))
+        return (int64_t)later.size; /* it was cut off sooner than before */
+    if (cx_view_starts_with(later, earlier))
         return 0;
+    size_t header = measure_header(earlier, later);
+    int64_t overlap = measure_overlap(earlier, cx_view_from(later, header), is_all, restart);
+    return overlap < 0 ? -1 : (int64_t)header + overlap;
+}
 
-    struct cx_view rest = cx_view_from(earlier, from);
-    size_t common = cx_view_common(rest, cx_view_part(later, 0, CX_SEAM_WINDOW));
-    if (common == rest.size || common == CX_SEAM_WINDOW)
-        return is_no_chance(rest, is_from_start, restart) ? (int64_t)rest.size : 0;
-    if (common == later.size && !is_all)
-        return -1;
-    struct cx_view head = whole_lines(cx_view_part(rest, 0, common));
-    bool is_header = is_unique && has_letter(line);
-    bool was_cut_off = common == later.size && restart == CX_RESTART_EARLIER;
-    if (was_cut_off)
-        return (int64_t)common;
-    if (is_from_start && (is_header || count_different_lines(head) >= TELLING_LINES))
-        return (int64_t)head.size;
-    return 0;
+struct cx_view cx_seam_before_ending(struct cx_view earlier, struct cx_view later)
+{
+    struct cx_view line = first_line(later);
+    if (line.size > 0 && is_unique(earlier, line))
+        return cx_view_part(earlier, 0, cx_view_find_line(earlier, line, 0));
+    for (size_t lines = cx_view_count_lines(later); lines > 0 && earlier.size > 0; lines--)
+        earlier.size -= cx_view_last_line(earlier).size;
+    return earlier;
 }
 
 /* The next byte of a line that is no part of a number or of its padding; or -1. */
@@ -143,17 +199,21 @@ bool cx_seam_is_lost(struct cx_view earlier, struct cx_view file, bool is_printe
 }
 
 struct cx_view cx_seam_appended_again(struct cx_view earlier, struct cx_view later,
-                                      enum cx_appender appender)
+                                      enum cx_restart restart, bool is_sure)
 {
     struct cx_view line = first_line(later);
-    size_t at = line.size > 0 ? cx_view_find_line(earlier, line, 0) : earlier.size;
+    size_t at = line.size > 0 && restart != CX_RESTART_EXACT ? cx_view_find_line(earlier, line, 0)
+                                                             : earlier.size;
     for (int tries = 0; at < earlier.size && tries < MAX_TRIES; tries++) {
         struct cx_view rest = cx_view_from(earlier, at);
         struct cx_view same = cx_view_part(rest, 0, cx_view_common(rest, later));
-        bool is_the_end = same.size == rest.size;
-        bool is_whole = is_the_end || (same.size == later.size && appender != CX_APPENDER_CUT_OFF);
-        if (is_whole &&
-            (appender == CX_APPENDER_KNOWN || count_different_lines(same) >= TELLING_LINES))
+        bool is_whole =
+            same.size == rest.size || (same.size == later.size && restart == CX_RESTART_FINISHED);
+        bool is_cycle = restart < CX_RESTART_FINISHED &&
+                        cx_view_starts_with(cx_view_from(later, same.size), line);
+        bool is_known = is_sure && (restart >= CX_RESTART_FINISHED ||
+                                    (restart == CX_RESTART_OLDER && is_unique(earlier, line)));
+        if (is_whole && !is_cycle && (is_known || count_different_lines(same) >= TELLING_LINES))
             return same;
         at = cx_view_find_line(earlier, line, at + 1);
     }

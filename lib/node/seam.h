@@ -8,9 +8,11 @@
 
 /* What is known of the point from which the program has gone on. */
 enum cx_restart {
-    CX_RESTART_UNKNOWN, /* it may have a state of its own, or have started over */
-    CX_RESTART_EARLIER, /* from the start, or from an older save */
-    CX_RESTART_EXACT,   /* from the checkpoint that it wrote when it stopped */
+    CX_RESTART_OWN,      /* from a state of its own, if it has one */
+    CX_RESTART_EXACT,    /* from the checkpoint that it wrote when it stopped */
+    CX_RESTART_OLDER,    /* from a checkpoint after which it may have printed more */
+    CX_RESTART_FINISHED, /* the same, and it had then run to its end */
+    CX_RESTART_OVER,     /* from the start */
 };
 
 enum {
@@ -30,15 +32,15 @@ struct cx_view cx_seam_after(struct cx_view earlier, struct cx_view file);
  * file that reads like a new version has not. */
 bool cx_seam_is_lost(struct cx_view earlier, struct cx_view file, bool is_printed);
 
-enum cx_appender {
-    CX_APPENDER_ANY,     /* a command that an earlier attempt has run too */
-    CX_APPENDER_CUT_OFF, /* one that was interrupted, so its lines are the last */
-    CX_APPENDER_KNOWN,   /* one that is known to write again what it wrote from here on */
-};
+/* What is left of `earlier` before the lines that a program which had finished has printed again.
+ */
+struct cx_view cx_seam_before_ending(struct cx_view earlier, struct cx_view later);
 
-/* The lines of `earlier` that `later` starts with for the second time; or none. */
+/* The lines of `earlier` that an appending command starts with for the second time; or none. With
+ * CX_RESTART_FINISHED they may be anywhere, and otherwise only at the end. Unless `is_sure` that it
+ * appended to this file before, there must be too many for chance. */
 struct cx_view cx_seam_appended_again(struct cx_view earlier, struct cx_view later,
-                                      enum cx_appender appender);
+                                      enum cx_restart restart, bool is_sure);
 
 /* A log may have a gap or a repetition, and never stops a job. */
 bool cx_is_named_as_log(const char *path);

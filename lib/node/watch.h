@@ -56,6 +56,10 @@
 #define CX_WATCH_LOG "log"
 #define CX_WATCH_PID "pid"
 
+/* The marks that the watch looks at. */
+#define CX_WATCH_OBJECTION "objection"
+#define CX_WATCH_CLOSED "closed"
+
 #define CX_WATCH_DRAFT_SUFFIX ".tmp"
 #define CX_SHELLS "sh bash dash ash zsh ksh ksh93 mksh csh tcsh"
 /* They run the command in their arguments, and hand the watch on if that is a shell. */

@@ -225,7 +225,11 @@ void cx_decide_failure(const struct cx_facts *facts, struct clustrix_diagnosis *
     const char *objection = cx_json_string(facts->record, "reported.objection");
     if (objection && cause == CX_WHY_APP_ERROR) {
         cx_conclude(diagnosis, cause, "%.2000s", objection);
-        cx_offer_remedy(facts, diagnosis, NULL);
+        if (!cx_json_is_true(facts->record, "reported.script_at_fault"))
+            cx_offer_remedy(facts, diagnosis, NULL);
+        else if (facts->retry_name)
+            cx_advise(diagnosis, "Mend the script, and then: clustrix retry %s --script FILE",
+                      facts->retry_name);
         return;
     }
     cx_cite_logs(facts, diagnosis, failure.lead);

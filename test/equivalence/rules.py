@@ -68,6 +68,9 @@ def _block_is_fair(block: Block, script: Script) -> bool:
         return False
     if block.substitution and block.pipe == "gzip":  # a shell cannot hold its zero bytes
         return False
+    # dash runs no EXIT trap while it reads a substitution, and under plain Slurm none at all.
+    if block.substitution and script.shell == "dash" and script.trap == "lock":
+        return False
     if block.substitution == "process" and script.shell != "bash":
         return False
     if block.background and block == script.blocks[-1]:

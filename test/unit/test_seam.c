@@ -21,17 +21,23 @@ static void only_what_cannot_be_chance_is_a_repetition(void **state)
         {"1\n2\n", "1\n2\n3\n", CX_RESTART_EXACT, 4},
         {"n\n1\n2\n", "n\n3\n", CX_RESTART_EXACT, 2},
         {"starting\n", "starting\n55\n", CX_RESTART_EXACT, 9},
-        {"1\n2\n3\n4\n", "2\n3\n4\n5\n", CX_RESTART_EXACT, 6},
-        {"1\n2\n3\n", "3\n4\n", CX_RESTART_EXACT, 0},
-        {"1\n2\n3\n", "2\n3\n4\n", CX_RESTART_UNKNOWN, 4},
         {"1\n2\n3\n7\n", "1\n2\n3\n8\n", CX_RESTART_EXACT, 6},
+        {"1\n2\n3\n4\n", "2\n3\n4\n5\n", CX_RESTART_EXACT, 0},
+        {"1\n2\n3\n", "3\n4\n", CX_RESTART_OLDER, 2},
+        {"n\n1\n2\n3\n", "n\n2\n3\n4\n", CX_RESTART_OLDER, 6},
+        {"1\n2\n3\n", "3\n4\n", CX_RESTART_OWN, 0},
+        {"1\n2\n3\n4\n", "2\n3\n4\n5\n", CX_RESTART_OWN, 6},
+        {"0\n1\n2\n", "0\n1\n2\n0\n", CX_RESTART_EXACT, 0},
+        {"0\n1\n2\n", "0\n1\n2\n", CX_RESTART_EXACT, 0},
+        {"0\n1\n2\n0\n1\n2\n", "0\n1\n2\n0\n", CX_RESTART_EXACT, 0},
+        {"red\nblue\n", "red\nblue\nred\n", CX_RESTART_OWN, 0},
         {"tick\ntick\n", "tick\ntick\n", CX_RESTART_EXACT, 0},
-        {"tick\ntick\n", "tick\ntick\ntick\n", CX_RESTART_EARLIER, 10},
-        {"1\n0\n1\n", "1\n1\n", CX_RESTART_UNKNOWN, 0},
+        {"tick\ntick\n", "tick\ntick\ntick\n", CX_RESTART_OVER, 10},
+        {"1\n0\n1\n", "1\n1\n", CX_RESTART_OLDER, 0},
         {"1\n", "1\n", CX_RESTART_EXACT, 0},
-        {"1\n2\n3", "1\n2\n34\n", CX_RESTART_UNKNOWN, 5},
+        {"1\n2\n3", "1\n2\n34\n", CX_RESTART_OWN, 5},
         {"1\n2\n", "", CX_RESTART_EXACT, 0},
-        {"", "1\n", CX_RESTART_UNKNOWN, 0},
+        {"", "1\n", CX_RESTART_OWN, 0},
     };
     for (size_t i = 0; i < CX_COUNT(rows); i++)
         if (cx_seam_repeated(view(rows[i].earlier), view(rows[i].later), true, rows[i].restart) !=
@@ -77,20 +83,34 @@ static void appended_lines_are_taken_out_only_where_they_are_sure_to_be_old(void
     static const struct {
         const char *earlier;
         const char *later;
-        enum cx_appender appender;
+        enum cx_restart restart;
+        bool is_sure;
         size_t repeated;
     } rows[] = {
-        {"1\n2\n3\nx\n", "1\n2\n3\n", CX_APPENDER_ANY, 6},
-        {"1\n2\n3\nx\n", "1\n2\n3\n", CX_APPENDER_CUT_OFF, 0},
-        {"1\n9\n1\n2\n3\n", "1\n2\n3\n4\n", CX_APPENDER_CUT_OFF, 6},
-        {"n1\n", "n1\n", CX_APPENDER_ANY, 0},
-        {"n1\n", "n1\n", CX_APPENDER_KNOWN, 3},
-        {"1\n2\n3\nx\n", "1\n2\n3\ny\n", CX_APPENDER_KNOWN, 0},
+        {"1\n2\n3\nx\n", "1\n2\n3\n", CX_RESTART_FINISHED, false, 6},
+        {"1\n2\n3\nx\n", "1\n2\n3\n", CX_RESTART_OLDER, true, 0},
+        {"1\n9\n1\n2\n3\n", "1\n2\n3\n4\n", CX_RESTART_OWN, true, 6},
+        {"0\n1\n2\n", "0\n1\n2\n0\n", CX_RESTART_OWN, true, 0},
+        {"0\n1\n2\n", "0\n1\n2\n", CX_RESTART_EXACT, true, 0},
+        {"1\n2\n", "2\n3\n", CX_RESTART_OLDER, true, 2},
+        {"1\n1\n", "1\n1\n1\n", CX_RESTART_OVER, true, 4},
+        {"n1\n", "n1\n", CX_RESTART_FINISHED, false, 0},
+        {"n1\n", "n1\n", CX_RESTART_FINISHED, true, 3},
+        {"1\n2\n3\nx\n", "1\n2\n3\ny\n", CX_RESTART_FINISHED, true, 0},
     };
-    for (size_t i = 0; i < CX_COUNT(rows); i++)
-        if (cx_seam_appended_again(view(rows[i].earlier), view(rows[i].later), rows[i].appender)
-                .size != rows[i].repeated)
+    for (size_t i = 0; i < CX_COUNT(rows); i++) {
+        struct cx_view repeated = cx_seam_appended_again(view(rows[i].earlier), view(rows[i].later),
+                                                         rows[i].restart, rows[i].is_sure);
+        if (repeated.size != rows[i].repeated)
             fail_msg("row %zu", i);
+    }
+}
+
+static void a_program_that_had_finished_replaces_its_last_lines(void **state)
+{
+    (void)state;
+    assert_int_equal(cx_seam_before_ending(view("1\n2\n3\nx\n"), view("2\n3\n")).size, 2);
+    assert_int_equal(cx_seam_before_ending(view("1\n2\ntook 9 s\n"), view("took 1 s\n")).size, 4);
 }
 
 static void a_log_is_known_by_a_word_of_its_name(void **state)
@@ -111,6 +131,7 @@ int main(void)
         cmocka_unit_test(output_is_held_back_only_while_it_may_be_a_repetition),
         cmocka_unit_test(lost_rows_are_told_from_a_new_version),
         cmocka_unit_test(appended_lines_are_taken_out_only_where_they_are_sure_to_be_old),
+        cmocka_unit_test(a_program_that_had_finished_replaces_its_last_lines),
         cmocka_unit_test(a_log_is_known_by_a_word_of_its_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,150 @@
+/* The script is about to empty or remove what an earlier attempt has written. */
+#include "resume/restore.h"
+
+#include "base/directory.h"
+#include "format/marks.h"
+#include "format/stage.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_REMOVED = 5000 /* entries that are kept from one command */
+};
+
+void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping keeping)
+{
+    struct cx_kept kept;
+    struct stat status;
+    if (stat(file, &status) < 0 || cx_is_value_path(file) || rerun_is_checkpoint(rerun, file))
+        return;
+    cx_kept_name(&kept, rerun->dir, file);
+    if (rerun_stream(rerun, kept.key))
+        cx_carried_write(rerun->dir, CX_CARRIED_EMPTIED, kept.key, &(struct cx_buffer){0}, 0);
+    if (!cx_journal_is_earlier(&rerun->journal, &status))
+        return;
+    if (cx_kept_make(&kept, keeping) < 0)
+        cx_object(rerun->attempt_dir, "The script has emptied %s, which cannot be kept in %s: %m.",
+                  file, rerun->dir);
+    await_name(rerun, file);
+}
+
+/* When a stage or a saved program was at work. What else is removed, the script makes anew. */
+struct period {
+    int64_t from;
+    int64_t to;
+};
+
+struct removal {
+    const struct rerun *rerun;
+    struct period *periods;
+    size_t count;
+    struct cx_list paths;
+};
+
+static void add_period(struct removal *removal, int64_t from, int64_t to)
+{
+    struct period *periods = cx_array_grow(removal->periods, removal->count, sizeof *periods);
+    if (!periods)
+        return;
+    periods[removal->count++] = (struct period){from, to < 0 ? removal->rerun->journal.until : to};
+    removal->periods = periods;
+}
+
+static void find_periods(struct removal *removal)
+{
+    const struct rerun *rerun = removal->rerun;
+    struct cx_list stages = {0};
+    cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
+    for (size_t i = 0; i < stages.count; i++) {
+        struct cx_stage_note note;
+        cx_stage_note_read(rerun->dir, stages.items[i], &note);
+        if (note.first_began > 0 && !cx_stage_is_claimed(rerun->attempt_dir, stages.items[i]))
+            add_period(removal, note.first_began,
+                       cx_stage_finished_at(rerun->dir, stages.items[i]));
+        cx_stage_note_free(&note);
+    }
+    cx_list_free(&stages);
+    for (size_t i = 0; i < rerun->programs.count; i++)
+        if (!note_has(&rerun->programs.items[i], "ran"))
+            add_period(removal, cx_fields_number(&rerun->programs.items[i].fields, "started"), -1);
+}
+
+/* What is unpacked or copied may have its old time. */
+static int64_t written_at(const struct rerun *rerun, const struct stat *status)
+{
+    int64_t written = cx_nanoseconds(status->st_mtim);
+    return written < rerun->journal.since ? cx_nanoseconds(status->st_ctim) : written;
+}
+
+static int list_removed(const char *path, const struct stat *status, void *data)
+{
+    struct removal *removal = data;
+    bool is_entry = status && (S_ISREG(status->st_mode) || S_ISLNK(status->st_mode) ||
+                               S_ISDIR(status->st_mode));
+    int64_t written = is_entry ? written_at(removal->rerun, status) : -1;
+    bool is_wanted = false;
+    for (size_t i = 0; i < removal->count; i++)
+        is_wanted |= written >= removal->periods[i].from && written <= removal->periods[i].to;
+    if (is_wanted && !rerun_is_checkpoint(removal->rerun, path))
+        cx_list_add(&removal->paths, path);
+    return removal->paths.count > MAX_REMOVED;
+}
+
+static void keep_removed(const struct removal *removal, const char *word)
+{
+    const struct rerun *rerun = removal->rerun;
+    if (removal->paths.count > MAX_REMOVED) {
+        cx_object(rerun->attempt_dir,
+                  "The script would remove more than %d files in %s that an earlier attempt has "
+                  "written, and that would not be written again. Make that command a stage: "
+                  "clustrix stage clear -- rm ...",
+                  MAX_REMOVED, word);
+        return;
+    }
+    for (size_t i = 0; i < removal->paths.count; i++) {
+        struct cx_kept kept;
+        struct stat status;
+        cx_kept_name(&kept, rerun->dir, removal->paths.items[i]);
+        if (lstat(kept.file, &status) == 0 &&
+            cx_kept_make_entry(&kept, written_at(rerun, &status)) < 0)
+            cx_object(rerun->attempt_dir,
+                      "The script would remove %s, which cannot be kept in %s: %m.", kept.file,
+                      rerun->dir);
+        await_name(rerun, kept.file);
+    }
+}
+
+static void begin_removal(const struct rerun *rerun, const struct cx_list *words)
+{
+    struct removal removal = {.rerun = rerun};
+    find_periods(&removal);
+    for (size_t i = 1; i < words->count && removal.count > 0; i++) {
+        char parent[PATH_MAX];
+        char path[PATH_MAX];
+        const char *word = words->items[i];
+        /* A link is removed, and not what it leads to. */
+        cx_path_parent(path, word);
+        if (word[0] == '-' || !realpath(cx_path_name(word)[0] ? path : word, parent))
+            continue;
+        cx_path(path, "%s%s%s", parent, cx_path_name(word)[0] ? "/" : "", cx_path_name(word));
+        cx_tree_walk(path, list_removed, &removal);
+        keep_removed(&removal, word);
+        cx_list_free(&removal.paths);
+    }
+    free(removal.periods);
+}
+
+void begin_tool(const struct rerun *rerun, const struct cx_list *words)
+{
+    const char *name = cx_path_name(words->items[0]);
+    if (strcmp(name, "rm") == 0)
+        begin_removal(rerun, words);
+    for (size_t i = 1; i < words->count; i++) {
+        char real[PATH_MAX];
+        bool is_emptied =
+            strcmp(name, "truncate") == 0 || (strcmp(name, "cp") == 0 && i + 1 == words->count);
+        if (is_emptied && words->items[i][0] != '-' && realpath(words->items[i], real))
+            begin_emptying(rerun, real, CX_KEEP_IF_SMALL);
+    }
+}
