@@ -78,6 +78,8 @@ static const struct program programs[] = {
     {"tee ts logger pv cat gzip pigz bzip2 xz zstd sort " CX_STAGE_RELAY, KIND_READER,
      .interprets = false},
 
+    {"mv cp ln touch install sync tar", KIND_PROGRAM, .moves_files = true},
+
     /* Their status is an answer, or they tidy up or describe the machine. */
     {"grep egrep fgrep zgrep rg diff cmp test ls find du df stat which mkdir rm rmdir chmod chgrp "
      "sleep tail watch top htop ps pgrep pkill kill killall ping hostname lscpu free vmstat iostat "

@@ -123,11 +123,41 @@ static bool has_callers_words(const struct node *node)
     return false;
 }
 
+static bool is_in_own_process(const struct syntax *script, int index)
+{
+    for (int i = index; i > 0; i = script->nodes[i].parent) {
+        const struct node *node = &script->nodes[i];
+        const struct node *around = &script->nodes[node->parent];
+        bool is_piped =
+            around->kind == NODE_PIPELINE && (node->parent + 1 < i || node->end < around->end);
+        if (node->role == ROLE_BACKGROUND || around->kind == NODE_SUBSHELL ||
+            around->kind == NODE_COMMAND || is_piped)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the script ends between two commands: by `exec`, or by an `exit` in the first's list. */
+static bool ends_between(const struct syntax *script, int first, int later)
+{
+    int chain = syntax_around(script, first, NODE_CHAIN);
+    if (chain < 0 || is_in_own_process(script, first))
+        return false;
+    if (strcmp(script->nodes[first].words.items[0], "exec") == 0)
+        return true;
+    for (int i = syntax_next(script, chain); i >= 0 && i + 2 < later; i = syntax_next(script, i))
+        if (strcmp(syntax_name(&script->nodes[i + 2]), "exit") == 0)
+            return true;
+    return false;
+}
+
 /* As in the branches of an `if`, or on both sides of ||. */
 static bool are_alternatives(const struct syntax *script, int one, int other)
 {
     int first = one < other ? one : other;
     int later = one < other ? other : one;
+    if (ends_between(script, first, later))
+        return true;
     while (script->nodes[later].parent > first)
         later = script->nodes[later].parent;
     const struct node *around = &script->nodes[script->nodes[later].parent];

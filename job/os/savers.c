@@ -204,7 +204,8 @@ static bool may_have_saved(const struct hold *hold, const struct tree *tree, int
     for (int i = process->parent; i >= 0; i = tree->items[i].parent)
         if (tree->items[i].standing == STANDING_WARNED)
             return false;
-    if (kind_of(process) != KIND_PROGRAM && kind_of(process) != KIND_SRUN)
+    if ((kind_of(process) != KIND_PROGRAM && kind_of(process) != KIND_SRUN) ||
+        process->program->moves_files)
         return false;
     find_stage(process->pid, stage, &is_rank);
     return savers_have_checkpoint(place, stage, start_time(process)) &&

@@ -284,14 +284,13 @@ static void begin_own_file(const struct start *start, const struct note *stream,
     settle_later(rerun, start->pid, FILE_CHECK, kept, kept->file, size_of(kept->file));
 }
 
-static void begin_file_of_slurm(const struct start *start, const struct note *stream,
-                                const struct cx_kept *kept)
+/* Whether Slurm will empty it or append depends on the site, so it is emptied here. */
+static void begin_file_of_slurm(const struct start *start, const struct cx_kept *kept)
 {
-    bool appends = note_has(stream, "append");
-    if (!appends)
-        begin_emptying(start->rerun, kept->file, CX_KEEP_NOW);
-    settle_later(start->rerun, start->pid, FILE_JOIN, kept, kept->file,
-                 appends ? size_of(kept->file) : 0);
+    begin_emptying(start->rerun, kept->file, CX_KEEP_NOW);
+    if (cx_file_exists(kept->path) && size_of(kept->file) > 0)
+        cx_file_overwrite(kept->file, 0, "", 0);
+    settle_later(start->rerun, start->pid, FILE_JOIN, kept, kept->file, size_of(kept->file));
 }
 
 /* The files that it, or a process below it, will open by itself. */
@@ -318,7 +317,7 @@ static void begin_other_streams(const struct start *start, const struct note *pr
         if (note_is(stream, "kind", STREAM_OWN))
             begin_own_file(start, stream, &kept);
         else if (note_is(stream, "kind", STREAM_OF_SLURM))
-            begin_file_of_slurm(start, stream, &kept);
+            begin_file_of_slurm(start, &kept);
     }
 }
 

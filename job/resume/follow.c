@@ -194,6 +194,7 @@ int follow(struct rerun *rerun, int64_t since)
                   "%m.");
         return -1;
     }
+    cx_journal_find(&rerun->journal, rerun->attempt_dir);
     close(STDIN_FILENO);
     struct pollfd sources[] = {{follower.events, POLLIN, 0},
                                {signalfd(-1, &end, SFD_NONBLOCK | SFD_CLOEXEC), POLLIN, 0}};

@@ -315,7 +315,10 @@ int64_t prepare(struct rerun *rerun, const char *top)
     check_ranks(rerun);
     take_back_after_failure(rerun, replaced);
     put_back_lost(rerun);
-    conclude(rerun, false); /* the last attempt may have had no time to */
+    /* The last attempt may have had no time to. */
+    if (!last[0] || !cx_journal_find(&rerun->journal, last))
+        rerun->journal.until = INT64_MAX;
+    conclude(rerun, false);
     forget(rerun, CX_CARRIED_WRITER);
     forget(rerun, CX_CARRIED_CURSOR);
     forget(rerun, CX_CARRIED_EMPTIED);

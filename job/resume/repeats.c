@@ -84,12 +84,17 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
         restart = CX_RESTART_FINISHED;
     }
     struct cx_view earlier = cx_view_from(cx_view_part(bytes, 0, cursor.end), cursor.from);
-    struct cx_view repeated =
-        cx_seam_appended_again(earlier, cx_view_from(bytes, at), restart, is_sure);
-    if (repeated.size > 0) {
+    struct cx_view later = cx_view_from(bytes, at);
+    struct cx_view repeated = cx_seam_appended_again(earlier, later, restart, is_sure);
+    size_t header = stream && restart != CX_RESTART_OVER && repeated.size == 0
+                        ? cx_seam_appended_header(cx_view_part(bytes, 0, at), later)
+                        : 0;
+    if (header > 0)
+        repeated = cx_seam_appended_again(earlier, cx_view_from(later, header), restart, is_sure);
+    if (repeated.size > 0)
         cursor.from = (size_t)(repeated.data - bytes.data) + repeated.size;
-        cut(kept->file, bytes, at, repeated.size);
-    }
+    if (header + repeated.size > 0)
+        cut(kept->file, bytes, at, header + repeated.size);
     write_cursor(rerun, kept, cursor);
     cx_view_close(&bytes);
     return repeated.size > 0;

@@ -8,6 +8,7 @@
 #include "client/site.h"
 #include "client/survey.h"
 #include "format/index.h"
+#include "format/inputs.h"
 #include "format/variables.h"
 
 #include <errno.h>
@@ -298,6 +299,7 @@ int cx_launch_as_given(struct cx_launch *launch)
         cx_path(saved, "%s/" CX_SCRIPT, top->path);
     int code = top->is_map ? cx_site_array_limits(context) : CLUSTRIX_OK;
     size_t most = SIZE_MAX;
+    int64_t inputs = top->is_map ? cx_inputs_count(top->path) : 0; /* a task's handle has one */
     for (int calls = 0; code == CLUSTRIX_OK && launch->submitted < launch->wanted.count;) {
         struct cx_buffer indices = {0};
         struct cx_buffer after = {0};
@@ -305,7 +307,7 @@ int cx_launch_as_given(struct cx_launch *launch)
                                .text = launch->text,
                                .named = launch->original,
                                .elsewhere = cx_site_is_elsewhere(context, top->cluster),
-                               .map_size = top->owner->task_count,
+                               .map_size = inputs > 0 ? (size_t)inputs : 0,
                                .options = launch->options,
                                .parts = launch->parts,
                                .variables = launch->variables};

@@ -198,6 +198,18 @@ bool cx_seam_is_lost(struct cx_view earlier, struct cx_view file, bool is_printe
     return !has_rows && (is_printed || continues(missing, rest));
 }
 
+size_t cx_seam_appended_header(struct cx_view earlier, struct cx_view later)
+{
+    size_t at = cx_view_find_line(earlier, first_line(later), 0);
+    struct cx_view own = cx_view_from(earlier, at);
+    size_t size = measure_header(own, later);
+    if (size == own.size)
+        return 0; /* such rows may go round in a cycle */
+    /* Further down a file, it is one only if the rows read alike and it does not. */
+    bool is_apart = continues(own, cx_view_from(later, size)) && !continues(own, later);
+    return at == 0 || is_apart ? size : 0;
+}
+
 struct cx_view cx_seam_appended_again(struct cx_view earlier, struct cx_view later,
                                       enum cx_restart restart, bool is_sure)
 {

@@ -36,6 +36,9 @@ bool cx_seam_is_lost(struct cx_view earlier, struct cx_view file, bool is_printe
  */
 struct cx_view cx_seam_before_ending(struct cx_view earlier, struct cx_view later);
 
+/* The size of the header that a resumed program has appended once more; or 0. */
+size_t cx_seam_appended_header(struct cx_view earlier, struct cx_view later);
+
 /* The lines of `earlier` that an appending command starts with for the second time; or none. With
  * CX_RESTART_FINISHED they may be anywhere, and otherwise only at the end. Unless `is_sure` that it
  * appended to this file before, there must be too many for chance. */

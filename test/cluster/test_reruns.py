@@ -1,15 +1,17 @@
 """With no stages, a script that runs from its top again is right, or stopped with the cause."""
 
 import re
+import textwrap
 
 import pytest
 from harness import PLUGIN, program, wait_until
 from harness.counter import request_save
-from harness.work import ROWS, SUM, TWO_NODES, assert_resumed, assert_right, assert_stopped
-from harness.work import submit_work
+from harness.work import MPIRUN, ROWS, SUM, TWO_NODES, assert_resumed, assert_right
+from harness.work import assert_stopped, submit_work
 
 RESULT = '"$CLUSTRIX_RESULT"'
 QUICK = "--seconds=0"
+LOG = "slurm-$SLURM_JOB_ID.out"
 DRIVER = "python3 -c 'import os, sys; [os.system(\"exec \" + line) for line in sys.argv[1:]]'"
 
 SHARING = {
@@ -55,6 +57,12 @@ SOUND = {
     "driver_and_tee": (f'{DRIVER} "$WORK 1 rows" | tee rows & wait; cp rows {RESULT}', ROWS),
     "step": (f"srun $WORK 1 rows >rows; cp rows {RESULT}", ROWS),
     "in_step": (f"srun sh -c '$WORK 1 rows >rows; cp rows {RESULT}'", ROWS),
+    "file_of_step": (f"srun -o rows -e /dev/null sh -c 'exec $WORK 1 rows 2>>{LOG}'\n"
+                     f"cp rows {RESULT}", ROWS),
+    "file_of_task": (f"srun -o rows.%t -e {LOG} --open-mode=append $WORK 1 rows\n"
+                     f"cp rows.0 {RESULT}", ROWS),
+    "launcher": (f"{MPIRUN} -n 1 $WORK 1 rows >rows; cp rows {RESULT}", ROWS),
+    "filter": (f"$WORK 1 rows | grep -v x >rows; cp rows {RESULT}", ROWS),
     "exec": (f"exec $WORK 1 rows >{RESULT}", ROWS),
     "temporary": (f"t=$(mktemp); trap 'rm $t' EXIT; $WORK 1 rows >$t; cp $t {RESULT}", ROWS),
     "trap_copies": (f"t=$(mktemp); trap 'cp $t rows; cp rows {RESULT}; rm $t' EXIT\n"
@@ -66,6 +74,8 @@ SOUND = {
     "other_arguments": (f"$WORK 1 --port=$RANDOM ${{CLUSTRIX_RESUME:+--again}} >{RESULT}", SUM),
     "other_branch": (f'if [ "$CLUSTRIX_RESUME" ]; then $WORK 1 --old; else $WORK 1 --new; fi '
                      f'>{RESULT}', SUM),
+    "branch_that_ends": (f'[ "$CLUSTRIX_RESUME" ] && exec $WORK 1 --old >{RESULT}\n'
+                         f"$WORK 1 --new >{RESULT}", SUM),
     "guard_skips_another": (f"[ -s a ] || $WORK 1000 {QUICK} >a; $WORK 1 >{RESULT}", SUM),
     "earlier_appender": (f"seq 3 >>rows; $WORK 1 >>rows; cp rows {RESULT}", f"1\n2\n3\n{SUM}"),
 }
@@ -107,13 +117,16 @@ WRITERS = {
     "header": ("echo n >rows; python3 rows.py", 'file = open("rows", "a")',
                "print(row, file=file, flush=True)", f"n\n{ROWS}"),
     "prints_its_header_again": ("python3 rows.py >rows", 'print("n")', "print(row)", f"n\n{ROWS}"),
+    "appends_its_header_again": ("python3 rows.py", 'file = open("rows", "a"); file.write("n\\n")',
+                                 "print(row, file=file, flush=True)", f"n\n{ROWS}"),
+    "rows_in_a_cycle": ("python3 rows.py >rows", "", "print(row % 5)", "1\n2\n3\n4\n0\n" * 2),
     "prints_all_again": ("python3 rows.py >rows", "for row in range(1, first): print(row)",
                          "print(row)", ROWS),
 }
 
 
 def submit_writer(user, script, before, write):
-    text = re.sub(r"(?m)^    ", "", APPENDER).format(before=before, write=write)
+    text = textwrap.dedent(APPENDER).format(before=before, write=write)
     user.write("rows.py", text)
     job = user.submit(f"{script}\ncp rows {RESULT}")
     request_save(job)
@@ -133,12 +146,61 @@ def test_a_program_that_empties_its_own_rows_is_stopped_and_they_are_kept(user):
     assert user.read(re.search(r"kept as (\S+)\.", job.error["message"])[1]) == ROWS[:10]
 
 
+def test_a_program_whose_file_has_another_name_in_each_attempt_is_stopped(user):
+    job = submit_writer(user, "python3 rows.py rows.$RANDOM$RANDOM",
+                        'file = open(sys.argv[1], "a")', "print(row, file=file, flush=True)")
+    assert_stopped(job, "another file", "same name", restarts=1)
+
+
+# It saves after its third row, and in its first job dies after its sixth.
+CRASHER = """
+    import os, sys, time
+    resume = os.environ.get("CLUSTRIX_RESUME")
+    save = os.environ["CLUSTRIX_CHECKPOINT"]
+    print("row", flush=True)
+    for row in range(int(open(resume).read()) if resume else 1, 11):
+        print(row, flush=True)
+        if row == 3:
+            with open(save + ".tmp", "w") as file:
+                file.write("4")
+            os.rename(save + ".tmp", save + ".1")
+        if row == 6 and not resume:
+            print("it is ready", file=sys.stderr, flush=True)
+            while not os.path.exists("crash"):
+                time.sleep(0.1)
+            sys.exit(1)
+"""
+
+
+def crash_and_retry(user, line):
+    user.write("rows.py", textwrap.dedent(CRASHER))
+    job = user.submit(f"set -eo pipefail; {line}; cp rows {RESULT}")
+    job.wait_for_log("is ready")
+    user.write("crash", "")
+    user.clustrix("wait", job, status=1)
+    return user.job(user.clustrix("retry", job).stdout)
+
+
+@pytest.mark.parametrize("line", [
+    "python3 rows.py >rows", "python3 rows.py >>rows", "python3 rows.py | tee rows",
+    "clustrix stage a -- python3 rows.py | cat -s >rows",
+])
+def test_the_rows_since_the_last_save_of_a_program_that_crashed_are_there_once(user, line):
+    assert_right(crash_and_retry(user, line), f"row\n{ROWS}")
+
+
+def test_the_retry_of_a_program_that_crashed_in_a_pipe_is_stopped(user):
+    assert_stopped(crash_and_retry(user, "python3 rows.py | sort -n >rows"), "pipe to sort")
+
+
 STOPPED = {
     "guard": ("[ -s rows ] && exit 0; $WORK 1 rows >>rows", "without running"),
     "mkdir": ("mkdir work && $WORK 1 rows >rows; true", "without running"),
     "make": ("printf 'rows:\\n\\t$(WORK) 1 rows >rows\\n.PRECIOUS: rows\\n' | make -f -",
              "without running"),
     "sorted": ("$WORK 1 rows | sort >rows", "pipe to sort"),
+    "numbered": ("$WORK 1 rows | cat -n >rows", "pipe to cat"),
+    "counted": ("$WORK 1 rows | grep -c . >rows", "pipe to grep"),
     "substituted": ('rows=$($WORK 1 rows); echo "$rows" >rows', "pipe to the batch script"),
     "captured": ("python3 -c 'import subprocess, sys; subprocess.check_output(sys.argv[1:])' "
                  "$WORK 1 rows", "pipe to python3"),

@@ -56,6 +56,16 @@ def test_a_retry_has_the_first_runs_variables_and_directory(user, submitter):
     wait_until(lambda: not (top / ".variables").exists())
 
 
+def test_the_variables_stay_until_every_task_of_a_map_has_succeeded(user):
+    user.script(MENDED + '\necho $RATE $SLURM_ARRAY_TASK_COUNT >"$CLUSTRIX_RESULT"')
+    token = user.clustrix("map", "-", "job.sh", input="a\nb\nc", env={"RATE": "5"}).stdout.strip()
+    fail(user, token)
+    for task in (0, 2, 1):
+        retry(user, f"{token}:{task}", env={"RATE": "9"})
+        wait_until(lambda: str(user.dir) not in user.run("squeue", "-h", "--me", "-o%Z").stdout)
+    assert answer(user, token) == "5 3\n" * 3
+
+
 def test_a_retried_task_sees_the_shape_of_its_whole_array(user):
     array = user.submit(f"""
         [ $SLURM_ARRAY_TASK_ID != 4 ] || {MENDED}

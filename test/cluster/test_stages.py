@@ -101,6 +101,59 @@ def test_more_than_the_limit_through_a_pipe_stops_only_a_rerun(user):
     assert user.read("counts").startswith(f"{1025 << 20}\n")
 
 
+def test_a_tree_that_the_script_removes_comes_back_as_its_stage_left_it(user):
+    job = submit_work(user, f"""
+        rm -rf tree
+        clustrix stage unpack -- sh -c 'mkdir -p tree/empty; echo "echo ran" >tree/tool
+            chmod 750 tree/tool; ln -s tool tree/link'
+        {LATER}
+        echo $(tree/link; stat -c %a tree/tool; ls tree) >{RESULT}
+    """)
+    request_save(job)
+    assert_resumed(job, "ran 750 empty link tool\n")
+    assert "stage unpack has finished before" in job.log
+
+
+def test_a_stage_runs_again_for_the_temporary_files_that_it_made(user):
+    job = submit_work(user, f"""
+        scratch=$(mktemp -d)
+        clustrix stage fetch -- sh -c 'echo data >$0/input' $scratch
+        {LATER}
+        cp $scratch/input {RESULT}
+    """)
+    request_save(job)
+    assert_resumed(job, "data\n")
+
+
+def retry_with(user, job, script):
+    user.clustrix("wait", job, status=1)
+    user.script(script, "new.sh")
+    return user.job(user.clustrix("retry", job, "--script=new.sh").stdout)
+
+
+def test_a_new_command_runs_its_stage_again_and_those_after_it(user):
+    script = f"""
+        clustrix stage kept -- sh -c 'echo once >>turns'
+        clustrix stage changed -- echo %s >word
+        clustrix stage later -- cp word copy
+        cat turns copy >{RESULT}
+        exit %d
+    """
+    job = user.submit(script % ("old", 1))
+    assert_right(retry_with(user, job, script % ("new", 0)), "once\nnew\n")
+
+
+def test_a_stage_that_ran_after_a_failure_runs_again(user):
+    job = user.submit(f"""
+        clustrix stage first -- sh -c 'echo half >word; [ -e mended ] && echo whole >word'
+        clustrix stage second -- cp word copy
+        cp copy {RESULT}
+    """)
+    user.clustrix("wait", job, status=1)
+    user.write("mended", "")
+    assert_right(user.job(user.clustrix("retry", job).stdout), "whole\n")
+
+
 def test_a_stage_name_is_used_once(user):
     twice = user.submit("for i in 1 2; do clustrix stage a -- echo turn $i || true; done")
     sound = user.submit(f"""

@@ -161,8 +161,9 @@ def test_a_save_that_never_ends_is_given_up_before_the_limit(user):
         if [ "$CLUSTRIX_ATTEMPT" = 0 ]; then
             mkdir older; echo 0 >older/0; mv older "$CLUSTRIX_CHECKPOINT.4"
             $COUNTER --gate=never
+        else
+            $COUNTER --saves=0
         fi
-        $COUNTER --saves=0
         echo "resumed with $(cat "$CLUSTRIX_RESUME/0")"
     """, *warned_after(5))
     assert job.wait() == "COMPLETED"

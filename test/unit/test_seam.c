@@ -106,6 +106,27 @@ static void appended_lines_are_taken_out_only_where_they_are_sure_to_be_old(void
     }
 }
 
+static void an_appended_header_is_told_from_a_row_that_recurs(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *earlier;
+        const char *later;
+        size_t header;
+    } rows[] = {
+        {"n\n1\n2\n", "n\n3\n", 2},
+        {"job 7\nx,y\n1,2\n", "x,y\n3,4\n", 4},
+        {"1\n2\n", "1\n3\n", 0},
+        {"red\nblue\ngreen\n", "blue\nred\n", 0},
+        {"red\nblue\n", "red\nblue\nred\n", 0},
+        {"step 1\nstep 2\nstep 3\n", "step 2\nstep 9\n", 0},
+        {"n\n1\n", "", 0},
+    };
+    for (size_t i = 0; i < CX_COUNT(rows); i++)
+        if (cx_seam_appended_header(view(rows[i].earlier), view(rows[i].later)) != rows[i].header)
+            fail_msg("row %zu", i);
+}
+
 static void a_program_that_had_finished_replaces_its_last_lines(void **state)
 {
     (void)state;
@@ -131,6 +152,7 @@ int main(void)
         cmocka_unit_test(output_is_held_back_only_while_it_may_be_a_repetition),
         cmocka_unit_test(lost_rows_are_told_from_a_new_version),
         cmocka_unit_test(appended_lines_are_taken_out_only_where_they_are_sure_to_be_old),
+        cmocka_unit_test(an_appended_header_is_told_from_a_row_that_recurs),
         cmocka_unit_test(a_program_that_had_finished_replaces_its_last_lines),
         cmocka_unit_test(a_log_is_known_by_a_word_of_its_name),
     };
