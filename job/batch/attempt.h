@@ -89,6 +89,7 @@ struct attempt {
     struct leftover_watch leftovers;
     struct stall_watch stall;
     struct unwarned_watch unwarned;
+    mode_t umask; /* the user's */
     int64_t prune_at;
     int hashed; /* a memory file, in which the hasher leaves the end note */
 
@@ -111,7 +112,7 @@ void inherit_plan(struct attempt *attempt, cJSON *start_note);
 void inherit_take_over(struct attempt *attempt, const cJSON *start_note);
 
 /* first_run.c: the first is for the environment as Slurm gave it. */
-int first_run_save_variables(const struct cx_place *place, struct cx_error *error);
+int first_run_save_variables(const struct cx_place *place, mode_t mask, struct cx_error *error);
 int first_run_restore_shape(const struct cx_place *place, struct cx_error *error);
 
 /* replaced.c */

@@ -10,12 +10,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-int first_run_save_variables(const struct cx_place *place, struct cx_error *error)
+int first_run_save_variables(const struct cx_place *place, mode_t mask, struct cx_error *error)
 {
     if (cx_variables_are_saved(place->top))
         return 0;
     struct cx_variables variables = {0};
     cx_variables_collect(&variables, environ);
+    cx_list_printf(&variables.common, "SLURM_UMASK=0%03o", (unsigned)mask);
     int result = cx_variables_store(&variables, place->top, CX_FILE_ONCE);
     if (result < 0 && errno == EEXIST) /* another task came first */
         result = 0;

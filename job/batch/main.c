@@ -52,7 +52,7 @@ static pid_t run_script(char *const argv[], char *const envp[], mode_t mask)
     return pid;
 }
 
-static void start_script(struct attempt *attempt, mode_t mask)
+static void start_script(struct attempt *attempt)
 {
     struct children *children = &attempt->children;
     *children = (struct children){
@@ -70,7 +70,8 @@ static void start_script(struct attempt *attempt, mode_t mask)
     unwarned_begin(attempt);
     struct cx_list envp = {0};
     environment_of_script(attempt, &envp);
-    children->child = envp.failed ? -1 : run_script(attempt->arguments.items, envp.items, mask);
+    children->child =
+        envp.failed ? -1 : run_script(attempt->arguments.items, envp.items, attempt->umask);
     cx_list_free(&envp);
     if (children->child < 0) {
         cx_say("cannot start job %s on node %s: %m", attempt->place.name, attempt->place.node);
@@ -115,9 +116,9 @@ int main(int argc, char **argv)
     static struct attempt attempt;
     (void)argc;
     children_begin();
-    mode_t mask = umask(0077);
+    attempt.umask = umask(0077);
     attempt_set_up(&attempt, argv + 1);
-    start_script(&attempt, mask);
+    start_script(&attempt);
     get_ready(&attempt);
 
     struct actions actions = {.looks = LOOK_WORK,

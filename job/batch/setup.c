@@ -227,7 +227,7 @@ static void claim(struct attempt *attempt, char **arguments)
         cx_say("warning: cannot enter the job in ~/.clustrix/index: %m. Name it by its directory.");
     cx_say("attempt %d of job %s starts on %s, with the work directory %s", place->attempt,
            place->name, place->node, place->dir);
-    if (first_run_save_variables(place, &error) < 0)
+    if (first_run_save_variables(place, attempt->umask, &error) < 0)
         refuse(attempt, true, error.message);
     if (fault.message[0] || take_over_files(attempt, &fault) < 0)
         refuse(attempt, true, fault.message);

@@ -25,6 +25,8 @@ static const struct {
     {"SLURM_OVERLAP", CX_VARIABLE_OF_WORK},
     {"SLURM_UNBUFFEREDIO", CX_VARIABLE_OF_WORK},
     {"SLURM_WAIT", CX_VARIABLE_OF_WORK},
+    /* sbatch takes this in place of its own umask. */
+    {"SLURM_UMASK", CX_VARIABLE_OF_WORK},
 
     /* What Slurm and a site's prolog set for one allocation; also SLURM_CONF and SLURM_JWT. */
     {"SLURM_*", CX_VARIABLE_OF_SESSION},

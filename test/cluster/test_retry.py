@@ -66,6 +66,15 @@ def test_the_variables_stay_until_every_task_of_a_map_has_succeeded(user):
     assert answer(user, token) == "5 3\n" * 3
 
 
+def test_a_retry_has_the_first_runs_umask(user):
+    user.script(MENDED + '\numask >"$CLUSTRIX_RESULT"')
+    job = user.run("sh", "-c", "umask 027; sbatch --parsable --clustrix job.sh").stdout.strip()
+    fail(user, job)
+    again = user.run("sh", "-c", f"umask 0; clustrix retry {job}").stdout.strip()
+    user.clustrix("wait", again)
+    assert answer(user, again) == "0027\n"
+
+
 def test_a_retried_task_sees_the_shape_of_its_whole_array(user):
     array = user.submit(f"""
         [ $SLURM_ARRAY_TASK_ID != 4 ] || {MENDED}
