@@ -93,6 +93,7 @@ static int run(struct cli *cli, struct clustrix_self *self, struct stage *stage,
     stage->note.began = began;
     if (stage->note.first_began <= 0)
         stage->note.first_began = began;
+    value_begin(stage);
     bool is_ready = resume_prepare(stage, &words) == 0 && output_begin(stage) == 0;
     tell_journal(stage, true);
     int wait_status = is_ready ? run_child(stage, words.items) : 0;
@@ -104,6 +105,7 @@ static int run(struct cli *cli, struct clustrix_self *self, struct stage *stage,
     bool has_finished = wait_status == 0 && !is_interrupted;
     output_end(stage, has_finished);
     if (has_finished) {
+        value_end(stage);
         stale_note_command(stage);
         cx_stage_note_write(stage->dir, stage->own.owner, &stage->note);
     }

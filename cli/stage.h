@@ -35,6 +35,9 @@ struct stage {
     bool is_log;
     int relay;  /* the line to the relay; or -1 */
     int output; /* for the command, where that is not our own; or -1 */
+
+    char scripts_checkpoint[PATH_MAX];
+    int64_t value_appends; /* by the script, when the stage began; -1 if it was at it */
 };
 
 /* stage_output.c. The functions that return an int have raised an objection where it is -1. */
@@ -73,6 +76,11 @@ void relay_flush(struct stage *stage);
 /* stage_files.c: puts back the files that a finished stage wrote last, and the script has emptied.
  */
 void files_put_back(const struct stage *stage);
+
+/* stage_value.c: the first is for before the variables are the stage's. The second sets `value_by`
+ * in the note. */
+void value_begin(struct stage *stage);
+void value_end(struct stage *stage);
 
 /* stage_stale.c: the first is for a stage that is about to finish. The second returns whether one
  * that had finished is to run again. */

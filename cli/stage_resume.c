@@ -1,6 +1,7 @@
 /* A stage's own $CLUSTRIX_CHECKPOINT and $CLUSTRIX_RESUME. */
 #include "stage.h"
 
+#include "base/proc.h"
 #include "base/text.h"
 #include "format/fields.h"
 #include "format/marks.h"
@@ -11,19 +12,27 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* The job's script, and the one that has run us, which bash and dash keep open. */
+enum {
+    MAX_SHELLS = 16
+};
+
+/* The job's script, and those that have run us. Bash and dash keep theirs open, but a subshell does
+ * not. */
 static void read_scripts(const struct stage *stage, struct cx_buffer *text)
 {
     static const int descriptors[] = {255, 10};
     char path[PATH_MAX];
+    struct cx_proc_stat above = {.parent = getppid()};
     cx_path(path, "%s/" CX_SCRIPT, stage->dir);
     cx_file_read(path, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, text);
-    for (size_t i = 0; i < CX_COUNT(descriptors); i++) {
-        struct stat link;
-        cx_path(path, "/proc/%d/fd/%d", (int)getppid(), descriptors[i]);
-        cx_buffer_puts(text, "\n");
-        if (lstat(path, &link) == 0 && !(link.st_mode & S_IWUSR))
-            cx_file_read(path, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, text);
+    for (int shells = 0; shells < MAX_SHELLS && cx_proc_stat(above.parent, &above) == 0; shells++) {
+        for (size_t i = 0; i < CX_COUNT(descriptors); i++) {
+            struct stat link;
+            cx_path(path, "/proc/%d/fd/%d", (int)above.pid, descriptors[i]);
+            cx_buffer_puts(text, "\n");
+            if (lstat(path, &link) == 0 && !(link.st_mode & S_IWUSR))
+                cx_file_read(path, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, text);
+        }
     }
 }
 

@@ -161,7 +161,7 @@ static void tidy_up(struct attempt *attempt)
     static const char *const parts[] = {CX_TASKS, CX_EXITS};
     static const enum cx_mark marks[] = {CX_MARK_TASKS, CX_MARK_EXITS};
     if (attempt->batch.ending.reason != REASON_OBJECTION)
-        checkpoints_prune(&attempt->place, &attempt->children);
+        checkpoints_prune(&attempt->place, &attempt->children, true);
     pid_t pruner = attempt->children.helpers[HELPER_PRUNER];
     bool has_time = !term_ends_job(attempt->batch.evidence.term);
     if (pruner > 0 && has_time)

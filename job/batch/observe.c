@@ -31,7 +31,7 @@ static void prune_now_and_then(struct attempt *attempt, int64_t now)
         attempt->prune_at = now + PRUNE_MS;
     if (now < attempt->prune_at || attempt->batch.phase > BATCH_RELEASED)
         return;
-    checkpoints_prune(&attempt->place, &attempt->children);
+    checkpoints_prune(&attempt->place, &attempt->children, false);
     attempt->prune_at = now + PRUNE_MS;
 }
 

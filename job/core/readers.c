@@ -138,7 +138,7 @@ static struct claim *add_claim(struct readers *readers, uint64_t file, const str
     if (claims) {
         readers->claims = claims;
         claim = &claims[readers->claim_count++];
-        *claim = (struct claim){.file = file, .serial = reader->serial};
+        *claim = (struct claim){.file = file, .serial = reader->serial, .depth = reader->depth};
         if (reader->interest != INTEREST_LOOKS)
             copy_words(&claim->words, reader);
         if (find_beside(readers, reader))
@@ -162,7 +162,8 @@ static const struct cx_list *find_rival(const struct readers *readers, uint64_t 
 {
     for (size_t i = 0; i < readers->claim_count; i++) {
         const struct claim *claim = &readers->claims[i];
-        bool is_inner = reader->encloses && claim->serial > reader->serial;
+        bool is_inner =
+            reader->encloses && claim->serial > reader->serial && claim->depth > reader->depth;
         if (claim->file == file && claim->serial != reader->serial && claim->words.count > 0 &&
             !is_inner)
             return &claim->words;

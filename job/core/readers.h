@@ -39,6 +39,7 @@ struct reader {
 struct claim {
     uint64_t file;
     int64_t serial;
+    int depth;
     int opens;
     struct cx_list words;  /* of that reader */
     struct cx_list beside; /* of another saved program, which may have made its first openings */

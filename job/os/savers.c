@@ -151,10 +151,40 @@ static int add_saver(struct savers *savers, const struct tree *tree, int index, 
     return savers->count++;
 }
 
+static bool is_at_or_below(const struct tree *tree, int index, int above)
+{
+    while (index >= 0 && index != above)
+        index = tree->items[index].parent;
+    return index >= 0;
+}
+
+/* Whether the warning passes it by, as it does one that takes no signal. */
+static bool is_passed_by(const struct tree *tree, const struct saver *saver)
+{
+    int index = 0;
+    while (index < tree->count && tree->items[index].pid != saver->pid)
+        index++;
+    for (int i = 0; i < tree->count && index < tree->count && !saver->is_srun; i++)
+        if (is_saver(tree, i) && (is_at_or_below(tree, i, index) || is_at_or_below(tree, index, i)))
+            return false;
+    return index < tree->count;
+}
+
+/* The notes on such programs stand. That on an srun is replaced if its tasks turn out to be warned.
+ */
+static void end_guess(struct savers *savers, const struct tree *tree)
+{
+    cx_list_free(&savers->left);
+    for (struct saver *saver = savers->items; saver < savers->items + savers->count; saver++)
+        for (size_t i = 0; i < saver->notes.count && !is_passed_by(tree, saver); i++)
+            cx_list_add(&savers->left, saver->notes.items[i]);
+    savers_forget(savers);
+}
+
 void savers_note(struct hold *hold, const struct tree *tree)
 {
     if (hold->savers.are_guessed)
-        savers_forget(&hold->savers);
+        end_guess(&hold->savers, tree);
     for (int i = 0; i < tree->count; i++) {
         if (!is_saver(tree, i))
             continue;
@@ -253,6 +283,7 @@ void savers_forget(struct savers *savers)
     for (int i = 0; i < savers->count; i++) {
         free(savers->items[i].code);
         cx_list_free(&savers->items[i].words);
+        cx_list_free(&savers->items[i].notes);
         cx_buffer_free(&savers->items[i].commands);
     }
     for (int i = 0; i < savers->stream_count; i++) {

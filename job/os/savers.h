@@ -24,6 +24,7 @@ struct saver {
     struct cx_list words;
     struct cx_buffer commands;
     const char *save;
+    struct cx_list notes; /* its part of `left` */
 };
 
 struct stream {

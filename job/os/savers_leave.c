@@ -156,13 +156,15 @@ static bool is_alone(const struct savers *savers, const char *stage)
     return true;
 }
 
-static void leave(struct savers *savers, const char *dir, const char *kind, const char *name,
-                  const struct cx_buffer *note)
+static void leave(struct savers *savers, int saver, const char *dir, const char *kind,
+                  const char *name, const struct cx_buffer *note)
 {
     char path[PATH_MAX];
     cx_carried_path(path, dir, kind, name);
     cx_carried_write(dir, kind, name, note, savers->are_guessed ? CX_FILE_DURABLE : 0);
     cx_list_add(&savers->left, path);
+    if (!cx_list_has(&savers->items[saver].notes, path))
+        cx_list_add(&savers->items[saver].notes, path);
 }
 
 static void leave_program(struct savers *savers, int index, const struct savers_place *place)
@@ -196,7 +198,7 @@ static void leave_program(struct savers *savers, int index, const struct savers_
     }
     cx_path(name, "%" PRId64 ".%d.%s.%d", place->job, place->attempt,
             place->srun ? place->srun : "0", (int)saver->pid);
-    leave(savers, place->dir, CX_CARRIED_PROGRAM, name, &note);
+    leave(savers, index, place->dir, CX_CARRIED_PROGRAM, name, &note);
     cx_buffer_free(&note);
 }
 
@@ -230,7 +232,7 @@ static void leave_stream(struct savers *savers, const struct stream *stream,
     cx_fields_put_number(&note, "task", place->task);
     cx_path(name, "%s.%" PRId64 ".%d", kept.key, place->job, place->attempt);
     if (stream->fields.size > 0)
-        leave(savers, place->dir, CX_CARRIED_STREAM, name, &note);
+        leave(savers, stream->saver, place->dir, CX_CARRIED_STREAM, name, &note);
     cx_buffer_free(&program);
     cx_buffer_free(&note);
 }
@@ -265,6 +267,7 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
             leave_stream(savers, at, place);
     }
 }
+
 bool savers_retire(struct hold *hold, const struct savers_place *place, bool has_gone_on)
 {
     char path[PATH_MAX];

@@ -20,7 +20,8 @@ struct start {
     const char *path;
     const char *source;
     const struct cx_list *words;
-    bool is_saved; /* it is an interrupted program, or a copy of one */
+    bool is_saved;       /* it is an interrupted program, or a copy of one */
+    bool has_checkpoint; /* and may have written $CLUSTRIX_RESUME */
 };
 
 static bool is_writer(const struct start *start, const struct note *stream)
@@ -124,6 +125,15 @@ static void put_back_for_several(const struct rerun *rerun, const struct cx_kept
     cx_fd_close(lock);
 }
 
+/* The note on a file may be that of a later program, which has printed there too. */
+static bool is_unnoted_saver(const struct start *start, const struct note *stream)
+{
+    const struct rerun *rerun = start->rerun;
+    if (rerun_is_blind(rerun))
+        return rerun->resume_path && choose_blindly(start) == FILE_JOIN;
+    return stream && start->has_checkpoint && rerun_restart(rerun, NULL) == CX_RESTART_FINISHED;
+}
+
 static void begin_output(const struct start *start, const char *file, int64_t at, bool appends,
                          bool is_stdout)
 {
@@ -154,8 +164,7 @@ static void begin_output(const struct start *start, const char *file, int64_t at
         rerun_name_kept(rerun, note_text(renamed, "file"), &kept);
     if (renamed || (stream && is_writer(start, stream)))
         settle_later(rerun, start->pid, FILE_JOIN, &kept, file, at);
-    else if ((is_kept || appends) && rerun_is_blind(rerun) && rerun->resume_path &&
-             choose_blindly(start) == FILE_JOIN)
+    else if ((is_kept || appends) && is_unnoted_saver(start, stream))
         settle_later(rerun, start->pid, FILE_JOIN_UNNOTED, &kept, file, at);
     else if (!stream && is_kept && rerun_is_blind(rerun))
         settle_later(rerun, start->pid, choose_blindly(start), &kept, file, at);
@@ -332,12 +341,13 @@ static bool is_run_of(const struct start *start, const struct note *program)
 void begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
                    const struct cx_list *words)
 {
-    struct start start = {rerun, pid, path, source, words, false};
+    struct start start = {rerun, pid, path, source, words, false, false};
     struct note *program = NULL;
     for (size_t i = 0; i < rerun->programs.count; i++)
         if (is_run_of(&start, &rerun->programs.items[i]))
             program = &rerun->programs.items[i];
     start.is_saved = program;
+    start.has_checkpoint = program && rerun_may_be_saver(rerun, program);
     for (size_t i = 0; i < rerun->programs.count && !start.is_saved; i++)
         start.is_saved =
             note_has(&rerun->programs.items[i], "more") &&

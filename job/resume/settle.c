@@ -90,7 +90,7 @@ static int join_ending(const struct cx_kept *kept, const char *file, size_t at)
     cx_view_open(&now, file);
     struct cx_view printed = cx_view_from(now, at);
     struct cx_view before =
-        cx_seam_before_ending(cx_seam_after(whole, cx_view_part(now, 0, at)), printed);
+        cx_seam_before_ending(cx_seam_after(whole, cx_view_part(now, 0, at)), &printed);
     cx_buffer_add(&later, printed.data, printed.size);
     cx_view_close(&now);
     int result = later.failed || cx_file_overwrite(file, (off_t)at, before.data, before.size) < 0

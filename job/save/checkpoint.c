@@ -88,7 +88,7 @@ int checkpoint_confirm(const struct cx_place *place)
     return result;
 }
 
-void checkpoints_prune(const struct cx_place *place, struct children *children)
+void checkpoints_prune(const struct cx_place *place, struct children *children, bool has_ended)
 {
     struct cx_checkpoints list;
     if (children->helpers[HELPER_PRUNER] || place->spec.keep == CX_KEEP_ALL ||
@@ -99,5 +99,6 @@ void checkpoints_prune(const struct cx_place *place, struct children *children)
         whole += list.items[i].whole;
     cx_checkpoints_free(&list);
     if (whole > place->spec.keep && children_fork(children, HELPER_PRUNER) == 0)
-        _exit(cx_checkpoints_prune(place->dir, place->job, place->spec.keep) < 0);
+        _exit(cx_checkpoints_prune(place->dir, place->job, has_ended ? -1 : place->attempt,
+                                   place->spec.keep) < 0);
 }

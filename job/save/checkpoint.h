@@ -24,6 +24,6 @@ bool checkpoint_watch_look(struct checkpoint_watch *watch, const struct cx_place
 int checkpoint_confirm(const struct cx_place *place);
 
 /* Starts a helper that removes old ones, since that takes long and a warning must not wait. */
-void checkpoints_prune(const struct cx_place *place, struct children *children);
+void checkpoints_prune(const struct cx_place *place, struct children *children, bool has_ended);
 
 #endif

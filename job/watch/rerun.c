@@ -23,6 +23,7 @@ static struct {
     char awaited[PATH_MAX]; /* "" in a first attempt */
     char attempt[PATH_MAX];
     struct cx_journal journal;
+    char appends[PATH_MAX]; /* CX_WATCH_APPENDS */
 } rerun;
 
 static int open_plainly(const char *path, int flags, mode_t mode)
@@ -41,6 +42,18 @@ static bool is_later_rank(char *const environment[])
     return false;
 }
 
+static void name_appends(char *const environment[])
+{
+    static const char name[] = "CLUSTRIX_CHECKPOINT=";
+    struct text path = {rerun.appends, 0, sizeof rerun.appends};
+    while (*environment && strncmp(*environment, name, sizeof name - 1) != 0)
+        environment++;
+    const char *slash = *environment ? strrchr(*environment, '/') : NULL;
+    text_add(&path, rerun.attempt);
+    text_add(&path, "/" CX_WATCH_APPENDS);
+    text_add(&path, slash ? slash + 1 : "");
+}
+
 void rerun_enter(const struct shell *shell, char *const environment[])
 {
     struct text awaited = {rerun.awaited, 0, sizeof rerun.awaited};
@@ -49,6 +62,7 @@ void rerun_enter(const struct shell *shell, char *const environment[])
     if (!name)
         return;
     *name = '\0';
+    name_appends(environment);
     if (!cx_journal_find(&rerun.journal, rerun.attempt))
         return;
     text_add(&awaited, rerun.attempt);
@@ -198,6 +212,20 @@ void rerun_note_end(pid_t pid, int status)
         halt_if_objected();
 }
 
+/* In every attempt: a stage that runs meanwhile must not take this for its own writing. */
+static void count_append(const char *file)
+{
+    size_t size = strlen(rerun.attempt);
+    if (!size || strncmp(file, rerun.attempt, size) != 0 ||
+        strcmp(file + size, "/" CX_WATCH_VALUE) != 0)
+        return;
+    int fd = open_plainly(rerun.appends, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    if (fd >= 0) {
+        syscall(SYS_write, fd, "+", 1);
+        close(fd);
+    }
+}
+
 static int open_file(const char *file, int flags, va_list more)
 {
     char path[PATH_MAX];
@@ -210,6 +238,8 @@ static int open_file(const char *file, int flags, va_list more)
         if (is_wanted)
             call_helper("keep", path, NULL, NULL, (char *[]){NULL});
     }
+    if (flags & O_APPEND)
+        count_append(file);
     return open_plainly(file, flags, mode);
 }
 

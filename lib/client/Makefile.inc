@@ -56,6 +56,7 @@ libclient_la_SOURCES = \
 	lib/client/self.c \
 	lib/client/self.h \
 	lib/client/self_stage.c \
+	lib/client/self_value.c \
 	lib/client/shelf.c \
 	lib/client/shelf.h \
 	lib/client/site.c \

@@ -24,6 +24,7 @@ struct clustrix_self {
         struct cx_checkpoint own; /* with no owner outside a stage */
         char resume[PATH_MAX];
         struct stat value; /* when it began */
+        uint64_t value_print;
     } stage;
 };
 
@@ -32,5 +33,11 @@ static inline const struct cx_checkpoint *cx_self_owner(const struct clustrix_se
 {
     return self->stage.own.owner[0] ? &self->stage.own : &self->own;
 }
+
+/* self_value.c: for a stage that begins, that has finished, and that is skipped. The second returns
+ * 0 or -1, and the third a code of the library. */
+void cx_self_value_begin(struct clustrix_self *self);
+int cx_self_value_keep(struct clustrix_self *self, const char *stage);
+int cx_self_value_restore(struct clustrix_self *self, const char *stage);
 
 #endif

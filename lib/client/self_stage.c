@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "format/fields.h"
-#include "format/kept.h"
 #include "format/marks.h"
 #include "format/stage.h"
 #include "format/workdir.h"
@@ -24,59 +23,6 @@ static int name_stage(struct clustrix_self *self, const char *name, struct cx_ch
     return CLUSTRIX_OK;
 }
 
-static struct stat examine_value(const struct clustrix_self *self, char path[PATH_MAX])
-{
-    struct stat status;
-    cx_path(path, "%s/" CX_VALUE, self->attempt_dir);
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? status : (struct stat){0};
-}
-
-/* True only the first time in an attempt, after which the value may have moved on. */
-static bool takes_turn_at_value(const struct clustrix_self *self, const char *stage)
-{
-    char name[PATH_MAX];
-    cx_path(name, "%s=" CX_VALUE, stage);
-    return cx_stage_claim(self->attempt_dir, name) >= 0 || errno != EEXIST;
-}
-
-static int restore_value(struct clustrix_self *self, const char *stage)
-{
-    char kept[PATH_MAX];
-    char path[PATH_MAX];
-    struct cx_view value;
-    cx_carried_path(kept, self->dir, CX_CARRIED_VALUE, stage);
-    if (cx_view_open(&value, kept) < 0)
-        return errno == ENOENT ? CLUSTRIX_OK : SYSTEM(self, "cannot read %s: %m", kept);
-    int code = CLUSTRIX_OK;
-    examine_value(self, path);
-    if (takes_turn_at_value(self, stage) && cx_file_overwrite(path, 0, value.data, value.size) < 0)
-        code = SYSTEM(self, "cannot put the value of stage %s back into %s: %m", stage, path);
-    cx_view_close(&value);
-    return code;
-}
-
-static int keep_value(struct clustrix_self *self, const char *stage)
-{
-    char path[PATH_MAX];
-    struct cx_view value;
-    struct cx_stage_note note;
-    struct stat now = examine_value(self, path);
-    const struct stat *before = &self->stage.value;
-    bool is_unchanged = now.st_ino == before->st_ino && now.st_size == before->st_size &&
-                        cx_nanoseconds(now.st_mtim) == cx_nanoseconds(before->st_mtim);
-    cx_stage_note_read(self->dir, stage, &note);
-    cx_stage_note_free(&note);
-    /* What reaches it through the standard output will do so again. */
-    if (is_unchanged || now.st_ino == 0 || cx_is_value_path(note.file))
-        return 0;
-    takes_turn_at_value(self, stage);
-    int result = cx_view_open(&value, path);
-    if (result == 0)
-        result = cx_carried_store(self->dir, CX_CARRIED_VALUE, stage, value.data, value.size);
-    cx_view_close(&value);
-    return result;
-}
-
 /* A program that saves to $CLUSTRIX_CHECKPOINT itself has saved the stage that it was in. */
 static bool inherits_resume(const struct clustrix_self *self, const struct cx_checkpoints *list)
 {
@@ -89,13 +35,12 @@ static bool inherits_resume(const struct clustrix_self *self, const struct cx_ch
 
 static int begin_stage(struct clustrix_self *self, const struct cx_checkpoint *own)
 {
-    char path[PATH_MAX];
     struct cx_checkpoints list;
     if (cx_checkpoints_list(self->dir, own->job, &list) < 0)
         return SYSTEM(self, "cannot list the checkpoints in %s: %m", self->dir);
     const struct cx_checkpoint *resume = cx_resume_choose(self->dir, &list, own);
     self->stage.own = *own;
-    self->stage.value = examine_value(self, path);
+    cx_self_value_begin(self);
     if (resume)
         cx_path(self->stage.resume, "%s/" CX_CHECKPOINTS "/%s", self->dir, resume->name);
     else
@@ -121,7 +66,7 @@ int clustrix_self_stage_finished(struct clustrix_self *self, const char *name, i
         return SYSTEM(self, "cannot examine %s/" CX_STAGES "/%s: %m", self->dir, own.owner);
     *finished = state != CX_STAGE_UNFINISHED;
     if (*finished)
-        return restore_value(self, own.owner);
+        return cx_self_value_restore(self, own.owner);
     return strcmp(own.owner, self->stage.own.owner) == 0 ? CLUSTRIX_OK : begin_stage(self, &own);
 }
 
@@ -151,7 +96,7 @@ int clustrix_self_end_stage(struct clustrix_self *self, const char *name, int wa
     if (interrupted || cx_attempt_latest(self->dir) > own.attempt)
         return cx_report(self->context, CLUSTRIX_NOT_ENDED, "not_ended",
                          "stage %s was interrupted, and will run again", name);
-    if (keep_value(self, own.owner) < 0 || cx_stage_finish(self->dir, own.owner) < 0)
+    if (cx_self_value_keep(self, own.owner) < 0 || cx_stage_finish(self->dir, own.owner) < 0)
         return SYSTEM(self, "cannot note in %s that stage %s has finished: %m", self->dir, name);
     self->has_ended_stage = true;
     self->stage.own.owner[0] = '\0';

@@ -60,8 +60,9 @@ enum cx_sharing cx_checkpoint_sharing(const char *dir, int64_t job,
                                       const struct cx_checkpoint *checkpoint, int64_t ranks);
 
 /* checkpoint_prune.c: removes each owner's whole checkpoints beyond its newest `keep`. Those that
- * are not whole, or may be the saves of other ranks, are never removed. */
-int cx_checkpoints_prune(const char *dir, int64_t job, int64_t keep);
+ * are not whole, or may be the saves of other ranks, are never removed. Nor are those that the
+ * attempt `running` has resumed from; that is -1 once it has ended. */
+int cx_checkpoints_prune(const char *dir, int64_t job, int running, int64_t keep);
 
 /* checkpoint_commit.c: flushes the file or directory `source`, renames it to the next numbered
  * checkpoint after the unnumbered `own`, which goes into `committed`, and prunes. Several processes

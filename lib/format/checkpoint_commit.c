@@ -99,6 +99,7 @@ int cx_checkpoint_commit(const char *dir, const struct cx_checkpoint *own, int64
         return -1;
     if (cx_file_sync(directory) < 0)
         return cx_fail(error, "cannot flush %s: %m", directory);
-    cx_checkpoints_prune(dir, own->job, keep); /* an old one that stays is no reason to fail */
+    /* An old one that stays is no reason to fail. */
+    cx_checkpoints_prune(dir, own->job, own->attempt, keep);
     return 0;
 }

@@ -46,7 +46,19 @@ static bool is_surplus(const struct cx_checkpoints *list, const struct cx_checkp
     return one->whole && newer + (one->is_empty ? newer_empty : 0) >= keep;
 }
 
-int cx_checkpoints_prune(const char *dir, int64_t job, int64_t keep)
+/* A slow rank may open it only after another has saved several times. */
+static bool is_being_resumed(const struct cx_checkpoints *list, const struct cx_checkpoint *one,
+                             int64_t job, int running)
+{
+    const struct cx_checkpoint *resume = NULL;
+    for (const struct cx_checkpoint *at = one; at < list->items + list->count; at++)
+        if (at->whole && strcmp(at->owner, one->owner) == 0 &&
+            (at->job != job || at->attempt != running))
+            resume = at;
+    return running >= 0 && resume == one;
+}
+
+int cx_checkpoints_prune(const char *dir, int64_t job, int running, int64_t keep)
 {
     char directory[PATH_MAX];
     struct cx_checkpoints list;
@@ -58,7 +70,7 @@ int cx_checkpoints_prune(const char *dir, int64_t job, int64_t keep)
         char from[PATH_MAX];
         char to[PATH_MAX];
         const struct cx_checkpoint *one = &list.items[i];
-        if (!is_surplus(&list, one, keep) ||
+        if (!is_surplus(&list, one, keep) || is_being_resumed(&list, one, job, running) ||
             cx_checkpoint_sharing(dir, job, &list, one, most_ranks()) != CX_SHARING_NONE)
             continue;
         cx_path(from, "%s/%s", directory, one->name);

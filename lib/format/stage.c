@@ -6,6 +6,7 @@
 #include "format/fields.h"
 #include "format/kept.h"
 #include "format/workdir.h"
+#include "node/watch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,6 +18,9 @@ static const char *const ways[] = {[CX_OUTPUT_NOWHERE] = "nowhere",
                                    [CX_OUTPUT_IN_FILE] = "file",
                                    [CX_OUTPUT_COPIED] = "copied",
                                    [CX_OUTPUT_APPENDED] = "appended"};
+
+static const char *const writers[] = {
+    [CX_VALUE_BY_STAGE] = "stage", [CX_VALUE_BY_SCRIPT] = "script", [CX_VALUE_BY_BOTH] = "both"};
 
 int cx_stage_enter(struct cx_checkpoint *own, const char *name, struct cx_error *error)
 {
@@ -81,6 +85,14 @@ int64_t cx_stage_replayed_at(const char *attempt_dir)
     struct stat status;
     claim_path(path, attempt_dir, REPLAYED);
     return stat(path, &status) == 0 ? cx_nanoseconds(status.st_mtim) : -1;
+}
+
+int64_t cx_stage_value_appends(const char *attempt_dir, const char *checkpoint)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    cx_path(path, "%s/" CX_WATCH_APPENDS "%s", attempt_dir, checkpoint);
+    return stat(path, &status) == 0 ? status.st_size : 0;
 }
 
 void cx_stage_note_stop(const char *dir, const struct cx_checkpoint *own, const char *save,
@@ -170,6 +182,9 @@ void cx_stage_note_read(const char *dir, const char *name, struct cx_stage_note 
         .start = cx_fields_number(&fields, "start"),
         .end = cx_fields_number(&fields, "end"),
         .tail = cx_fields_number(&fields, "tail"),
+        .value_by =
+            cx_name_index(writers, CX_COUNT(writers), cx_fields_get(&fields, "value_by"), 0),
+        .value_from = cx_fields_number(&fields, "value_from"),
     };
     cx_path(note->file, "%s", file ? file : "");
     cx_fields_get_all(&fields, "scratch", &note->scratch);
@@ -191,6 +206,8 @@ int cx_stage_note_write(const char *dir, const char *name, const struct cx_stage
     cx_fields_put_number(&text, "end", note->end);
     cx_fields_put_number(&text, "tail", note->tail);
     cx_fields_put_list(&text, "mark", &note->marks);
+    cx_fields_put(&text, "value_by", writers[note->value_by]);
+    cx_fields_put_number(&text, "value_from", note->value_from);
     int result = cx_carried_write(dir, CX_CARRIED_STAGE, name, &text, CX_FILE_DURABLE);
     cx_buffer_free(&text);
     return result;

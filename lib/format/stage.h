@@ -26,6 +26,10 @@ void cx_stage_release(const char *attempt_dir, const char *name);
 void cx_stage_note_replay(const char *attempt_dir);
 int64_t cx_stage_replayed_at(const char *attempt_dir);
 
+/* How often the shells whose $CLUSTRIX_CHECKPOINT has this name have opened $CLUSTRIX_RESULT to
+ * append. They count from the attempt's first stage on. */
+int64_t cx_stage_value_appends(const char *attempt_dir, const char *checkpoint);
+
 /* Notes that the program of `own`'s stage, and so of those around it, has stopped in order. `save`
  * is one of CX_SAVE_, and with `is_alone` no program outside the stage was warned. `warned` is
  * when. */
@@ -55,6 +59,13 @@ enum cx_output_way {
     CX_OUTPUT_APPENDED, /* the same, and it was appended to `file` from `start` on */
 };
 
+/* Who may have written $CLUSTRIX_RESULT during its last run. */
+enum cx_value_writer {
+    CX_VALUE_BY_STAGE,
+    CX_VALUE_BY_SCRIPT,
+    CX_VALUE_BY_BOTH,
+};
+
 struct cx_stage_note {
     bool is_handed; /* the script may hand it $CLUSTRIX_RESUME on its command line */
     int64_t began;  /* its last run, and its first; as for cx_stage_finished_at() */
@@ -67,6 +78,8 @@ struct cx_stage_note {
     int64_t end;          /* -1 until it has finished */
     int64_t tail;         /* a fingerprint of the last bytes before `end` */
     struct cx_list marks; /* CHECKPOINT=SIZE: how much output there was when it resumed from one */
+    enum cx_value_writer value_by;
+    int64_t value_from; /* where it began to append to the value; -1 if it replaced that */
 };
 
 #define CX_STAGE_NO_CHECKPOINT "none" /* among the marks */

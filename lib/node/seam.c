@@ -135,12 +135,17 @@ int64_t cx_seam_repeated(struct cx_view earlier, struct cx_view later, bool is_a
     return overlap < 0 ? -1 : (int64_t)header + overlap;
 }
 
-struct cx_view cx_seam_before_ending(struct cx_view earlier, struct cx_view later)
+struct cx_view cx_seam_before_ending(struct cx_view earlier, struct cx_view *later)
 {
-    struct cx_view line = first_line(later);
+    if (!cx_view_starts_with(earlier, *later))
+        *later = cx_view_from(*later, measure_header(earlier, *later));
+    struct cx_view line = first_line(*later);
+    size_t whole = later->size > 0 ? cx_view_find_line(earlier, *later, 0) : earlier.size;
+    if (whole < earlier.size && is_unique(earlier, *later))
+        return cx_view_part(earlier, 0, whole);
     if (line.size > 0 && is_unique(earlier, line))
         return cx_view_part(earlier, 0, cx_view_find_line(earlier, line, 0));
-    for (size_t lines = cx_view_count_lines(later); lines > 0 && earlier.size > 0; lines--)
+    for (size_t lines = cx_view_count_lines(*later); lines > 0 && earlier.size > 0; lines--)
         earlier.size -= cx_view_last_line(earlier).size;
     return earlier;
 }

@@ -33,8 +33,8 @@ struct cx_view cx_seam_after(struct cx_view earlier, struct cx_view file);
 bool cx_seam_is_lost(struct cx_view earlier, struct cx_view file, bool is_printed);
 
 /* What is left of `earlier` before the lines that a program which had finished has printed again.
- */
-struct cx_view cx_seam_before_ending(struct cx_view earlier, struct cx_view later);
+ * Takes its header off `later`. */
+struct cx_view cx_seam_before_ending(struct cx_view earlier, struct cx_view *later);
 
 /* The size of the header that a resumed program has appended once more; or 0. */
 size_t cx_seam_appended_header(struct cx_view earlier, struct cx_view later);

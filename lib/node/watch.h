@@ -56,6 +56,11 @@
 #define CX_WATCH_LOG "log"
 #define CX_WATCH_PID "pid"
 
+/* In the attempt's directory. A shell that opens the value to append adds a byte to the second,
+ * which ends with the name of its $CLUSTRIX_CHECKPOINT. */
+#define CX_WATCH_VALUE "value"
+#define CX_WATCH_APPENDS "stages/=appends."
+
 /* The marks that the watch looks at. */
 #define CX_WATCH_OBJECTION "objection"
 #define CX_WATCH_CLOSED "closed"

@@ -19,6 +19,7 @@ SHARING = {
     "second_is_warned": (f"$WORK 1 {QUICK} >a; $WORK 1000 >b", 1),
     "at_once": ("$WORK 1 >a & $WORK 1000 >b; wait", 2),
     "steps": (f"srun $WORK 1 >a; srun $WORK 1000 {QUICK} >b", 1),
+    "steps_at_once": ("srun --overlap $WORK 1 >a & srun --overlap $WORK 1000 >b; wait", 2),
     "guard_skips_the_owner": (f"[ -e a ] || $WORK 1 >a; $WORK 1000 {QUICK} >b", 1),
     "loop": ("for k in 1 1000; do [ -e out$k ] || $WORK $k >out$k; done", 1),
     "driver": (f'{DRIVER} "$WORK 1" "$WORK 1000 {QUICK}"', 1),
@@ -191,6 +192,20 @@ def test_the_rows_since_the_last_save_of_a_program_that_crashed_are_there_once(u
 
 def test_the_retry_of_a_program_that_crashed_in_a_pipe_is_stopped(user):
     assert_stopped(crash_and_retry(user, "python3 rows.py | sort -n >rows"), "pipe to sort")
+
+
+def test_a_guard_that_skips_a_program_which_took_no_warning_stops_the_job(user):
+    user.write("rows.py", textwrap.dedent(CRASHER))
+    job = submit_work(user, "[ -s rows ] || python3 rows.py >rows &\n$WORK 1 --state=own; wait")
+    request_save(job, 2)
+    assert_stopped(job, "without running", "rows.py", restarts=1)
+
+
+def test_a_program_that_had_finished_keeps_its_rows_in_the_file_of_the_next(user):
+    user.write("rows.py", textwrap.dedent(CRASHER).replace("row == 6", "False"))
+    job = submit_work(user, f"{{ srun python3 rows.py; $WORK 1 rows --state=own; }} >{RESULT}")
+    request_save(job)
+    assert_resumed(job, f"row\n{ROWS}{ROWS}")
 
 
 STOPPED = {

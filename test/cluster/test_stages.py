@@ -73,6 +73,48 @@ def test_an_interrupted_stage_prints_all_of_its_rows(user, line, answer):
     assert_resumed(job, answer)
 
 
+# The command ends only once what it has printed has reached the value.
+ECHO = "sh -c 'echo $0; until grep -qs $0 \"$VALUE\"; do sleep 0.1; done'"
+INSIDE = f"sh -c 'echo $0 >>{RESULT}; until [ $(wc -l <{RESULT}) = 2 ]; do sleep 0.1; done'"
+VALUE_WRITERS = {
+    "tee": f"{{ clustrix stage a -- {ECHO} x; clustrix stage b -- {ECHO} y; }} | tee -a {RESULT}",
+    "redirected": f"{{ clustrix stage a -- {ECHO} x; echo y; }} | cat >>{RESULT}",
+    "loop": f'{{ clustrix stage a -- {ECHO} x; echo y; }} |\n'
+            f'while read -r row; do echo "$row" >>{RESULT}; done',
+    "beside": f"clustrix stage a -- {ECHO} x >>{RESULT} &\n"
+              f"clustrix stage b -- {ECHO} x >/dev/null; wait; echo y >>{RESULT}",
+    "each_by_itself": f"for row in x y; do clustrix stage $row -- {INSIDE} $row & done; wait",
+}
+
+
+@pytest.mark.parametrize("name", VALUE_WRITERS)
+def test_what_was_appended_to_the_value_during_a_stage_is_there_once(user, name):
+    job = submit_work(user, f"export VALUE={RESULT}\n{VALUE_WRITERS[name]}\n{LATER}\n"
+                            f"sort -o {RESULT} {RESULT}")
+    request_save(job)
+    assert_resumed(job, "x\ny\n")
+
+
+def test_a_value_that_a_stage_and_the_script_wrote_at_once_stops_a_rerun(user):
+    job = submit_work(user, f"""
+        (until [ -s {RESULT} ]; do sleep 0.1; done; echo y >>{RESULT}) &
+        clustrix stage a -- {INSIDE} x
+        {LATER}
+    """)
+    request_save(job)
+    assert_stopped(job, "Stage a", "at the same time", restarts=1)
+
+
+def test_a_stage_in_a_subshell_of_another_script_is_handed_only_its_own(user):
+    user.write("inner.sh", f"""
+        (clustrix stage a -- $WORK 1 {HANDED}
+         clustrix stage b -- $WORK 1000 --seconds=0 {HANDED}) | cat
+    """)
+    job = submit_work(user, f"bash inner.sh >{RESULT}")
+    request_save(job)
+    assert_resumed(job, "55\n55000\n")
+
+
 def test_a_stage_that_starts_over_appends_its_rows_once(user):
     user.script("echo $RANDOM; echo it is ready >&2; sleep $((CLUSTRIX_ATTEMPT ? 0 : 600))", "draw")
     job = user.submit(f"clustrix stage a -- ./draw >>rows; wc -l <rows >{RESULT}")

@@ -111,9 +111,22 @@ static void pruning_removes_only_old_whole_checkpoints(void **state)
     save(dir, ".pruned.ckpt.41.r0.0/left");
     write_file(dir, "elsewhere/model", "kept");
     make_link(dir, "checkpoints/ckpt.41.r0.2", "../elsewhere");
-    assert_int_equal(cx_checkpoints_prune(dir, 41, 2), 0);
+    assert_int_equal(cx_checkpoints_prune(dir, 41, -1, 2), 0);
     assert_names(IN(dir, "checkpoints"), "ckpt.41.r0 ckpt.41.r1 ckpt.41.r1.1 ckpt.41.r1.2 notes ");
     assert_file_holds(dir, "elsewhere/model", "kept");
+}
+
+static void what_an_attempt_resumes_from_stays_while_it_runs(void **state)
+{
+    const char *dir = *state;
+    save(dir, "ckpt.41.r0.1");
+    save(dir, "ckpt.41.r0.2");
+    save(dir, "ckpt.41.r1.1");
+    save(dir, "ckpt.41.r1.2");
+    assert_int_equal(cx_checkpoints_prune(dir, 41, 1, 1), 0);
+    assert_names(IN(dir, "checkpoints"), "ckpt.41.r0.2 ckpt.41.r1.2 ");
+    assert_int_equal(cx_checkpoints_prune(dir, 41, -1, 1), 0);
+    assert_names(IN(dir, "checkpoints"), "ckpt.41.r1.2 ");
 }
 
 static void owners_keep_their_own(void **state)
@@ -123,7 +136,7 @@ static void owners_keep_their_own(void **state)
     save(dir, "b.ckpt.41.r1.1");
     save(dir, "b.ckpt.41.r1.2");
     assert_newest(dir, 41, "none");
-    assert_int_equal(cx_checkpoints_prune(dir, 41, 1), 0);
+    assert_int_equal(cx_checkpoints_prune(dir, 41, -1, 1), 0);
     assert_names(IN(dir, "checkpoints"), "a.ckpt.41.r0.1 b.ckpt.41.r1.2 ");
 }
 
@@ -138,7 +151,7 @@ static void what_is_empty_never_displaces_a_good_checkpoint(void **state)
     make_link(dir, "checkpoints/ckpt.41.r1.1", "nowhere");
     assert_newest(dir, 41, "ckpt.41.r0.1");
     write_file(dir, "checkpoints/ckpt.41.r1.2", "");
-    assert_int_equal(cx_checkpoints_prune(dir, 41, 1), 0);
+    assert_int_equal(cx_checkpoints_prune(dir, 41, -1, 1), 0);
     assert_file_holds(dir, "checkpoints/ckpt.41.r0.1", "state");
     make_directory(dir, "draft");
     assert_fails(cx_checkpoint_commit(dir, OWN(1), 1, IN(dir, "draft"), committed, &error), EINVAL);
@@ -192,7 +205,7 @@ static void commits_count_up_and_prune(void **state)
     }
     assert_file_holds(committed, "shard", "new");
     assert_string_equal(cx_path_name(committed), "ckpt.41.r1.3");
-    assert_names(IN(dir, "checkpoints"), "ckpt.41.r1.2 ckpt.41.r1.3 ");
+    assert_names(IN(dir, "checkpoints"), "ckpt.41.r0.70 ckpt.41.r1.2 ckpt.41.r1.3 ");
 }
 
 static void a_refused_commit_loses_nothing(void **state)
@@ -229,6 +242,7 @@ int main(void)
         scratch_test(the_bare_name_is_whole_only_after_an_orderly_end),
         scratch_test(a_retry_is_newer_even_after_job_ids_wrap),
         scratch_test(pruning_removes_only_old_whole_checkpoints),
+        scratch_test(what_an_attempt_resumes_from_stays_while_it_runs),
         scratch_test(owners_keep_their_own),
         scratch_test(what_is_empty_never_displaces_a_good_checkpoint),
         scratch_test(the_saves_of_ranks_are_told_from_a_series),

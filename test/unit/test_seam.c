@@ -130,8 +130,19 @@ static void an_appended_header_is_told_from_a_row_that_recurs(void **state)
 static void a_program_that_had_finished_replaces_its_last_lines(void **state)
 {
     (void)state;
-    assert_int_equal(cx_seam_before_ending(view("1\n2\n3\nx\n"), view("2\n3\n")).size, 2);
-    assert_int_equal(cx_seam_before_ending(view("1\n2\ntook 9 s\n"), view("took 1 s\n")).size, 4);
+    static const struct {
+        const char *earlier, *later, *before, *ending;
+    } rows[] = {
+        {"1\n2\n3\nx\n", "2\n3\n", "1\n", "2\n3\n"},
+        {"1\n2\ntook 9 s\n", "took 1 s\n", "1\n2\n", "took 1 s\n"},
+        {"row\n1\n2\n3\n1\n2\n", "row\n2\n3\n", "row\n1\n", "2\n3\n"},
+    };
+    for (size_t i = 0; i < CX_COUNT(rows); i++) {
+        struct cx_view later = view(rows[i].later);
+        struct cx_view before = cx_seam_before_ending(view(rows[i].earlier), &later);
+        assert_int_equal(before.size, strlen(rows[i].before));
+        assert_string_equal(later.data, rows[i].ending);
+    }
 }
 
 static void a_log_is_known_by_a_word_of_its_name(void **state)

@@ -1,0 +1,94 @@
+/* Who has written $CLUSTRIX_RESULT while a stage ran? What the script has written there, as through
+ * the stage's pipe or from the background, it will write again. */
+#include "stage.h"
+
+#include "base/directory.h"
+#include "base/number.h"
+#include "base/proc.h"
+#include "format/fields.h"
+#include "format/workdir.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool has_open_to_write(pid_t pid, const struct stat *file)
+{
+    char path[PATH_MAX];
+    struct cx_list names = {0};
+    bool has = false;
+    cx_path(path, "/proc/%d/fd", (int)pid);
+    cx_directory_list(path, &names);
+    for (size_t i = 0; i < names.count && !has; i++) {
+        struct stat status;
+        cx_path(path, "/proc/%d/fd/%s", (int)pid, names.items[i]);
+        has = lstat(path, &status) == 0 && status.st_mode & S_IWUSR && stat(path, &status) == 0 &&
+              status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+    }
+    cx_list_free(&names);
+    return has;
+}
+
+static bool is_of_script(const struct stage *stage, pid_t pid)
+{
+    struct cx_list variables = {0};
+    cx_proc_variables(pid, &variables);
+    const char *checkpoint = cx_fields_get(&variables, "CLUSTRIX_CHECKPOINT");
+    bool is_its = checkpoint && strcmp(checkpoint, stage->scripts_checkpoint) == 0;
+    cx_list_free(&variables);
+    return is_its;
+}
+
+static bool script_has_it_open(const struct stage *stage)
+{
+    char path[PATH_MAX];
+    struct stat value;
+    struct cx_list pids = {0};
+    bool has = false;
+    cx_path(path, "%s/" CX_VALUE, stage->attempt_dir);
+    /* A descriptor of ours is one of the command's too. */
+    if (stat(path, &value) == 0 && !has_open_to_write(getpid(), &value))
+        cx_directory_list("/proc", &pids);
+    for (size_t i = 0; i < pids.count && !has; i++) {
+        pid_t pid = (pid_t)cx_number(pids.items[i], INT32_MAX);
+        has = pid > 0 && is_of_script(stage, pid) && has_open_to_write(pid, &value);
+    }
+    cx_list_free(&pids);
+    return has;
+}
+
+static bool command_names_it(const struct stage *stage)
+{
+    struct cx_buffer text = {0};
+    const char *path = getenv("CLUSTRIX_RESULT");
+    for (char *const *word = stage->words; *word; word++) {
+        cx_buffer_puts(&text, *word);
+        cx_file_read(*word, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, &text);
+    }
+    const char *names[] = {"CLUSTRIX_RESULT", path ? path : "CLUSTRIX_RESULT"};
+    bool does = false;
+    for (size_t i = 0; i < CX_COUNT(names); i++)
+        does |= memmem(cx_buffer_text(&text), text.size, names[i], strlen(names[i])) != NULL;
+    cx_buffer_free(&text);
+    return does;
+}
+
+static int64_t count_appends(const struct stage *stage)
+{
+    return cx_stage_value_appends(stage->attempt_dir, cx_path_name(stage->scripts_checkpoint));
+}
+
+void value_begin(struct stage *stage)
+{
+    cx_path(stage->scripts_checkpoint, "%s", getenv("CLUSTRIX_CHECKPOINT"));
+    stage->value_appends = count_appends(stage);
+    if (script_has_it_open(stage))
+        stage->value_appends = -1;
+}
+
+void value_end(struct stage *stage)
+{
+    stage->note.value_by = CX_VALUE_BY_STAGE;
+    if (count_appends(stage) != stage->value_appends || script_has_it_open(stage))
+        stage->note.value_by = command_names_it(stage) ? CX_VALUE_BY_BOTH : CX_VALUE_BY_SCRIPT;
+}
