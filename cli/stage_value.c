@@ -63,7 +63,9 @@ static bool command_names_it(const struct stage *stage)
     const char *path = getenv("CLUSTRIX_RESULT");
     for (char *const *word = stage->words; *word; word++) {
         cx_buffer_puts(&text, *word);
-        cx_file_read(*word, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, &text);
+        /* To open a checkpoint is to claim it. */
+        if (!strstr(*word, "/" CX_CHECKPOINTS "/"))
+            cx_file_read(*word, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, &text);
     }
     const char *names[] = {"CLUSTRIX_RESULT", path ? path : "CLUSTRIX_RESULT"};
     bool does = false;
