@@ -45,7 +45,7 @@ static bool is_adoptable(const struct stage *stage, const struct cx_checkpoint *
     if (checkpoint->owner[0] || marks < 0 || cx_marked(marks, CX_MARK_RESUMED))
         return false;
     if (cx_resume_is_unowned(stage->dir, stage->own.job, checkpoint))
-        return !cx_resume_predates_stage(stage->dir, checkpoint);
+        return stage->note.bare_finished <= 0 && !cx_resume_predates_stage(stage->dir, checkpoint);
     cx_carried_read(stage->dir, CX_CARRIED_WARNED, stage->own.owner, &stop);
     bool is_of_stop = checkpoint->number < 0 && cx_fields_number(&stop, "alone") == 1 &&
                       checkpoint->job == cx_fields_number(&stop, "job") &&

@@ -177,6 +177,7 @@ void cx_stage_note_read(const char *dir, const char *name, struct cx_stage_note 
         .is_handed = cx_fields_number(&fields, "handed") == 1,
         .began = cx_fields_number(&fields, "began"),
         .first_began = cx_fields_number(&fields, "first_began"),
+        .bare_finished = cx_fields_number(&fields, "bare_finished"),
         .command = cx_fields_number(&fields, "command"),
         .way = cx_name_index(ways, CX_COUNT(ways), cx_fields_get(&fields, "output"), 0),
         .start = cx_fields_number(&fields, "start"),
@@ -198,6 +199,8 @@ int cx_stage_note_write(const char *dir, const char *name, const struct cx_stage
     cx_fields_put_number(&text, "handed", note->is_handed);
     cx_fields_put_number(&text, "began", note->began);
     cx_fields_put_number(&text, "first_began", note->first_began);
+    if (note->bare_finished > 0)
+        cx_fields_put_number(&text, "bare_finished", note->bare_finished);
     cx_fields_put_number(&text, "command", note->command);
     cx_fields_put_list(&text, "scratch", &note->scratch);
     cx_fields_put(&text, "output", ways[note->way]);

@@ -70,6 +70,7 @@ struct cx_stage_note {
     bool is_handed; /* the script may hand it $CLUSTRIX_RESUME on its command line */
     int64_t began;  /* its last run, and its first; as for cx_stage_finished_at() */
     int64_t first_began;
+    int64_t bare_finished;  /* when it had finished in format 1, if it runs again since; or -1 */
     int64_t command;        /* a fingerprint, once it has finished; or -1 */
     struct cx_list scratch; /* the temporary paths among its words that it has written */
     enum cx_output_way way;

@@ -12,6 +12,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
+static int64_t first_finished_at(const char *dir, const char *stage)
+{
+    struct cx_stage_note note;
+    cx_stage_note_read(dir, stage, &note);
+    cx_stage_note_free(&note);
+    return note.bare_finished > 0 ? note.bare_finished : cx_stage_finished_at(dir, stage);
+}
+
 bool cx_resume_predates_stage(const char *dir, const struct cx_checkpoint *checkpoint)
 {
     char stages[PATH_MAX];
@@ -20,7 +28,7 @@ bool cx_resume_predates_stage(const char *dir, const struct cx_checkpoint *check
     cx_path(stages, "%s/" CX_STAGES, dir);
     cx_directory_list(stages, &names);
     for (size_t i = 0; i < names.count; i++)
-        predates |= cx_stage_finished_at(dir, names.items[i]) > cx_nanoseconds(checkpoint->written);
+        predates |= first_finished_at(dir, names.items[i]) > cx_nanoseconds(checkpoint->written);
     cx_list_free(&names);
     return predates;
 }

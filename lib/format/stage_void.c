@@ -42,6 +42,8 @@ void cx_stage_void(const char *dir, const char *name)
 {
     struct cx_stage_note note;
     cx_stage_note_read(dir, name, &note);
+    if (cx_stage_state(dir, name) == CX_STAGE_FINISHED_BARE)
+        note.bare_finished = cx_stage_finished_at(dir, name);
     cx_stage_reopen(dir, name);
     cx_checkpoints_void(dir, name, 0);
     cx_carried_remove(dir, CX_CARRIED_WARNED, name);

@@ -1,11 +1,12 @@
-"""What version 0.1.0 left behind still verifies, reads and resumes. See test/frozen/README.md."""
+"""What each format has left behind still verifies, reads and resumes. See test/frozen/README.md."""
 
 import json
+import re
 
 import pytest
 
 from harness import PREFIX, SOURCE, program
-from harness.work import assert_right
+from harness.work import ROWS, assert_right
 
 ARCHIVE = SOURCE / "test/frozen/format-1.tar"
 SAVED = SOURCE / "test/frozen/format-1-saved.tar"
@@ -65,3 +66,20 @@ def test_a_job_that_saved_on_a_warning_resumes(private_cluster):
     job = user.job(retried.stdout)
     assert_right(job, resumed=1)
     assert job.result["reported"]["resumed_from"] == "ckpt.41.r0"
+
+
+@pytest.mark.parametrize("archive, answer, skipped", [
+    ("format-1-stages.tar", "once\nprinted\n55\n", ["once"]),
+    ("format-2.tar", "one\ntwo three\n" + "".join(reversed(ROWS.splitlines(True))),
+     ["value", "word"]),
+], ids=["1", "2"])
+def test_a_job_with_stages_verifies_and_resumes(private_cluster, archive, answer, skipped):
+    user = private_cluster().user()
+    user.run("tar", "-xf", SOURCE / "test/frozen" / archive)
+    [key] = (user.dir / "trusted").iterdir()
+    user.clustrix("verify", "./staged", "--key", key, status=1)
+    retried = user.clustrix("retry", "./staged", f"--output={user.dir}/%j.out",
+                            f"--export=PATH,WORK={program('work')}")
+    job = user.job(retried.stdout)
+    assert_right(job, answer, resumed=1)
+    assert re.findall(r"stage (\w+) has finished before, and is skipped", job.log) == skipped
