@@ -20,6 +20,7 @@ clustrix_SOURCES = \
 	cli/stage_relay.c \
 	cli/stage_resume.c \
 	cli/stage_stale.c \
+	cli/stage_stretch.c \
 	cli/stage_value.c \
 	cli/status.c \
 	cli/submit.c \

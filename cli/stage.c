@@ -117,6 +117,8 @@ static int run(struct cli *cli, struct clustrix_self *self, struct stage *stage,
         note_failed_run(stage, wait_status);
         return mirror(wait_status);
     }
+    if (code == 0)
+        stretch_begin(stage, false);
     if (code != CLUSTRIX_NOT_ENDED)
         return cli_check(cli, code);
     /* `stage && next` must not go on from half-done work. */
@@ -127,7 +129,10 @@ static int run(struct cli *cli, struct clustrix_self *self, struct stage *stage,
 static int skip(struct stage *stage)
 {
     output_say(stage, "stage %s has finished before, and is skipped", stage->name);
-    return output_replay(stage) < 0 ? CLUSTRIX_FAILED : 0;
+    if (output_replay(stage) < 0)
+        return CLUSTRIX_FAILED;
+    stretch_begin(stage, true);
+    return 0;
 }
 
 static int refuse_second_use(const struct stage *stage)
@@ -150,6 +155,7 @@ static int run_or_skip(struct cli *cli, struct clustrix_self *self, struct stage
     int finished = 0;
     struct cx_error error;
     stage->dir = getenv("CLUSTRIX_DIR");
+    cx_path(stage->scripts_checkpoint, "%s", getenv("CLUSTRIX_CHECKPOINT"));
     cx_checkpoint_parse(cx_path_name(getenv("CLUSTRIX_CHECKPOINT")), &stage->own);
     cx_attempt_path(stage->attempt_dir, stage->dir, stage->own.attempt);
     if (cx_stage_enter(&stage->own, stage->name, &error) < 0) {
@@ -168,6 +174,7 @@ static int run_or_skip(struct cli *cli, struct clustrix_self *self, struct stage
     int status = cli_check(cli, clustrix_self_stage_finished(self, stage->name, &finished));
     if (status != 0)
         return status;
+    stretch_end(stage, finished && stale_is_likely(stage));
     if (finished)
         files_put_back(stage);
     if (finished && !stale_take_back(stage))

@@ -77,14 +77,23 @@ void relay_flush(struct stage *stage);
  */
 void files_put_back(const struct stage *stage);
 
+/* Whether the reader of its pipe may have written the file, and so will write it again. */
+bool files_may_be_readers(const struct stage *stage, const char *file);
+
+/* stage_stretch.c: the first is for a stage that starts, and the second for one that has finished.
+ */
+void stretch_end(const struct stage *stage, bool runs_again);
+void stretch_begin(const struct stage *stage, bool is_skipped);
+
 /* stage_value.c: the first is for before the variables are the stage's. The second sets `value_by`
  * in the note. */
 void value_begin(struct stage *stage);
 void value_end(struct stage *stage);
 
-/* stage_stale.c: the first is for a stage that is about to finish. The second returns whether one
- * that had finished is to run again. */
+/* stage_stale.c: the first is for a stage that is about to finish. The others return whether one
+ * that had finished is to run again; the last has it start over. */
 void stale_note_command(struct stage *stage);
+bool stale_is_likely(const struct stage *stage);
 bool stale_take_back(struct stage *stage);
 
 /* stage_resume.c: chooses the stage's checkpoints, and sets its variables and its command. */

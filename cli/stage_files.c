@@ -48,14 +48,13 @@ static bool is_among_words(const struct stage *stage, const char *file)
     return false;
 }
 
-/* The reader of its pipe will write its own files again. */
-static bool may_be_readers(const struct stage *stage, const struct cx_kept *kept)
+bool files_may_be_readers(const struct stage *stage, const char *file)
 {
     char copy[PATH_MAX];
     struct stat status;
     cx_carried_path(copy, stage->dir, CX_CARRIED_OUTPUT, stage->own.owner);
     return stage->outlet == OUTLET_PIPE && stat(copy, &status) == 0 && status.st_size > 0 &&
-           !is_among_words(stage, kept->file);
+           !is_among_words(stage, file);
 }
 
 void files_put_back(const struct stage *stage)
@@ -68,7 +67,7 @@ void files_put_back(const struct stage *stage)
         int64_t written = 0;
         if (cx_kept_read(&kept, stage->dir, keys.items[i], &written) == 0 &&
             written >= stage->note.began && written <= ended && !cx_is_value_path(kept.file) &&
-            !cx_kept_is_in_use(&kept) && !may_be_readers(stage, &kept) &&
+            !cx_kept_is_in_use(&kept) && !files_may_be_readers(stage, kept.file) &&
             !is_in_doubt(stage, &kept, written))
             put_file_back(stage, &kept);
     }

@@ -157,11 +157,12 @@ int resume_prepare(struct stage *stage, struct cx_list *words)
     stage->note.is_handed = cx_handing_is_needed(&handing, given);
     int result = cx_handing_command(&handing, given, words);
     if (result < 0)
-        cx_object(stage->attempt_dir,
-                  "Stage %s is given %s on its command line, which is not its own checkpoint. Let "
-                  "the stage expand the variable: clustrix stage %s -- sh -c 'COMMAND "
-                  "${CLUSTRIX_RESUME:+--resume \"$CLUSTRIX_RESUME\"}'.",
-                  stage->name, cx_path_name(paths[1]), stage->name);
+        cx_object(
+            stage->attempt_dir,
+            "The command line of stage %s is made for %s, which is not its own checkpoint. Let "
+            "the stage expand the variable: clustrix stage %s -- sh -c 'COMMAND "
+            "${CLUSTRIX_RESUME:+--resume \"$CLUSTRIX_RESUME\"}'.",
+            stage->name, cx_path_name(paths[1]), stage->name);
     if (words->failed)
         cli_out_of_memory();
     set_variables(&handing);

@@ -1,11 +1,19 @@
 /* A stage that has finished may still have to run again. */
 #include "stage.h"
 
+#include "base/directory.h"
 #include "base/text.h"
 #include "format/kept.h"
 #include "format/workdir.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAX_EXAMINED = 200, /* of the working directory's entries */
+    MAX_MADE = 8,
+};
 
 static const char *path_in(const char *word)
 {
@@ -41,16 +49,49 @@ static int64_t fingerprint(char *const *words)
     return (int64_t)(sum >> 2);
 }
 
+/* A temporary directory may have its old name, and yet be a new one. */
+static int64_t identify_directory(void)
+{
+    char path[PATH_MAX + 1] = "";
+    struct statx status = {0};
+    if (!getcwd(path, PATH_MAX) || is_of_attempt(path))
+        return -1;
+    path[strlen(path)] = '/';
+    uint64_t sum = cx_fingerprint((struct cx_view){path, strlen(path)});
+    if (is_temporary(path) && statx(AT_FDCWD, ".", 0, STATX_BTIME, &status) == 0 &&
+        status.stx_mask & STATX_BTIME)
+        sum += (uint64_t)status.stx_btime.tv_sec + status.stx_btime.tv_nsec;
+    return (int64_t)sum;
+}
+
+static bool is_written_since(const char *path, int64_t since)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && cx_nanoseconds(status.st_mtim) >= since;
+}
+
+static void note_directory(struct cx_stage_note *note)
+{
+    struct cx_list names = {0};
+    cx_list_free(&note->made);
+    if (is_written_since(".", note->first_began))
+        cx_directory_list(".", &names);
+    for (size_t i = 0; i < names.count && i < MAX_EXAMINED && note->made.count < MAX_MADE; i++)
+        if (names.items[i][0] != '.' && is_written_since(names.items[i], note->first_began))
+            cx_list_add(&note->made, names.items[i]);
+    note->directory = note->made.count > 0 ? identify_directory() : -1;
+    cx_list_free(&names);
+}
+
 void stale_note_command(struct stage *stage)
 {
+    note_directory(&stage->note);
     char *const *words = stage->words;
     stage->note.command = fingerprint(words);
     cx_list_free(&stage->note.scratch);
     for (; *words; words++) {
-        struct stat status;
         const char *path = path_in(*words);
-        if (is_temporary(path) && !is_of_attempt(path) && stat(path, &status) == 0 &&
-            cx_nanoseconds(status.st_mtim) >= stage->note.began)
+        if (is_temporary(path) && !is_of_attempt(path) && is_written_since(path, stage->note.began))
             cx_list_add(&stage->note.scratch, path);
     }
 }
@@ -67,6 +108,10 @@ static bool has_new_command(const struct stage *stage, char *const *words)
 
 static bool has_lost_scratch(const struct stage *stage, char *const *words)
 {
+    bool has_moved = stage->note.directory > 0 && stage->note.directory != identify_directory();
+    for (size_t i = 0; has_moved && i < stage->note.made.count; i++)
+        if (!cx_file_exists(stage->note.made.items[i]))
+            return true;
     for (size_t i = 0; i < stage->note.scratch.count; i++) {
         const char *path = stage->note.scratch.items[i];
         bool is_named = false;
@@ -76,6 +121,12 @@ static bool has_lost_scratch(const struct stage *stage, char *const *words)
             return true;
     }
     return false;
+}
+
+bool stale_is_likely(const struct stage *stage)
+{
+    return has_new_command(stage, stage->words) || output_is_unknown(stage) ||
+           has_lost_scratch(stage, stage->words);
 }
 
 bool stale_take_back(struct stage *stage)

@@ -12,23 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool has_open_to_write(pid_t pid, const struct stat *file)
-{
-    char path[PATH_MAX];
-    struct cx_list names = {0};
-    bool has = false;
-    cx_path(path, "/proc/%d/fd", (int)pid);
-    cx_directory_list(path, &names);
-    for (size_t i = 0; i < names.count && !has; i++) {
-        struct stat status;
-        cx_path(path, "/proc/%d/fd/%s", (int)pid, names.items[i]);
-        has = lstat(path, &status) == 0 && status.st_mode & S_IWUSR && stat(path, &status) == 0 &&
-              status.st_dev == file->st_dev && status.st_ino == file->st_ino;
-    }
-    cx_list_free(&names);
-    return has;
-}
-
 static bool is_of_script(const struct stage *stage, pid_t pid)
 {
     struct cx_list variables = {0};
@@ -42,16 +25,15 @@ static bool is_of_script(const struct stage *stage, pid_t pid)
 static bool script_has_it_open(const struct stage *stage)
 {
     char path[PATH_MAX];
-    struct stat value;
     struct cx_list pids = {0};
     bool has = false;
     cx_path(path, "%s/" CX_VALUE, stage->attempt_dir);
     /* A descriptor of ours is one of the command's too. */
-    if (stat(path, &value) == 0 && !has_open_to_write(getpid(), &value))
+    if (cx_file_exists(path) && !cx_proc_writes_to(getpid(), path))
         cx_directory_list("/proc", &pids);
     for (size_t i = 0; i < pids.count && !has; i++) {
         pid_t pid = (pid_t)cx_number(pids.items[i], INT32_MAX);
-        has = pid > 0 && is_of_script(stage, pid) && has_open_to_write(pid, &value);
+        has = pid > 0 && is_of_script(stage, pid) && cx_proc_writes_to(pid, path);
     }
     cx_list_free(&pids);
     return has;
@@ -82,7 +64,6 @@ static int64_t count_appends(const struct stage *stage)
 
 void value_begin(struct stage *stage)
 {
-    cx_path(stage->scripts_checkpoint, "%s", getenv("CLUSTRIX_CHECKPOINT"));
     stage->value_appends = count_appends(stage);
     if (script_has_it_open(stage))
         stage->value_appends = -1;

@@ -163,12 +163,14 @@ clustrix_shepherd_LDADD = libcore.la libjobrecord.la libnode.la $(RECORD_LIBS)
 
 clustrix_restore_SOURCES = \
 	job/os/tree.c \
+	job/resume/appends.c \
 	job/resume/awaited.c \
 	job/resume/begin.c \
 	job/resume/conclude.c \
 	job/resume/driven.c \
 	job/resume/emptying.c \
 	job/resume/follow.c \
+	job/resume/gromacs.c \
 	job/resume/interest.c \
 	job/resume/main.c \
 	job/resume/notes.c \
@@ -181,6 +183,7 @@ clustrix_restore_SOURCES = \
 	job/resume/rerun.c \
 	job/resume/restore.h \
 	job/resume/settle.c \
+	job/resume/used.c \
 	job/watch/text.c
 clustrix_restore_LDADD = libcore.la libnode.la $(LAYOUT_LIBS)
 
@@ -203,6 +206,7 @@ clustrix_watch_so_SOURCES = lib/node/journal.c lib/node/watch.c \
 	job/watch/report.c \
 	job/watch/rerun.c \
 	job/watch/text.c \
+	job/watch/used.c \
 	job/watch/variables.c \
 	job/watch/watch.c \
 	job/watch/watch.h

@@ -107,6 +107,7 @@ static enum duty choose(const struct planner *planner, int index)
     if (saves_on_signal(process, policy))
         return DUTY_SIGNAL;
     bool by_file = kind_of(process) == KIND_PROGRAM && policy->signal == CX_SIGNAL_FILE &&
+                   !(process->program->filters && process->drives) &&
                    !is_driver(planner->tree, index);
     return by_file || process->listens ? DUTY_POLL : DUTY_NONE;
 }

@@ -53,7 +53,7 @@ struct process {
     uint64_t blocked; /* or waited for */
     uint64_t ignored;
     bool listens; /* polls $CLUSTRIX_STOP through libclustrix */
-    bool drives;  /* an interpreter whose script does not mention $CLUSTRIX_STOP */
+    bool drives;  /* an interpreter or filter that does not mention $CLUSTRIX_STOP */
     struct script script;
 
     /* From tree_read_files() and writers_trace(). */

@@ -78,6 +78,7 @@ static const struct program programs[] = {
     {"tee ts logger pv cat gzip pigz bzip2 xz zstd sort " CX_STAGE_RELAY, KIND_READER,
      .interprets = false},
 
+    {"awk gawk mawk sed cut tr uniq wc head column", KIND_PROGRAM, .filters = true},
     {"mv cp ln touch install sync tar", KIND_PROGRAM, .moves_files = true},
 
     /* Their status is an answer, or they tidy up or describe the machine. */

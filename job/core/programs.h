@@ -23,6 +23,7 @@ struct program {
     enum kind kind;
     bool interprets;      /* its first operand is a script, whose name it also goes by */
     bool is_work;         /* however soon it fails */
+    bool filters;         /* it polls no $CLUSTRIX_STOP, unless its words say so */
     bool moves_files;     /* a checkpoint that it makes is that of the script which runs it */
     uint64_t own_signals; /* it catches these for its own ends */
     int save_signal;      /* it saves on this one, whichever the job has chosen; or 0 */

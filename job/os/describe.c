@@ -105,6 +105,14 @@ static void describe_script(struct process *process, const struct cx_list *argum
     cx_buffer_free(&text);
 }
 
+static bool may_poll(const struct cx_list *arguments)
+{
+    for (size_t i = 1; i < arguments->count; i++)
+        if (strcasestr(arguments->items[i], "stop") || strcmp(arguments->items[i], "-f") == 0)
+            return true;
+    return false;
+}
+
 static void describe_command(struct process *process, int signal)
 {
     char text[PATH_MAX];
@@ -126,6 +134,8 @@ static void describe_command(struct process *process, int signal)
     process->program = program_of(process);
     if (operand)
         describe_script(process, &arguments, signal);
+    else if (process->program->filters)
+        process->drives = !may_poll(&arguments);
     cx_list_free(&arguments);
 }
 

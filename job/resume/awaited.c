@@ -36,6 +36,11 @@ void await_end(const struct rerun *rerun, pid_t pid)
     create(rerun, CX_WATCH_PID, pid);
 }
 
+void await_no_appends(const struct rerun *rerun, const char *file)
+{
+    create(rerun, CX_WATCH_SEEN, text_hash(file));
+}
+
 int await_begin(const struct rerun *rerun, int64_t since, int journal, const char *journal_name)
 {
     char path[PATH_MAX];

@@ -24,6 +24,17 @@ struct start {
     bool has_checkpoint; /* and may have written $CLUSTRIX_RESUME */
 };
 
+/* Two stages may run one program on much the same words. */
+static bool is_of_other_stage(const struct start *start, const struct note *note)
+{
+    char owner[CX_OWNER_LIMIT + 1];
+    const char *stage = note_text(note, "stage");
+    rerun_owner_of(start->words, owner);
+    size_t size = strlen(owner);
+    return stage[0] && owner[0] && !note_has(note, "old") &&
+           !(cx_starts_with(stage, owner) && (!stage[size] || stage[size] == CX_STAGE_JOINT));
+}
+
 static bool is_writer(const struct start *start, const struct note *stream)
 {
     struct cx_list saved = {0};
@@ -32,7 +43,7 @@ static bool is_writer(const struct start *start, const struct note *stream)
     bool has_as_many = saved.count == start->words->count;
     cx_list_free(&saved);
     return note_likeness(stream, start->words, start->source, &start->rerun->script) == LIKE_RUN &&
-           (!is_filter || has_as_many);
+           (!is_filter || has_as_many) && !is_of_other_stage(start, stream);
 }
 
 static int64_t size_of(const char *file)
@@ -188,7 +199,7 @@ static void begin_tee(const struct start *start)
         if (!realpath(words->items[i], real) || stat(real, &status) < 0 || !S_ISREG(status.st_mode))
             continue;
         if (!appends)
-            begin_emptying(start->rerun, real, CX_KEEP_NOW);
+            begin_writing_anew(start->rerun, start->pid, real);
         begin_output(start, real, appends ? status.st_size : 0, appends, false);
     }
 }
@@ -242,7 +253,7 @@ static void check_fed(const struct start *start, const struct note *stream)
         cx_object(rerun->attempt_dir,
                   "Stage %s prints through a pipe to a program that appends to %s. That has what "
                   "the program made of the interrupted run, and would get it again. Write the file "
-                  "with > in place of >>.",
+                  "with > in place of >> or tee -a; for a loop, put that after its `done`.",
                   stage, file);
 }
 
@@ -334,12 +345,12 @@ static void begin_other_streams(const struct start *start, const struct note *pr
 static bool is_run_of(const struct start *start, const struct note *program)
 {
     bool is_in_task = getenv("SLURM_STEP_ID") != NULL;
-    return note_is(program, "task", "0") == is_in_task &&
+    return note_is(program, "task", "0") == is_in_task && !is_of_other_stage(start, program) &&
            note_likeness(program, start->words, start->source, &start->rerun->script) == LIKE_RUN;
 }
 
-void begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
-                   const struct cx_list *words)
+int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
+                  const struct cx_list *words)
 {
     struct start start = {rerun, pid, path, source, words, false, false};
     struct note *program = NULL;
@@ -352,6 +363,15 @@ void begin_command(struct rerun *rerun, pid_t pid, const char *path, const char 
         start.is_saved =
             note_has(&rerun->programs.items[i], "more") &&
             note_likeness(&rerun->programs.items[i], words, source, &rerun->script) != LIKE_NOTHING;
+    if (program)
+        await_end(rerun, pid); /* its tasks may leave files to settle */
+    bool is_interrupted = program && !note_has(program, "ran");
+    if (run_stage(words) || is_interrupted)
+        appends_settle(rerun, words);
+    if (!run_stage(words) && program && !note_text(program, "stage")[0])
+        used_end_stretch(rerun);
+    if (!run_stage(words) && !program && used_is_done(rerun, words))
+        return CX_RESTORE_DONE;
     begin_tool(rerun, words);
     if (strcmp(cx_path_name(words->items[0]), "tee") == 0)
         begin_tee(&start);
@@ -361,4 +381,6 @@ void begin_command(struct rerun *rerun, pid_t pid, const char *path, const char 
         rerun_resumes(rerun, program))
         put_back_files(rerun, program);
     begin_other_streams(&start, program);
+    gromacs_check(rerun, words, program);
+    return 0;
 }

@@ -1,6 +1,7 @@
 /* After the script: has it gone on with all that earlier attempts had left half done? */
 #include "resume/restore.h"
 
+#include "format/lent.h"
 #include "format/marks.h"
 #include "format/stage.h"
 #include "format/workdir.h"
@@ -126,6 +127,8 @@ static void conclude_kept(struct rerun *rerun, const char *key, bool has_finishe
 void conclude(struct rerun *rerun, bool has_finished)
 {
     struct cx_list keys = {0};
+    cx_lent_return_all(rerun->dir, rerun->attempt_dir,
+                       has_finished ? CX_RETURN_IF_UNCHANGED : CX_RETURN_LATER);
     settle_runs(rerun, 0);
     if (has_finished) {
         check_programs(rerun);

@@ -2,6 +2,7 @@
 #include "resume/restore.h"
 
 #include "base/directory.h"
+#include "format/lent.h"
 #include "format/marks.h"
 #include "format/stage.h"
 
@@ -27,6 +28,14 @@ void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping
         cx_object(rerun->attempt_dir, "The script has emptied %s, which cannot be kept in %s: %m.",
                   file, rerun->dir);
     await_name(rerun, file);
+}
+
+void begin_writing_anew(const struct rerun *rerun, pid_t pid, const char *file)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    cx_lent_note_writer(&kept, pid);
+    begin_emptying(rerun, file, CX_KEEP_NOW);
 }
 
 /* When a stage or a saved program was at work. What else is removed, the script makes anew. */

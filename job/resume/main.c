@@ -3,6 +3,8 @@
  *   follow   JOB TOP          from the batch shepherd, before the script
  *   conclude JOB finished|no  and after it
  *   keep     PID FILE         from the watch: a shell is about to empty the file
+ *   append   PID FILE         or to open it with >>
+ *   use      PID "" "" WORD...         or to run these words after a stage, in any attempt
  *   begin    PID PATH SCRIPT WORD...   or to become this command
  *   end      PID ENDED-PID    and has reaped one */
 #include "resume/restore.h"
@@ -49,9 +51,13 @@ int main(int argc, char **argv)
     if (strcmp(verb, "conclude") == 0)
         conclude(&rerun, strcmp(subject, "finished") == 0);
     else if (strcmp(verb, "keep") == 0)
-        begin_emptying(&rerun, subject, CX_KEEP_NOW);
+        begin_writing_anew(&rerun, (pid_t)number, subject);
+    else if (strcmp(verb, "append") == 0)
+        appends_begin(&rerun, subject);
+    else if (strcmp(verb, "use") == 0 && words.count > 0)
+        used_note(&rerun, &words);
     else if (strcmp(verb, "begin") == 0 && words.count > 0)
-        begin_command(&rerun, (pid_t)number, subject, argv[5], &words);
+        return begin_command(&rerun, (pid_t)number, subject, argv[5], &words);
     else if (strcmp(verb, "end") == 0 && cx_number(subject, INT32_MAX) > 0)
         settle_runs(&rerun, (pid_t)cx_number(subject, INT32_MAX));
     return EXIT_SUCCESS;

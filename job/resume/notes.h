@@ -29,6 +29,7 @@
  *
  *   run.KEY       a command that is now writing to a kept file: see settle.c
  *   cursor.KEY    how far a file's earlier lines have been repeated: see repeats.c
+ *   appends.KEY   a file that the script has opened with >>: see appends.c
  *   emptied.KEY   this attempt has emptied the file of a stream
  *   lost.KEY      a file has lost its earlier part, and is to be put back before the next attempt
  *   job.NAME      CX_JOB_ below */
@@ -49,6 +50,7 @@
 #define CX_JOB_SINCE "since"         /* a note on the job's first start */
 #define CX_JOB_OBJECTION "objection" /* it stands until the script is replaced */
 #define CX_JOB_FAILURE "failure"     /* failed=WHEN, stage=1: one that the script did not handle */
+#define CX_JOB_CAUGHT_UP "caught-up" /* this attempt has come to unfinished work */
 #define CX_JOB_OWN_STOP "own-stop"   /* a program has stopped and saved with no warning */
 
 struct note {

@@ -3,6 +3,7 @@
 
 #include "base/directory.h"
 #include "base/number.h"
+#include "format/lent.h"
 #include "format/marks.h"
 #include "format/stage.h"
 #include "format/workdir.h"
@@ -314,6 +315,9 @@ int64_t prepare(struct rerun *rerun, const char *top)
     repeat_objection(rerun);
     check_ranks(rerun);
     take_back_after_failure(rerun, replaced);
+    cx_path(path, "%s/" CX_END_NOTE, last);
+    used_prepare(rerun, last[0] ? written_at(path) : -1);
+    cx_lent_return_all(rerun->dir, rerun->attempt_dir, CX_RETURN_LATER);
     put_back_lost(rerun);
     /* The last attempt may have had no time to. */
     if (!last[0] || !cx_journal_find(&rerun->journal, last))
@@ -322,6 +326,9 @@ int64_t prepare(struct rerun *rerun, const char *top)
     forget(rerun, CX_CARRIED_WRITER);
     forget(rerun, CX_CARRIED_CURSOR);
     forget(rerun, CX_CARRIED_EMPTIED);
+    forget(rerun, CX_CARRIED_APPENDS);
+    cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
+    await_name(rerun, "mdrun");
     note_own_stop(rerun, last);
     await_kept(rerun);
     secure_streams(rerun);

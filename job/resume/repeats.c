@@ -56,6 +56,13 @@ static void write_cursor(const struct rerun *rerun, const struct cx_kept *kept,
     await_name(rerun, kept->file);
 }
 
+size_t repeats_note_end(const struct rerun *rerun, const struct cx_kept *kept, size_t size)
+{
+    struct cursor cursor = read_cursor(rerun, kept, size);
+    write_cursor(rerun, kept, cursor);
+    return cursor.end;
+}
+
 static void cut(const char *file, struct cx_view bytes, size_t at, size_t size)
 {
     struct stat status;

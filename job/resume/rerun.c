@@ -143,6 +143,18 @@ bool rerun_is_checkpoint(const struct rerun *rerun, const char *file)
     return strstr(file, part) != NULL;
 }
 
+void rerun_owner_of(const struct cx_list *words, char owner[CX_OWNER_LIMIT + 1])
+{
+    struct cx_error error;
+    struct cx_checkpoint own = {0};
+    const char *checkpoint = getenv("CLUSTRIX_CHECKPOINT");
+    if (checkpoint)
+        cx_checkpoint_parse(cx_path_name(checkpoint), &own);
+    if (run_stage(words))
+        cx_stage_enter(&own, run_stage(words), &error);
+    memcpy(owner, own.owner, sizeof own.owner);
+}
+
 void rerun_note_ran(struct rerun *rerun, struct note *program)
 {
     struct notes *programs = &rerun->programs;
@@ -183,7 +195,7 @@ void rerun_object_to_pipe(const struct rerun *rerun, const struct cx_list *words
               "What `%.300s` printed before it saved went through a pipe to %s, which would now "
               "get only the rest. Run it as a stage, with the pipe or $(...) outside: `%.600s`. It "
               "then starts over, and its output is kept. If that output is only a log, add 2>&1 "
-              "and let it go on.",
+              "and send it to a file such as run.log.",
               cx_buffer_text(&command), reader, cx_buffer_text(&line));
     cx_buffer_free(&command);
     cx_buffer_free(&line);

@@ -6,6 +6,7 @@
 #include "format/kept.h"
 #include "node/journal.h"
 #include "node/seam.h"
+#include "node/watch.h"
 #include "resume/notes.h"
 
 struct rerun {
@@ -30,6 +31,7 @@ static inline const struct cx_checkpoint *rerun_resume(const struct rerun *rerun
 /* awaited.c: has the watch call us for a file, for a program's name, or when a process ends. */
 void await_name(const struct rerun *rerun, const char *name);
 void await_end(const struct rerun *rerun, pid_t pid);
+void await_no_appends(const struct rerun *rerun, const char *file);
 
 /* `journal` is a descriptor of ours, or -1; `since` is in nanoseconds. */
 int await_begin(const struct rerun *rerun, int64_t since, int journal, const char *journal_name);
@@ -61,6 +63,9 @@ enum cx_restart rerun_restart(const struct rerun *rerun, const struct note *stre
 /* Whether the program of a note may have written the checkpoint. */
 bool rerun_may_be_saver(const struct rerun *rerun, const struct note *program);
 
+/* The stage that a command is, or else that it runs in; or "". */
+void rerun_owner_of(const struct cx_list *words, char owner[CX_OWNER_LIMIT + 1]);
+
 /* Notes that a program has run again. */
 void rerun_note_ran(struct rerun *rerun, struct note *program);
 
@@ -84,11 +89,32 @@ void interest_judge(const struct rerun *rerun, struct reader *reader);
 
 /* emptying.c: a shell is about to empty a file, or to become a command that may. */
 void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping keeping);
+void begin_writing_anew(const struct rerun *rerun, pid_t pid, const char *file);
 void begin_tool(const struct rerun *rerun, const struct cx_list *words);
 
-/* begin.c: a shell is about to become this command. */
-void begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
-                   const struct cx_list *words);
+/* used.c: the first notes the files that a command names. The second returns whether the command is
+ * not to run, since it has done its work; or objects, if it would work on the wrong contents. */
+void used_note(const struct rerun *rerun, const struct cx_list *words);
+bool used_is_done(const struct rerun *rerun, const struct cx_list *words);
+
+/* An interrupted program is about to start. */
+void used_end_stretch(const struct rerun *rerun);
+
+/* `ended` is when the last attempt did; or -1. */
+void used_prepare(const struct rerun *rerun, int64_t ended);
+
+/* appends.c: a shell is about to open a file with >>; or to become a stage or an interrupted
+ * program. */
+void appends_begin(const struct rerun *rerun, const char *file);
+void appends_settle(const struct rerun *rerun, const struct cx_list *words);
+
+/* gromacs.c */
+void gromacs_check(const struct rerun *rerun, const struct cx_list *words,
+                   const struct note *program);
+
+/* begin.c: a shell is about to become this command. Returns 0 or CX_RESTORE_DONE. */
+int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
+                  const struct cx_list *words);
 
 /* put_back.c: gives a program that is starting the files that it had written, as they were. */
 void put_back_files(const struct rerun *rerun, const struct note *program);
@@ -109,7 +135,7 @@ enum duty_to_file {
 void settle_later(const struct rerun *rerun, pid_t pid, enum duty_to_file duty,
                   const struct cx_kept *source, const char *file, int64_t at);
 
-/* With `pid` 0, those of all commands. */
+/* Those of `pid` and of other commands that are over; with `pid` 0, of all. */
 void settle_runs(struct rerun *rerun, pid_t pid);
 
 /* Stops the job, or for a log joins the parts, unless the file has what is kept of it. */
@@ -119,6 +145,9 @@ void settle_check(struct rerun *rerun, const struct cx_kept *kept);
  * Returns whether there was any such thing. */
 bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
                     const struct note *stream, size_t at, enum cx_restart restart, bool is_sure);
+
+/* Returns where the earlier attempts' part of a file ends, which is `size` unless that is known. */
+size_t repeats_note_end(const struct rerun *rerun, const struct cx_kept *kept, size_t size);
 
 /* Moves the inherited descriptors of a file to its end. Returns whether there are any. */
 bool repeats_seek_end(const char *file);

@@ -1,18 +1,26 @@
 /* When a resumed command has ended: its file gets the part from before the interruption. A note
- * run.KEY has pid, node, duty, source, file, at (the file's size at the start), read (whether the
- * checkpoint had been read by then), and during the join `size` and `from`. */
+ * run.KEY has pid, node, srun, duty, source, file, at (the file's size at the start), read (whether
+ * the checkpoint had been read by then), and during the join `size` and `from`. */
 #include "resume/restore.h"
 
 #include "base/duration.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "format/marks.h"
 #include "format/stage.h"
+#include "node/launch.h"
+#include "node/watch.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 enum {
-    PIPELINE_MS = 2000
+    PIPELINE_MS = 2000,
+    MAX_PARENTS = 8,
 };
 
 static const char *own_node(void)
@@ -22,11 +30,30 @@ static const char *own_node(void)
     return node;
 }
 
+static int64_t srun_pid(const char *name)
+{
+    return name ? strtol(name, NULL, 10) : 0;
+}
+
 static bool has_been_read(const struct rerun *rerun)
 {
     char path[PATH_MAX];
     cx_mark_path(path, rerun->attempt_dir, CX_MARK_RESUMED);
     return cx_file_exists(path);
+}
+
+/* After `exec`, or in a task, no watched shell may be there to reap it. */
+static void await_reaping(const struct rerun *rerun, pid_t pid)
+{
+    struct cx_proc_stat process = {.parent = pid};
+    for (int i = 0; i < MAX_PARENTS && cx_proc_stat(process.parent, &process) == 0; i++) {
+        if (i > 0 && (cx_is_shell(process.name) || strcmp(process.name, CX_SPOOLED_SCRIPT) == 0))
+            break;
+        await_end(rerun, process.pid);
+    }
+    int64_t srun = srun_pid(getenv(CX_SRUN_VARIABLE));
+    if (srun > 0)
+        await_end(rerun, (pid_t)srun);
 }
 
 void settle_later(const struct rerun *rerun, pid_t pid, enum duty_to_file duty,
@@ -35,6 +62,7 @@ void settle_later(const struct rerun *rerun, pid_t pid, enum duty_to_file duty,
     struct cx_buffer note = {0};
     cx_fields_put_number(&note, "pid", pid);
     cx_fields_put(&note, "node", own_node());
+    cx_fields_put(&note, "srun", getenv(CX_SRUN_VARIABLE));
     cx_fields_put_number(&note, "duty", duty);
     cx_fields_put(&note, "source", source->file);
     cx_fields_put(&note, "file", file);
@@ -47,6 +75,7 @@ void settle_later(const struct rerun *rerun, pid_t pid, enum duty_to_file duty,
         cx_object(rerun->attempt_dir, "What %s held cannot be put back: cannot write to %s: %m.",
                   file, rerun->dir);
     await_end(rerun, pid);
+    await_reaping(rerun, pid);
     cx_buffer_free(&note);
 }
 
@@ -162,7 +191,8 @@ static void object_to_loss(const struct rerun *rerun, const struct cx_kept *kept
     cx_object(
         rerun->attempt_dir,
         "%.500s has lost the part that %s%.300s%s wrote before the interruption, which is kept "
-        "as %.500s. When the job resumes, append to that file, and do not empty it.",
+        "as %.500s. When the job resumes, append to that file, and do not empty it. Under make or "
+        "another driver, make the program a stage, inside its rule.",
         kept->file, stream ? "`" : "", stream ? note_text(stream, "program") : "the job",
         stream ? "`" : "", kept->path);
     cx_carried_write(rerun->dir, CX_CARRIED_LOST, kept->key, &(struct cx_buffer){0},
@@ -193,7 +223,10 @@ static bool has_lost_part(const struct rerun *rerun, const struct cx_kept *kept,
     bool exists = cx_view_open(&now, kept->file) == 0;
     bool is_printed =
         stream ? note_is(stream, "kind", STREAM_PRINTED) : is_copy_of_taken(rerun, whole);
-    bool is_lost = cx_seam_is_lost(up_to_save(rerun, stream, whole), now, is_printed);
+    /* A program that starts its log anew does not write it again. */
+    bool is_own_log =
+        stream && cx_is_named_as_log(kept->file) && whole.size > 0 && !strchr("{[<", whole.data[0]);
+    bool is_lost = cx_seam_is_lost(up_to_save(rerun, stream, whole), now, is_printed || is_own_log);
     cx_view_close(&whole);
     cx_view_close(&now);
     /* The script may have used up a file that it has not seen printed, or a trap taken it away. */
@@ -327,14 +360,32 @@ static void settle(struct rerun *rerun, const struct notes *runs, struct note *r
     cx_carried_remove(rerun->dir, CX_CARRIED_RUN, run->name);
 }
 
+static bool is_gone(int64_t pid)
+{
+    return pid > 0 && kill((pid_t)pid, 0) < 0;
+}
+
+/* A shell that is in no task is on the node of the sruns. */
+static bool is_over(const struct note *run, pid_t ended)
+{
+    int64_t pid = cx_fields_number(&run->fields, "pid");
+    if (note_is(run, "node", own_node()) && (pid == ended || is_gone(pid)))
+        return true;
+    return !getenv(CX_SRUN_VARIABLE) && is_gone(srun_pid(cx_fields_get(&run->fields, "srun")));
+}
+
 void settle_runs(struct rerun *rerun, pid_t pid)
 {
+    char path[PATH_MAX];
     struct notes runs;
     struct rerun then = *rerun;
+    /* Two shells may find the same command over. */
+    cx_path(path, "%s/" CX_WATCH_AWAITED "/" CX_WATCH_SINCE, rerun->attempt_dir);
+    int lock = pid > 0 ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    flock(lock, LOCK_EX);
     notes_read(&runs, rerun->dir, CX_CARRIED_RUN);
     for (struct note *run = runs.items; run < runs.items + runs.count; run++) {
-        if (pid > 0 &&
-            (cx_fields_number(&run->fields, "pid") != pid || !note_is(run, "node", own_node())))
+        if (pid > 0 && !is_over(run, pid))
             continue;
         /* What counts is the checkpoint that the command was given. */
         then.resume_path = cx_fields_get(&run->fields, "resume");
@@ -343,4 +394,5 @@ void settle_runs(struct rerun *rerun, pid_t pid)
         settle(&then, &runs, run);
     }
     notes_free(&runs);
+    cx_fd_close(lock);
 }

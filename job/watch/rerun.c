@@ -24,6 +24,7 @@ static struct {
     char attempt[PATH_MAX];
     struct cx_journal journal;
     char appends[PATH_MAX]; /* CX_WATCH_APPENDS */
+    char stretch[PATH_MAX]; /* CX_WATCH_STRETCH */
 } rerun;
 
 static int open_plainly(const char *path, int flags, mode_t mode)
@@ -42,15 +43,15 @@ static bool is_later_rank(char *const environment[])
     return false;
 }
 
-static void name_appends(char *const environment[])
+static void name_own_file(char file[PATH_MAX], const char *kind, char *const environment[])
 {
     static const char name[] = "CLUSTRIX_CHECKPOINT=";
-    struct text path = {rerun.appends, 0, sizeof rerun.appends};
+    struct text path = {file, 0, PATH_MAX};
     while (*environment && strncmp(*environment, name, sizeof name - 1) != 0)
         environment++;
     const char *slash = *environment ? strrchr(*environment, '/') : NULL;
     text_add(&path, rerun.attempt);
-    text_add(&path, "/" CX_WATCH_APPENDS);
+    text_add(&path, kind);
     text_add(&path, slash ? slash + 1 : "");
 }
 
@@ -62,7 +63,8 @@ void rerun_enter(const struct shell *shell, char *const environment[])
     if (!name)
         return;
     *name = '\0';
-    name_appends(environment);
+    name_own_file(rerun.appends, "/" CX_WATCH_APPENDS, environment);
+    name_own_file(rerun.stretch, "/" CX_WATCH_STRETCH, environment);
     if (!cx_journal_find(&rerun.journal, rerun.attempt))
         return;
     text_add(&awaited, rerun.attempt);
@@ -95,17 +97,23 @@ static bool is_marked(const char *name)
  * its traps. */
 static void halt_if_objected(void)
 {
-    if (is_marked("/" CX_WATCH_OBJECTION) && !is_marked("/" CX_WATCH_CLOSED))
-        syscall(SYS_kill, getpid(), SIGSTOP);
+    if (!is_marked("/" CX_WATCH_OBJECTION) || is_marked("/" CX_WATCH_CLOSED))
+        return;
+    /* The teardown would wait for a pipe's reader to end by itself. */
+    close(STDIN_FILENO);
+    open_plainly("/dev/null", O_RDONLY, 0);
+    syscall(SYS_kill, getpid(), SIGSTOP);
 }
 
 /* No handler of the shell's may run meanwhile, since it would reap our child. */
-static void call_helper(const char *verb, const char *subject, const char *script,
-                        char *const words[], char *const environment[])
+static int call_helper(const char *verb, const char *subject, const char *script,
+                       char *const words[], char *const environment[])
 {
     char pid[24] = "";
-    char *arguments[CX_WATCH_WORDS + 7] = {CX_RESTORE, (char *)verb,    rerun.attempt,
-                                           pid,        (char *)subject, (char *)script};
+    char program[] = CX_RESTORE;
+    char *arguments[CX_WATCH_WORDS + 7] = {program, (char *)verb,    rerun.attempt,
+                                           pid,     (char *)subject, (char *)script};
+    int status = 0;
     sigset_t all;
     sigset_t before;
     text_add_number(&(struct text){pid, 0, sizeof pid}, getpid());
@@ -119,9 +127,20 @@ static void call_helper(const char *verb, const char *subject, const char *scrip
         syscall(SYS_exit, 1);
     }
     if (child > 0)
-        wait4(child, NULL, 0, NULL);
+        wait4(child, &status, 0, NULL);
     sigprocmask(SIG_SETMASK, &before, NULL);
     halt_if_objected();
+    return status;
+}
+
+static void note_used(char *const words[])
+{
+    char checkpoint[PATH_MAX] = "CLUSTRIX_CHECKPOINT=";
+    if (!rerun.stretch[0] || !used_has_new(rerun.stretch, words))
+        return;
+    text_add(&(struct text){checkpoint, strlen(checkpoint), sizeof checkpoint},
+             rerun.stretch + strlen(rerun.attempt) + strlen("/" CX_WATCH_STRETCH));
+    call_helper("use", "", "", words, (char *[]){checkpoint, NULL});
 }
 
 enum file_state {
@@ -151,8 +170,9 @@ static bool needs_helper(char *const words[])
         if (is_named(words[0], emptiers[i]))
             return true;
     for (int i = 0; words[i] && i < NAMED_WORDS; i++) {
-        const char *slash = strrchr(words[i], '/');
-        if (words[i][0] != '-' && is_awaited("", text_hash(slash ? slash + 1 : words[i])))
+        const char *word = cx_word_path(words[i]);
+        const char *slash = strrchr(word, '/');
+        if (word[0] != '-' && is_awaited("", text_hash(slash && slash[1] ? slash + 1 : word)))
             return true;
     }
     return judge_file(STDOUT_FILENO, path) != FILE_OTHER;
@@ -173,10 +193,14 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
     char cwd[PATH_MAX] = "/";
     struct text line = {buffer, 0, sizeof buffer};
     int depth = 0;
+    if (start->run && start->arguments[0]) /* or else it is running already */
+        note_used(start->arguments);
     if (!rerun.awaited[0] || !start->arguments[0])
         return;
-    if (start->run && needs_helper(start->arguments)) /* or else it is running already */
-        call_helper("begin", start->path, shell->script, start->arguments, start->environment);
+    if (start->run && needs_helper(start->arguments) &&
+        call_helper("begin", start->path, shell->script, start->arguments, start->environment) ==
+            W_EXITCODE(CX_RESTORE_DONE, 0))
+        syscall(SYS_exit_group, 0);
     if (!rerun.journal.path[0])
         return;
     for (const char *at = shell->lines; (at = strstr(at, "shell=")); at++)
@@ -231,13 +255,16 @@ static int open_file(const char *file, int flags, va_list more)
     char path[PATH_MAX];
     bool has_mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE;
     mode_t mode = has_mode ? va_arg(more, mode_t) : 0;
-    int fd = rerun.awaited[0] && flags & O_TRUNC ? open_plainly(file, O_PATH | O_CLOEXEC, 0) : -1;
+    bool changes = rerun.awaited[0] && flags & (O_TRUNC | O_APPEND);
+    int fd = changes ? open_plainly(file, O_PATH | O_CLOEXEC, 0) : -1;
     if (fd >= 0) {
         bool is_wanted = judge_file(fd, path) != FILE_OTHER;
         close(fd);
-        if (is_wanted)
-            call_helper("keep", path, NULL, NULL, (char *[]){NULL});
+        if (is_wanted && (flags & O_TRUNC || !is_awaited(CX_WATCH_SEEN, text_hash(path))))
+            call_helper(flags & O_TRUNC ? "keep" : "append", path, NULL, NULL, (char *[]){NULL});
     }
+    if ((flags & O_ACCMODE) == O_RDONLY || flags & O_APPEND)
+        note_used((char *[]){flags & O_APPEND ? CX_WATCH_APPENDER : "<", (char *)file, NULL});
     if (flags & O_APPEND)
         count_append(file);
     return open_plainly(file, flags, mode);

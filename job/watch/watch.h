@@ -114,7 +114,10 @@ void pipes_lend(const char *path);
 int pipes_watch_output(void);
 void pipes_note_end(const struct command *command);
 
-/* rerun.c: these do nothing in a job's first attempt. */
+/* used.c: whether a command names a file that is yet to be noted for this stretch. */
+bool used_has_new(const char *stretch, char *const words[]);
+
+/* rerun.c: in a job's first attempt, these only have files noted. */
 void rerun_enter(const struct shell *shell, char *const environment[]);
 void rerun_note_start(const struct shell *shell, const struct start *start,
                       const struct command *command, bool encloses);

@@ -1,5 +1,6 @@
 #include "base/proc.h"
 
+#include "base/directory.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -97,4 +98,23 @@ void cx_proc_variables(pid_t pid, struct cx_list *variables)
     for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
         cx_list_add(variables, text.data + at);
     cx_buffer_free(&text);
+}
+
+bool cx_proc_writes_to(pid_t pid, const char *file)
+{
+    char path[PATH_MAX];
+    struct cx_list names = {0};
+    struct stat wanted;
+    bool has = false;
+    cx_path(path, CX_HOST_ROOT "/proc/%d/fd", (int)pid);
+    if (stat(file, &wanted) == 0)
+        cx_directory_list(path, &names);
+    for (size_t i = 0; i < names.count && !has; i++) {
+        struct stat status;
+        cx_path(path, CX_HOST_ROOT "/proc/%d/fd/%s", (int)pid, names.items[i]);
+        has = lstat(path, &status) == 0 && status.st_mode & S_IWUSR && stat(path, &status) == 0 &&
+              status.st_dev == wanted.st_dev && status.st_ino == wanted.st_ino;
+    }
+    cx_list_free(&names);
+    return has;
 }

@@ -41,4 +41,7 @@ void cx_proc_arguments(pid_t pid, struct cx_list *arguments);
 /* Appends the environment that a process was started with, as NAME=VALUE. */
 void cx_proc_variables(pid_t pid, struct cx_list *variables);
 
+/* Whether it has a file open for writing. */
+bool cx_proc_writes_to(pid_t pid, const char *file);
+
 #endif

@@ -20,6 +20,8 @@ liblayout_la_SOURCES = \
 	lib/format/inputs.h \
 	lib/format/kept.c \
 	lib/format/kept.h \
+	lib/format/lent.c \
+	lib/format/lent.h \
 	lib/format/marks.c \
 	lib/format/marks.h \
 	lib/format/shape.c \

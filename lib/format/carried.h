@@ -21,11 +21,18 @@
 #define CX_CARRIED_KEPT_NOTE "kept-note"
 #define CX_CARRIED_WRITER "writer"
 
+/* See format/lent.h. */
+#define CX_CARRIED_USED "used"
+#define CX_CARRIED_VERSION "version"
+#define CX_CARRIED_LENT "lent"
+#define CX_CARRIED_LATER "later"
+
 /* See resume/notes.h. */
 #define CX_CARRIED_PROGRAM "program"
 #define CX_CARRIED_STREAM "stream"
 #define CX_CARRIED_RUN "run"
 #define CX_CARRIED_CURSOR "cursor"
+#define CX_CARRIED_APPENDS "appends"
 #define CX_CARRIED_EMPTIED "emptied"
 #define CX_CARRIED_LOST "lost"
 #define CX_CARRIED_JOB "job"

@@ -179,6 +179,7 @@ void cx_stage_note_read(const char *dir, const char *name, struct cx_stage_note 
         .first_began = cx_fields_number(&fields, "first_began"),
         .bare_finished = cx_fields_number(&fields, "bare_finished"),
         .command = cx_fields_number(&fields, "command"),
+        .directory = cx_fields_number(&fields, "directory"),
         .way = cx_name_index(ways, CX_COUNT(ways), cx_fields_get(&fields, "output"), 0),
         .start = cx_fields_number(&fields, "start"),
         .end = cx_fields_number(&fields, "end"),
@@ -188,6 +189,7 @@ void cx_stage_note_read(const char *dir, const char *name, struct cx_stage_note 
         .value_from = cx_fields_number(&fields, "value_from"),
     };
     cx_path(note->file, "%s", file ? file : "");
+    cx_fields_get_all(&fields, "made", &note->made);
     cx_fields_get_all(&fields, "scratch", &note->scratch);
     cx_fields_get_all(&fields, "mark", &note->marks);
     cx_list_free(&fields);
@@ -202,6 +204,8 @@ int cx_stage_note_write(const char *dir, const char *name, const struct cx_stage
     if (note->bare_finished > 0)
         cx_fields_put_number(&text, "bare_finished", note->bare_finished);
     cx_fields_put_number(&text, "command", note->command);
+    cx_fields_put_number(&text, "directory", note->directory);
+    cx_fields_put_list(&text, "made", &note->made);
     cx_fields_put_list(&text, "scratch", &note->scratch);
     cx_fields_put(&text, "output", ways[note->way]);
     cx_fields_put(&text, "file", note->file[0] ? note->file : NULL);
@@ -219,5 +223,6 @@ int cx_stage_note_write(const char *dir, const char *name, const struct cx_stage
 void cx_stage_note_free(struct cx_stage_note *note)
 {
     cx_list_free(&note->marks);
+    cx_list_free(&note->made);
     cx_list_free(&note->scratch);
 }

@@ -72,6 +72,8 @@ struct cx_stage_note {
     int64_t first_began;
     int64_t bare_finished;  /* when it had finished in format 1, if it runs again since; or -1 */
     int64_t command;        /* a fingerprint, once it has finished; or -1 */
+    int64_t directory;      /* and one of its working directory */
+    struct cx_list made;    /* some of what it has written there */
     struct cx_list scratch; /* the temporary paths among its words that it has written */
     enum cx_output_way way;
     char file[PATH_MAX];

@@ -1,5 +1,6 @@
 #include "node/handing.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -44,8 +45,8 @@ void cx_handing_exchange(const struct cx_handing *handing, const char *word, str
 /* The length of the variable at `text` in a form that gives "" when it is not set; or 0. */
 static size_t plain_use(const char *text)
 {
-    static const char *const forms[] = {"${" VARIABLE "}", "${" VARIABLE ":-}", "${" VARIABLE "-}",
-                                        "$" VARIABLE};
+    static const char *const forms[] = {("${" VARIABLE "}"), ("${" VARIABLE ":-}"),
+                                        ("${" VARIABLE "-}"), ("$" VARIABLE)};
     for (size_t i = 0; i < CX_COUNT(forms); i++)
         if (cx_starts_with(text, forms[i]))
             return strlen(forms[i]);
@@ -149,6 +150,41 @@ static unsigned find_uses(const char *script)
     return uses;
 }
 
+/* Whether a place in the script is in a stage of this program. */
+static bool is_in_stage_of(const char *script, const char *at, const char *program)
+{
+    const char *start = at;
+    while (start > script && (start[-1] != '\n' || (start > script + 1 && start[-2] == '\\')))
+        start--;
+    const char *stage = memmem(start, (size_t)(at - start), " stage ", strlen(" stage "));
+    const char *name = cx_path_name(program);
+    return stage && memmem(stage, (size_t)(at - stage), name, strlen(name));
+}
+
+/* As by ${#CLUSTRIX_RESUME} or ${CLUSTRIX_RESUME:+--continue}, which leave no path to go by. */
+static bool is_told_without_path(const struct cx_handing *handing, char *const *given)
+{
+    const char *script = handing->script;
+    bool is_told = false;
+    for (const char *at = script; !is_told && (at = strstr(at, VARIABLE)); at++) {
+        if (at < script + 2 || is_comment_or_quoted(script, at) ||
+            !is_in_stage_of(script, at, given[0]))
+            continue;
+        struct cx_list words = {0};
+        bool has_path = false;
+        if (cx_starts_with(at - 2, IF_SET))
+            at = expand_if_set(at - 2 + strlen(IF_SET), handing->resume, &words) - 1;
+        else
+            is_told = at[-1] == '#';
+        for (size_t i = 0; i < words.count; i++)
+            has_path |= mentions(words.items[i], handing->resume);
+        for (char *const *word = given; *word && words.count > 0 && !has_path; word++)
+            is_told |= strstr(*word, words.items[0]) != NULL;
+        cx_list_free(&words);
+    }
+    return is_told;
+}
+
 bool cx_handing_is_needed(const struct cx_handing *handing, char *const *given)
 {
     for (; *given; given++)
@@ -164,6 +200,8 @@ int cx_handing_command(const struct cx_handing *handing, char *const *given, str
 {
     bool takes_away = handing->resume[0] && !handing->own_resume[0];
     unsigned uses = takes_away ? find_uses(handing->script) : 0;
+    if (takes_away && is_told_without_path(handing, given))
+        return -1;
     while (*given) {
         size_t conditional = takes_away ? count_conditional(handing, given) : 0;
         if (conditional > 0) {

@@ -32,6 +32,24 @@ bool cx_is_wrapper(const char *path)
     return is_among(path, CX_WRAPPERS);
 }
 
+bool cx_stretch_covers(const struct cx_stretch *stretch, const char *program, int64_t written)
+{
+    if (strcmp(program, CX_WATCH_APPENDER) == 0)
+        return written >= stretch->began && written <= stretch->finished;
+    return written >= stretch->since && written <= stretch->latest;
+}
+
+bool cx_takes_trees(const char *path)
+{
+    return is_among(path, "mv cp tar zip");
+}
+
+const char *cx_word_path(const char *word)
+{
+    size_t size = strcspn(word, "=/");
+    return word[size] == '=' && access(word, F_OK) != 0 ? word + size + 1 : word;
+}
+
 bool cx_is_find(const char *path)
 {
     return is_among(path, "find");

@@ -26,6 +26,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #define CX_WATCH CX_LIBEXEC_DIR "/clustrix-watch.so"
 
@@ -49,17 +50,38 @@
  *   since     as node/journal.h says
  *   HASH      of a file's path, or of a program's name
  *   logHASH   of the path of the job's log, which is left alone
+ *   seenHASH  of a file that may be opened with >> without a call
  *   pidPID    a command whose end matters */
 #define CX_RESTORE CX_LIBEXEC_DIR "/clustrix-restore"
 #define CX_WATCH_AWAITED "awaited"
 #define CX_WATCH_SINCE "since"
 #define CX_WATCH_LOG "log"
+#define CX_WATCH_SEEN "seen"
 #define CX_WATCH_PID "pid"
 
 /* In the attempt's directory. A shell that opens the value to append adds a byte to the second,
  * which ends with the name of its $CLUSTRIX_CHECKPOINT. */
 #define CX_WATCH_VALUE "value"
 #define CX_WATCH_APPENDS "stages/=appends."
+
+/* There too, and named alike, while the script is between a stage and the next. It holds a struct
+ * cx_stretch, and then the inode of each file that has been noted since. */
+#define CX_WATCH_STRETCH "stages/=stretch."
+
+/* Its times are in nanoseconds, as files are dated. */
+struct cx_stretch {
+    int64_t since; /* the job's first start */
+    int64_t began; /* the stage */
+    int64_t finished;
+    int64_t latest; /* what was written after this is not noted */
+    int64_t end;    /* when an earlier attempt came to the end of these lines; or 0 */
+    char stage[256];
+};
+
+#define CX_WATCH_APPENDER ">>" /* as the program of a shell's own opening */
+
+/* Whether a file that a program is given is to be noted. */
+bool cx_stretch_covers(const struct cx_stretch *stretch, const char *program, int64_t written);
 
 /* The marks that the watch looks at. */
 #define CX_WATCH_OBJECTION "objection"
@@ -78,9 +100,11 @@ enum {
     CX_WATCH_FRAMES = 8,
     CX_WATCH_WORDS = 40,
     CX_WATCH_WORD_SIZE = 200,
+    CX_WATCH_USED = 100, /* files that are noted after one stage */
     CX_FIRST_LINE_SIZE = 128,
     CX_WATCH_PIPES_FD = 768, /* of a shell: see watch/pipes.c */
 
+    CX_RESTORE_DONE = 3,        /* its status for a command that must not run again */
     CX_RESTORE_END_SIGNAL = 60, /* from the batch shepherd: the script has ended */
 
     /* Ends a shell where it stands. bash runs its EXIT trap first. */
@@ -99,6 +123,12 @@ enum {
 bool cx_is_shell(const char *path);
 
 bool cx_is_wrapper(const char *path);
+
+/* Whether a program takes the contents of a directory that it is given. */
+bool cx_takes_trees(const char *path);
+
+/* The file that a word of a command may name, as in --input=FILE. */
+const char *cx_word_path(const char *word);
 
 /* It drops the statuses of what it runs, so it is watched as a shell with no script. */
 bool cx_is_find(const char *path);

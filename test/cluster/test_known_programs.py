@@ -7,7 +7,7 @@ import re
 import pytest
 from harness import warned_after
 from harness.counter import request_save
-from harness.work import ROWS, assert_right, needs, submit_work
+from harness.work import ROWS, assert_right, assert_stopped, needs, submit_work
 
 # Debian 12 has no Julia.
 JULIA = os.environ.get("CLUSTRIX_TEST_JULIA")
@@ -107,6 +107,19 @@ def test_gromacs_saves_and_goes_on_with_the_bare_flag(user, launch):
         assert record["reported"]["progressed"]
     user.sh(f"{MDRUN} -s md.tpr -deffnm uninterrupted -nsteps {second + 1000}")
     assert_right(job, user.read("uninterrupted.gro"), restarts=2)
+
+
+@needs("gmx")
+@pytest.mark.parametrize("lines, count", [
+    (f"clustrix stage md -- {MDRUN} -deffnm md -cpi md.cpt -nsteps 900000000", 1),
+    (f"{MDRUN} -s md.tpr -deffnm eq -cpi eq.cpt -nsteps 10\n{MDRUN} -deffnm md -cpi md.cpt", 2),
+])
+def test_gromacs_is_stopped_before_it_adds_its_steps_again(user, lines, count):
+    prepare_argon(user)
+    job = submit_work(user, lines)
+    job.wait_for_log("starting mdrun", count).cancel("--batch", "--signal=USR1")
+    assert_stopped(job, "convert-tpr -nsteps", restarts=1)
+    assert "continuing from step" not in job.log
 
 
 def assert_right_in_the_end(job, idle_attempts):

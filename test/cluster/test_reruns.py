@@ -65,6 +65,9 @@ SOUND = {
     "launcher": (f"{MPIRUN} -n 1 $WORK 1 rows >rows; cp rows {RESULT}", ROWS),
     "filter": (f"$WORK 1 rows | grep -v x >rows; cp rows {RESULT}", ROWS),
     "exec": (f"exec $WORK 1 rows >{RESULT}", ROWS),
+    **{f"exec_below_{name}": (f"{line} sh -c 'exec $WORK 1 rows >rows'; cp rows {RESULT}", ROWS)
+       for name, line in (("stage", "clustrix stage a --"), ("wrapper", "timeout 900"),
+                          ("step", "srun"), ("far_step", "srun -N 1 -n 1 -r 1"))},
     "temporary": (f"t=$(mktemp); trap 'rm $t' EXIT; $WORK 1 rows >$t; cp $t {RESULT}", ROWS),
     "trap_copies": (f"t=$(mktemp); trap 'cp $t rows; cp rows {RESULT}; rm $t' EXIT\n"
                     "$WORK 1 rows >$t", ROWS),
@@ -85,7 +88,7 @@ SOUND = {
 @pytest.mark.parametrize("name", SOUND)
 def test_a_resumed_program_has_all_of_its_output(user, name):
     script, answer = SOUND[name]
-    job = submit_work(user, script)
+    job = submit_work(user, script, *(TWO_NODES if "far" in name else []))
     request_save(job)
     if name != "log":
         assert_resumed(job, answer)
@@ -145,6 +148,13 @@ def test_a_program_that_empties_its_own_rows_is_stopped_and_they_are_kept(user):
                         "print(row, file=file, flush=True)")
     assert_stopped(job, "rows has lost", restarts=1)
     assert user.read(re.search(r"kept as (\S+)\.", job.error["message"])[1]) == ROWS[:10]
+
+
+def test_a_log_that_the_program_starts_anew_keeps_its_earlier_part(user):
+    job = submit_writer(user, "python3 rows.py; cp log.sim rows", 'file = open("log.sim", "w")',
+                        'print("step" if row % 2 else "a = b + 1", row, file=file, flush=True)')
+    assert job.wait() == "COMPLETED"
+    assert [line.split()[-1] for line in user.read("rows").splitlines()] == ROWS.split()
 
 
 def test_a_program_whose_file_has_another_name_in_each_attempt_is_stopped(user):

@@ -33,7 +33,7 @@ def test_a_checkpoint_that_cannot_be_taken_off_another_stages_line_stops_the_job
         clustrix stage b -- $WORK 1000 --seconds=0 $more
     """)
     request_save(job)
-    assert_stopped(job, "Stage b", "sh -c", restarts=1)
+    assert_stopped(job, "stage b", "sh -c", restarts=1)
     assert "55000" not in job.log
 
 
@@ -56,7 +56,8 @@ def test_a_skipped_stage_leaves_its_output_wherever_that_led(user):
         echo $(cat a; gunzip <b.gz; echo $word; cat c d e f g h) >>{RESULT}
     """)
     request_save(job)
-    assert_resumed(job, "first\n1 2 3 1 2 3 4 five six header seven begin eight end nine ten eleven\n")
+    assert_resumed(job, "first\n"
+                        "1 2 3 1 2 3 4 five six header seven begin eight end nine ten eleven\n")
     assert job.log.count("is skipped") == 11
     assert not (job.dir / "carried").exists()
 

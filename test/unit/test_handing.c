@@ -22,6 +22,10 @@ static void a_stage_gets_the_words_that_its_own_values_would_give(void **state)
         {"p \"${CLUSTRIX_RESUME:-none}\"", "", "p|/c.r1", NULL},
         {"[ -n \"$CLUSTRIX_RESUME\" ] && a=(-r \"$CLUSTRIX_RESUME\")", "", "p|-r|/c.r1", NULL},
         {"", "", "p|/c.r1", NULL},
+        {"clustrix stage b -- p $((${#CLUSTRIX_RESUME} > 0))", "", "p|1", NULL},
+        {"clustrix stage b -- p \\\n ${CLUSTRIX_RESUME:+--go-on}", "", "p|--go-on", NULL},
+        {"clustrix stage b -- p ${CLUSTRIX_RESUME:+--go-on}", "/b.r0", "p|--go-on", "p|--go-on"},
+        {"clustrix stage a -- p ${CLUSTRIX_RESUME:+--go-on}", "", "q|--go-on", "q|--go-on"},
     };
     for (size_t i = 0; i < CX_COUNT(rows); i++) {
         struct cx_handing handing = {rows[i].script, "/c.r10", "/c.r1", "/b.r10",

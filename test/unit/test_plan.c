@@ -84,6 +84,7 @@ static void by_file_all_that_runs_below_the_shells_is_warned(void **state)
     (void)state;
     static const struct example examples[] = {
         {"bash .lmp .tee", "AP-"},
+        {"bash .lmp .awk:d .awk", "AP-P"},
         {"bash:Utw .bash ..lmp ...helper .srun", "AAP-R"},
         {"bash:p .sleep", "P-"},
         /* A driver leaves the polling to its program; workers of its own kind do not make it one.

@@ -31,7 +31,7 @@ static bool has_rivals(const char *story)
                 reader.words = words_of("program");
                 readers_start(&readers, &reader);
             } else if (*at == cast[i].letter - 'A' + 'a') {
-                readers_end(&readers, reader.pid, at[-1] == '!');
+                readers_end(&readers, reader.pid, at > story && at[-1] == '!');
             }
         }
         if (*at >= '0' && *at <= '9')

@@ -1,0 +1,126 @@
+/* Until the script comes to where it was interrupted, what it appends with >> it has appended
+ * before, also with a builtin such as echo. A note appends.KEY has file, at (where the lines start
+ * that have yet to be looked at), from and end (the earlier lines that they may repeat), and tail
+ * (a fingerprint of the last of those). */
+#include "resume/restore.h"
+
+#include "format/lent.h"
+#include "format/stage.h"
+#include "format/workdir.h"
+
+enum {
+    TAIL_SIZE = 4096,
+    MAX_NEW_LINES = 200 /* each costs a search of the whole file */
+};
+
+static int64_t tail_of(struct cx_view earlier)
+{
+    size_t from = earlier.size > TAIL_SIZE ? earlier.size - TAIL_SIZE : 0;
+    return (int64_t)cx_fingerprint(cx_view_from(earlier, from));
+}
+
+static void write_note(const struct cx_kept *kept, size_t from, size_t end)
+{
+    struct cx_view bytes;
+    struct cx_buffer note = {0};
+    cx_view_open(&bytes, kept->file);
+    cx_fields_put(&note, "file", kept->file);
+    cx_fields_put_number(&note, "at", (int64_t)bytes.size);
+    cx_fields_put_number(&note, "tail", tail_of(cx_view_part(bytes, 0, end)));
+    cx_view_close(&bytes);
+    cx_fields_put_number(&note, "from", (int64_t)from);
+    cx_fields_put_number(&note, "end", (int64_t)end);
+    cx_carried_write(kept->dir, CX_CARRIED_APPENDS, kept->key, &note, 0);
+    cx_buffer_free(&note);
+}
+
+static bool is_behind(const struct rerun *rerun)
+{
+    return !cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP) &&
+           rerun_is_catching_up(rerun);
+}
+
+void appends_begin(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    struct stat status;
+    cx_kept_name(&kept, rerun->dir, file);
+    if (cx_is_lent(&kept))
+        return;
+    await_no_appends(rerun, file);
+    if (stat(file, &status) < 0 || cx_is_named_as_log(file) || !is_behind(rerun) ||
+        !cx_journal_is_earlier(&rerun->journal, &status))
+        return;
+    write_note(&kept, 0, repeats_note_end(rerun, &kept, (size_t)status.st_size));
+    await_name(rerun, "stage");
+}
+
+/* Appends the lines that `earlier` does not have in their order, from `from` on. Returns where it
+ * has the last of the others. */
+static size_t sift(struct cx_view earlier, size_t from, struct cx_view later, struct cx_buffer *new)
+{
+    for (int misses = 0; later.size > 0;) {
+        struct cx_view line = cx_view_first_line(later);
+        size_t at = misses < MAX_NEW_LINES ? cx_view_find_line(earlier, line, from) : earlier.size;
+        misses += at == earlier.size;
+        if (at < earlier.size)
+            from = at + line.size;
+        else
+            cx_buffer_add(new, line.data, line.size);
+        later = cx_view_from(later, line.size);
+    }
+    return from;
+}
+
+static void take_out_repeated(const struct rerun *rerun, const struct note *note)
+{
+    struct cx_kept kept;
+    struct stat status;
+    struct cx_view bytes;
+    struct cx_buffer new = {0};
+    size_t at = (size_t)cx_fields_number(&note->fields, "at");
+    size_t end = (size_t)cx_fields_number(&note->fields, "end");
+    cx_kept_name(&kept, rerun->dir, note_text(note, "file"));
+    if (cx_is_lent(&kept) || cx_view_open(&bytes, kept.file) < 0)
+        return;
+    size_t size = bytes.size;
+    struct cx_view earlier = cx_view_part(bytes, 0, end);
+    bool is_intact = size >= at && tail_of(earlier) == cx_fields_number(&note->fields, "tail");
+    size_t from = (size_t)cx_fields_number(&note->fields, "from");
+    if (is_intact)
+        from = sift(earlier, from, cx_view_from(bytes, at), &new);
+    cx_view_close(&bytes);
+    /* Another job may be appending too. */
+    if (is_intact && !new.failed && at + new.size < size &&stat(kept.file, &status) == 0 &&
+        (size_t)status.st_size == size)
+        cx_file_overwrite(kept.file, (off_t)at, cx_buffer_text(&new), new.size);
+    if (is_intact)
+        write_note(&kept, from, end);
+    else
+        cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, note->name);
+    cx_buffer_free(&new);
+}
+
+void appends_settle(const struct rerun *rerun, const struct cx_list *words)
+{
+    char owner[CX_OWNER_LIMIT + 1];
+    struct notes notes;
+    struct cx_stage_note began;
+    rerun_owner_of(words, owner);
+    cx_stage_note_read(rerun->dir, owner, &began);
+    bool is_stage = run_stage(words);
+    bool was_reached =
+        !is_stage || (began.first_began > 0 && began.first_began < rerun->journal.until);
+    bool is_skipped = is_stage && cx_stage_state(rerun->dir, owner) == CX_STAGE_FINISHED;
+    cx_stage_note_free(&began);
+    if (!is_skipped)
+        cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP, &(struct cx_buffer){0}, 0);
+    notes_read(&notes, rerun->dir, CX_CARRIED_APPENDS);
+    for (size_t i = 0; i < notes.count; i++) {
+        if (was_reached)
+            take_out_repeated(rerun, &notes.items[i]);
+        if (!is_skipped)
+            cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, notes.items[i].name);
+    }
+    notes_free(&notes);
+}

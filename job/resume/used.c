@@ -1,0 +1,216 @@
+/* The files that a command between two stages names: see format/lent.h. */
+#include "resume/restore.h"
+
+#include "base/directory.h"
+#include "core/filters.h"
+#include "core/programs.h"
+#include "format/lent.h"
+#include "format/marks.h"
+#include "format/stage.h"
+#include "format/workdir.h"
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_WALKED = 5000
+};
+
+static bool read_stretch(const struct rerun *rerun, struct cx_stretch *stretch)
+{
+    char path[PATH_MAX];
+    cx_stretch_path(path, rerun->attempt_dir, getenv("CLUSTRIX_CHECKPOINT"));
+    int fd = cx_file_open(path, 0, NULL);
+    bool is_read = fd >= 0 && read(fd, stretch, sizeof *stretch) == sizeof *stretch;
+    cx_fd_close(fd);
+    stretch->stage[sizeof stretch->stage - 1] = '\0';
+    return is_read;
+}
+
+/* Without links, also where the file is missing. */
+static bool resolve(const char *word, char path[PATH_MAX])
+{
+    char parent[PATH_MAX];
+    char real[PATH_MAX];
+    if (realpath(word, path))
+        return true;
+    cx_path_parent(parent, word);
+    return realpath(parent, real) && cx_path(path, "%s/%s", real, cx_path_name(word)) >= 0;
+}
+
+static bool is_transfer(const struct cx_list *words)
+{
+    const char *name = cx_path_name(words->items[0]);
+    return (strcmp(name, "mv") == 0 || strcmp(name, "cp") == 0) && !cx_list_has(words, "-t");
+}
+
+/* Where mv or cp will put a file. */
+static void find_target(const struct cx_list *words, struct cx_used *used)
+{
+    char last[PATH_MAX];
+    struct stat status;
+    if (!resolve(words->items[words->count - 1], last))
+        return;
+    bool is_inside = stat(last, &status) == 0 && S_ISDIR(status.st_mode);
+    cx_path(used->target, "%s%s%s", last, is_inside ? "/" : "",
+            is_inside ? cx_path_name(used->kept.file) : "");
+}
+
+static bool is_ours(const struct rerun *rerun, const char *file)
+{
+    char errors[PATH_MAX];
+    char attempts[PATH_MAX];
+    cx_path(attempts, "/%s/" CX_ATTEMPTS "/", cx_path_name(rerun->dir));
+    return rerun_is_checkpoint(rerun, file) || strstr(file, attempts) ||
+           (cx_fd_file(STDERR_FILENO, errors) && strcmp(errors, file) == 0);
+}
+
+/* A stage's own output is kept with the stage. */
+static bool is_output_of(const struct rerun *rerun, const char *stage, const char *file)
+{
+    struct cx_stage_note note;
+    cx_stage_note_read(rerun->dir, stage, &note);
+    cx_stage_note_free(&note);
+    return strcmp(note.file, file) == 0;
+}
+
+static void note_word(const struct rerun *rerun, const struct cx_stretch *stretch,
+                      const struct cx_list *words, size_t index)
+{
+    char file[PATH_MAX];
+    struct stat status;
+    const char *program = words->items[0];
+    if (!realpath(cx_word_path(words->items[index]), file) || stat(file, &status) < 0)
+        return;
+    struct cx_used used = {.written = cx_nanoseconds(status.st_mtim),
+                           .size = status.st_size,
+                           .mode = status.st_mode,
+                           .is_appended = strcmp(program, CX_WATCH_APPENDER) == 0};
+    cx_kept_name(&used.kept, rerun->dir, file);
+    if (is_transfer(words) && index + 1 < words->count)
+        find_target(words, &used);
+    bool is_as_left = used.written <= stretch->finished;
+    bool is_tree = S_ISDIR(status.st_mode) && is_as_left && cx_takes_trees(program) &&
+                   (used.target[0] || !is_transfer(words)) &&
+                   strcmp(words->items[index - 1], "-C") != 0;
+    if ((S_ISREG(status.st_mode) || is_tree) && cx_stretch_covers(stretch, program, used.written) &&
+        !is_ours(rerun, file) && !(used.is_appended && is_output_of(rerun, stretch->stage, file)))
+        cx_used_note(&used, stretch->stage, is_as_left);
+}
+
+void used_note(const struct rerun *rerun, const struct cx_list *words)
+{
+    struct cx_stretch stretch;
+    if (run_stage(words) || !read_stretch(rerun, &stretch))
+        return;
+    for (size_t i = 1; i < words->count; i++)
+        note_word(rerun, &stretch, words, i);
+}
+
+struct walk {
+    int64_t from;
+    int64_t to;
+    int count;
+};
+
+static int find_later(const char *path, const struct stat *status, void *data)
+{
+    (void)path;
+    struct walk *walk = data;
+    int64_t written = status && !S_ISDIR(status->st_mode) ? cx_nanoseconds(status->st_mtim) : 0;
+    if (written > walk->from && written < walk->to)
+        return 1;
+    return ++walk->count > MAX_WALKED ? -1 : 0;
+}
+
+/* Whether an earlier attempt has written it since these lines had it. */
+static bool is_from_later(const struct rerun *rerun, const struct cx_stretch *stretch,
+                          const struct cx_used *used)
+{
+    bool is_as_left = S_ISREG(used->mode) && used->written <= stretch->finished;
+    struct walk walk = {is_as_left ? stretch->finished : stretch->end, rerun->journal.until, 0};
+    return !cx_is_lent(&used->kept) && cx_tree_walk(used->kept.file, find_later, &walk) > 0;
+}
+
+static bool only_shows(const struct rerun *rerun, const struct cx_list *words)
+{
+    char output[PATH_MAX];
+    const char *name = cx_path_name(words->items[0]);
+    enum kind kind = program_named(name)->kind;
+    bool edits = strcmp(name, "sed") == 0 || (kind == KIND_READER && strcmp(name, "cat") != 0);
+    bool reads = kind == KIND_CHORE || filter_of_command(words) != FILTER_NONE;
+    return reads && !edits &&
+           (strcmp(name, "rm") == 0 ||
+            (cx_fd_file(STDOUT_FILENO, output) &&
+             (await_is_jobs_log(rerun, output) || cx_is_named_as_log(output))));
+}
+
+static void object_to_later(const struct rerun *rerun, const char *stage,
+                            const struct cx_list *words, const char *file)
+{
+    struct cx_buffer command = {0};
+    run_put(&command, words);
+    cx_object(rerun->attempt_dir,
+              "`%.300s` would run again on %.500s, which has changed since stage %s left it, and "
+              "cannot be put back. Move that command into the stage, as in "
+              "`clustrix stage %s -- sh -c 'PROGRAM && COMMAND'`, or give each stage a file of its "
+              "own, and retry with --fresh. To go on from here, take out the turns of that command "
+              "which have run.",
+              cx_buffer_text(&command), file, stage, stage);
+    cx_buffer_free(&command);
+}
+
+bool used_is_done(const struct rerun *rerun, const struct cx_list *words)
+{
+    char later[PATH_MAX] = "";
+    struct cx_stretch stretch;
+    bool has_targets = is_transfer(words);
+    bool is_repeated = false;
+    if (!read_stretch(rerun, &stretch) || stretch.end == 0)
+        return false;
+    for (size_t i = 1; i < words->count; i++) {
+        char file[PATH_MAX];
+        struct cx_used used;
+        if (!resolve(cx_word_path(words->items[i]), file) ||
+            cx_used_find(&used, rerun->dir, stretch.stage, file) < 0 ||
+            (S_ISDIR(used.mode) && !cx_takes_trees(words->items[0])))
+            continue;
+        bool is_source = i + 1 < words->count;
+        has_targets &= !is_source || cx_file_exists(used.target);
+        is_repeated |= is_source && (S_ISDIR(used.mode) || !cx_file_exists(file));
+        if (is_from_later(rerun, &stretch, &used))
+            cx_path(later, "%s", file);
+    }
+    if (has_targets && (is_repeated || later[0]))
+        return true;
+    if (later[0] && !only_shows(rerun, words))
+        object_to_later(rerun, stretch.stage, words, later);
+    return false;
+}
+
+void used_end_stretch(const struct rerun *rerun)
+{
+    char path[PATH_MAX];
+    cx_stretch_path(path, rerun->attempt_dir, getenv("CLUSTRIX_CHECKPOINT"));
+    if (unlink(path) == 0)
+        cx_lent_return_all(rerun->dir, rerun->attempt_dir, CX_RETURN_LATER);
+}
+
+void used_prepare(const struct rerun *rerun, int64_t ended)
+{
+    struct cx_list names = {0};
+    cx_carried_list(rerun->dir, CX_CARRIED_USED, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        struct cx_used used;
+        struct stat status;
+        if (cx_used_read(&used, rerun->dir, names.items[i]) < 0)
+            continue;
+        /* Its owner has mended it, or other jobs write to it. */
+        if (ended > 0 && stat(used.kept.file, &status) == 0 && S_ISREG(status.st_mode) &&
+            cx_nanoseconds(status.st_mtim) > ended)
+            cx_carried_remove(rerun->dir, CX_CARRIED_USED, names.items[i]);
+        await_name(rerun, used.kept.file);
+        await_name(rerun, cx_path_name(used.kept.file));
+    }
+    cx_list_free(&names);
+}
