@@ -91,6 +91,7 @@ static int run(struct cli *cli, struct clustrix_self *self, struct stage *stage,
 {
     struct cx_list words = {0};
     stage->note.began = began;
+    stage->note.next[0] = '\0';
     if (stage->note.first_began <= 0)
         stage->note.first_began = began;
     value_begin(stage);
@@ -156,6 +157,7 @@ static int run_or_skip(struct cli *cli, struct clustrix_self *self, struct stage
     struct cx_error error;
     stage->dir = getenv("CLUSTRIX_DIR");
     cx_path(stage->scripts_checkpoint, "%s", getenv("CLUSTRIX_CHECKPOINT"));
+    stage->scripts_resume = getenv("CLUSTRIX_RESUME");
     cx_checkpoint_parse(cx_path_name(getenv("CLUSTRIX_CHECKPOINT")), &stage->own);
     cx_attempt_path(stage->attempt_dir, stage->dir, stage->own.attempt);
     if (cx_stage_enter(&stage->own, stage->name, &error) < 0) {

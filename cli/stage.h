@@ -37,6 +37,7 @@ struct stage {
     int output; /* for the command, where that is not our own; or -1 */
 
     char scripts_checkpoint[PATH_MAX];
+    bool scripts_resume;   /* the script has one */
     int64_t value_appends; /* by the script, when the stage began; -1 if it was at it */
 };
 

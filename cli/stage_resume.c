@@ -8,6 +8,7 @@
 #include "format/workdir.h"
 #include "node/handing.h"
 #include "node/launch.h"
+#include "node/watch.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -26,6 +27,11 @@ static void read_scripts(const struct stage *stage, struct cx_buffer *text)
     cx_path(path, "%s/" CX_SCRIPT, stage->dir);
     cx_file_read(path, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, text);
     for (int shells = 0; shells < MAX_SHELLS && cx_proc_stat(above.parent, &above) == 0; shells++) {
+        struct cx_list words = {0};
+        cx_proc_arguments(above.pid, &words);
+        if (words.count > 2 && cx_is_shell(words.items[0]) && strcmp(words.items[1], "-c") == 0)
+            cx_buffer_printf(text, "\n%s", words.items[2]);
+        cx_list_free(&words);
         for (size_t i = 0; i < CX_COUNT(descriptors); i++) {
             struct stat link;
             cx_path(path, "/proc/%d/fd/%d", (int)above.pid, descriptors[i]);

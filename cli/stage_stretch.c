@@ -8,13 +8,33 @@
 #include "node/journal.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
+
+#define SIDE_BY_SIDE "+" /* as the next stage */
+
+enum {
+    SHORT_WORK_S = 60
+};
+
+static void note_next(const char *dir, const char *stage, const char *next)
+{
+    struct cx_stage_note note;
+    cx_stage_note_read(dir, stage, &note);
+    if (!note.next[0]) {
+        snprintf(note.next, sizeof note.next, "%s", next);
+        cx_stage_note_write(dir, stage, &note);
+    }
+    cx_stage_note_free(&note);
+}
 
 void stretch_end(const struct stage *stage, bool runs_again)
 {
     char path[PATH_MAX];
+    struct cx_stretch stretch;
     cx_stretch_path(path, stage->attempt_dir, stage->scripts_checkpoint);
-    unlink(path);
+    if (cx_stretch_read(path, &stretch) && unlink(path) == 0)
+        note_next(stage->dir, stretch.stage, stage->own.owner);
     cx_lent_return_all(stage->dir, stage->attempt_dir,
                        runs_again ? CX_RETURN_IF_UNCHANGED : CX_RETURN_LATER);
 }
@@ -24,35 +44,26 @@ static bool is_around(const char *outer, const char *inner)
     return cx_starts_with(inner, outer) && inner[strlen(outer)] == CX_STAGE_JOINT;
 }
 
-/* When the next stage first began; INT64_MAX if none has, and 0 if stages run side by side. */
-static int64_t find_next_stage(const struct stage *stage, int64_t finished)
+static bool has_stage_beside(const struct stage *stage)
 {
-    struct cx_list names = {0};
-    int64_t next = INT64_MAX;
-    cx_carried_list(stage->dir, CX_CARRIED_STAGE, &names);
-    for (size_t i = 0; i < names.count && next > 0; i++) {
-        struct cx_stage_note note;
-        const char *name = names.items[i];
-        cx_stage_note_read(stage->dir, name, &note);
-        cx_stage_note_free(&note);
-        bool is_later = note.first_began > finished;
-        if (is_later && note.first_began < next)
-            next = note.first_began;
-        bool is_open = cx_carried_exists(stage->dir, CX_CARRIED_OPEN, name);
-        bool is_beside = is_later ? cx_stage_is_claimed(stage->attempt_dir, name)
-                                  : is_open || cx_stage_finished_at(stage->dir, name) > finished;
-        if (is_beside && !is_around(name, stage->own.owner))
-            next = 0;
-    }
-    cx_list_free(&names);
-    return next;
+    struct cx_list open = {0};
+    bool has = false;
+    cx_carried_list(stage->dir, CX_CARRIED_OPEN, &open);
+    for (size_t i = 0; i < open.count && !has; i++)
+        has = !is_around(open.items[i], stage->own.owner) &&
+              cx_stage_is_claimed(stage->attempt_dir, open.items[i]);
+    cx_list_free(&open);
+    return has;
 }
 
-/* A saving program outside the stages ends those lines too. */
+/* When the next stage, or a saving program outside the stages, first began; or 0. */
 static int64_t find_end(const struct stage *stage, int64_t finished)
 {
+    struct cx_stage_note next;
     struct cx_list names = {0};
-    int64_t end = find_next_stage(stage, finished);
+    cx_stage_note_read(stage->dir, stage->note.next, &next);
+    cx_stage_note_free(&next);
+    int64_t end = next.first_began > finished ? next.first_began : INT64_MAX;
     cx_carried_list(stage->dir, CX_CARRIED_PROGRAM, &names);
     for (size_t i = 0; i < names.count; i++) {
         struct cx_list fields = {0};
@@ -68,14 +79,25 @@ static int64_t find_end(const struct stage *stage, int64_t finished)
     return end == INT64_MAX ? 0 : end;
 }
 
+/* Where the lines had not come to an end, a file may be the state of a program that nobody has seen
+ * save. So it goes back only if it is gone, or if little work has gone into it. */
+static bool may_go_back(const struct stage *stage, const struct cx_used *used)
+{
+    struct stat status;
+    if (stat(used->kept.file, &status) < 0)
+        return true;
+    return !stage->scripts_resume &&
+           cx_nanoseconds(status.st_mtim) - used->noted < SHORT_WORK_S * INT64_C(1000000000);
+}
+
 static void lend(const struct stage *stage, const struct cx_list *names, int64_t end,
                  int64_t attempt_began)
 {
     for (size_t i = 0; i < names->count; i++) {
         struct cx_used used;
         if (cx_used_read(&used, stage->dir, names->items[i]) == 0 &&
-            !files_may_be_readers(stage, used.kept.file))
-            cx_lend(&used, end, attempt_began);
+            !files_may_be_readers(stage, used.kept.file) && (end > 0 || may_go_back(stage, &used)))
+            cx_lend(&used, end > 0 ? end : INT64_MAX, attempt_began);
     }
 }
 
@@ -85,9 +107,9 @@ void stretch_begin(const struct stage *stage, bool is_skipped)
     struct stat start = {0};
     struct cx_journal journal;
     struct cx_list names = {0};
-    struct cx_stretch stretch = {.finished = cx_stage_finished_at(stage->dir, stage->own.owner)};
-    stretch.began = stage->note.began;
-    stretch.latest = is_skipped ? stretch.finished : INT64_MAX;
+    struct cx_stretch stretch = {.began = stage->note.began,
+                                 .finished = cx_stage_finished_at(stage->dir, stage->own.owner),
+                                 .latest = INT64_MAX};
     snprintf(stretch.stage, sizeof stretch.stage, "%s", stage->own.owner);
     cx_path(path, "%s/" CX_START_NOTE, stage->attempt_dir);
     stat(path, &start);
@@ -97,9 +119,17 @@ void stretch_begin(const struct stage *stage, bool is_skipped)
         cx_used_list(stage->dir, stage->own.owner, &names);
     for (size_t i = 0; i < names.count && !is_skipped; i++)
         cx_carried_remove(stage->dir, CX_CARRIED_USED, names.items[i]);
-    stretch.end = is_skipped && names.count > 0 ? find_end(stage, stretch.finished) : 0;
+    if (is_skipped) {
+        stretch.end = find_end(stage, stretch.finished);
+        stretch.latest = stretch.end > 0 ? 0 : stretch.finished;
+    }
+    const char *next = stage->note.next;
+    bool is_beside = has_stage_beside(stage) || strcmp(next, SIDE_BY_SIDE) == 0 ||
+                     (next[0] && cx_stage_is_claimed(stage->attempt_dir, next));
     cx_stretch_path(path, stage->attempt_dir, stage->scripts_checkpoint);
-    if (cx_file_publish(path, &stretch, sizeof stretch, 0600, 0) == 0 && stretch.end > 0)
+    if (is_beside)
+        note_next(stage->dir, stage->own.owner, SIDE_BY_SIDE);
+    else if (cx_file_publish(path, &stretch, sizeof stretch, 0600, 0) == 0 && is_skipped)
         lend(stage, &names, stretch.end, journal.until);
     cx_list_free(&names);
 }

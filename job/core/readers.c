@@ -78,7 +78,10 @@ static struct claim *find_claim(const struct readers *readers, uint64_t file, in
 
 static bool encloses(const struct reader *outer, const struct reader *inner)
 {
-    return outer->encloses && outer->depth < inner->depth && outer->serial < inner->serial;
+    bool is_known =
+        outer->depth >= 0 && outer->depth < READER_DEPTH && inner->above[outer->depth] > 0;
+    return outer->encloses && outer->depth < inner->depth && outer->serial < inner->serial &&
+           (!is_known || inner->above[outer->depth] == outer->place);
 }
 
 static bool leaves_it_to_inner(const struct readers *readers, const struct reader *outer)
@@ -124,7 +127,8 @@ static const struct reader *find_beside(const struct readers *readers, const str
 {
     for (size_t i = 0; i < readers->running_count && reader->interest == INTEREST_SAVED; i++) {
         const struct reader *other = &readers->running[i];
-        if (other != reader && other->interest == INTEREST_SAVED && other->depth == reader->depth)
+        if (other != reader && other->interest == INTEREST_SAVED && !encloses(other, reader) &&
+            !encloses(reader, other))
             return other;
     }
     return NULL;
@@ -139,6 +143,7 @@ static struct claim *add_claim(struct readers *readers, uint64_t file, const str
         readers->claims = claims;
         claim = &claims[readers->claim_count++];
         *claim = (struct claim){.file = file, .serial = reader->serial, .depth = reader->depth};
+        memcpy(claim->above, reader->above, sizeof claim->above);
         if (reader->interest != INTEREST_LOOKS)
             copy_words(&claim->words, reader);
         if (find_beside(readers, reader))
@@ -162,8 +167,9 @@ static const struct cx_list *find_rival(const struct readers *readers, uint64_t 
 {
     for (size_t i = 0; i < readers->claim_count; i++) {
         const struct claim *claim = &readers->claims[i];
-        bool is_inner =
-            reader->encloses && claim->serial > reader->serial && claim->depth > reader->depth;
+        struct reader claimant = {.serial = claim->serial, .depth = claim->depth};
+        memcpy(claimant.above, claim->above, sizeof claimant.above);
+        bool is_inner = encloses(reader, &claimant);
         if (claim->file == file && claim->serial != reader->serial && claim->words.count > 0 &&
             !is_inner)
             return &claim->words;

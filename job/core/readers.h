@@ -18,13 +18,19 @@ enum interest {
     INTEREST_LOOKS,    /* it knows of the checkpoint, and cannot save, as `cat` */
 };
 
+enum {
+    READER_DEPTH = 8
+};
+
 struct reader {
     int64_t pid;
-    int64_t serial;    /* tells it from every other */
-    int depth;         /* how many shells are around it */
-    bool encloses;     /* it starts further shells */
-    bool is_piped;     /* it prints to a pipe that is not also its standard error */
-    bool is_overtaken; /* a later command has ended, so this one is in the background */
+    int64_t serial; /* tells it from every other */
+    int depth;      /* how many shells are around it */
+    int64_t place;
+    int64_t above[READER_DEPTH]; /* the places of the commands around it, by their depth; or 0 */
+    bool encloses;               /* it starts further shells */
+    bool is_piped;               /* it prints to a pipe that is not also its standard error */
+    bool is_overtaken;           /* a later command has ended, so this one is in the background */
     struct cx_list words;
     char *cwd;
     char *path;   /* of its program */
@@ -40,6 +46,7 @@ struct claim {
     uint64_t file;
     int64_t serial;
     int depth;
+    int64_t above[READER_DEPTH];
     int opens;
     struct cx_list words;  /* of that reader */
     struct cx_list beside; /* of another saved program, which may have made its first openings */

@@ -6,7 +6,8 @@
 
 #include "format/lent.h"
 #include "format/stage.h"
-#include "format/workdir.h"
+
+#include <string.h>
 
 enum {
     TAIL_SIZE = 4096,
@@ -34,12 +35,6 @@ static void write_note(const struct cx_kept *kept, size_t from, size_t end)
     cx_buffer_free(&note);
 }
 
-static bool is_behind(const struct rerun *rerun)
-{
-    return !cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP) &&
-           rerun_is_catching_up(rerun);
-}
-
 void appends_begin(const struct rerun *rerun, const char *file)
 {
     struct cx_kept kept;
@@ -48,11 +43,13 @@ void appends_begin(const struct rerun *rerun, const char *file)
     if (cx_is_lent(&kept))
         return;
     await_no_appends(rerun, file);
-    if (stat(file, &status) < 0 || cx_is_named_as_log(file) || !is_behind(rerun) ||
+    if (stat(file, &status) < 0 || cx_is_named_as_log(file) ||
+        cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP) ||
         !cx_journal_is_earlier(&rerun->journal, &status))
         return;
     write_note(&kept, 0, repeats_note_end(rerun, &kept, (size_t)status.st_size));
     await_name(rerun, "stage");
+    await_name(rerun, cx_path_name(file));
 }
 
 /* Appends the lines that `earlier` does not have in their order, from `from` on. Returns where it
@@ -72,31 +69,51 @@ static size_t sift(struct cx_view earlier, size_t from, struct cx_view later, st
     return from;
 }
 
-static void take_out_repeated(const struct rerun *rerun, const struct note *note)
+/* An earlier attempt may have ended among these lines, so only its last ones can be repeated. That
+ * is not to be told from the rows of a program that resumes. */
+static size_t match_ending(const struct rerun *rerun, const struct cx_kept *kept,
+                           struct cx_view earlier, struct cx_view later)
+{
+    if (rerun->resume_path || rerun_is_blind(rerun) || rerun_stream(rerun, kept->key))
+        return 0;
+    return cx_seam_appended_again(earlier, later, CX_RESTART_OVER, true).size;
+}
+
+/* With `is_sure`, an earlier attempt has run all the lines so far. */
+static void take_out_repeated(const struct rerun *rerun, const struct note *note, bool is_sure)
 {
     struct cx_kept kept;
     struct stat status;
     struct cx_view bytes;
     struct cx_buffer new = {0};
     size_t at = (size_t)cx_fields_number(&note->fields, "at");
+    size_t from = (size_t)cx_fields_number(&note->fields, "from");
     size_t end = (size_t)cx_fields_number(&note->fields, "end");
     cx_kept_name(&kept, rerun->dir, note_text(note, "file"));
-    if (cx_is_lent(&kept) || cx_view_open(&bytes, kept.file) < 0)
+    if (cx_is_lent(&kept) || cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key) ||
+        cx_view_open(&bytes, kept.file) < 0)
         return;
     size_t size = bytes.size;
     struct cx_view earlier = cx_view_part(bytes, 0, end);
+    struct cx_view later = cx_view_from(bytes, at);
     bool is_intact = size >= at && tail_of(earlier) == cx_fields_number(&note->fields, "tail");
-    size_t from = (size_t)cx_fields_number(&note->fields, "from");
-    if (is_intact)
-        from = sift(earlier, from, cx_view_from(bytes, at), &new);
+    size_t ending =
+        is_intact && !is_sure ? match_ending(rerun, &kept, cx_view_from(earlier, from), later) : 0;
+    if (is_intact && is_sure)
+        from = sift(earlier, from, later, &new);
+    if (ending > 0) {
+        cx_buffer_add(&new, later.data + ending, later.size - ending);
+        from = end;
+    }
     cx_view_close(&bytes);
+    bool is_judged = is_intact && (is_sure || ending > 0);
     /* Another job may be appending too. */
-    if (is_intact && !new.failed && at + new.size < size &&stat(kept.file, &status) == 0 &&
+    if (is_judged && !new.failed && at + new.size < size &&stat(kept.file, &status) == 0 &&
         (size_t)status.st_size == size)
         cx_file_overwrite(kept.file, (off_t)at, cx_buffer_text(&new), new.size);
-    if (is_intact)
+    if (is_judged)
         write_note(&kept, from, end);
-    else
+    if (!is_intact)
         cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, note->name);
     cx_buffer_free(&new);
 }
@@ -111,16 +128,32 @@ void appends_settle(const struct rerun *rerun, const struct cx_list *words)
     bool is_stage = run_stage(words);
     bool was_reached =
         !is_stage || (began.first_began > 0 && began.first_began < rerun->journal.until);
-    bool is_skipped = is_stage && cx_stage_state(rerun->dir, owner) == CX_STAGE_FINISHED;
+    bool is_behind = is_stage ? cx_stage_state(rerun->dir, owner) == CX_STAGE_FINISHED
+                              : rerun_has_stages_ahead(rerun);
     cx_stage_note_free(&began);
-    if (!is_skipped)
+    if (!is_behind)
         cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP, &(struct cx_buffer){0}, 0);
     notes_read(&notes, rerun->dir, CX_CARRIED_APPENDS);
     for (size_t i = 0; i < notes.count; i++) {
-        if (was_reached)
-            take_out_repeated(rerun, &notes.items[i]);
-        if (!is_skipped)
-            cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, notes.items[i].name);
+        const char *key = notes.items[i].name;
+        take_out_repeated(rerun, &notes.items[i], was_reached);
+        if (!is_behind || (!is_stage && rerun_stream(rerun, key)))
+            cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, key);
+    }
+    notes_free(&notes);
+}
+
+void appends_settle_named(const struct rerun *rerun, const struct cx_list *words)
+{
+    struct notes notes;
+    notes_read(&notes, rerun->dir, CX_CARRIED_APPENDS);
+    for (size_t i = 0; i < notes.count; i++) {
+        const char *name = cx_path_name(note_text(&notes.items[i], "file"));
+        bool is_named = !words;
+        for (size_t k = 1; words && k < words->count; k++)
+            is_named |= strcmp(cx_path_name(words->items[k]), name) == 0;
+        if (is_named)
+            take_out_repeated(rerun, &notes.items[i], words && used_is_repeating(rerun));
     }
     notes_free(&notes);
 }

@@ -103,8 +103,8 @@ static struct note *find_renamed(const struct start *start, bool is_stdout)
         bool has_its_name = cx_list_has(start->words, cx_path_name(note_text(stream, "file")));
         bool is_passed_on = note_has(stream, "taken") && appends_somewhere(start);
         if (is_data && !is_passed_on && !has_its_name && !has_fitting &&
-            !note_has(stream, "settled") && cx_fields_number(&stream->fields, "task") <= 0 &&
-            is_writer(start, stream))
+            (!note_has(stream, "settled") || note_has(stream, "moved")) &&
+            cx_fields_number(&stream->fields, "task") <= 0 && is_writer(start, stream))
             found = stream;
     }
     return found;
@@ -368,6 +368,8 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     bool is_interrupted = program && !note_has(program, "ran");
     if (run_stage(words) || is_interrupted)
         appends_settle(rerun, words);
+    else
+        appends_settle_named(rerun, words);
     if (!run_stage(words) && program && !note_text(program, "stage")[0])
         used_end_stretch(rerun);
     if (!run_stage(words) && !program && used_is_done(rerun, words))

@@ -89,6 +89,18 @@ static bool is_superseded(const struct cx_kept *kept)
     return is_as_long;
 }
 
+static bool has_only_grown(const struct cx_kept *kept)
+{
+    struct cx_view earlier;
+    struct cx_view now;
+    cx_view_open(&earlier, kept->path);
+    cx_view_open(&now, kept->file);
+    bool has_grown = cx_view_starts_with(now, earlier);
+    cx_view_close(&earlier);
+    cx_view_close(&now);
+    return has_grown;
+}
+
 static bool has_taken_stream(const struct rerun *rerun)
 {
     for (size_t i = 0; i < rerun->streams.count; i++)
@@ -109,9 +121,14 @@ static void conclude_kept(struct rerun *rerun, const char *key, bool has_finishe
     const struct note *stream = rerun_stream(rerun, key);
     bool is_fed = stream && note_is(stream, "kind", STREAM_FED);
     bool is_awaited = stream && !note_has(stream, "settled") && !is_fed;
+    if (stream && note_has(stream, "moved")) {
+        if (has_finished)
+            cx_kept_drop(&kept);
+        return;
+    }
     if (!has_finished) {
-        if (!is_awaited && !rerun_is_for_stage(rerun, &kept) && !cx_is_value_path(file) &&
-            is_superseded(&kept))
+        if (!is_awaited && !cx_is_value_path(file) &&
+            (rerun_is_for_stage(rerun, &kept) ? has_only_grown(&kept) : is_superseded(&kept)))
             cx_kept_drop(&kept);
         return;
     }
@@ -130,6 +147,7 @@ void conclude(struct rerun *rerun, bool has_finished)
     cx_lent_return_all(rerun->dir, rerun->attempt_dir,
                        has_finished ? CX_RETURN_IF_UNCHANGED : CX_RETURN_LATER);
     settle_runs(rerun, 0);
+    appends_settle_named(rerun, NULL);
     if (has_finished) {
         check_programs(rerun);
         check_unknown_program(rerun);

@@ -4,6 +4,7 @@
 
 #include "base/proc.h"
 #include "core/programs.h"
+#include "format/workdir.h"
 #include "os/tree.h"
 
 #include <unistd.h>
@@ -13,11 +14,28 @@ static bool is_to_resume(const struct rerun *rerun, const struct note *note)
     return note_has(note, "driven") && note_is_of(note, rerun_resume(rerun));
 }
 
+void driven_take_command(struct ownership *ownership, const struct reader *command)
+{
+    for (size_t i = 0; i < ownership->driven_count; i++)
+        ownership->driven[i].has_driver |=
+            note_likeness(ownership->driven[i].note, &command->words, command->source,
+                          &ownership->rerun->script) != LIKE_NOTHING;
+}
+
+/* A script that is no shell's is itself the driver. */
+static bool may_have_driver(const struct rerun *rerun, const struct driven *driven)
+{
+    char script[PATH_MAX];
+    cx_path(script, "%s/" CX_SCRIPT, rerun->dir);
+    return driven->has_driver || driven->watch < 0 || !note_has(driven->note, "driven") ||
+           !cx_starts_shell(script);
+}
+
 void driven_take_start(struct ownership *ownership, struct driven *driven)
 {
     driven->starts++;
     /* Another job on this node may have started it, so the checkpoint is the better sign. */
-    if (!is_to_resume(ownership->rerun, driven->note))
+    if (!is_to_resume(ownership->rerun, driven->note) && may_have_driver(ownership->rerun, driven))
         rerun_note_ran(ownership->rerun, driven->note);
 }
 

@@ -25,7 +25,8 @@
  *       taken=1    it was opened or moved after the warning; print: a fingerprint of it
  *       whole=0    what is in a fed file is no first part of what will be
  *       size       of the file when that attempt had ended
- *       settled=1  a later attempt has put it back
+ *       settled=1  a later attempt has put it back;  moved=1: under another name
+ *       lines      that the file had when the program had then ended
  *
  *   run.KEY       a command that is now writing to a kept file: see settle.c
  *   cursor.KEY    how far a file's earlier lines have been repeated: see repeats.c

@@ -1,5 +1,6 @@
 #include "resume/owner.h"
 
+#include "base/number.h"
 #include "core/filters.h"
 #include "core/programs.h"
 #include "core/shell/locate.h"
@@ -89,6 +90,16 @@ static void take_stage(struct ownership *ownership, const char *name, bool is_ru
         ownership->is_with_its_stage = is_running;
 }
 
+static void read_places(const struct cx_list *fields, struct reader *reader)
+{
+    struct cx_list above = {0};
+    reader->place = cx_fields_number(fields, "place");
+    cx_fields_get_all(fields, "above", &above);
+    for (size_t i = 0; i < above.count && i + 1 < READER_DEPTH; i++)
+        reader->above[i + 1] = cx_number(above.items[i], UINT32_MAX);
+    cx_list_free(&above);
+}
+
 void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
 {
     struct rerun *rerun = ownership->rerun;
@@ -112,6 +123,7 @@ void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
         cx_list_free(&reader.words);
         return;
     }
+    read_places(fields, &reader);
     reader.cwd = strdup(cx_fields_get(fields, "cwd"));
     reader.source = strdup(cx_fields_get(fields, "script") ? cx_fields_get(fields, "script") : "");
     reader.path = strdup(cx_fields_get(fields, "path"));
@@ -123,6 +135,7 @@ void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
             note_likeness(note, &reader.words, reader.source, &rerun->script) == LIKE_RUN)
             rerun_note_ran(rerun, note);
     }
+    driven_take_command(ownership, &reader);
     readers_start(&ownership->readers, &reader);
 }
 

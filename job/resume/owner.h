@@ -11,6 +11,7 @@ struct driven {
     int watch;              /* on its code; or -1 */
     int starts;             /* since the checkpoint was last opened */
     int reads;              /* how many of its starts were followed by an opening */
+    bool has_driver;        /* one like its own has started */
     bool has_been_preceded; /* by an opening */
 };
 
@@ -38,6 +39,7 @@ void owner_object(const struct rerun *rerun, const struct cx_list *one,
                   const struct cx_list *other);
 
 /* driven.c: `driver` is the command that an opening was put down to; or NULL. */
+void driven_take_command(struct ownership *ownership, const struct reader *command);
 void driven_take_start(struct ownership *ownership, struct driven *driven);
 void driven_take_open(struct ownership *ownership, const struct reader *driver);
 

@@ -54,25 +54,24 @@ struct note *rerun_stream(const struct rerun *rerun, const char *key)
     return newest;
 }
 
-static bool has_unclaimed(const struct rerun *rerun, const struct cx_list *stages)
+bool rerun_has_stages_ahead(const struct rerun *rerun)
 {
-    for (size_t i = 0; i < stages->count; i++)
-        if (!strchr(stages->items[i], CX_STAGE_JOINT) &&
-            !cx_stage_is_claimed(rerun->attempt_dir, stages->items[i]))
-            return true;
-    return false;
+    struct cx_list stages = {0};
+    bool has = false;
+    cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
+    for (size_t i = stages.count; i > 0 && !has; i--)
+        has = !strchr(stages.items[i - 1], CX_STAGE_JOINT) &&
+              !cx_stage_is_claimed(rerun->attempt_dir, stages.items[i - 1]);
+    cx_list_free(&stages);
+    return has;
 }
 
 bool rerun_is_catching_up(const struct rerun *rerun)
 {
-    struct cx_list stages = {0};
     for (size_t i = 0; i < rerun->programs.count; i++)
         if (!note_has(&rerun->programs.items[i], "ran"))
             return true;
-    cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
-    bool is_behind = has_unclaimed(rerun, &stages);
-    cx_list_free(&stages);
-    return is_behind;
+    return rerun_has_stages_ahead(rerun);
 }
 
 static int64_t saved_at(const struct rerun *rerun)

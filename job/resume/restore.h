@@ -50,6 +50,7 @@ struct note *rerun_stream(const struct rerun *rerun, const char *key);
 
 /* Whether the script has yet to come to where an earlier attempt was interrupted. */
 bool rerun_is_catching_up(const struct rerun *rerun);
+bool rerun_has_stages_ahead(const struct rerun *rerun);
 
 /* Whether no note says which program has saved, as after the death of a node. */
 bool rerun_is_blind(const struct rerun *rerun);
@@ -97,6 +98,9 @@ void begin_tool(const struct rerun *rerun, const struct cx_list *words);
 void used_note(const struct rerun *rerun, const struct cx_list *words);
 bool used_is_done(const struct rerun *rerun, const struct cx_list *words);
 
+/* Whether the script is between two stages that an earlier attempt has reached. */
+bool used_is_repeating(const struct rerun *rerun);
+
 /* An interrupted program is about to start. */
 void used_end_stretch(const struct rerun *rerun);
 
@@ -107,6 +111,9 @@ void used_prepare(const struct rerun *rerun, int64_t ended);
  * program. */
 void appends_begin(const struct rerun *rerun, const char *file);
 void appends_settle(const struct rerun *rerun, const struct cx_list *words);
+
+/* The same for the files that another command names; with NULL, for all. */
+void appends_settle_named(const struct rerun *rerun, const struct cx_list *words);
 
 /* gromacs.c */
 void gromacs_check(const struct rerun *rerun, const struct cx_list *words,

@@ -79,12 +79,34 @@ void settle_later(const struct rerun *rerun, pid_t pid, enum duty_to_file duty,
     cx_buffer_free(&note);
 }
 
-static void note_settled(struct rerun *rerun, const struct cx_kept *kept)
+static void set_on_streams(struct rerun *rerun, const struct cx_kept *kept, const char *key,
+                           int64_t value)
 {
     for (size_t i = 0; i < rerun->streams.count; i++)
         if (cx_starts_with(rerun->streams.items[i].name, kept->key))
-            note_set(&rerun->streams, &rerun->streams.items[i], "settled", 1);
+            note_set(&rerun->streams, &rerun->streams.items[i], key, value);
+}
+
+static void note_settled(struct rerun *rerun, const struct cx_kept *kept)
+{
+    set_on_streams(rerun, kept, "settled", 1);
     cx_kept_drop(kept);
+}
+
+/* The program will run again if the script does, and what follows in the file is then not its own.
+ * A file that has had a new name in this attempt will have another, so it stays kept. */
+static void note_joined(struct rerun *rerun, const struct cx_kept *kept, const char *file)
+{
+    struct cx_view bytes;
+    if (cx_view_open(&bytes, file) == 0)
+        set_on_streams(rerun, kept, "lines", (int64_t)cx_view_count_lines(bytes));
+    cx_view_close(&bytes);
+    if (strcmp(kept->file, file) == 0 || cx_is_value_path(file) || !cx_file_exists(kept->path)) {
+        note_settled(rerun, kept);
+        return;
+    }
+    set_on_streams(rerun, kept, "settled", 1);
+    set_on_streams(rerun, kept, "moved", 1);
 }
 
 static bool is_log(const struct note *stream, const char *file)
@@ -98,7 +120,14 @@ static struct cx_view up_to_save(const struct rerun *rerun, const struct note *s
 {
     bool is_at_save = stream && note_is_of(stream, rerun_resume(rerun)) && !note_has(stream, "log");
     int64_t size = is_at_save ? cx_fields_number(&stream->fields, "size") : -1;
-    return size < 0 ? earlier : cx_view_part(earlier, 0, (size_t)size);
+    if (size >= 0)
+        return cx_view_part(earlier, 0, (size_t)size);
+    struct cx_view rest = earlier;
+    int64_t lines =
+        stream && !note_has(stream, "log") ? cx_fields_number(&stream->fields, "lines") : -1;
+    for (int64_t i = 0; i < lines; i++)
+        rest = cx_view_from(rest, cx_view_first_line(rest).size);
+    return lines < 0 ? earlier : cx_view_part(earlier, 0, earlier.size - rest.size);
 }
 
 /* The note on a file may be that of a later program, which prints there too. */
@@ -324,7 +353,7 @@ static int settle_joined(struct rerun *rerun, const struct notes *runs, struct n
     }
     if (is_needed && join(rerun, runs, run, kept) < 0)
         return -1;
-    note_settled(rerun, kept);
+    note_joined(rerun, kept, file);
     return 0;
 }
 

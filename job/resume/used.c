@@ -20,11 +20,13 @@ static bool read_stretch(const struct rerun *rerun, struct cx_stretch *stretch)
 {
     char path[PATH_MAX];
     cx_stretch_path(path, rerun->attempt_dir, getenv("CLUSTRIX_CHECKPOINT"));
-    int fd = cx_file_open(path, 0, NULL);
-    bool is_read = fd >= 0 && read(fd, stretch, sizeof *stretch) == sizeof *stretch;
-    cx_fd_close(fd);
-    stretch->stage[sizeof stretch->stage - 1] = '\0';
-    return is_read;
+    return cx_stretch_read(path, stretch);
+}
+
+bool used_is_repeating(const struct rerun *rerun)
+{
+    struct cx_stretch stretch;
+    return read_stretch(rerun, &stretch) && stretch.end > 0;
 }
 
 /* Without links, also where the file is missing. */
@@ -95,7 +97,7 @@ static void note_word(const struct rerun *rerun, const struct cx_stretch *stretc
                    strcmp(words->items[index - 1], "-C") != 0;
     if ((S_ISREG(status.st_mode) || is_tree) && cx_stretch_covers(stretch, program, used.written) &&
         !is_ours(rerun, file) && !(used.is_appended && is_output_of(rerun, stretch->stage, file)))
-        cx_used_note(&used, stretch->stage, is_as_left);
+        cx_used_note(&used, stretch->stage, program, is_as_left);
 }
 
 void used_note(const struct rerun *rerun, const struct cx_list *words)
@@ -129,7 +131,8 @@ static bool is_from_later(const struct rerun *rerun, const struct cx_stretch *st
 {
     bool is_as_left = S_ISREG(used->mode) && used->written <= stretch->finished;
     struct walk walk = {is_as_left ? stretch->finished : stretch->end, rerun->journal.until, 0};
-    return !cx_is_lent(&used->kept) && cx_tree_walk(used->kept.file, find_later, &walk) > 0;
+    return !cx_is_lent(&used->kept) && cx_tree_walk(used->kept.file, find_later, &walk) > 0 &&
+           !cx_used_is_unchanged(used);
 }
 
 static bool only_shows(const struct rerun *rerun, const struct cx_list *words)
@@ -166,19 +169,17 @@ bool used_is_done(const struct rerun *rerun, const struct cx_list *words)
     struct cx_stretch stretch;
     bool has_targets = is_transfer(words);
     bool is_repeated = false;
-    if (!read_stretch(rerun, &stretch) || stretch.end == 0)
+    if (!read_stretch(rerun, &stretch) || stretch.latest == INT64_MAX)
         return false;
-    for (size_t i = 1; i < words->count; i++) {
+    for (size_t i = 1; i + is_transfer(words) < words->count; i++) {
         char file[PATH_MAX];
         struct cx_used used;
         if (!resolve(cx_word_path(words->items[i]), file) ||
-            cx_used_find(&used, rerun->dir, stretch.stage, file) < 0 ||
-            (S_ISDIR(used.mode) && !cx_takes_trees(words->items[0])))
+            cx_used_find(&used, rerun->dir, stretch.stage, words->items[0], file) < 0)
             continue;
-        bool is_source = i + 1 < words->count;
-        has_targets &= !is_source || cx_file_exists(used.target);
-        is_repeated |= is_source && (S_ISDIR(used.mode) || !cx_file_exists(file));
-        if (is_from_later(rerun, &stretch, &used))
+        has_targets &= cx_file_exists(used.target);
+        is_repeated |= !cx_file_exists(file) || (S_ISDIR(used.mode) && stretch.end > 0);
+        if (stretch.end > 0 && is_from_later(rerun, &stretch, &used))
             cx_path(later, "%s", file);
     }
     if (has_targets && (is_repeated || later[0]))

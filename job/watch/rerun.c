@@ -186,13 +186,28 @@ static bool is_piped(void)
            !(cx_journal_examine(STDERR_FILENO, &errors) && errors.st_ino == output.st_ino);
 }
 
+/* The lines of an inner shell start with those of the outer one and of its command. Returns how
+ * many shells there are. */
+static int put_places(struct text *line, const struct shell *shell, const struct command *command)
+{
+    int depth = 0;
+    uint32_t hash = 0;
+    for (const char *at = shell->lines; *at; hash = hash * 31 + (unsigned char)*at++)
+        if ((at == shell->lines || at[-1] == '\t') &&
+            strncmp(at, "shell=", strlen("shell=")) == 0 && depth++ > 0)
+            text_put_number(line, "above", hash);
+    for (const char *at = command->text; *at; at++)
+        hash = hash * 31 + (unsigned char)*at;
+    text_put_number(line, "place", hash);
+    return depth;
+}
+
 void rerun_note_start(const struct shell *shell, const struct start *start,
                       const struct command *command, bool encloses)
 {
     char buffer[COMMAND_TEXT_SIZE + 6 * PATH_MAX];
     char cwd[PATH_MAX] = "/";
     struct text line = {buffer, 0, sizeof buffer};
-    int depth = 0;
     if (start->run && start->arguments[0]) /* or else it is running already */
         note_used(start->arguments);
     if (!rerun.awaited[0] || !start->arguments[0])
@@ -203,10 +218,9 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
         syscall(SYS_exit_group, 0);
     if (!rerun.journal.path[0])
         return;
-    for (const char *at = shell->lines; (at = strstr(at, "shell=")); at++)
-        depth += at == shell->lines || at[-1] == '\t';
     syscall(SYS_getcwd, cwd, sizeof cwd);
     text_put_number(&line, "start", command->pid);
+    int depth = put_places(&line, shell, command);
     text_put_number(&line, "depth", depth);
     text_put_number(&line, "encloses", encloses);
     text_put_number(&line, "piped", is_piped());

@@ -24,7 +24,7 @@ static bool is_new(int fd, struct seen *seen, size_t *count, const char *path, c
         !(S_ISREG(status.st_mode) || (cx_takes_trees(program) && S_ISDIR(status.st_mode))))
         return false;
     int64_t written = status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
-    uint64_t inode = status.st_ino;
+    uint64_t inode = status.st_ino ^ (uint64_t)text_hash(program) << 32;
     if (!cx_stretch_covers(&seen->stretch, program, written))
         return false;
     for (size_t i = 0; i < *count; i++)
@@ -39,7 +39,7 @@ bool used_has_new(const char *stretch, char *const words[])
 {
     struct seen seen;
     bool has_new = false;
-    if (is_named(words[0], "clustrix") || is_named(words[0], "rm"))
+    if (is_named(words[0], "clustrix") || is_named(words[0], "rm") || is_named(words[0], "tee"))
         return false;
     int fd = (int)syscall(SYS_openat, AT_FDCWD, stretch, O_RDWR | O_APPEND | O_CLOEXEC, 0);
     if (fd < 0)

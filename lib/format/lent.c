@@ -1,6 +1,7 @@
 #include "format/lent.h"
 
 #include "base/directory.h"
+#include "base/duration.h"
 #include "base/proc.h"
 #include "format/fields.h"
 #include "format/marks.h"
@@ -19,18 +20,35 @@ int cx_stretch_path(char path[PATH_MAX], const char *attempt_dir, const char *ch
                    checkpoint ? cx_path_name(checkpoint) : "");
 }
 
+bool cx_stretch_read(const char *path, struct cx_stretch *stretch)
+{
+    int fd = cx_file_open(path, 0, NULL);
+    bool is_read = fd >= 0 && read(fd, stretch, sizeof *stretch) == sizeof *stretch;
+    cx_fd_close(fd);
+    stretch->stage[sizeof stretch->stage - 1] = '\0';
+    return is_read;
+}
+
+static void name_note(char name[PATH_MAX], const struct cx_used *used, const char *stage,
+                      const char *program)
+{
+    const char *own = cx_path_name(program);
+    cx_path(name, "%s-%" PRIx32 ".%s", used->kept.key,
+            (uint32_t)cx_fingerprint((struct cx_view){own, strlen(own)}), stage);
+}
+
 static void name_version(char name[PATH_MAX], const struct cx_used *used)
 {
     cx_path(name, "%s.%" PRId64 ".%" PRId64, used->kept.key, used->written, used->size);
 }
 
-void cx_used_note(const struct cx_used *used, const char *stage, bool copies)
+void cx_used_note(const struct cx_used *used, const char *stage, const char *program, bool copies)
 {
     char name[PATH_MAX];
     char version[PATH_MAX];
     struct cx_buffer text = {0};
     const char *dir = used->kept.dir;
-    cx_path(name, "%s.%s", used->kept.key, stage);
+    name_note(name, used, stage, program);
     if (cx_carried_exists(dir, CX_CARRIED_USED, name))
         return;
     name_version(version, used);
@@ -41,6 +59,7 @@ void cx_used_note(const struct cx_used *used, const char *stage, bool copies)
     cx_buffer_free(&text);
     cx_fields_put(&text, "file", used->kept.file);
     cx_fields_put(&text, "target", used->target);
+    cx_fields_put_number(&text, "noted", cx_wall_ms() * 1000000);
     cx_fields_put_number(&text, "written", used->written);
     cx_fields_put_number(&text, "size", used->size);
     cx_fields_put_number(&text, "mode", used->mode);
@@ -57,6 +76,7 @@ int cx_used_read(struct cx_used *used, const char *dir, const char *name)
     const char *target = cx_fields_get(&fields, "target");
     cx_kept_name(&used->kept, dir, file ? file : "");
     cx_path(used->target, "%s", target ? target : "");
+    used->noted = cx_fields_number(&fields, "noted");
     used->written = cx_fields_number(&fields, "written");
     used->size = cx_fields_number(&fields, "size");
     used->mode = cx_fields_number(&fields, "mode");
@@ -65,11 +85,12 @@ int cx_used_read(struct cx_used *used, const char *dir, const char *name)
     return used->kept.file[0] ? 0 : -1;
 }
 
-int cx_used_find(struct cx_used *used, const char *dir, const char *stage, const char *file)
+int cx_used_find(struct cx_used *used, const char *dir, const char *stage, const char *program,
+                 const char *file)
 {
     char name[PATH_MAX];
     cx_kept_name(&used->kept, dir, file);
-    cx_path(name, "%s.%s", used->kept.key, stage);
+    name_note(name, used, stage, program);
     return cx_used_read(used, dir, name);
 }
 
@@ -110,6 +131,20 @@ static int open_carried(struct cx_view *view, const char *dir, const char *kind,
     char path[PATH_MAX];
     cx_carried_path(path, dir, kind, name);
     return cx_view_open(view, path);
+}
+
+bool cx_used_is_unchanged(const struct cx_used *used)
+{
+    char name[PATH_MAX];
+    struct cx_view version;
+    struct cx_view now;
+    name_version(name, used);
+    bool has_copy = open_carried(&version, used->kept.dir, CX_CARRIED_VERSION, name) == 0;
+    bool is_unchanged =
+        cx_view_open(&now, used->kept.file) == 0 && has_copy && is_same(now, version);
+    cx_view_close(&version);
+    cx_view_close(&now);
+    return is_unchanged;
 }
 
 /* It stays the file that others have open. */

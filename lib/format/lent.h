@@ -3,7 +3,8 @@
  * left them. So a file that they name is copied. Once stage a has been skipped, that copy is lent
  * to them, and at the next stage the later contents return.
  *
- *   used.KEY.STAGE    a note: file, written, size, mode, appended; and target, where mv or cp has
+ *   used.KEY-PROGRAM.STAGE
+ *                     a note: file, written, size, mode, appended; and target, where mv or cp has
  * put it version.KEY.W.S   its bytes, if the stage had left them so and they are few enough
  *   lent.KEY          a note: file, version, end, writer; and written and mode of what it replaces
  *   later.KEY         the bytes of that */
@@ -17,10 +18,11 @@ enum {
     CX_VERSION_LIMIT = 8 << 20
 };
 
-/* A file as the lines after a stage first found it. */
+/* A file as a program first found it after a stage. */
 struct cx_used {
     struct cx_kept kept; /* for its path and key */
     char target[PATH_MAX];
+    int64_t noted; /* when, once it is read */
     int64_t written;
     int64_t size;
     int64_t mode;
@@ -28,11 +30,15 @@ struct cx_used {
 };
 
 /* Does nothing if it is noted already. */
-void cx_used_note(const struct cx_used *used, const char *stage, bool copies);
+void cx_used_note(const struct cx_used *used, const char *stage, const char *program, bool copies);
 
-/* `name` is KEY.STAGE. */
+/* `name` is one of cx_carried_list(). */
 int cx_used_read(struct cx_used *used, const char *dir, const char *name);
-int cx_used_find(struct cx_used *used, const char *dir, const char *stage, const char *file);
+int cx_used_find(struct cx_used *used, const char *dir, const char *stage, const char *program,
+                 const char *file);
+
+/* Whether the file has the bytes that were copied. */
+bool cx_used_is_unchanged(const struct cx_used *used);
 
 /* Appends the names of a stage's notes. */
 void cx_used_list(const char *dir, const char *stage, struct cx_list *names);
@@ -59,5 +65,6 @@ void cx_lent_return_all(const char *dir, const char *attempt_dir, enum cx_return
 
 /* The stretch of the shells whose $CLUSTRIX_CHECKPOINT is this path. */
 int cx_stretch_path(char path[PATH_MAX], const char *attempt_dir, const char *checkpoint);
+bool cx_stretch_read(const char *path, struct cx_stretch *stretch);
 
 #endif

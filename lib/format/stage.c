@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define REPLAYED "=replayed" /* among the claims, and no stage's name */
@@ -189,6 +190,8 @@ void cx_stage_note_read(const char *dir, const char *name, struct cx_stage_note 
         .value_from = cx_fields_number(&fields, "value_from"),
     };
     cx_path(note->file, "%s", file ? file : "");
+    const char *next = cx_fields_get(&fields, "next");
+    snprintf(note->next, sizeof note->next, "%s", next ? next : "");
     cx_fields_get_all(&fields, "made", &note->made);
     cx_fields_get_all(&fields, "scratch", &note->scratch);
     cx_fields_get_all(&fields, "mark", &note->marks);
@@ -205,6 +208,7 @@ int cx_stage_note_write(const char *dir, const char *name, const struct cx_stage
         cx_fields_put_number(&text, "bare_finished", note->bare_finished);
     cx_fields_put_number(&text, "command", note->command);
     cx_fields_put_number(&text, "directory", note->directory);
+    cx_fields_put(&text, "next", note->next);
     cx_fields_put_list(&text, "made", &note->made);
     cx_fields_put_list(&text, "scratch", &note->scratch);
     cx_fields_put(&text, "output", ways[note->way]);

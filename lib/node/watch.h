@@ -65,7 +65,7 @@
 #define CX_WATCH_APPENDS "stages/=appends."
 
 /* There too, and named alike, while the script is between a stage and the next. It holds a struct
- * cx_stretch, and then the inode of each file that has been noted since. */
+ * cx_stretch, and then a number for each file and program that has been noted since. */
 #define CX_WATCH_STRETCH "stages/=stretch."
 
 /* Its times are in nanoseconds, as files are dated. */
@@ -100,7 +100,7 @@ enum {
     CX_WATCH_FRAMES = 8,
     CX_WATCH_WORDS = 40,
     CX_WATCH_WORD_SIZE = 200,
-    CX_WATCH_USED = 100, /* files that are noted after one stage */
+    CX_WATCH_USED = 100, /* such notes after one stage */
     CX_FIRST_LINE_SIZE = 128,
     CX_WATCH_PIPES_FD = 768, /* of a shell: see watch/pipes.c */
 

@@ -18,6 +18,7 @@ WAYS = {"file": 5, "directory": 2, "arguments": 3, "commit": 2, "rename": 2, "pe
 TASKS = {0: 10, 1: 1, 2: 1}
 DRIVERS = {"": 32, "python": 1, "capture": 1, "wrapper": 3, "xargs": 1, "timeout": 1}
 REPEATS = {"": 20, "loop": 3, "function": 2, "xargs": 1, "parallel": 6}
+AFTERS = {"move": 2, "copy": 1, "collect": 1, "edit": 1, "note": 1, "footer": 1}
 PIPES = {"": 14, "cat": 1, "tee": 1, "sort": 1, "gzip": 1, "number": 1, "total": 1, "read": 1}
 SUBSTITUTIONS = {"": 18, "variable": 2, "word": 1, "process": 1}
 SINKS = {"truncate": 8, "append": 7, "header": 3, "emptied": 1, "apart": 1, "descriptor": 1,
@@ -41,6 +42,10 @@ def _call(dice: random.Random, number: int, staged: bool) -> Call:
 
 def _block(dice: random.Random, number: int, staged: bool) -> Block:
     numbers = [2 * number - 1, 2 * number][:_pick(dice, {1: 5, 2: 1})]
+    if dice.random() < 0.06:
+        calls = tuple(replace(_call(dice, call, staged), staged=True) for call in numbers)
+        return Block(number, calls, repeat="loop", after=_pick(dice, AFTERS), sink="own",
+                     enclosure=_pick(dice, ENCLOSURES))
     return Block(number, tuple(_call(dice, call, staged) for call in numbers),
                  repeat=_pick(dice, REPEATS), framed=dice.random() < 0.15, pipe=_pick(dice, PIPES),
                  substitution=_pick(dice, SUBSTITUTIONS), sink=_pick(dice, SINKS),

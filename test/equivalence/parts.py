@@ -33,6 +33,7 @@ class Block:
     number: int
     calls: tuple[Call, ...]
     repeat: str = ""
+    after: str = ""  # the calls all write one file, and this is what follows each
     framed: bool = False
     pipe: str = ""
     substitution: str = ""

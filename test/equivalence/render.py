@@ -35,6 +35,15 @@ REPEATS = {
     "xargs": ("@", "seq 2 | xargs -I@ {calls}"),
     "parallel": ("@", "seq 2 | xargs -P2 -I@ {calls}"),
 }
+AFTERS = {
+    "": "",
+    "move": "; mv shared{n} data{n}.{k}",
+    "copy": "; cp shared{n} data{n}.{k}; rm shared{n}",
+    "collect": "; cat shared{n} >>data{n}; rm shared{n}",
+    "edit": "; sed -i s/^/x/ shared{n}; mv shared{n} data{n}.{k}",
+    "note": '; echo "{k} $(tail -n 1 shared{n})" >>data{n}; rm shared{n}',
+    "footer": "; echo end >>shared{n}; mv shared{n} data{n}.{k}",
+}
 PIPES = {
     "": "{body}",
     "cat": "{body} | cat",
@@ -106,11 +115,13 @@ def _call(call: Call, block: Block, script: Script) -> str:
     driver = DRIVERS[call.driver]
     keeps_state = call.way == "state" and block.sink == "append" and not call.staged
     out = TARGETS[block.target].format(n=f"{block.number}.{k}")
+    if block.after:
+        out = f"shared{block.number}"
     words = [*((stage, driver) if call.driver_in_stage else (driver, stage)), _srun(call, script),
              WAYS[call.way].format(k=k), "--keep-state" * keeps_state, "--rows" * call.rows,
              "--exit-85" * call.exits_85, "--stop-file" * script.stop_file,
              f"--out {out}" * (block.sink in OWN_SINKS)]
-    return " ".join(filter(None, words))
+    return " ".join(filter(None, words)) + AFTERS[block.after].format(n=block.number, k=k)
 
 
 def _fill(template: str, body: str, block: Block, script: Script) -> str:

@@ -59,6 +59,14 @@ def _guard_is_fair(block: Block, script: Script) -> bool:
     return all(call.saves and not call.staged for call in block.calls)
 
 
+def _after_is_fair(block: Block, script: Script) -> bool:
+    """Lines get their files back only in a watched shell, and where no stages run side by side."""
+    return not block.after or (
+        block.sink == "own" and block.repeat in ("", "loop") and block.enclosure != "make"
+        and all(call.staged for call in block.calls)
+        and not any(other.background for other in script.blocks))
+
+
 def _block_is_fair(block: Block, script: Script) -> bool:
     if not block.calls or not all(_call_is_fair(call, script) for call in block.calls):
         return False
@@ -79,7 +87,8 @@ def _block_is_fair(block: Block, script: Script) -> bool:
             script.stop_file or any(other.background for other in script.blocks)
             or not all(call.takes_signal for call in block.calls)):
         return False
-    return _sink_is_fair(block) and _guard_is_fair(block, script)
+    return (_sink_is_fair(block) and _guard_is_fair(block, script)
+            and _after_is_fair(block, script))
 
 
 def _ends_attempt(moment: Moment, earlier: list[Moment], script: Script) -> bool:
