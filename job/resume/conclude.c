@@ -95,7 +95,7 @@ static bool has_only_grown(const struct cx_kept *kept)
     struct cx_view now;
     cx_view_open(&earlier, kept->path);
     cx_view_open(&now, kept->file);
-    bool has_grown = cx_view_starts_with(now, earlier);
+    bool has_grown = now.size > earlier.size && cx_view_starts_with(now, earlier);
     cx_view_close(&earlier);
     cx_view_close(&now);
     return has_grown;

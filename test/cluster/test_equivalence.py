@@ -36,6 +36,7 @@ def test_every_part_is_used_with_and_without_stages(first_seed):
         for name in names.split():
             assert {getattr(part, name) for part in parts} == set(
                 getattr(tables, f"{name.upper()}S"))
+    assert {block.after for block in blocks} == {"", *tables.AFTERS}
 
 
 @pytest.mark.parametrize("run, is_staged, kind", [
@@ -91,10 +92,48 @@ def test_shrinking_leaves_only_the_cause():
     assert shrink(large, failing, seconds=0) == large
 
 
-@pytest.mark.parametrize("sink, kind", [("truncate", Kind.RIGHT), ("append", Kind.WRONG)])
-def test_a_line_that_runs_twice_is_seen_if_it_appends(cluster, sink, kind):
-    bare = Block(1, (Call(1, way="never"),), sink=sink)
-    script = Script((bare, Block(2, (Call(3),))), ((Pause(3, 0, 2),),))
+@pytest.mark.parametrize("guard, kind", [("", Kind.RIGHT), ("size", Kind.WRONG)])
+def test_half_a_file_that_a_guard_takes_for_whole_is_seen(cluster, guard, kind):
+    """Nothing shows that of a program which never saves."""
+    bare = Block(2, (Call(3, way="never", rows=True),), guard=guard)
+    script = Script((Block(1, (Call(1, staged=True),)), bare), ((Pause(3, 0, 2),),))
     verdict = Runner(cluster).verdict(script)
     assert verdict.kind == kind, verdict
-    assert "series 3 of rank 0 has resumed, with 2 terms" in verdict.log
+    assert "stage s1 has finished before" in verdict.log
+
+
+def warned_at(*pauses):
+    return tuple((Pause(*pause),) for pause in pauses)
+
+
+FIRST = Call(1, staged=True)
+LAST = Block(3, (Call(5, staged=True, rows=True),))
+NOTING = Block(2, (Call(3, staged=True),), repeat="loop", after="note", sink="own")
+DELICATE = {
+    "bare_line_appends": Script((Block(1, (Call(1, way="never"),), sink="append"), LAST),
+                                warned_at((5, 0, 2))),
+    "stage_first_prints_to_the_scripts_file_in_a_rerun": Script(
+        (Block(1, (FIRST,)), Block(2, (Call(3, staged=True, rows=True),), sink="inherit")),
+        warned_at((1, 0, 0), (3, 0, 3)), redirected=True),
+    "temporary_file_of_three_attempts": Script(
+        (Block(1, (Call(1, rows=True), Call(2, staged=True)), sink="scratch"),),
+        warned_at((1, 0, 3), (2, 0, 4))),
+    "own_state_finished_in_a_shared_file": Script(
+        (Block(1, (Call(1, way="state", rows=True),), repeat="function"), LAST),
+        warned_at((1, 1, 2), (5, 0, 2))),
+    "renamed_in_each_attempt": Script((Block(1, (FIRST,), sink="rename"), LAST),
+                                      warned_at((5, 0, 2), (5, 0, 4))),
+    "resume_is_named_in_a_makefile": Script(
+        (Block(1, (Call(1, way="arguments", staged=True),), repeat="loop", enclosure="make"),),
+        warned_at((1, 1, 2))),
+    "lines_after_the_last_stage": Script((NOTING, Block(3, (Call(5, way="never"),))),
+                                         warned_at((5, 0, 2))),
+    "lines_after_a_finished_saver": Script((Block(1, (Call(1, way="rename"),)), NOTING, LAST),
+                                           warned_at((5, 0, 2))),
+}
+
+
+@pytest.mark.parametrize("name", DELICATE)
+def test_a_delicate_script_is_right(cluster, name):
+    verdict = Runner(cluster).verdict(DELICATE[name])
+    assert verdict.kind == Kind.RIGHT, verdict

@@ -211,6 +211,15 @@ def test_a_guard_that_skips_a_program_which_took_no_warning_stops_the_job(user):
     assert_stopped(job, "without running", "rows.py", restarts=1)
 
 
+def test_another_start_of_a_driven_programs_file_does_not_count_as_its_rerun(user):
+    job = submit_work(user, f"""
+        [ -s rows ] && {{ cksum "$WORK"; exit 0; }}
+        {DRIVER} "$WORK 1 rows --state=own" >>rows
+    """)
+    request_save(job)
+    assert_stopped(job, "without running", restarts=1)
+
+
 def test_a_program_that_had_finished_keeps_its_rows_in_the_file_of_the_next(user):
     user.write("rows.py", textwrap.dedent(CRASHER).replace("row == 6", "False"))
     job = submit_work(user, f"{{ srun python3 rows.py; $WORK 1 rows --state=own; }} >{RESULT}")

@@ -29,7 +29,7 @@ def _is_unfiltered(block: Block) -> bool:
 
 def _sink_is_fair(block: Block) -> bool:
     if block.sink == "append":
-        # A bare line runs again in each attempt, and would append again.
+        # A program that starts over may leave the rows of its interrupted run.
         return _is_unfiltered(block) and all(
             call.driver != "capture" and (call.staged or (call.saves and call.rows))
             for call in block.calls)

@@ -56,10 +56,30 @@ static void two_programs_must_not_read_one_file(void **state)
             fail_msg("%s has rivals", sound[i]);
 }
 
+static void a_step_does_not_enclose_the_program_of_a_script_beside_it(void **state)
+{
+    (void)state;
+    for (int64_t above = 7; above <= 8; above++) {
+        struct readers readers = {0};
+        struct reader step = {
+            .pid = 1, .interest = INTEREST_SAVED, .depth = 1, .encloses = true, .place = 7};
+        struct reader inner = {
+            .pid = 2, .interest = INTEREST_SAVED, .depth = 2, .above = {0, above}};
+        step.words = words_of("srun");
+        inner.words = words_of("program");
+        readers_start(&readers, &step);
+        readers_open(&readers, 0);
+        readers_start(&readers, &inner);
+        assert_int_equal(readers_open(&readers, 0).rival != NULL, above != step.place);
+        readers_free(&readers);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(two_programs_must_not_read_one_file),
+        cmocka_unit_test(a_step_does_not_enclose_the_program_of_a_script_beside_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
