@@ -71,7 +71,9 @@ static void note_failed_run(const struct stage *stage, int wait_status)
 {
     const char *owner = stage->own.owner;
     if (wait_status == W_EXITCODE(CX_EXIT_AGAIN, 0))
-        cx_stage_note_stop(stage->dir, &stage->own, CX_SAVE_OWN, false, stage->note.began);
+        cx_stage_note_stop(
+            stage->dir, &stage->own,
+            (struct cx_stage_stop){.save = CX_SAVE_OWN, .warned = stage->note.began});
     else if (!cx_marks_interrupted(cx_marks_read(stage->attempt_dir)))
         cx_carried_remove(stage->dir, CX_CARRIED_OPEN, owner);
     cx_stage_release(stage->attempt_dir, owner); /* the script may try again */

@@ -267,6 +267,8 @@ static size_t choose_size(struct stage *stage, size_t size, enum cx_restart *res
                       resume->attempt == cx_fields_number(&stop, "attempt");
     bool is_exact = is_of_stop && (resume->number < 0 || cx_nanoseconds(resume->written) >=
                                                              cx_fields_number(&stop, "warned"));
+    if (cx_fields_number(&stop, "uneven") > 0 && !cx_list_has(&stage->note.marks, CX_STAGE_UNEVEN))
+        cx_list_add(&stage->note.marks, CX_STAGE_UNEVEN);
     cx_list_free(&stop);
 
     const char *key = resume->name[0] ? resume->name : CX_STAGE_NO_CHECKPOINT;
@@ -274,6 +276,8 @@ static size_t choose_size(struct stage *stage, size_t size, enum cx_restart *res
     *restart = resume->name[0] && !has_own_state ? CX_RESTART_OLDER : CX_RESTART_OWN;
     if (is_exact)
         *restart = CX_RESTART_EXACT;
+    if (cx_list_has(&stage->note.marks, CX_STAGE_UNEVEN) && !stage->is_log)
+        *restart = CX_RESTART_UNEVEN;
     if (known >= 0 && (size_t)known < size && !(has_own_state && !is_of_stop))
         size = (size_t)known;
     if (known != (int64_t)size)

@@ -3,6 +3,7 @@
 #include "stage.h"
 
 #include "format/marks.h"
+#include "node/sieve.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +20,9 @@ struct flow {
     const struct stage *stage;
     struct relay relay;
     struct cx_buffer held; /* until it is clear how much of it is a repetition */
-    int64_t to_drop;       /* -1 until then */
+    int64_t to_drop;       /* CX_SEAM_UNDECIDED until then */
+    bool is_sieved;        /* then `held` is the start of a line */
+    struct cx_sieve sieve;
 };
 
 static void give_up_copy(struct flow *flow)
@@ -47,12 +50,36 @@ static void pass_on(struct flow *flow, struct cx_view bytes)
     _exit(EXIT_FAILURE);
 }
 
+static void sieve_held(struct flow *flow, bool is_all)
+{
+    struct cx_buffer new = {0};
+    struct cx_buffer rest = {0};
+    struct cx_view held = {cx_buffer_text(&flow->held), flow->held.size};
+    const char *end = memrchr(held.data, '\n', held.size);
+    size_t size = end ? (size_t)(end + 1 - held.data) : 0;
+    if (is_all || held.size - size > CX_SEAM_WINDOW)
+        size = held.size;
+    cx_sieve_pass(&flow->sieve, cx_view_part(held, 0, size), &new);
+    pass_on(flow, (struct cx_view){cx_buffer_text(&new), new.size});
+    cx_buffer_add(&rest, held.data + size, held.size - size);
+    cx_buffer_free(&new);
+    cx_buffer_free(&flow->held);
+    flow->held = rest;
+}
+
 static void judge_held(struct flow *flow, bool is_all)
 {
     struct cx_view held = {cx_buffer_text(&flow->held), flow->held.size};
     const struct relay *relay = &flow->relay;
     flow->to_drop = cx_seam_repeated(relay->earlier, held, is_all, relay->restart);
-    if (flow->to_drop < 0)
+    if (flow->to_drop == CX_SEAM_SHUFFLED) {
+        flow->to_drop = 0;
+        flow->is_sieved = true;
+        cx_sieve_open(&flow->sieve, relay->earlier);
+        sieve_held(flow, is_all);
+        return;
+    }
+    if (flow->to_drop == CX_SEAM_UNDECIDED)
         return;
     if (relay->must_repeat && flow->to_drop == 0 && held.size > 0)
         cx_object(flow->stage->attempt_dir,
@@ -68,7 +95,10 @@ static ssize_t take_input(struct flow *flow)
 {
     static char chunk[1 << 16];
     ssize_t size = TEMP_FAILURE_RETRY(read(STDIN_FILENO, chunk, sizeof chunk));
-    if (size > 0 && flow->to_drop >= 0) {
+    if (size > 0 && flow->is_sieved) {
+        cx_buffer_add(&flow->held, chunk, (size_t)size);
+        sieve_held(flow, false);
+    } else if (size > 0 && flow->to_drop >= 0) {
         pass_on(flow, (struct cx_view){chunk, (size_t)size});
     } else if (size > 0) {
         cx_buffer_add(&flow->held, chunk, (size_t)size);
@@ -81,6 +111,10 @@ static void settle(struct flow *flow)
 {
     if (flow->to_drop < 0)
         judge_held(flow, true);
+    if (flow->is_sieved)
+        sieve_held(flow, true);
+    if (!cx_sieve_is_sure(&flow->sieve) && !flow->stage->is_log)
+        cx_object(flow->stage->attempt_dir, "Stage %s " CX_SIEVE_DOUBT, flow->stage->name);
     if (flow->relay.copy >= 0 && fsync(flow->relay.copy) < 0)
         give_up_copy(flow);
 }
@@ -99,7 +133,7 @@ static void flush(struct flow *flow, int line)
 static _Noreturn void run_relay(const struct stage *stage, const struct relay *relay, int line)
 {
     static const int outlived[] = {SIGTERM, SIGUSR1, SIGUSR2, SIGINT, SIGHUP, SIGPIPE};
-    struct flow flow = {stage, *relay, .to_drop = relay->earlier.size > 0 ? -1 : 0};
+    struct flow flow = {stage, *relay, .to_drop = relay->earlier.size > 0 ? CX_SEAM_UNDECIDED : 0};
     struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {line, POLLIN, 0}};
     prctl(PR_SET_NAME, CX_STAGE_RELAY);
     for (size_t i = 0; i < CX_COUNT(outlived); i++)

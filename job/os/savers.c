@@ -145,6 +145,7 @@ static int add_saver(struct savers *savers, const struct tree *tree, int index, 
         return -1;
     }
     describe(&new, tree, index);
+    new.is_rank = is_rank;
     new.is_driven &= !is_rank;
     savers->items = items;
     items[savers->count] = new;

@@ -38,6 +38,8 @@ static bool names_program(const struct saver *srun, int64_t program)
 /* An srun stands for its tasks, and for nothing if none of them was warned. */
 static void count_tasks(struct saver *srun, const struct cx_list *reports)
 {
+    int warned = 0;
+    int exited = 0;
     srun->ranks = 0;
     for (size_t i = 0; i < reports->count; i++) {
         struct report report;
@@ -46,7 +48,10 @@ static void count_tasks(struct saver *srun, const struct cx_list *reports)
             continue;
         srun->ranks = (int)report.tasks;
         srun->is_driven |= !names_program(srun, report.program);
+        warned++;
+        exited += report.part == PART_EXITED;
     }
+    srun->has_ended_ranks = warned < srun->ranks || (exited > 0 && exited < warned);
 }
 
 bool savers_have_checkpoint(const struct savers_place *place, const char *stage, int64_t since)
@@ -156,6 +161,13 @@ static bool is_alone(const struct savers *savers, const char *stage)
     return true;
 }
 
+/* Whether some of its ranks had run to their end, and so may print again what they have printed. */
+static bool is_uneven(const struct saver *saver, const struct savers_place *place)
+{
+    return (saver->ranks > 1 || saver->is_rank) &&
+           (saver->has_ended_ranks || cx_marked(cx_marks_read(place->attempt_dir), CX_MARK_DONE));
+}
+
 static void leave(struct savers *savers, int saver, const char *dir, const char *kind,
                   const char *name, const struct cx_buffer *note)
 {
@@ -175,8 +187,10 @@ static void leave_program(struct savers *savers, int index, const struct savers_
     struct cx_checkpoint own = {.job = place->job, .attempt = place->attempt};
     memcpy(own.owner, saver->stage, sizeof own.owner);
     if (!savers->are_guessed && !place->srun)
-        cx_stage_note_stop(place->dir, &own, saver->save, is_alone(savers, saver->stage),
-                           cx_nanoseconds(warned_at(place)));
+        cx_stage_note_stop(place->dir, &own,
+                           (struct cx_stage_stop){saver->save, is_alone(savers, saver->stage),
+                                                  is_uneven(saver, place),
+                                                  cx_nanoseconds(warned_at(place))});
     put_common(&note, saver, place);
     cx_buffer_puts(&note, cx_buffer_text(&saver->commands));
     cx_fields_put_number(&note, "started", saver->started);
@@ -224,6 +238,7 @@ static void leave_stream(struct savers *savers, const struct stream *stream,
     fstat(stream->fd, &now);
     cx_fields_put_number(&note, "wrote", now.st_size != stream->size);
     cx_fields_put_number(&note, "finished", savers->have_finished);
+    cx_fields_put_number(&note, "uneven", is_uneven(saver, place));
     cx_fields_put_number(&note, "taken", is_taken);
     cx_fields_put_number(&note, "shared", stream->is_shared);
     cx_fields_put(&note, "kind", stream->kind);

@@ -7,6 +7,7 @@
 #include "format/workdir.h"
 #include "os/tree.h"
 
+#include <string.h>
 #include <unistd.h>
 
 static bool is_to_resume(const struct rerun *rerun, const struct note *note)
@@ -16,10 +17,15 @@ static bool is_to_resume(const struct rerun *rerun, const struct note *note)
 
 void driven_take_command(struct ownership *ownership, const struct reader *command)
 {
-    for (size_t i = 0; i < ownership->driven_count; i++)
+    /* A tool such as cksum opens a program's file too, and may stand in the other branch. */
+    const char *name = command->words.items[0];
+    bool may_drive = run_is_runner(name) || strchr(name, '/');
+    for (size_t i = 0; i < ownership->driven_count; i++) {
+        enum likeness likeness = note_likeness(ownership->driven[i].note, &command->words,
+                                               command->source, &ownership->rerun->script);
         ownership->driven[i].has_driver |=
-            note_likeness(ownership->driven[i].note, &command->words, command->source,
-                          &ownership->rerun->script) != LIKE_NOTHING;
+            likeness == LIKE_ALTERNATIVE ? may_drive : likeness != LIKE_NOTHING;
+    }
 }
 
 /* A script that is no shell's is itself the driver. */

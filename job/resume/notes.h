@@ -21,6 +21,7 @@
  *       guessed=1  the program was not warned
  *       inherited=1  the commands above the writer print there too
  *       wrote=1    the program had written to it;  finished=1: and then ended by itself
+ *       uneven=1   some of its ranks had finished, and others not
  *       shared=1   several programs print to it
  *       taken=1    it was opened or moved after the warning; print: a fingerprint of it
  *       whole=0    what is in a fed file is no first part of what will be

@@ -4,6 +4,8 @@
 
 #include "base/directory.h"
 #include "base/number.h"
+#include "format/marks.h"
+#include "node/sieve.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -63,17 +65,48 @@ size_t repeats_note_end(const struct rerun *rerun, const struct cx_kept *kept, s
     return cursor.end;
 }
 
-static void cut(const char *file, struct cx_view bytes, size_t at, size_t size)
+bool repeats_sieve(const struct rerun *rerun, const struct note *stream, const char *file,
+                   struct cx_view earlier, struct cx_view later, struct cx_buffer *new)
+{
+    if (cx_is_named_as_log(file))
+        return false;
+    if (cx_sieve_all(earlier, later, new))
+        return true;
+    cx_object(rerun->attempt_dir, "In %.500s, `%.300s` " CX_SIEVE_DOUBT, file,
+              stream ? note_text(stream, "program") : "the program");
+    return false;
+}
+
+static void replace_end(const char *file, size_t size, size_t at, const struct cx_buffer *end)
 {
     struct stat status;
+    /* Another job may be appending too. */
+    if (!end->failed && stat(file, &status) == 0 && (size_t)status.st_size == size)
+        cx_file_overwrite(file, (off_t)at, cx_buffer_text(end), end->size);
+    repeats_seek_end(file);
+}
+
+static void cut(const char *file, struct cx_view bytes, size_t at, size_t size)
+{
     struct cx_buffer rest = {0};
     struct cx_view after = cx_view_from(bytes, at + size);
     cx_buffer_add(&rest, after.data, after.size);
-    /* Another job may be appending too. */
-    if (!rest.failed && stat(file, &status) == 0 && (size_t)status.st_size == bytes.size)
-        cx_file_overwrite(file, (off_t)at, cx_buffer_text(&rest), rest.size);
+    replace_end(file, bytes.size, at, &rest);
     cx_buffer_free(&rest);
-    repeats_seek_end(file);
+}
+
+/* Returns false if the lines come in their order, so that there is a seam to look for. */
+static bool remove_shuffled(const struct rerun *rerun, const char *file, const struct note *stream,
+                            struct cx_view earlier, struct cx_view bytes, size_t at)
+{
+    struct cx_buffer new = {0};
+    struct cx_view later = cx_view_from(bytes, at);
+    if (cx_seam_repeated(earlier, later, true, rerun_restart(rerun, stream)) != CX_SEAM_SHUFFLED)
+        return false;
+    if (repeats_sieve(rerun, stream, file, earlier, later, &new) && new.size < later.size)
+        replace_end(file, bytes.size, at, &new);
+    cx_buffer_free(&new);
+    return true;
 }
 
 bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
@@ -91,6 +124,10 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
         restart = CX_RESTART_FINISHED;
     }
     struct cx_view earlier = cx_view_from(cx_view_part(bytes, 0, cursor.end), cursor.from);
+    if (stream && remove_shuffled(rerun, kept->file, stream, earlier, bytes, at)) {
+        cx_view_close(&bytes);
+        return true;
+    }
     struct cx_view later = cx_view_from(bytes, at);
     struct cx_view repeated = cx_seam_appended_again(earlier, later, restart, is_sure);
     size_t header = stream && restart != CX_RESTART_OVER && repeated.size == 0

@@ -104,12 +104,25 @@ static bool had_gone_on(const struct rerun *rerun)
     return cx_resume_predates_stage(rerun->dir, &resume);
 }
 
+/* In any attempt, since a rank that starts over may be interrupted before it has repeated all. */
+static bool has_been_uneven(const struct rerun *rerun, const struct note *stream)
+{
+    for (size_t i = 0; i < rerun->streams.count; i++) {
+        const struct note *other = &rerun->streams.items[i];
+        if (note_has(other, "uneven") && note_is(other, "program", note_text(stream, "program")))
+            return true;
+    }
+    return false;
+}
+
 enum cx_restart rerun_restart(const struct rerun *rerun, const struct note *stream)
 {
     if (!stream)
         return rerun->resume_path && had_gone_on(rerun) ? CX_RESTART_FINISHED : CX_RESTART_OLDER;
     if (!rerun_resumes(rerun, stream))
         return CX_RESTART_OVER;
+    if (has_been_uneven(rerun, stream) && !note_has(stream, "finished"))
+        return CX_RESTART_UNEVEN;
     if (note_is(stream, "save", CX_SAVE_OWN))
         return CX_RESTART_OWN;
     if (note_has(stream, "finished"))

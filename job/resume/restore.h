@@ -153,6 +153,11 @@ void settle_check(struct rerun *rerun, const struct cx_kept *kept);
 bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
                     const struct note *stream, size_t at, enum cx_restart restart, bool is_sure);
 
+/* Gives the new lines of `later`, for CX_SEAM_SHUFFLED. If it cannot, it stops the job, unless the
+ * file is a log. */
+bool repeats_sieve(const struct rerun *rerun, const struct note *stream, const char *file,
+                   struct cx_view earlier, struct cx_view later, struct cx_buffer *new);
+
 /* Returns where the earlier attempts' part of a file ends, which is `size` unless that is known. */
 size_t repeats_note_end(const struct rerun *rerun, const struct cx_kept *kept, size_t size);
 

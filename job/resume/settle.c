@@ -166,6 +166,7 @@ static int join_in_kept(const struct rerun *rerun, const struct notes *runs, str
                         const struct cx_kept *kept, struct cx_view file)
 {
     struct cx_view whole;
+    struct cx_buffer new = {0};
     const struct note *stream = stream_of(rerun, run, kept);
     size_t at = (size_t)cx_fields_number(&run->fields, "at");
     int64_t size = cx_fields_number(&run->fields, "size");
@@ -175,15 +176,20 @@ static int join_in_kept(const struct rerun *rerun, const struct notes *runs, str
         size < 0 ? up_to_save(rerun, stream, whole) : cx_view_part(whole, 0, (size_t)size);
     struct cx_view missing = cx_seam_after(earlier, cx_view_part(file, 0, at));
     struct cx_view later = cx_view_from(file, at);
-    if (!stream || !note_has(stream, "log"))
-        later = cx_view_from(
-            later, (size_t)cx_seam_repeated(missing, later, true, rerun_restart(rerun, stream)));
+    int64_t repeated = stream && note_has(stream, "log")
+                           ? 0
+                           : cx_seam_repeated(missing, later, true, rerun_restart(rerun, stream));
+    if (repeated != CX_SEAM_SHUFFLED)
+        later = cx_view_from(later, (size_t)repeated);
+    else if (repeats_sieve(rerun, stream, kept->file, missing, later, &new))
+        later = (struct cx_view){cx_buffer_text(&new), new.size};
     size = (int64_t)earlier.size;
     int64_t from = size - (int64_t)missing.size;
     cx_view_close(&whole);
     note_set(runs, run, "size", size);
-    if (cx_file_overwrite(kept->path, size, later.data, later.size) < 0 ||
-        cx_file_sync(kept->path) < 0)
+    int result = cx_file_overwrite(kept->path, size, later.data, later.size);
+    cx_buffer_free(&new);
+    if (result < 0 || cx_file_sync(kept->path) < 0)
         return -1;
     note_set(runs, run, "from", from);
     return 0;

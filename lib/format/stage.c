@@ -96,16 +96,16 @@ int64_t cx_stage_value_appends(const char *attempt_dir, const char *checkpoint)
     return stat(path, &status) == 0 ? status.st_size : 0;
 }
 
-void cx_stage_note_stop(const char *dir, const struct cx_checkpoint *own, const char *save,
-                        bool is_alone, int64_t warned)
+void cx_stage_note_stop(const char *dir, const struct cx_checkpoint *own, struct cx_stage_stop stop)
 {
     struct cx_checkpoint stage = *own;
     struct cx_buffer note = {0};
     cx_fields_put_number(&note, "job", own->job);
     cx_fields_put_number(&note, "attempt", own->attempt);
-    cx_fields_put(&note, "save", save);
-    cx_fields_put_number(&note, "warned", warned);
-    cx_fields_put_number(&note, "alone", is_alone);
+    cx_fields_put(&note, "save", stop.save);
+    cx_fields_put_number(&note, "warned", stop.warned);
+    cx_fields_put_number(&note, "alone", stop.is_alone);
+    cx_fields_put_number(&note, "uneven", stop.is_uneven);
     while (stage.owner[0]) {
         cx_carried_write(dir, CX_CARRIED_WARNED, stage.owner, &note, 0);
         char *joint = strrchr(stage.owner, CX_STAGE_JOINT);

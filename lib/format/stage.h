@@ -30,11 +30,16 @@ int64_t cx_stage_replayed_at(const char *attempt_dir);
  * append. They count from the attempt's first stage on. */
 int64_t cx_stage_value_appends(const char *attempt_dir, const char *checkpoint);
 
-/* Notes that the program of `own`'s stage, and so of those around it, has stopped in order. `save`
- * is one of CX_SAVE_, and with `is_alone` no program outside the stage was warned. `warned` is
- * when. */
-void cx_stage_note_stop(const char *dir, const struct cx_checkpoint *own, const char *save,
-                        bool is_alone, int64_t warned);
+struct cx_stage_stop {
+    const char *save; /* one of CX_SAVE_ */
+    bool is_alone;    /* no program outside the stage was warned */
+    bool is_uneven;   /* some of its ranks had finished */
+    int64_t warned;   /* when */
+};
+
+/* Notes that the program of `own`'s stage, and so of those around it, has stopped in order. */
+void cx_stage_note_stop(const char *dir, const struct cx_checkpoint *own,
+                        struct cx_stage_stop stop);
 
 enum cx_stage_state {
     CX_STAGE_UNFINISHED,
@@ -87,6 +92,7 @@ struct cx_stage_note {
 };
 
 #define CX_STAGE_NO_CHECKPOINT "none" /* among the marks */
+#define CX_STAGE_UNEVEN "uneven=1"    /* there too: some ranks have once finished before others */
 
 /* Gives an empty note where there is none. */
 void cx_stage_note_read(const char *dir, const char *name, struct cx_stage_note *note);

@@ -19,6 +19,8 @@ libnode_la_SOURCES = \
 	lib/node/say.h \
 	lib/node/seam.c \
 	lib/node/seam.h \
+	lib/node/sieve.c \
+	lib/node/sieve.h \
 	lib/node/usage.h \
 	lib/node/watch.c \
 	lib/node/watch.h

@@ -9,7 +9,6 @@
 enum {
     LINE_LIMIT = 4096, /* output that is no text is compared in such pieces */
     MAX_TRIES = 1000,
-    TELLING_LINES = 3, /* so many different lines do not recur by chance */
 };
 
 static struct cx_view first_line(struct cx_view view)
@@ -17,7 +16,7 @@ static struct cx_view first_line(struct cx_view view)
     return cx_view_first_line(cx_view_part(view, 0, LINE_LIMIT));
 }
 
-static bool has_letter(struct cx_view line)
+bool cx_seam_has_letter(struct cx_view line)
 {
     for (size_t i = 0; i < line.size; i++)
         if (isalpha((unsigned char)line.data[i]))
@@ -25,12 +24,20 @@ static bool has_letter(struct cx_view line)
     return false;
 }
 
-/* Up to TELLING_LINES. */
+static bool has_fields(struct cx_view line)
+{
+    for (size_t i = 1; i < line.size; i++)
+        if (line.data[i] && strchr(" \t,;:", line.data[i]) && line.data[i - 1] != ' ')
+            return true;
+    return false;
+}
+
+/* Up to CX_SEAM_TELLING_LINES. */
 static int count_different_lines(struct cx_view view)
 {
     int count = 0;
-    view = cx_view_part(view, 0, LINE_LIMIT * (size_t)TELLING_LINES);
-    for (size_t at = 0; at < view.size && count < TELLING_LINES;) {
+    view = cx_view_part(view, 0, LINE_LIMIT * (size_t)CX_SEAM_TELLING_LINES);
+    for (size_t at = 0; at < view.size && count < CX_SEAM_TELLING_LINES;) {
         struct cx_view line = first_line(cx_view_from(view, at));
         count += cx_view_find_line(view, line, 0) >= at;
         at += line.size;
@@ -83,8 +90,8 @@ static enum answer prints_all_again(struct cx_view earlier, struct cx_view later
         return ANSWER_LATER;
     bool is_cycle = is_unique(earlier, line)
                         ? next.size == line.size && cx_view_starts_with(next, line)
-                        : !has_letter(line) || count_different_lines(earlier) < 2;
-    bool is_chance = restart == CX_RESTART_EXACT && !has_letter(line) &&
+                        : !cx_seam_has_letter(line) || count_different_lines(earlier) < 2;
+    bool is_chance = restart == CX_RESTART_EXACT && !cx_seam_has_letter(line) &&
                      (next.size == 0 || line.size == earlier.size);
     return is_cycle || is_chance ? ANSWER_NO : ANSWER_YES;
 }
@@ -95,7 +102,8 @@ static size_t measure_header(struct cx_view earlier, struct cx_view later)
     struct cx_view line = first_line(later);
     struct cx_view head = whole_lines(cx_view_part(earlier, 0, cx_view_common(earlier, later)));
     bool goes_on = head.size < later.size || line.size == later.size;
-    bool is_header = has_letter(line) || count_different_lines(head) >= TELLING_LINES;
+    bool is_header =
+        cx_seam_has_letter(line) || count_different_lines(head) >= CX_SEAM_TELLING_LINES;
     return head.size > 0 && goes_on && is_header && is_unique(earlier, line) ? head.size : 0;
 }
 
@@ -114,8 +122,26 @@ static int64_t measure_overlap(struct cx_view earlier, struct cx_view later, boo
     enum answer answer = starts_with(later, rest, is_all);
     if (answer == ANSWER_LATER)
         return -1;
-    bool is_telling = restart != CX_RESTART_OWN || count_different_lines(rest) >= TELLING_LINES;
+    bool is_telling =
+        restart != CX_RESTART_OWN || count_different_lines(rest) >= CX_SEAM_TELLING_LINES;
     return answer == ANSWER_YES && is_telling && rest.size < earlier.size ? (int64_t)rest.size : 0;
+}
+
+/* Whether it goes on with earlier rows, which several ranks have then printed in another order. */
+static enum answer is_shuffled(struct cx_view earlier, struct cx_view later, size_t overlap,
+                               bool is_all)
+{
+    int known = count_different_lines(cx_view_part(later, 0, overlap));
+    later = cx_view_from(later, overlap);
+    for (int i = 0; i == 0 || known + i < CX_SEAM_TELLING_LINES; i++) {
+        struct cx_view line = first_line(later);
+        if (!is_whole_line(line))
+            return is_all ? ANSWER_NO : ANSWER_LATER;
+        if (!has_fields(line) || !is_unique(earlier, line))
+            return ANSWER_NO;
+        later = cx_view_from(later, line.size);
+    }
+    return ANSWER_YES;
 }
 
 int64_t cx_seam_repeated(struct cx_view earlier, struct cx_view later, bool is_all,
@@ -123,16 +149,27 @@ int64_t cx_seam_repeated(struct cx_view earlier, struct cx_view later, bool is_a
 {
     if (earlier.size == 0 || (later.size == 0 && is_all))
         return 0;
+    if (restart == CX_RESTART_UNEVEN)
+        return CX_SEAM_SHUFFLED;
     enum answer again = prints_all_again(earlier, later, is_all, restart);
     if (again != ANSWER_NO)
-        return again == ANSWER_YES ? (int64_t)earlier.size : -1;
+        return again == ANSWER_YES ? (int64_t)earlier.size : CX_SEAM_UNDECIDED;
     if (restart == CX_RESTART_OVER && cx_view_starts_with(earlier, later))
         return (int64_t)later.size; /* it was cut off sooner than before */
     if (cx_view_starts_with(later, earlier))
         return 0;
     size_t header = measure_header(earlier, later);
     int64_t overlap = measure_overlap(earlier, cx_view_from(later, header), is_all, restart);
-    return overlap < 0 ? -1 : (int64_t)header + overlap;
+    if (overlap < 0)
+        return CX_SEAM_UNDECIDED;
+    size_t repeated = header + (size_t)overlap;
+    enum answer shuffled =
+        restart == CX_RESTART_OLDER && repeated < CX_SEAM_WINDOW / 2
+            ? is_shuffled(earlier, cx_view_from(later, header), (size_t)overlap, is_all)
+            : ANSWER_NO;
+    if (shuffled != ANSWER_NO)
+        return shuffled == ANSWER_YES ? CX_SEAM_SHUFFLED : CX_SEAM_UNDECIDED;
+    return (int64_t)repeated;
 }
 
 struct cx_view cx_seam_before_ending(struct cx_view earlier, struct cx_view *later)
@@ -230,7 +267,8 @@ struct cx_view cx_seam_appended_again(struct cx_view earlier, struct cx_view lat
                         cx_view_starts_with(cx_view_from(later, same.size), line);
         bool is_known = is_sure && (restart >= CX_RESTART_FINISHED ||
                                     (restart == CX_RESTART_OLDER && is_unique(earlier, line)));
-        if (is_whole && !is_cycle && (is_known || count_different_lines(same) >= TELLING_LINES))
+        if (is_whole && !is_cycle &&
+            (is_known || count_different_lines(same) >= CX_SEAM_TELLING_LINES))
             return same;
         at = cx_view_find_line(earlier, line, at + 1);
     }

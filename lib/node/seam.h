@@ -9,6 +9,7 @@
 /* What is known of the point from which the program has gone on. */
 enum cx_restart {
     CX_RESTART_OWN,      /* from a state of its own, if it has one */
+    CX_RESTART_UNEVEN,   /* some ranks from a save, while others had run to their end */
     CX_RESTART_EXACT,    /* from the checkpoint that it wrote when it stopped */
     CX_RESTART_OLDER,    /* from a checkpoint after which it may have printed more */
     CX_RESTART_FINISHED, /* the same, and it had then run to its end */
@@ -16,12 +17,16 @@ enum cx_restart {
 };
 
 enum {
-    CX_SEAM_WINDOW = 1 << 20 /* this much of the later output always decides */
+    CX_SEAM_WINDOW = 1 << 20,  /* this much of the later output always decides */
+    CX_SEAM_TELLING_LINES = 3, /* so many different lines do not recur by chance */
+    CX_SEAM_UNDECIDED = -1,    /* it takes more of the later output, and there is more to come */
+    CX_SEAM_SHUFFLED = -2,     /* earlier lines may come again anywhere: see sieve.h */
 };
 
+bool cx_seam_has_letter(struct cx_view line);
+
 /* How many bytes at the start of `later` only repeat `earlier`: a header, rows since an older save,
- * or all of it. That may be more than `later` has so far. Returns -1 if it takes more of `later` to
- * tell, and there is more to come. */
+ * or all of it. That may be more than `later` has so far. Or one of the negative values above. */
 int64_t cx_seam_repeated(struct cx_view earlier, struct cx_view later, bool is_all,
                          enum cx_restart restart);
 

@@ -121,8 +121,8 @@ def test_the_example_that_resumes(user):
 
 def test_the_example_engine_survives_its_own_crash_and_a_failing_step(user):
     def step(name, body):
-        user.script(f'echo {name} >>runs; {body}; printf "{name}(%s)" "$*" >"$CLUSTRIX_RESULT"',
-                    name)
+        user.script(f'echo {name} >>runs.log; {body}\n'
+                    f'printf "{name}(%s)" "$*" >"$CLUSTRIX_RESULT"', name)
 
     step("a", "true")
     step("b", "until [ -e go ]; do sleep 0.2; done")
@@ -130,13 +130,13 @@ def test_the_example_engine_survives_its_own_crash_and_a_failing_step(user):
     step("d", "true")
     command = [example(user, "engine"), new_token(), "a", "b:a", "c:a", "d:b,c"]
     engine = user.start(*command)
-    wait_until(lambda: sorted(user.read("runs").split()) == ["a", "b", "c"])
+    wait_until(lambda: sorted(user.read("runs.log").split()) == ["a", "b", "c"])
     os.killpg(engine.pid, 9)
     engine.communicate()
     user.write("go", "")
     done = user.run(*command)
     assert done.stdout.splitlines()[-1] == "d: d(b(a()) c(a()))" and "retrying c" in done.stderr
-    assert sorted(user.read("runs").split()) == ["a", "b", "c", "c", "d"]
+    assert sorted(user.read("runs.log").split()) == ["a", "b", "c", "c", "d"]
 
 
 def declared():

@@ -146,13 +146,13 @@ def test_a_success_is_not_run_again(user):
 
 
 def test_a_success_that_does_not_verify_is_run_again(user):
-    job = user.submit("echo once >>runs")
+    job = user.submit("echo $CLUSTRIX_ATTEMPT >>runs")
     assert job.wait() == "COMPLETED"
     (job.dir / "result.json").write_text(json.dumps(job.result))
     user.run("scontrol", "requeue", job)
     job.wait_for_log("attempt 1 of job")
     assert job.wait() == "COMPLETED"
-    assert user.read("runs") == "once\nonce\n"
+    assert user.read("runs") == "0\n1\n"
     user.clustrix("verify", job)
 
 

@@ -6,7 +6,7 @@ import pytest
 from harness import program
 from harness.counter import request_save
 from harness.faulty import FaultyDisk
-from harness.work import MPIRUN, SUM, TWO_NODES, assert_right, submit_work
+from harness.work import MPIRUN, SUM, TWO_NODES, assert_right, assert_stopped, submit_work
 
 # Each rank counts to ten by itself, and keeps its count in the file that the pattern gives.
 SHARDS = """
@@ -39,6 +39,46 @@ def test_a_rank_with_a_file_of_its_own_has_saved(user, launch, arguments):
     job = submit_work(user, f'{launch} ./shards {arguments} >"$CLUSTRIX_RESULT"', *TWO_NODES)
     request_save(job, ranks=2)
     assert_right(job, "10\n10\n", restarts=1)
+
+
+# Rank 0 prints its four rows and ends. Rank 1 waits for the warning after two, and saves.
+UNEVEN = """
+    #!/usr/bin/python3
+    import os, signal, sys
+
+    rank, is_first = int(os.environ["SLURM_PROCID"]), os.environ["CLUSTRIX_ATTEMPT"] == "0"
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    for row in range(2 if rank == 1 and not is_first else 0, 4):
+        if rank == 1 and row == 2 and is_first:
+            print("is ready", file=sys.stderr, flush=True)
+            signal.sigwait([signal.SIGUSR1])
+            open(os.environ["CLUSTRIX_CHECKPOINT"], "w").write("2")
+            sys.exit(85)
+        os.write(1, (sys.argv[1].format(rank=rank, row=row) + "\\n").encode())
+    open(f"ended.{rank}", "w").write("yes")
+"""
+
+
+def submit_uneven(user, line):
+    user.script(UNEVEN, "uneven")
+    job = submit_work(user, f'{line}; sort rows >"$CLUSTRIX_RESULT"', "--ntasks=2", "--nodes=1")
+    job.wait_until(lambda: user.read("ended.0"))
+    request_save(job)
+    return job
+
+
+@pytest.mark.parametrize("line", ["{} >rows", "{} >>rows", "clustrix stage a -- {} >rows",
+                                  "clustrix stage a -- {} >>rows",
+                                  "clustrix stage a -- {} | cat >rows"])
+def test_the_rows_of_a_rank_that_had_finished_are_there_once(user, line):
+    job = submit_uneven(user, line.format("srun ./uneven '{rank} {row}'"))
+    assert_right(job, "".join(f"{rank} {row}\n" for rank in (0, 1) for row in range(4)), restarts=1)
+
+
+@pytest.mark.parametrize("stage", ["", "clustrix stage a --"])
+def test_rows_that_do_not_tell_their_rank_stop_the_job(user, stage):
+    job = submit_uneven(user, stage + " srun ./uneven '{row}' >rows")
+    assert_stopped(job, "srun -o out.%t", restarts=1)
 
 
 @pytest.mark.parametrize("ranks", [2, 3])

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "node/seam.h"
+#include "node/sieve.h"
 
 static struct cx_view view(const char *text)
 {
@@ -38,6 +39,9 @@ static void only_what_cannot_be_chance_is_a_repetition(void **state)
         {"1\n2\n3", "1\n2\n34\n", CX_RESTART_OWN, 5},
         {"1\n2\n", "", CX_RESTART_EXACT, 0},
         {"", "1\n", CX_RESTART_OWN, 0},
+        {"1\n", "2\n", CX_RESTART_UNEVEN, CX_SEAM_SHUFFLED},
+        {"a 1\nb 1\nb 2\na 2\n", "a 1\na 2\nb 1\nb 2\na 3\n", CX_RESTART_OLDER, CX_SEAM_SHUFFLED},
+        {"1\n2\n3\n4\n", "3\n1\n2\n", CX_RESTART_OLDER, 0},
     };
     for (size_t i = 0; i < CX_COUNT(rows); i++)
         if (cx_seam_repeated(view(rows[i].earlier), view(rows[i].later), true, rows[i].restart) !=
@@ -51,6 +55,33 @@ static void output_is_held_back_only_while_it_may_be_a_repetition(void **state)
     assert_int_equal(cx_seam_repeated(view("1\n2\n"), view("1"), false, CX_RESTART_EXACT), -1);
     assert_int_equal(cx_seam_repeated(view("1\n2\n"), view("1\n"), false, CX_RESTART_EXACT), -1);
     assert_int_equal(cx_seam_repeated(view("1\n2\n"), view("3\n"), false, CX_RESTART_EXACT), 0);
+}
+
+static void the_lines_of_ranks_are_sieved_only_where_that_is_sure(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *earlier;
+        const char *later;
+        const char *new; /* NULL: not sure */
+    } rows[] = {
+        {"10\n", "10\n10\n", "10\n"},
+        {"a 1\nb 1\n", "b 2\n", "b 2\n"},
+        {"a 1\nb 1\na 2\n", "b 2\na 1\nb 3\na 2\n", "b 2\nb 3\n"},
+        {"1\n2\n3\n7\n", "1\n8\n2\n3", NULL},
+        {"1\n2\n3\n7\n", "1\n8\n2\n3\n", "8\n"},
+        {"1\n1\n2\n3\n4\n", "2\n3\n4\n", NULL},
+        {"a 1\nb 1\n", "a 1\na 1\n", NULL},
+    };
+    for (size_t i = 0; i < CX_COUNT(rows); i++) {
+        struct cx_buffer new = {0};
+        bool is_sure = cx_sieve_all(view(rows[i].earlier), view(rows[i].later), &new);
+        bool is_right =
+            rows[i].new ? is_sure &&strcmp(cx_buffer_text(&new), rows[i].new) == 0 : !is_sure;
+        cx_buffer_free(&new);
+        if (!is_right)
+            fail_msg("row %zu", i);
+    }
 }
 
 static void lost_rows_are_told_from_a_new_version(void **state)
@@ -161,6 +192,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_what_cannot_be_chance_is_a_repetition),
         cmocka_unit_test(output_is_held_back_only_while_it_may_be_a_repetition),
+        cmocka_unit_test(the_lines_of_ranks_are_sieved_only_where_that_is_sure),
         cmocka_unit_test(lost_rows_are_told_from_a_new_version),
         cmocka_unit_test(appended_lines_are_taken_out_only_where_they_are_sure_to_be_old),
         cmocka_unit_test(an_appended_header_is_told_from_a_row_that_recurs),
