@@ -40,6 +40,15 @@ static void await_helper(struct attempt *attempt, enum helper helper)
                                       "clustrix-restore has failed or was killed.");
 }
 
+static void note_globs(const struct attempt *attempt)
+{
+    struct cx_buffer note = {0};
+    cx_fields_put_list(&note, "glob", &attempt->globs);
+    if (note.size > 0)
+        cx_carried_write(attempt->place.dir, CX_CARRIED_JOB, CX_JOB_GLOBS, &note, 0);
+    cx_buffer_free(&note);
+}
+
 bool rerun_begin(struct attempt *attempt)
 {
     int ready[2];
@@ -47,6 +56,7 @@ bool rerun_begin(struct attempt *attempt)
     attempt->is_rerun = follows_another(&attempt->place);
     if (!attempt->is_rerun)
         return true;
+    note_globs(attempt);
     pid_t pid =
         pipe2(ready, O_CLOEXEC) < 0 ? -1 : children_fork(&attempt->children, HELPER_RESTORE);
     if (pid == 0) {

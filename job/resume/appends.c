@@ -6,7 +6,9 @@
 
 #include "format/lent.h"
 #include "format/stage.h"
+#include "node/watch.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 enum {
@@ -35,6 +37,20 @@ static void write_note(const struct cx_kept *kept, size_t from, size_t end)
     cx_buffer_free(&note);
 }
 
+/* The script goes on from such a file, and repeats nothing in it. */
+static bool is_checkpoint(const struct rerun *rerun, const char *file)
+{
+    struct cx_list fields = {0};
+    bool is = rerun_is_checkpoint(rerun, file);
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_GLOBS, &fields);
+    for (size_t i = 0; i < fields.count && !is; i++) {
+        const char *glob = cx_field_value(fields.items[i], "glob");
+        is = glob && fnmatch(glob, file, FNM_PATHNAME | FNM_LEADING_DIR) == 0;
+    }
+    cx_list_free(&fields);
+    return is;
+}
+
 void appends_begin(const struct rerun *rerun, const char *file)
 {
     struct cx_kept kept;
@@ -43,7 +59,7 @@ void appends_begin(const struct rerun *rerun, const char *file)
     if (cx_is_lent(&kept))
         return;
     await_no_appends(rerun, file);
-    if (stat(file, &status) < 0 || cx_is_named_as_log(file) ||
+    if (stat(file, &status) < 0 || cx_is_named_as_log(file) || is_checkpoint(rerun, file) ||
         cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP) ||
         !cx_journal_is_earlier(&rerun->journal, &status))
         return;
@@ -69,14 +85,41 @@ static size_t sift(struct cx_view earlier, size_t from, struct cx_view later, st
     return from;
 }
 
+/* Whether this job has opened the file for each of these lines, which are at `offset` in it. */
+static bool are_own(const struct rerun *rerun, const char *file, struct cx_view lines,
+                    size_t offset)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    struct cx_view openings;
+    if (stat(file, &status) < 0)
+        return false;
+    cx_path(path, "%s/" CX_WATCH_OPENINGS, rerun->attempt_dir);
+    cx_view_open(&openings, path);
+    size_t at = 0;
+    for (; at < lines.size; at += cx_view_first_line(cx_view_from(lines, at)).size) {
+        struct cx_opening wanted = {status.st_ino, offset + at};
+        if (!memmem(openings.data, openings.size, &wanted, sizeof wanted))
+            break;
+    }
+    cx_view_close(&openings);
+    return at >= lines.size;
+}
+
 /* An earlier attempt may have ended among these lines, so only its last ones can be repeated. That
- * is not to be told from the rows of a program that resumes. */
+ * is not to be told from the rows of a program that resumes. A few equal lines may be another
+ * job's. */
 static size_t match_ending(const struct rerun *rerun, const struct cx_kept *kept,
-                           struct cx_view earlier, struct cx_view later)
+                           struct cx_view whole, size_t from, struct cx_view later)
 {
     if (rerun->resume_path || rerun_is_blind(rerun) || rerun_stream(rerun, kept->key))
         return 0;
-    return cx_seam_appended_again(earlier, later, CX_RESTART_OVER, true).size;
+    struct cx_view earlier = cx_view_from(whole, from);
+    struct cx_view same = cx_seam_appended_again(earlier, later, CX_RESTART_OVER, true);
+    bool is_telling = cx_seam_appended_again(earlier, later, CX_RESTART_OVER, false).size > 0;
+    return same.size > 0 && (is_telling || are_own(rerun, kept->file, same, whole.size - same.size))
+               ? same.size
+               : 0;
 }
 
 /* With `is_sure`, an earlier attempt has run all the lines so far. */
@@ -97,8 +140,7 @@ static void take_out_repeated(const struct rerun *rerun, const struct note *note
     struct cx_view earlier = cx_view_part(bytes, 0, end);
     struct cx_view later = cx_view_from(bytes, at);
     bool is_intact = size >= at && tail_of(earlier) == cx_fields_number(&note->fields, "tail");
-    size_t ending =
-        is_intact && !is_sure ? match_ending(rerun, &kept, cx_view_from(earlier, from), later) : 0;
+    size_t ending = is_intact && !is_sure ? match_ending(rerun, &kept, earlier, from, later) : 0;
     if (is_intact && is_sure)
         from = sift(earlier, from, later, &new);
     if (ending > 0) {

@@ -53,6 +53,7 @@
 #define CX_JOB_OBJECTION "objection" /* it stands until the script is replaced */
 #define CX_JOB_FAILURE "failure"     /* failed=WHEN, stage=1: one that the script did not handle */
 #define CX_JOB_CAUGHT_UP "caught-up" /* this attempt has come to unfinished work */
+#define CX_JOB_GLOBS "globs"         /* glob=: each of --clustrix-checkpoint, expanded */
 #define CX_JOB_OWN_STOP "own-stop"   /* a program has stopped and saved with no warning */
 
 struct note {

@@ -281,7 +281,10 @@ static int open_file(const char *file, int flags, va_list more)
         note_used((char *[]){flags & O_APPEND ? CX_WATCH_APPENDER : "<", (char *)file, NULL});
     if (flags & O_APPEND)
         count_append(file);
-    return open_plainly(file, flags, mode);
+    fd = open_plainly(file, flags, mode);
+    if (fd >= 0 && flags & O_APPEND && rerun.appends[0])
+        used_note_opening(rerun.attempt, fd);
+    return fd;
 }
 
 EXPORT int open(const char *file, int oflag, ...)

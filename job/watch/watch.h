@@ -117,6 +117,9 @@ void pipes_note_end(const struct command *command);
 /* used.c: whether a command names a file that is yet to be noted for this stretch. */
 bool used_has_new(const char *stretch, char *const words[]);
 
+/* Adds to CX_WATCH_OPENINGS. */
+void used_note_opening(const char *attempt_dir, int fd);
+
 /* rerun.c: in a job's first attempt, these only have files noted. */
 void rerun_enter(const struct shell *shell, char *const environment[]);
 void rerun_note_start(const struct shell *shell, const struct start *start,

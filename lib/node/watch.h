@@ -64,8 +64,19 @@
 #define CX_WATCH_VALUE "value"
 #define CX_WATCH_APPENDS "stages/=appends."
 
-/* There too, and named alike, while the script is between a stage and the next. It holds a struct
- * cx_stretch, and then a number for each file and program that has been noted since. */
+/* From the attempt's directory: a struct cx_opening for each time that a shell of the job has
+ * opened a file with >>. They tell the job's own lines from those of others. */
+#define CX_WATCH_CARRIED "../../carried"
+#define CX_WATCH_OPENINGS CX_WATCH_CARRIED "/job.openings"
+
+struct cx_opening {
+    uint64_t inode;
+    uint64_t size;
+};
+
+/* In the attempt's directory too, and named like CX_WATCH_APPENDS, while the script is between a
+ * stage and the next. It holds a struct cx_stretch, and then a number for each file and program
+ * that has been noted since. */
 #define CX_WATCH_STRETCH "stages/=stretch."
 
 /* Its times are in nanoseconds, as files are dated. */
@@ -100,7 +111,8 @@ enum {
     CX_WATCH_FRAMES = 8,
     CX_WATCH_WORDS = 40,
     CX_WATCH_WORD_SIZE = 200,
-    CX_WATCH_USED = 100, /* such notes after one stage */
+    CX_WATCH_USED = 100,           /* such notes after one stage */
+    CX_WATCH_MOST_OPENINGS = 1000, /* that one process notes */
     CX_FIRST_LINE_SIZE = 128,
     CX_WATCH_PIPES_FD = 768, /* of a shell: see watch/pipes.c */
 

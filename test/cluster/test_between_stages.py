@@ -165,3 +165,22 @@ def test_the_next_stage_may_print_to_a_file_that_the_lines_before_it_have_read(u
     """)
     request_save(job)
     assert_resumed(job, "first\n" + ROWS)
+
+
+@pytest.mark.parametrize("text, lines", [
+    ("[ -e mended ]; echo done >>shared", 2), ("echo done >>shared; [ -e mended ]", 1)])
+def test_a_retry_takes_out_only_the_line_that_it_had_appended_itself(user, text, lines):
+    """In the first script the line that is there is another job's."""
+    job = user.submit(f"set -e; {text}")
+    assert job.wait() == "FAILED"
+    user.run("sh", "-c", "[ -e shared ] || echo done >shared; touch mended")
+    user.clustrix("wait", user.clustrix("retry", job).stdout.strip())
+    assert user.read("shared") == "done\n" * lines
+
+
+def test_a_checkpoint_that_the_script_appends_to_keeps_its_equal_lines(user):
+    job = user.submit("echo turn >>state; [ -e mended ]", "--clustrix-checkpoint=state")
+    assert job.wait() == "FAILED"
+    user.write("mended", "")
+    user.clustrix("wait", user.clustrix("retry", job).stdout.strip())
+    assert user.read("state") == "turn\nturn\n"
