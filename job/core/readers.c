@@ -206,6 +206,24 @@ struct reading readers_open(struct readers *readers, uint64_t file)
     return (struct reading){.reader = reader, .rival = find_rival(readers, file, reader)};
 }
 
+const struct reader *readers_beside_stages(const struct readers *readers)
+{
+    const struct reader *end = readers->running + readers->running_count;
+    for (const struct reader *one = readers->running; one < end; one++) {
+        bool has_stage = false;
+        bool is_apart = one->interest == INTEREST_RESUMES || one->interest == INTEREST_SAVED;
+        for (const struct reader *stage = readers->running; stage < end && is_apart; stage++) {
+            if (stage->interest != INTEREST_STAGE)
+                continue;
+            has_stage = true;
+            is_apart = !encloses(stage, one) && !encloses(one, stage);
+        }
+        if (has_stage && is_apart && one->knows_resume)
+            return one;
+    }
+    return NULL;
+}
+
 bool readers_has_claim(const struct readers *readers, const struct reader *reader)
 {
     for (size_t i = 0; i < readers->claim_count; i++)

@@ -4,11 +4,13 @@
  * (a fingerprint of the last of those). */
 #include "resume/restore.h"
 
+#include "base/text.h"
 #include "format/lent.h"
 #include "format/stage.h"
 #include "node/watch.h"
 
-#include <fnmatch.h>
+#include <glob.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -37,6 +39,19 @@ static void write_note(const struct cx_kept *kept, size_t from, size_t end)
     cx_buffer_free(&note);
 }
 
+static bool is_in_match(const char *pattern, const char *file)
+{
+    char real[PATH_MAX];
+    glob_t found = {0};
+    bool is = false;
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc && !is; i++)
+        is = realpath(found.gl_pathv[i], real) && cx_starts_with(file, real) &&
+             (!file[strlen(real)] || file[strlen(real)] == '/');
+    globfree(&found);
+    return is;
+}
+
 /* The script goes on from such a file, and repeats nothing in it. */
 static bool is_checkpoint(const struct rerun *rerun, const char *file)
 {
@@ -44,8 +59,8 @@ static bool is_checkpoint(const struct rerun *rerun, const char *file)
     bool is = rerun_is_checkpoint(rerun, file);
     cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_GLOBS, &fields);
     for (size_t i = 0; i < fields.count && !is; i++) {
-        const char *glob = cx_field_value(fields.items[i], "glob");
-        is = glob && fnmatch(glob, file, FNM_PATHNAME | FNM_LEADING_DIR) == 0;
+        const char *pattern = cx_field_value(fields.items[i], "glob");
+        is = pattern && is_in_match(pattern, file);
     }
     cx_list_free(&fields);
     return is;

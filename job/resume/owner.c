@@ -100,6 +100,20 @@ static void read_places(const struct cx_list *fields, struct reader *reader)
     cx_list_free(&above);
 }
 
+/* Whether it first began after the checkpoint was written, whose program thus stands before it. */
+static bool is_later_stage(const struct rerun *rerun, const struct reader *reader)
+{
+    struct stat status;
+    struct cx_stage_note note;
+    const char *stage = run_stage(&reader->words);
+    if (!stage || !rerun->resume_path || stat(rerun->resume_path, &status) < 0)
+        return false;
+    cx_stage_note_read(rerun->dir, stage, &note);
+    cx_stage_note_free(&note);
+    return note.first_began > cx_nanoseconds(status.st_ctim) &&
+           note.first_began < rerun->journal.until;
+}
+
 void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
 {
     struct rerun *rerun = ownership->rerun;
@@ -136,7 +150,10 @@ void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
             rerun_note_ran(rerun, note);
     }
     driven_take_command(ownership, &reader);
+    bool is_later = !ownership->later_stage && is_later_stage(rerun, &reader);
     readers_start(&ownership->readers, &reader);
+    if (is_later)
+        ownership->later_stage = ownership->readers.serial;
 }
 
 static const struct note *find_saver(const struct rerun *rerun)
@@ -194,7 +211,8 @@ static void check_reader(struct ownership *ownership, const struct reader *reade
     cx_stage_note_read(rerun->dir, stage, &note);
     cx_stage_note_free(&note);
     bool is_stages = note.began > 0; /* a program that has stages of its own reads theirs itself */
-    bool is_owner = !is_stages && (!saver || is_among_saved(rerun, reader));
+    bool is_too_late = ownership->later_stage && reader->serial > ownership->later_stage;
+    bool is_owner = !is_stages && (saver ? is_among_saved(rerun, reader) : !is_too_late);
     if (is_owner && !saver && reader->is_piped)
         check_pipe(rerun, reader);
     if (is_owner)
@@ -207,6 +225,8 @@ static void check_reader(struct ownership *ownership, const struct reader *reade
     }
     if (saver)
         note_command(saver, 0, &saved);
+    else
+        cx_list_add(&saved, "OTHER-COMMAND");
     owner_object(rerun, &saved, &reader->words);
     cx_list_free(&saved);
 }
@@ -232,11 +252,14 @@ void owner_take_open(struct ownership *ownership, uint64_t file)
     struct rerun *rerun = ownership->rerun;
     struct readers *readers = &ownership->readers;
     cx_resume_stage(rerun->dir, &rerun->resume, stage);
-    if (ownership->is_with_its_stage)
-        return;
     for (size_t i = 0; i < readers->running_count; i++)
         if (readers->running[i].interest == INTEREST_UNASKED)
             interest_judge(rerun, &readers->running[i]);
+    if (ownership->is_with_its_stage) {
+        if (readers_beside_stages(readers))
+            check_reader(ownership, readers_beside_stages(readers), stage);
+        return;
+    }
     struct reading reading = readers_open(readers, file);
     if (!ownership->has_been_opened)
         cx_mark_set(rerun->attempt_dir, CX_MARK_OPENED);

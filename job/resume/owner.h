@@ -19,6 +19,8 @@ struct ownership {
     struct rerun *rerun;
     struct readers readers;
     bool is_with_its_stage; /* the checkpoint is that of a stage which is running */
+    int64_t
+        later_stage; /* the serial of the first stage that is younger than the checkpoint; or 0 */
     struct driven *driven;
     size_t driven_count;
     bool has_been_opened;

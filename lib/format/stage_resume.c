@@ -96,19 +96,30 @@ static bool is_spent(const char *dir, int64_t job, const struct cx_checkpoint *c
     return cx_resume_is_unowned(dir, job, checkpoint) && cx_resume_predates_stage(dir, checkpoint);
 }
 
+static bool may_be_of_stage(const char *dir, int64_t job, const struct cx_checkpoint *checkpoint)
+{
+    return cx_carried_exists(dir, CX_CARRIED_ADOPTED, checkpoint->name) ||
+           cx_resume_is_unowned(dir, job, checkpoint);
+}
+
 const struct cx_checkpoint *cx_resume_choose(const char *dir, const struct cx_checkpoints *list,
                                              const struct cx_checkpoint *own)
 {
+    const struct cx_checkpoint *handed = NULL;
     for (size_t i = list->count; i > 0; i--) {
         const struct cx_checkpoint *one = &list->items[i - 1];
         if (!one->whole || (one->job == own->job && one->attempt == own->attempt))
             continue;
-        if (strcmp(one->owner, own->owner) == 0)
-            return !one->owner[0] && is_spent(dir, own->job, one) ? NULL : one;
-        if (is_inner(one->owner, own->owner) && is_to_be_handed_on(dir, one->owner))
-            return one;
+        /* A stage exchanges whatever it is handed, so one's own comes first. */
+        if (strcmp(one->owner, own->owner) == 0) {
+            bool is_void =
+                handed ? may_be_of_stage(dir, own->job, one) : is_spent(dir, own->job, one);
+            return !one->owner[0] && is_void ? handed : one;
+        }
+        if (!handed && is_inner(one->owner, own->owner) && is_to_be_handed_on(dir, one->owner))
+            handed = one;
     }
-    return NULL;
+    return handed;
 }
 
 const struct cx_checkpoint *cx_resume_of_job(const char *dir, const struct cx_checkpoints *list,

@@ -219,3 +219,36 @@ def test_the_stages_of_a_c_program_have_their_own_checkpoints(user):
     job = user.submit(str(program("staged", "-lclustrix")))
     request_save(job)
     assert_right(job, "55 55000", restarts=1, resumed=1)
+
+
+def test_a_program_beside_a_stage_keeps_its_checkpoint_though_the_stages_is_newer(user):
+    job = submit_work(user, f"""
+        $WORK 1000 >b &
+        clustrix stage a -- $WORK 1 {HANDED} --late=1 >a
+        wait; cat a b >{RESULT}
+    """)
+    request_save(job, 2)
+    assert_resumed(job, "55\n55000\n", copies=2)
+
+
+def test_a_program_beside_a_stage_may_not_read_its_checkpoint(user):
+    job = submit_work(user, f"""
+        {{ until [ -e up$CLUSTRIX_ATTEMPT ]; do sleep 0.1; done
+          $WORK 1000 --seconds=0 >b; echo yes >ended; }} &
+        clustrix stage a -- sh -c 'touch up$CLUSTRIX_ATTEMPT
+            [ $CLUSTRIX_ATTEMPT = 0 ] || sleep 600; exec "$@"' - $WORK 1 {HANDED} >a
+    """)
+    job.wait_until(lambda: user.read("ended"))
+    request_save(job)
+    assert_stopped(job, "Two programs", restarts=1)
+
+
+def test_a_checkpoint_from_before_a_stage_is_not_that_of_a_program_after_it(user):
+    """Its writer ends too soon to be seen, and is then skipped."""
+    job = submit_work(user, """
+        [ -e a ] || { echo 5 15 >"$CLUSTRIX_CHECKPOINT.1"; touch a; }
+        clustrix stage a -- $WORK 1 --state=own
+        $WORK 1000 --seconds=0
+    """)
+    request_save(job)
+    assert_stopped(job, "Two programs", restarts=1)
