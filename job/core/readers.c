@@ -1,6 +1,7 @@
 #include "core/readers.h"
 
 #include "base/buffer.h"
+#include "core/same_run.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -206,7 +207,7 @@ struct reading readers_open(struct readers *readers, uint64_t file)
     return (struct reading){.reader = reader, .rival = find_rival(readers, file, reader)};
 }
 
-const struct reader *readers_beside_stages(const struct readers *readers)
+const struct reader *readers_beside_stages(const struct readers *readers, const char *name)
 {
     const struct reader *end = readers->running + readers->running_count;
     for (const struct reader *one = readers->running; one < end; one++) {
@@ -215,7 +216,7 @@ const struct reader *readers_beside_stages(const struct readers *readers)
         for (const struct reader *stage = readers->running; stage < end && is_apart; stage++) {
             if (stage->interest != INTEREST_STAGE)
                 continue;
-            has_stage = true;
+            has_stage |= strcmp(run_stage(&stage->words), name) == 0;
             is_apart = !encloses(stage, one) && !encloses(one, stage);
         }
         if (has_stage && is_apart && one->knows_resume)

@@ -75,8 +75,9 @@ struct reading {
 /* A file of the checkpoint has been opened. The interests of all that run must be known. */
 struct reading readers_open(struct readers *readers, uint64_t file);
 
-/* A program that can resume and runs beside the stages, neither in one nor around one; or NULL. */
-const struct reader *readers_beside_stages(const struct readers *readers);
+/* A program that can resume and runs beside the stages, neither in one nor around one; or NULL. So
+ * too if the stage `name` is not among them, since any driver may then have started it. */
+const struct reader *readers_beside_stages(const struct readers *readers, const char *name);
 
 bool readers_has_claim(const struct readers *readers, const struct reader *reader);
 

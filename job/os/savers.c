@@ -289,6 +289,7 @@ void savers_forget(struct savers *savers)
     }
     for (int i = 0; i < savers->stream_count; i++) {
         free(savers->streams[i].file);
+        free(savers->streams[i].summary);
         cx_fd_close(savers->streams[i].fd);
         cx_buffer_free(&savers->streams[i].fields);
     }

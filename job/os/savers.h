@@ -32,9 +32,10 @@ struct saver {
 struct stream {
     int saver; /* an index */
     const char *kind;
-    char *file; /* or NULL */
-    int fd;     /* of that file, which a trap may remove; or -1 */
-    int watch;  /* of a pipe that had not been written to, or of a file; or -1 */
+    char *file;    /* or NULL */
+    int fd;        /* of that file, which a trap may remove; or -1 */
+    int watch;     /* of a pipe that had not been written to, or of a file; or -1 */
+    char *summary; /* the file to which the reader of such a pipe appends; or NULL */
     bool is_shared;
     bool was_touched;        /* when its note was last due */
     int64_t size;            /* of the file, while the program had not written to it; or -1 */

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "core/filters.h"
 #include "core/programs.h"
+#include "format/kept.h"
 #include "format/stage.h"
 #include "node/seam.h"
 #include "node/watch.h"
@@ -230,7 +231,8 @@ static bool has_only_logged(const struct process *process)
     return text[0] && unexplained <= 0;
 }
 
-static void add_spent(const struct trail *trail, int reader)
+/* Returns NULL if there is nothing to note. */
+static struct stream *add_spent(const struct trail *trail, int reader)
 {
     struct savers *savers = trail->savers;
     const struct process *origin = &trail->tree->items[trail->origin];
@@ -242,13 +244,14 @@ static void add_spent(const struct trail *trail, int reader)
                                 ? NULL
                                 : add_stream(trail, STREAM_SPENT, NULL);
     if (!stream)
-        return;
+        return NULL;
     savers_put_commands(&stream->fields, trail->tree, trail->origin);
     cx_fields_put(&stream->fields, "reader", process_name(&trail->tree->items[reader]));
     int watch = watch_once(savers, pipe.link, IN_MODIFY);
     bool is_unwritten = savers->items[trail->saver].is_driven && has_only_logged(origin);
     if (is_unwritten || is_watched_as_unwritten(trail->tree, trail->origin, pipe.status.st_ino))
         stream->watch = watch;
+    return stream;
 }
 
 bool stream_was_touched(const struct savers *savers, const struct stream *stream)
@@ -260,7 +263,10 @@ bool stream_was_touched(const struct savers *savers, const struct stream *stream
     cx_path(path, CX_HOST_ROOT "/proc/%d/fdinfo/%d", (int)getpid(), savers->events);
     if (stream->watch >= 0)
         cx_file_read(path, 0, LOG_LIMIT, &text);
-    bool was_touched = !strstr(cx_buffer_text(&text), wanted);
+    struct stat status;
+    bool was_touched =
+        !strstr(cx_buffer_text(&text), wanted) ||
+        (stream->summary && stat(stream->summary, &status) == 0 && status.st_size > stream->size);
     cx_buffer_free(&text);
     return was_touched;
 }
@@ -300,10 +306,16 @@ static void follow_to_file(const struct trail *trail, int index, const struct de
     bool appends = read_flags(&trail->tree->items[index], STDOUT_FILENO) & O_APPEND;
     if (!trail->is_fed && !is_whole(trail, appends))
         cx_list_add(&trail->savers->downstream, cx_path_name(output->target));
+    struct stream *spent = NULL;
     if (trail->is_fed || is_whole(trail, appends))
         add_file(trail, index, STDOUT_FILENO, output, STREAM_PRINTED);
     else if (!cx_is_named_as_log(output->target))
-        add_spent(trail, trail->summarizer < 0 ? index : trail->summarizer);
+        spent = add_spent(trail, trail->summarizer < 0 ? index : trail->summarizer);
+    /* awk and wc print a sum even of nothing. */
+    if (spent && appends && !cx_is_value_path(output->target)) {
+        spent->summary = strdup(output->target);
+        spent->size = output->status.st_size;
+    }
 }
 
 /* Returns whether the output goes on from that process. */

@@ -246,7 +246,7 @@ static void check_fed(const struct start *start, const struct note *stream)
     cx_carried_path(copy, rerun->dir, CX_CARRIED_OUTPUT, stage);
     bool is_log = note_has(stream, "log") || cx_is_named_as_log(file);
     bool is_spoilt = note_has(stream, "append") && !note_has(stream, "whole") && !is_log &&
-                     size_of(copy) > 0 && !cx_is_value_path(file);
+                     (size_of(copy) > 0 || note_has(stream, "wrote")) && !cx_is_value_path(file);
     bool is_intact =
         size_of(file) > 0 && !cx_carried_exists(rerun->dir, CX_CARRIED_EMPTIED, kept.key);
     if (is_spoilt && is_intact && strcmp(run_stage(start->words), inner ? inner + 1 : stage) == 0)

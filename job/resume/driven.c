@@ -2,11 +2,13 @@
  * and, if they run for long enough, their processes. */
 #include "resume/owner.h"
 
+#include "base/number.h"
 #include "base/proc.h"
 #include "core/programs.h"
 #include "format/workdir.h"
 #include "os/tree.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -71,13 +73,14 @@ static bool can_resume(const struct rerun *rerun, pid_t pid, const struct cx_lis
     cx_path(path, "/proc/%d/exe", (int)pid);
     struct reader reader = {.words = *words, .cwd = cwd, .path = path, .source = (char *)"?"};
     enum kind kind = program_named(cx_path_name(words->items[0]))->kind;
-    if (kind == KIND_PROGRAM)
+    if (kind == KIND_PROGRAM || kind == KIND_SRUN)
         interest_judge(rerun, &reader);
     return reader.interest == INTEREST_RESUMES;
 }
 
-/* Appends the words of a program below `root` that can resume, unless the saved one runs too. */
-static void find_other(const struct rerun *rerun, pid_t root, struct cx_list *other)
+/* Appends the words of a program below `root` that can resume, unless the saved one runs too.
+ * Returns whether that one does. */
+static bool find_other(const struct rerun *rerun, pid_t root, struct cx_list *other)
 {
     struct tree tree;
     bool has_saved = false;
@@ -97,6 +100,7 @@ static void find_other(const struct rerun *rerun, pid_t root, struct cx_list *ot
     if (has_saved)
         cx_list_free(other);
     tree_free(&tree);
+    return has_saved;
 }
 
 /* A driver that knows of the checkpoint may well look at it before it starts the program. */
@@ -107,11 +111,35 @@ static bool was_read_before_start(const struct ownership *ownership, const struc
            !driver->knows_resume;
 }
 
+/* Every job starts srun, so the openings of its code tell nothing. Its ranks' own are counted. */
+static void check_step(const struct ownership *ownership, const struct note *step,
+                       const struct reader *driver)
+{
+    struct cx_list saved = {0};
+    struct cx_list other = {0};
+    int64_t nodes = cx_number(getenv("SLURM_JOB_NUM_NODES"), INT32_MAX);
+    int64_t ranks = cx_fields_number(&step->fields, "ranks");
+    int64_t ranks_here = nodes > 1 ? (ranks + nodes - 1) / nodes : ranks;
+    bool is_running = find_other(ownership->rerun, (pid_t)driver->pid, &other);
+    if (!is_running && other.count == 0 && ownership->opens > ranks_here)
+        cx_list_add(&other, "OTHER-COMMAND");
+    if (other.count > 0 && note_command(step, 0, &saved))
+        owner_object(ownership->rerun, &saved, &other);
+    cx_list_free(&saved);
+    cx_list_free(&other);
+}
+
 void driven_take_open(struct ownership *ownership, const struct reader *driver)
 {
     struct rerun *rerun = ownership->rerun;
     struct cx_list saved = {0};
     struct cx_list other = {0};
+    for (size_t i = 0; i < rerun->programs.count && driver; i++) {
+        const struct note *note = &rerun->programs.items[i];
+        if (is_to_resume(rerun, note) && note_text(note, "srun")[0] &&
+            cx_fields_number(&note->fields, "ranks") > 0 && !note_has(note, "maybe"))
+            check_step(ownership, note, driver);
+    }
     for (size_t i = 0; i < ownership->driven_count && other.count == 0; i++) {
         struct driven *driven = &ownership->driven[i];
         if (!is_to_resume(rerun, driven->note))

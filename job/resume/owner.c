@@ -76,6 +76,7 @@ static void take_end(struct ownership *ownership, int64_t pid, bool has_failed)
         interest_judge(ownership->rerun, reader);
         /* It is taken to have read it, if it is a program that can. */
         bool can = reader->interest == INTEREST_RESUMES || reader->interest == INTEREST_SAVED;
+        can &= reader->knows_resume || !ownership->rerun->resume.owner[0];
         if (can && !readers_has_claim(readers, reader))
             owner_take_open(ownership, 0);
     }
@@ -256,8 +257,9 @@ void owner_take_open(struct ownership *ownership, uint64_t file)
         if (readers->running[i].interest == INTEREST_UNASKED)
             interest_judge(rerun, &readers->running[i]);
     if (ownership->is_with_its_stage) {
-        if (readers_beside_stages(readers))
-            check_reader(ownership, readers_beside_stages(readers), stage);
+        const struct reader *beside = readers_beside_stages(readers, stage);
+        if (beside)
+            check_reader(ownership, beside, stage);
         return;
     }
     struct reading reading = readers_open(readers, file);

@@ -3,6 +3,7 @@
 
 #include "base/directory.h"
 #include "base/number.h"
+#include "base/text.h"
 #include "format/lent.h"
 #include "format/marks.h"
 #include "format/stage.h"
@@ -155,6 +156,16 @@ static void await_program(const struct rerun *rerun, const struct note *note)
     }
 }
 
+static bool has_earlier_note(const struct rerun *rerun, const struct note *stream,
+                             const struct cx_kept *kept)
+{
+    for (const struct note *one = rerun->streams.items; one < stream; one++)
+        if (cx_starts_with(one->name, kept->key) &&
+            note_is(one, "program", note_text(stream, "program")))
+            return true;
+    return false;
+}
+
 static void measure(const struct rerun *rerun, struct note *stream, const struct cx_kept *kept)
 {
     struct cx_view bytes;
@@ -162,7 +173,15 @@ static void measure(const struct rerun *rerun, struct note *stream, const struct
         return;
     if (cx_view_open(&bytes, kept->path) < 0)
         cx_view_open(&bytes, note_text(stream, "file"));
-    note_set(&rerun->streams, stream, "size", (int64_t)bytes.size);
+    struct cx_view last;
+    /* What is kept may be of an attempt that had come further, before the program started over. */
+    bool is_older = cx_view_open(&last, note_text(stream, "file")) == 0 && last.size < bytes.size &&
+                    !note_has(stream, "guessed") && cx_view_starts_with(bytes, last) &&
+                    !has_earlier_note(rerun, stream, kept);
+    note_set(&rerun->streams, stream, "size", (int64_t)(is_older ? last.size : bytes.size));
+    if (is_older)
+        note_set(&rerun->streams, stream, "lines", (int64_t)cx_view_count_lines(last));
+    cx_view_close(&last);
     if (note_has(stream, "taken") && bytes.size <= CX_COPY_LIMIT)
         note_set(&rerun->streams, stream, "print", (int64_t)cx_fingerprint(bytes));
     cx_view_close(&bytes);

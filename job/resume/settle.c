@@ -320,6 +320,24 @@ static bool has_been_fed(const struct rerun *rerun, const struct note *run)
     return replayed_ms + PIPELINE_MS >= cx_fields_number(&run->fields, "began");
 }
 
+/* An earlier attempt had made the file whole, and the script has then moved it away. */
+static bool is_shorter_again(const struct rerun *rerun, const struct note *stream,
+                             const struct cx_kept *kept)
+{
+    struct cx_view bytes;
+    cx_view_open(&bytes, kept->file);
+    int64_t lines = (int64_t)cx_view_count_lines(bytes);
+    cx_view_close(&bytes);
+    for (size_t i = 0; i < rerun->streams.count; i++) {
+        const struct note *one = &rerun->streams.items[i];
+        if (cx_starts_with(one->name, kept->key) &&
+            note_is(one, "program", note_text(stream, "program")) &&
+            lines < cx_fields_number(&one->fields, "lines"))
+            return true;
+    }
+    return false;
+}
+
 static void settle_appended(struct rerun *rerun, const struct note *run, enum duty_to_file duty,
                             const struct cx_kept *kept)
 {
@@ -333,6 +351,15 @@ static void settle_appended(struct rerun *rerun, const struct note *run, enum du
         return;
     }
     enum cx_restart restart = rerun_restart(rerun, stream);
+    if (duty == FILE_JOIN && stream && is_data && restart != CX_RESTART_OVER &&
+        is_shorter_again(rerun, stream, kept)) {
+        cx_object(rerun->attempt_dir,
+                  "`%.300s` had finished, and the script had moved or removed %.500s. It has now "
+                  "gone on from its last save, and printed only the end. Make it a stage, which is "
+                  "skipped once it has finished, and retry with --fresh.",
+                  note_text(stream, "program"), kept->file);
+        return;
+    }
     bool is_mended = !is_data || repeats_remove(rerun, kept, stream, at, restart, true);
     if (!is_mended && restart == CX_RESTART_OVER && note_has(stream, "append") &&
         note_has(stream, "wrote") && !note_has(stream, "settled"))

@@ -121,6 +121,9 @@ DELICATE = {
     "own_state_finished_in_a_shared_file": Script(
         (Block(1, (Call(1, way="state", rows=True),), repeat="function"), LAST),
         warned_at((1, 1, 2), (5, 0, 2))),
+    "warned_sooner_in_the_rerun": Script(
+        (Block(1, (Call(1), Call(2, way="state", rows=True)), framed=True, target="result"), LAST),
+        warned_at((5, 0, 2), (1, 0, 6), (2, 0, 4))),
     "renamed_in_each_attempt": Script((Block(1, (FIRST,), sink="rename"), LAST),
                                       warned_at((5, 0, 2), (5, 0, 4))),
     "resume_is_named_in_a_makefile": Script(
@@ -137,3 +140,10 @@ DELICATE = {
 def test_a_delicate_script_is_right(cluster, name):
     verdict = Runner(cluster).verdict(DELICATE[name])
     assert verdict.kind == Kind.RIGHT, verdict
+
+
+def test_a_finished_program_does_not_replace_its_moved_file_with_the_end_of_it(cluster):
+    script = Script((Block(1, (Call(1, way="rename", rows=True),), sink="rename"),
+                     Block(2, (Call(3, way="state"),))), warned_at((1, 0, 2), (3, 0, 0)))
+    verdict = Runner(cluster).verdict(script)
+    assert verdict.kind in (Kind.RIGHT, Kind.STOPPED), verdict

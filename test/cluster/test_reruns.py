@@ -23,6 +23,8 @@ SHARING = {
     "guard_skips_the_owner": (f"[ -e a ] || $WORK 1 >a; $WORK 1000 {QUICK} >b", 1),
     "loop": ("for k in 1 1000; do [ -e out$k ] || $WORK $k >out$k; done", 1),
     "driver": (f'{DRIVER} "$WORK 1" "$WORK 1000 {QUICK}"', 1),
+    "steps_of_xargs": ("printf '1\\n1000\\n' | xargs -I@ srun $WORK @", 1),
+    "step_of_driver": (f'{DRIVER} "srun $WORK 1" "$WORK 1000 {QUICK}"', 1),
     "driver_of_two": (f'cp $WORK copy; {DRIVER} "./copy 1000 {QUICK}" "$WORK 1"', 1),
 }
 
@@ -233,6 +235,7 @@ STOPPED = {
     "make": ("printf 'rows:\\n\\t$(WORK) 1 rows >rows\\n.PRECIOUS: rows\\n' | make -f -",
              "without running"),
     "sorted": ("$WORK 1 rows | sort >rows", "pipe to sort"),
+    "count_of_nothing": ("$WORK 1 | wc -l >>count", "pipe to wc"),
     "numbered": ("$WORK 1 rows | cat -n >rows", "pipe to cat"),
     "counted": ("$WORK 1 rows | grep -c . >rows", "pipe to grep"),
     "substituted": ('rows=$($WORK 1 rows); echo "$rows" >rows', "pipe to the batch script"),

@@ -252,3 +252,9 @@ def test_a_checkpoint_from_before_a_stage_is_not_that_of_a_program_after_it(user
     """)
     request_save(job)
     assert_stopped(job, "Two programs", restarts=1)
+
+
+def test_a_count_of_nothing_that_a_stages_reader_has_appended_stops_the_job(user):
+    job = submit_work(user, "clustrix stage a -- $WORK 1 | wc -l >>count")
+    request_save(job)
+    assert_stopped(job, "in place of >>", restarts=1)
