@@ -135,9 +135,12 @@ enum cx_restart rerun_restart(const struct rerun *rerun, const struct note *stre
 
 bool rerun_is_blind(const struct rerun *rerun)
 {
-    for (size_t i = 0; i < rerun->programs.count; i++)
-        if (!rerun->resume_path || rerun_may_be_saver(rerun, &rerun->programs.items[i]))
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        const struct note *note = &rerun->programs.items[i];
+        bool is_guess = note_has(note, "maybe") || note_is(note, "task", "0");
+        if (!rerun->resume_path || (rerun_may_be_saver(rerun, note) && !is_guess))
             return false;
+    }
     if (rerun->resume_path && rerun->resume.owner[0])
         return false; /* its stage knows */
     return rerun->resume_path || cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);

@@ -42,6 +42,18 @@ static bool has_been_read(const struct rerun *rerun)
     return cx_file_exists(path);
 }
 
+/* The commands of a pipeline start in no order, so its reader goes by the age of its pipe. */
+static bool was_read_before(const struct rerun *rerun)
+{
+    char path[PATH_MAX];
+    struct stat mark;
+    struct stat input;
+    cx_mark_path(path, rerun->attempt_dir, CX_MARK_RESUMED);
+    bool is_piped = fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode);
+    return stat(path, &mark) == 0 &&
+           (!is_piped || cx_nanoseconds(mark.st_mtim) < cx_nanoseconds(input.st_atim));
+}
+
 /* After `exec`, or in a task, no watched shell may be there to reap it. */
 static void await_reaping(const struct rerun *rerun, pid_t pid)
 {
@@ -67,7 +79,7 @@ void settle_later(const struct rerun *rerun, pid_t pid, enum duty_to_file duty,
     cx_fields_put(&note, "source", source->file);
     cx_fields_put(&note, "file", file);
     cx_fields_put_number(&note, "at", at);
-    cx_fields_put_number(&note, "read", has_been_read(rerun));
+    cx_fields_put_number(&note, "read", was_read_before(rerun));
     cx_fields_put_number(&note, "began", cx_wall_ms());
     cx_fields_put_number(&note, "behind", rerun_is_catching_up(rerun) || rerun_is_blind(rerun));
     cx_fields_put(&note, "resume", rerun->resume_path);
