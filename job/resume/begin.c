@@ -145,6 +145,19 @@ static bool is_unnoted_saver(const struct start *start, const struct note *strea
     return stream && start->has_checkpoint && rerun_restart(rerun, NULL) == CX_RESTART_FINISHED;
 }
 
+/* A program that was not warned may have been looked at before the readers of its pipe had started.
+ */
+static bool may_be_unnoted_reader(const struct rerun *rerun, const struct note *stream)
+{
+    if (stream && !note_has(stream, "guessed"))
+        return false;
+    for (size_t i = 0; i < rerun->programs.count && reads_pipe(); i++)
+        if (note_is(&rerun->programs.items[i], "warned", "0") &&
+            rerun_may_be_saver(rerun, &rerun->programs.items[i]))
+            return true;
+    return false;
+}
+
 static void begin_output(const struct start *start, const char *file, int64_t at, bool appends,
                          bool is_stdout)
 {
@@ -177,7 +190,8 @@ static void begin_output(const struct start *start, const char *file, int64_t at
         settle_later(rerun, start->pid, FILE_JOIN, &kept, file, at);
     else if ((is_kept || appends) && is_unnoted_saver(start, stream))
         settle_later(rerun, start->pid, FILE_JOIN_UNNOTED, &kept, file, at);
-    else if (!stream && is_kept && rerun_is_blind(rerun))
+    else if (is_kept &&
+             ((!stream && rerun_is_blind(rerun)) || may_be_unnoted_reader(rerun, stream)))
         settle_later(rerun, start->pid, choose_blindly(start), &kept, file, at);
     else if (appends && !cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key))
         settle_later(rerun, start->pid, reads_pipe() ? FILE_APPEND_FED : FILE_APPEND, &kept, file,

@@ -124,6 +124,8 @@ DELICATE = {
     "warned_sooner_in_the_rerun": Script(
         (Block(1, (Call(1), Call(2, way="state", rows=True)), framed=True, target="result"), LAST),
         warned_at((5, 0, 2), (1, 0, 6), (2, 0, 4))),
+    "finished_at_once_before_tee": Script(
+        (Block(1, (Call(1, way="commit", rows=True),), pipe="tee"), LAST), warned_at((5, 0, 2))),
     "renamed_in_each_attempt": Script((Block(1, (FIRST,), sink="rename"), LAST),
                                       warned_at((5, 0, 2), (5, 0, 4))),
     "resume_is_named_in_a_makefile": Script(
