@@ -6,7 +6,7 @@ from harness.work import ROWS, assert_resumed, assert_stopped, submit_work
 
 RESULT = '"$CLUSTRIX_RESULT"'
 LATER = "clustrix stage later -- $WORK 1 >/dev/null"
-# Each turn appends its rows to the file `out`, which the script does not give it. The third is warned.
+# Each turn appends its rows to `out`, a name that the script does not give it. The third is warned.
 TURNS = """
     echo 'exec $WORK $1 rows $2 >>out' >simulate
     for k in 10 100 1; do
@@ -30,7 +30,7 @@ LARGE = "head -c 9000000 /dev/zero"
 ])
 def test_stages_may_use_one_file_in_turn(user, after, answer):
     job = submit_work(user, TURNS.replace("AFTER", after) + f"""
-        for file in res1 res10 res100; do awk '{{ s += $1 }} END {{ print s }}' $file; done >{RESULT}
+        for f in res1 res10 res100; do awk '{{ s += $1 }} END {{ print s }}' $f; done >{RESULT}
     """)
     request_save(job)
     assert_resumed(job, answer)
