@@ -42,7 +42,8 @@ int commands_find_line(pid_t pid)
 void commands_note_held(struct attempt *attempt)
 {
     const struct members *members = &attempt->children.members;
-    for (const struct member *at = members->items; at < members->items + members->count; at++) {
+    for (const struct member *at = members->items; at && at < members->items + members->count;
+         at++) {
         const struct command *command = command_find(at->pid);
         bool is_held = at->standing == STANDING_WARNED || at->duty == DUTY_ABOVE;
         if (!is_held || !command || command->is_kept)

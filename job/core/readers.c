@@ -209,6 +209,8 @@ struct reading readers_open(struct readers *readers, uint64_t file)
 
 const struct reader *readers_beside_stages(const struct readers *readers, const char *name)
 {
+    if (readers->running_count == 0)
+        return NULL;
     const struct reader *end = readers->running + readers->running_count;
     for (const struct reader *one = readers->running; one < end; one++) {
         bool has_stage = false;

@@ -176,7 +176,8 @@ static bool is_passed_by(const struct tree *tree, const struct saver *saver)
 static void end_guess(struct savers *savers, const struct tree *tree)
 {
     cx_list_free(&savers->left);
-    for (struct saver *saver = savers->items; saver < savers->items + savers->count; saver++)
+    for (struct saver *saver = savers->items; saver && saver < savers->items + savers->count;
+         saver++)
         for (size_t i = 0; i < saver->notes.count && !is_passed_by(tree, saver); i++)
             cx_list_add(&savers->left, saver->notes.items[i]);
     savers_forget(savers);
@@ -266,7 +267,8 @@ void savers_guess(struct hold *hold, const struct savers_place *place)
 
 void savers_add_command(struct savers *savers, pid_t pid, const struct cx_list *words)
 {
-    for (struct saver *saver = savers->items; saver < savers->items + savers->count; saver++) {
+    for (struct saver *saver = savers->items; saver && saver < savers->items + savers->count;
+         saver++) {
         if (saver->pid != pid || has_words(saver, words))
             continue;
         note_put_command(&saver->commands, words);

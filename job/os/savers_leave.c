@@ -102,7 +102,7 @@ bool savers_have_written(const struct hold *hold, pid_t pid)
 {
     const struct members *members = &hold->children->members;
     bool has_written = hold->children->orphan_blocks > hold->orphan_blocks_before;
-    for (const struct member *at = members->items; at < members->items + members->count; at++)
+    for (const struct member *at = members->items; at && at < members->items + members->count; at++)
         if (at->standing == STANDING_WARNED && (pid == 0 || at->pid == pid))
             has_written |= at->blocks < 0 || at->blocks > at->blocks_before;
     return has_written;
@@ -276,7 +276,8 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
     for (int i = 0; i < savers->count && place->task <= 0; i++)
         if (savers->items[i].ranks > 0 && savers->items[i].words.count > 0)
             leave_program(savers, i, place);
-    for (struct stream *at = savers->streams; at < savers->streams + savers->stream_count; at++) {
+    for (struct stream *at = savers->streams; at && at < savers->streams + savers->stream_count;
+         at++) {
         at->was_touched = at->file || stream_was_touched(savers, at);
         if (savers->items[at->saver].ranks > 0 && at->was_touched)
             leave_stream(savers, at, place);
@@ -294,7 +295,8 @@ bool savers_retire(struct hold *hold, const struct savers_place *place, bool has
     if (savers->count == 0)
         return false;
     /* What went into a pipe after the last save will be printed again. */
-    for (struct stream *at = savers->streams; at < savers->streams + savers->stream_count; at++)
+    for (struct stream *at = savers->streams; at && at < savers->streams + savers->stream_count;
+         at++)
         if (!at->file && !at->was_touched)
             cx_buffer_free(&at->fields);
     cx_path(path, "%s/" CX_EXITS, place->attempt_dir);

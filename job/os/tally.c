@@ -179,7 +179,7 @@ bool hold_sruns(const struct hold *hold, struct cx_list *names)
 bool hold_has_warned(const struct hold *hold, pid_t pid)
 {
     const struct members *members = &hold->children->members;
-    for (const struct member *at = members->items; at < members->items + members->count; at++)
+    for (const struct member *at = members->items; at && at < members->items + members->count; at++)
         if (at->pid == pid && at->duty == DUTY_FOLLOW)
             return at->signals & (SIGNAL_BIT(hold->policy.signal) | SIGNAL_BIT(SIGTERM)) &&
                    is_part(hold, at);

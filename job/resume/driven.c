@@ -111,6 +111,22 @@ static bool was_read_before_start(const struct ownership *ownership, const struc
            !driver->knows_resume;
 }
 
+/* A launcher's step is part of one program, and a wrapper starts only one. */
+static bool has_driver_above(const struct note *step)
+{
+    bool has_driver = false;
+    bool has_launcher = false;
+    struct cx_list words = {0};
+    for (size_t i = 1; note_command(step, i, &words); i++) {
+        const struct program *above = program_named(cx_path_name(words.items[0]));
+        has_launcher |= above->kind == KIND_LAUNCHER;
+        has_driver |=
+            above->script || (!kind_passes_status_on(above->kind) && above->kind != KIND_SHELL);
+        cx_list_free(&words);
+    }
+    return has_driver && !has_launcher;
+}
+
 /* Every job starts srun, so the openings of its code tell nothing. Its ranks' own are counted. */
 static void check_step(const struct ownership *ownership, const struct note *step,
                        const struct reader *driver)
@@ -137,7 +153,8 @@ void driven_take_open(struct ownership *ownership, const struct reader *driver)
     for (size_t i = 0; i < rerun->programs.count && driver; i++) {
         const struct note *note = &rerun->programs.items[i];
         if (is_to_resume(rerun, note) && note_text(note, "srun")[0] &&
-            cx_fields_number(&note->fields, "ranks") > 0 && !note_has(note, "maybe"))
+            cx_fields_number(&note->fields, "ranks") > 0 && !note_has(note, "maybe") &&
+            has_driver_above(note))
             check_step(ownership, note, driver);
     }
     for (size_t i = 0; i < ownership->driven_count && other.count == 0; i++) {

@@ -111,7 +111,7 @@ static bool is_later_stage(const struct rerun *rerun, const struct reader *reade
         return false;
     cx_stage_note_read(rerun->dir, stage, &note);
     cx_stage_note_free(&note);
-    return note.first_began > cx_nanoseconds(status.st_ctim) &&
+    return note.first_began >= cx_nanoseconds(status.st_ctim) &&
            note.first_began < rerun->journal.until;
 }
 

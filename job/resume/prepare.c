@@ -126,7 +126,7 @@ static void check_ranks(const struct rerun *rerun)
     int64_t job = rerun->job;
     struct cx_checkpoints list;
     cx_checkpoints_list(rerun->dir, job, &list);
-    for (const struct cx_checkpoint *at = list.items; at < list.items + list.count; at++) {
+    for (const struct cx_checkpoint *at = list.items; at && at < list.items + list.count; at++) {
         bool is_due =
             at == cx_checkpoints_newest(&list, at->owner) && at->number >= 0 &&
             (!at->owner[0] || cx_stage_state(rerun->dir, at->owner) == CX_STAGE_UNFINISHED);

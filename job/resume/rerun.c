@@ -175,7 +175,7 @@ void rerun_note_ran(struct rerun *rerun, struct note *program)
     struct notes *programs = &rerun->programs;
     note_set(programs, program, "ran", 1);
     /* Any of the others may be the one that had finished. */
-    for (struct note *at = programs->items; at < programs->items + programs->count; at++)
+    for (struct note *at = programs->items; at && at < programs->items + programs->count; at++)
         if (note_has(at, "done") && note_is(at, "attempt", note_text(program, "attempt")))
             note_set(programs, at, "ran", 1);
 }

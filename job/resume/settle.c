@@ -458,7 +458,7 @@ void settle_runs(struct rerun *rerun, pid_t pid)
     int lock = pid > 0 ? open(path, O_RDWR | O_CLOEXEC) : -1;
     flock(lock, LOCK_EX);
     notes_read(&runs, rerun->dir, CX_CARRIED_RUN);
-    for (struct note *run = runs.items; run < runs.items + runs.count; run++) {
+    for (struct note *run = runs.items; run && run < runs.items + runs.count; run++) {
         if (pid > 0 && !is_over(run, pid))
             continue;
         /* What counts is the checkpoint that the command was given. */

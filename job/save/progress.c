@@ -57,7 +57,7 @@ struct progress progress_measure(const struct cx_place *place, const struct cx_l
     struct fingerprint fingerprint = {0};
     struct cx_checkpoints list;
     cx_checkpoints_list(place->dir, place->job, &list);
-    for (const struct cx_checkpoint *at = list.items; at < list.items + list.count; at++)
+    for (const struct cx_checkpoint *at = list.items; at && at < list.items + list.count; at++)
         if (at->whole && at == cx_checkpoints_newest(&list, at->owner))
             add(&fingerprint, at->name, &(struct stat){0});
     cx_checkpoints_free(&list);

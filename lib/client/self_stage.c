@@ -26,7 +26,7 @@ static int name_stage(struct clustrix_self *self, const char *name, struct cx_ch
 /* A program that saves to $CLUSTRIX_CHECKPOINT itself has saved the stage that it was in. */
 static bool inherits_resume(const struct clustrix_self *self, const struct cx_checkpoints *list)
 {
-    for (const struct cx_checkpoint *at = list->items; at < list->items + list->count; at++)
+    for (const struct cx_checkpoint *at = list->items; at && at < list->items + list->count; at++)
         if (strcmp(at->name, cx_path_name(self->resume)) == 0)
             return strcmp(at->owner, self->own.owner) == 0 && !self->has_ended_stage &&
                    !cx_resume_predates_stage(self->dir, at);

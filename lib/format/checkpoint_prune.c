@@ -38,7 +38,7 @@ static bool is_surplus(const struct cx_checkpoints *list, const struct cx_checkp
 {
     int64_t newer = 0;
     int64_t newer_empty = 0;
-    for (const struct cx_checkpoint *at = one + 1; at < list->items + list->count; at++) {
+    for (const struct cx_checkpoint *at = one + 1; at && at < list->items + list->count; at++) {
         bool counts = at->whole && strcmp(at->owner, one->owner) == 0;
         newer += counts && !at->is_empty;
         newer_empty += counts && at->is_empty;
@@ -51,7 +51,7 @@ static bool is_being_resumed(const struct cx_checkpoints *list, const struct cx_
                              int64_t job, int running)
 {
     const struct cx_checkpoint *resume = NULL;
-    for (const struct cx_checkpoint *at = one; at < list->items + list->count; at++)
+    for (const struct cx_checkpoint *at = one; at && at < list->items + list->count; at++)
         if (at->whole && strcmp(at->owner, one->owner) == 0 &&
             (at->job != job || at->attempt != running))
             resume = at;

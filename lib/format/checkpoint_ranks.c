@@ -25,7 +25,7 @@ static struct series series_of(const struct cx_checkpoints *list, const struct c
                                const struct stat *warned)
 {
     struct series series = {0};
-    for (const struct cx_checkpoint *at = list->items; at < list->items + list->count; at++) {
+    for (const struct cx_checkpoint *at = list->items; at && at < list->items + list->count; at++) {
         if (at->number < 0 || at->job != one->job || at->attempt != one->attempt ||
             strcmp(at->owner, one->owner) != 0)
             continue;

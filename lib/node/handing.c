@@ -66,9 +66,11 @@ static const char *expand_if_set(const char *text, const char *resume, struct cx
         else if (strchr("} \t\n", *text) && word.size > 0)
             cx_list_adopt(words, cx_buffer_take(&word));
         if (*text == '}' || !*text)
-            return text;
+            break;
         text += size > 0 ? size : 1;
     }
+    cx_buffer_free(&word);
+    return text;
 }
 
 /* How many words at the start of `given` come from such a form; the longest counts. */

@@ -12,7 +12,8 @@ struct example {
 static void check(const struct example *examples, size_t count, struct policy policy,
                   enum trap_fallback fallback)
 {
-    for (const struct example *example = examples; example < examples + count; example++) {
+    for (const struct example *example = examples; example && example < examples + count;
+         example++) {
         struct tree_room room;
         enum duty duties[MAX_PROCESSES];
         char found[MAX_PROCESSES + 1] = "";
