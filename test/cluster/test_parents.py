@@ -82,7 +82,10 @@ def test_drivers_where_ptrace_is_refused(private_cluster, launch, names):
         {launch} python3 -c 'import ctypes; print(ctypes.CDLL(None).ptrace(0, 0, 0, 0))' \\
             >"$CLUSTRIX_RESULT"
     """)
-    jobs = [submit_driver(cluster.user(), name, launch) for name in names]
+    users = [cluster.user() for _ in names]
+    for user in users:
+        user.env["LSAN_OPTIONS"] = "detect_leaks=0"  # the leak check needs ptrace
+    jobs = [submit_driver(user, name, launch) for user, name in zip(users, names)]
     for job in jobs:
         request_save(job)
     assert trial.wait() == "COMPLETED"

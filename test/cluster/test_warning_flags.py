@@ -69,10 +69,10 @@ def test_a_target_may_be_a_scripts_name(user):
 
 def test_the_target_may_be_the_batch_script(user):
     job = user.submit("""
-        [ "$CLUSTRIX_RESUME" ] && exit 0
         trap 'touch "$CLUSTRIX_CHECKPOINT"; exit 85' USR1
         python3 -c 'if True:
             import os, signal, time
+            if os.environ["CLUSTRIX_ATTEMPT"] != "0": raise SystemExit
             signal.signal(signal.SIGUSR1, lambda *_: print("python was signalled", flush=True))
             print("is ready", flush=True)
             while not os.path.exists(os.environ["CLUSTRIX_STOP"]): time.sleep(0.1)'
