@@ -101,6 +101,15 @@ static void look_at_files(struct attempt *attempt, const struct observation *obs
     cx_list_free(&outputs);
 }
 
+/* One that has ended since the marks were read may have left a failure. */
+static int look_at_leftovers(struct attempt *attempt, struct observation *observed)
+{
+    int result = leftovers_look(attempt, observed);
+    children_reap(&attempt->children);
+    observed->marks = cx_marks_read(attempt->place.own);
+    return result;
+}
+
 static void look_at_end(struct attempt *attempt, struct observation *observed)
 {
     struct save_notes *save = &attempt->save;
@@ -146,7 +155,7 @@ static void look(struct attempt *attempt, const struct actions *last, struct obs
     observed->changes = attempt->save.watch.changes;
     if (looks & LOOK_PROGRESS)
         observed->has_progress = progress_measure(&attempt->place, &attempt->globs).any;
-    if (looks & LOOK_LEFTOVERS && leftovers_look(attempt, observed) < 0)
+    if (looks & LOOK_LEFTOVERS && look_at_leftovers(attempt, observed) < 0)
         observed->seen &= ~(unsigned)LOOK_LEFTOVERS;
     if (looks & LOOK_WORK)
         observed->work = work_review(attempt, observed->marks);

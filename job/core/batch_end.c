@@ -218,12 +218,13 @@ static void hash_or_conclude(struct turn *turn)
 
 /* A script can exit 0 before Slurm's TERM reaches it, though its work is not done: a program that
  * stops on its own timer has run `scontrol requeue`, or Slurm has ended or refused its steps. A
- * success record would then keep the next attempt from running. */
+ * success record, or a failure that stands, would then keep the next attempt from running. */
 static bool may_have_outrun_term(const struct turn *turn)
 {
     const struct batch *batch = turn->batch;
     const struct script *script = &batch->settings.script;
-    bool deals_with_slurm = script->requeues || script->launches || is_marked(turn, CX_MARK_STEPS);
+    bool deals_with_slurm = script->requeues || script->launches ||
+                            is_marked(turn, CX_MARK_STEPS) || batch->evidence.work == WORK_FAILED;
     return batch->evidence.script == SCRIPT_EXITED && batch->evidence.status == 0 &&
            batch->evidence.term == TERM_NONE &&
            (deals_with_slurm || turn->observed->now >= batch->started_at + SHORT_JOB_MS);

@@ -103,7 +103,7 @@ static void note_traced_child(struct children *children)
     }
 }
 
-static void reap(struct children *children)
+void children_reap(struct children *children)
 {
     int traced = trace_serve(&children->members);
     note_traced_child(children);
@@ -187,14 +187,14 @@ struct events children_wait(struct children *children, int64_t timeout_ms)
     struct events events = {0};
     bool was_running = children->status < 0;
     collect(children, timeout_ms < 0 ? 0 : timeout_ms, &events);
-    reap(children);
+    children_reap(children);
     if (was_running && children->status >= 0) {
         /* Where Slurm signals processes one by one, the child may act on its own before we get
          * ours; and its exit 0 must not pass for a finish. */
         if (children->broadcast)
             cx_sleep_ms(BROADCAST_LAG_MS);
         collect(children, 0, &events);
-        reap(children);
+        children_reap(children);
     }
     return events;
 }
@@ -217,7 +217,7 @@ void children_kill(struct children *children)
         tree_free(&tree);
         if (any)
             cx_sleep_ms(5);
-        reap(children);
+        children_reap(children);
     }
 }
 

@@ -55,6 +55,9 @@ void children_begin(void);
 /* Returns after the first signal or child that ends, or when the time is up. */
 struct events children_wait(struct children *children, int64_t timeout_ms);
 
+/* Takes note of the children that have ended. */
+void children_reap(struct children *children);
+
 /* The processes of the job, as tree_list() gives them. */
 int children_list(const struct children *children, struct tree *tree);
 

@@ -38,7 +38,8 @@ static bool is_surplus(const struct cx_checkpoints *list, const struct cx_checkp
 {
     int64_t newer = 0;
     int64_t newer_empty = 0;
-    for (const struct cx_checkpoint *at = one + 1; at && at < list->items + list->count; at++) {
+    for (size_t i = (size_t)(one - list->items) + 1; i < list->count; i++) {
+        const struct cx_checkpoint *at = &list->items[i];
         bool counts = at->whole && strcmp(at->owner, one->owner) == 0;
         newer += counts && !at->is_empty;
         newer_empty += counts && at->is_empty;
@@ -51,10 +52,12 @@ static bool is_being_resumed(const struct cx_checkpoints *list, const struct cx_
                              int64_t job, int running)
 {
     const struct cx_checkpoint *resume = NULL;
-    for (const struct cx_checkpoint *at = one; at && at < list->items + list->count; at++)
+    for (size_t i = 0; i < list->count; i++) {
+        const struct cx_checkpoint *at = &list->items[i];
         if (at->whole && strcmp(at->owner, one->owner) == 0 &&
             (at->job != job || at->attempt != running))
             resume = at;
+    }
     return running >= 0 && resume == one;
 }
 
