@@ -65,7 +65,8 @@ void output_end(struct stage *stage, bool has_finished);
 struct relay {
     int copy;               /* or -1 */
     size_t copied;          /* so far */
-    struct cx_view earlier; /* has been passed on already, and is not to be repeated */
+    struct cx_view earlier; /* is not to be repeated */
+    bool owes_earlier;      /* a pipe cannot give back the rows that the command may yet replace */
     enum cx_restart restart;
     bool must_repeat; /* or else the earlier part is there to no purpose */
 };

@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 enum {
-    TAIL_SIZE = 4096
+    FIRST_LINE_LIMIT = 4096
 };
 
 static bool is_same_file(const struct stat *one, const struct stat *other)
@@ -80,12 +80,6 @@ struct earlier {
     bool is_lost;
 };
 
-static int64_t tail_of(struct cx_view bytes)
-{
-    size_t from = bytes.size > TAIL_SIZE ? bytes.size - TAIL_SIZE : 0;
-    return (int64_t)cx_fingerprint(cx_view_from(bytes, from));
-}
-
 static bool take_from_file(const struct cx_stage_note *note, const char *path,
                            struct earlier *earlier)
 {
@@ -94,7 +88,8 @@ static bool take_from_file(const struct cx_stage_note *note, const char *path,
         return false;
     size_t size = note->end < 0 ? SIZE_MAX : (size_t)(note->end - note->start);
     earlier->bytes = cx_view_part(earlier->whole, (size_t)note->start, size);
-    return note->end < 0 || (earlier->bytes.size == size && tail_of(earlier->bytes) == note->tail);
+    return note->end < 0 ||
+           (earlier->bytes.size == size && cx_fingerprint_tail(earlier->bytes) == note->tail);
 }
 
 static struct earlier find_earlier(const struct stage *stage)
@@ -126,7 +121,7 @@ static bool is_in_place(const struct stage *stage, const struct earlier *earlier
         return false;
     cx_view_open(&file, stage->file);
     struct cx_view since = cx_view_from(file, (size_t)note->start);
-    struct cx_view first = cx_view_first_line(cx_view_part(earlier->bytes, 0, TAIL_SIZE));
+    struct cx_view first = cx_view_first_line(cx_view_part(earlier->bytes, 0, FIRST_LINE_LIMIT));
     /* Other jobs may have appended their lines between ours. */
     bool is_there = since.size >= (earlier->is_lost ? STAGE_OUTPUT_LIMIT : earlier->bytes.size) &&
                     memmem(since.data, since.size, first.data, first.size);
@@ -332,8 +327,12 @@ static int go_on_from(struct stage *stage, struct earlier *earlier, struct relay
     if (!stage->shares_errors)
         earlier->bytes = cx_view_part(earlier->bytes, 0, size);
     relay->earlier = earlier->bytes;
+    relay->owes_earlier = stage->outlet == OUTLET_PIPE && relay->restart == CX_RESTART_OLDER &&
+                          !stage->shares_errors && earlier->bytes.size > 0;
     int64_t start = position(stage);
-    if (put_back(stage, earlier) < 0)
+    if (relay->owes_earlier)
+        cx_stage_note_replay(stage->attempt_dir);
+    else if (put_back(stage, earlier) < 0)
         return -1;
     note_place(stage, ways[stage->outlet], start);
     return 0;
@@ -391,7 +390,7 @@ void output_end(struct stage *stage, bool has_finished)
     cx_view_open(&file, "/proc/self/fd/1");
     struct cx_view bytes = cx_view_from(file, (size_t)note->start);
     note->end = note->start + (int64_t)bytes.size;
-    note->tail = tail_of(bytes);
+    note->tail = cx_fingerprint_tail(bytes);
     if (bytes.size <= CX_COPY_LIMIT &&
         cx_carried_store(stage->dir, CX_CARRIED_OUTPUT, stage->own.owner, bytes.data, bytes.size) ==
             0)

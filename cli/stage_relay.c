@@ -32,6 +32,17 @@ static void give_up_copy(struct flow *flow)
     flow->relay.copy = -1;
 }
 
+static void print(const struct flow *flow, struct cx_view bytes)
+{
+    if (cx_fd_write(STDOUT_FILENO, bytes.data, bytes.size) == 0)
+        return;
+    /* The command learns of it when it next writes, but may have written its last. */
+    if (errno != EPIPE)
+        cx_object(flow->stage->attempt_dir, "The output of stage %s cannot be written: %s.",
+                  flow->stage->name, strerror(errno));
+    _exit(EXIT_FAILURE);
+}
+
 static void pass_on(struct flow *flow, struct cx_view bytes)
 {
     struct relay *relay = &flow->relay;
@@ -41,13 +52,36 @@ static void pass_on(struct flow *flow, struct cx_view bytes)
     if (relay->copy >= 0 &&
         (relay->copied > STAGE_OUTPUT_LIMIT || cx_fd_write(relay->copy, rest.data, rest.size) < 0))
         give_up_copy(flow);
-    if (cx_fd_write(STDOUT_FILENO, rest.data, rest.size) == 0)
-        return;
-    /* The command learns of it when it next writes, but may have written its last. */
-    if (errno != EPIPE)
-        cx_object(flow->stage->attempt_dir, "The output of stage %s cannot be written: %s.",
-                  flow->stage->name, strerror(errno));
-    _exit(EXIT_FAILURE);
+    print(flow, rest);
+}
+
+/* Another job may have appended to it since. */
+static bool cut_file(const struct stage *stage, struct cx_view end)
+{
+    struct cx_view file;
+    cx_view_open(&file, stage->file);
+    off_t at = (off_t)file.size - (off_t)end.size;
+    bool is_there = at >= 0 && cx_view_starts_with(cx_view_from(file, (size_t)at), end);
+    cx_view_close(&file);
+    return is_there && ftruncate(STDOUT_FILENO, at) == 0 && lseek(STDOUT_FILENO, at, SEEK_SET) >= 0;
+}
+
+/* Leaves the earlier part in the outlet, without its last `replaced` bytes. */
+static void end_earlier(struct flow *flow, size_t replaced)
+{
+    struct relay *relay = &flow->relay;
+    size_t size = relay->earlier.size - replaced;
+    if (replaced > 0 && !relay->owes_earlier &&
+        !cut_file(flow->stage, cx_view_from(relay->earlier, size)))
+        cx_object(flow->stage->attempt_dir,
+                  "Stage %s has gone back to an older save, but its rows since then are still in "
+                  "%s, to which others append too. Give the stage a file of its own.",
+                  flow->stage->name, flow->stage->file);
+    if (replaced > 0 && relay->copy >= 0 && ftruncate(relay->copy, (off_t)size) < 0)
+        give_up_copy(flow);
+    relay->earlier.size = size;
+    if (relay->owes_earlier)
+        print(flow, relay->earlier);
 }
 
 static void sieve_held(struct flow *flow, bool is_all)
@@ -71,7 +105,14 @@ static void judge_held(struct flow *flow, bool is_all)
 {
     struct cx_view held = {cx_buffer_text(&flow->held), flow->held.size};
     const struct relay *relay = &flow->relay;
-    flow->to_drop = cx_seam_repeated(relay->earlier, held, is_all, relay->restart);
+    int64_t repeated = cx_seam_repeated(relay->earlier, held, is_all, relay->restart);
+    int64_t replaced = flow->stage->is_log ? 0
+                                           : cx_seam_replaced(relay->earlier, held, repeated,
+                                                              is_all, relay->restart);
+    if (repeated == CX_SEAM_UNDECIDED || replaced == CX_SEAM_UNDECIDED)
+        return;
+    end_earlier(flow, (size_t)replaced);
+    flow->to_drop = repeated;
     if (flow->to_drop == CX_SEAM_SHUFFLED) {
         flow->to_drop = 0;
         flow->is_sieved = true;
@@ -79,8 +120,6 @@ static void judge_held(struct flow *flow, bool is_all)
         sieve_held(flow, is_all);
         return;
     }
-    if (flow->to_drop == CX_SEAM_UNDECIDED)
-        return;
     if (relay->must_repeat && flow->to_drop == 0 && held.size > 0)
         cx_object(flow->stage->attempt_dir,
                   "Stage %s has started over, but the rows of its interrupted run are still in %s, "

@@ -42,6 +42,8 @@ libcore_la_SOURCES = \
 	job/core/schedule.h \
 	job/core/shell/locate.c \
 	job/core/shell/locate.h \
+	job/core/shell/patterns.c \
+	job/core/shell/patterns.h \
 	job/core/shell/parse.c \
 	job/core/shell/parser.h \
 	job/core/shell/script.c \
@@ -171,7 +173,9 @@ clustrix_restore_SOURCES = \
 	job/resume/emptying.c \
 	job/resume/follow.c \
 	job/resume/gromacs.c \
+	job/resume/inputs.c \
 	job/resume/interest.c \
+	job/resume/listings.c \
 	job/resume/main.c \
 	job/resume/notes.c \
 	job/resume/notes.h \
@@ -200,6 +204,7 @@ clustrix_watch_so_LDADD =
 clustrix_watch_so_SOURCES = lib/node/journal.c lib/node/watch.c \
 	job/watch/bash.c \
 	job/watch/commands.c \
+	job/watch/first_pass.c \
 	job/watch/last_failure.c \
 	job/watch/pipes.c \
 	job/watch/prelude.c \

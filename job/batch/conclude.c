@@ -172,11 +172,9 @@ static void tidy_up(struct attempt *attempt)
         if (cx_marked(attempt->batch.evidence.marks, marks[i]))
             cx_tree_remove(path);
     }
-    if (attempt->place.attempt > 0) {
-        char path[PATH_MAX];
-        cx_path(path, "%s/" CX_WATCH_AWAITED, attempt->place.own);
-        cx_tree_remove(path);
-    }
+    char awaited[PATH_MAX];
+    cx_path(awaited, "%s/" CX_WATCH_AWAITED, attempt->place.own);
+    cx_tree_remove(awaited);
 }
 
 void attempt_conclude(struct attempt *attempt)

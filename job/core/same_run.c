@@ -113,6 +113,11 @@ static bool may_run_twice(const struct syntax *script, int index, int depth)
     return false;
 }
 
+bool run_may_repeat(const struct syntax *script, int index)
+{
+    return may_run_twice(script, index, 0);
+}
+
 /* With "$@", whoever calls it decides what it works on. */
 static bool has_callers_words(const struct node *node)
 {
@@ -190,7 +195,7 @@ enum likeness run_likeness(const struct cx_list *saved, const struct cx_list *wo
     if (before < 0 || now < 0)
         return is_program ? LIKE_RUN : LIKE_NOTHING;
     bool is_same_place = before == now || are_alternatives(script, before, now);
-    if (!is_same_place || may_run_twice(script, now, 0) || has_callers_words(&script->nodes[now]))
+    if (!is_same_place || run_may_repeat(script, now) || has_callers_words(&script->nodes[now]))
         return is_program ? LIKE_PROGRAM : LIKE_NOTHING;
     if (is_program)
         return LIKE_RUN;

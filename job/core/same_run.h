@@ -18,6 +18,9 @@ enum likeness {
 enum likeness run_likeness(const struct cx_list *saved, const struct cx_list *words,
                            const struct syntax *script);
 
+/* Whether a node of a script stands in a loop, or in a function that is called more than once. */
+bool run_may_repeat(const struct syntax *script, int index);
+
 /* The NAME in `clustrix stage NAME`, also behind a wrapper; or NULL. */
 const char *run_stage(const struct cx_list *words);
 

@@ -9,20 +9,12 @@
 #include "format/stage.h"
 #include "node/watch.h"
 
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    TAIL_SIZE = 4096,
     MAX_NEW_LINES = 200 /* each costs a search of the whole file */
 };
-
-static int64_t tail_of(struct cx_view earlier)
-{
-    size_t from = earlier.size > TAIL_SIZE ? earlier.size - TAIL_SIZE : 0;
-    return (int64_t)cx_fingerprint(cx_view_from(earlier, from));
-}
 
 static void write_note(const struct cx_kept *kept, size_t from, size_t end)
 {
@@ -31,39 +23,12 @@ static void write_note(const struct cx_kept *kept, size_t from, size_t end)
     cx_view_open(&bytes, kept->file);
     cx_fields_put(&note, "file", kept->file);
     cx_fields_put_number(&note, "at", (int64_t)bytes.size);
-    cx_fields_put_number(&note, "tail", tail_of(cx_view_part(bytes, 0, end)));
+    cx_fields_put_number(&note, "tail", cx_fingerprint_tail(cx_view_part(bytes, 0, end)));
     cx_view_close(&bytes);
     cx_fields_put_number(&note, "from", (int64_t)from);
     cx_fields_put_number(&note, "end", (int64_t)end);
     cx_carried_write(kept->dir, CX_CARRIED_APPENDS, kept->key, &note, 0);
     cx_buffer_free(&note);
-}
-
-static bool is_in_match(const char *pattern, const char *file)
-{
-    char real[PATH_MAX];
-    glob_t found = {0};
-    bool is = false;
-    glob(pattern, GLOB_NOSORT, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc && !is; i++)
-        is = realpath(found.gl_pathv[i], real) && cx_starts_with(file, real) &&
-             (!file[strlen(real)] || file[strlen(real)] == '/');
-    globfree(&found);
-    return is;
-}
-
-/* The script goes on from such a file, and repeats nothing in it. */
-static bool is_checkpoint(const struct rerun *rerun, const char *file)
-{
-    struct cx_list fields = {0};
-    bool is = rerun_is_checkpoint(rerun, file);
-    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_GLOBS, &fields);
-    for (size_t i = 0; i < fields.count && !is; i++) {
-        const char *pattern = cx_field_value(fields.items[i], "glob");
-        is = pattern && is_in_match(pattern, file);
-    }
-    cx_list_free(&fields);
-    return is;
 }
 
 void appends_begin(const struct rerun *rerun, const char *file)
@@ -74,7 +39,7 @@ void appends_begin(const struct rerun *rerun, const char *file)
     if (cx_is_lent(&kept))
         return;
     await_no_appends(rerun, file);
-    if (stat(file, &status) < 0 || cx_is_named_as_log(file) || is_checkpoint(rerun, file) ||
+    if (stat(file, &status) < 0 || cx_is_named_as_log(file) || rerun_is_save(rerun, file) ||
         cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP) ||
         !cx_journal_is_earlier(&rerun->journal, &status))
         return;
@@ -154,7 +119,8 @@ static void take_out_repeated(const struct rerun *rerun, const struct note *note
     size_t size = bytes.size;
     struct cx_view earlier = cx_view_part(bytes, 0, end);
     struct cx_view later = cx_view_from(bytes, at);
-    bool is_intact = size >= at && tail_of(earlier) == cx_fields_number(&note->fields, "tail");
+    bool is_intact =
+        size >= at && cx_fingerprint_tail(earlier) == cx_fields_number(&note->fields, "tail");
     size_t ending = is_intact && !is_sure ? match_ending(rerun, &kept, earlier, from, later) : 0;
     if (is_intact && is_sure)
         from = sift(earlier, from, later, &new);

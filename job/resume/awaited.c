@@ -41,6 +41,18 @@ void await_no_appends(const struct rerun *rerun, const char *file)
     create(rerun, CX_WATCH_SEEN, text_hash(file));
 }
 
+void await_note_read(const struct rerun *rerun, const char *file)
+{
+    create(rerun, CX_WATCH_READ, text_hash(file));
+}
+
+bool await_was_read(const struct rerun *rerun, const char *file)
+{
+    char path[PATH_MAX];
+    name_entry(path, rerun, CX_WATCH_READ, text_hash(file));
+    return cx_file_exists(path);
+}
+
 int await_begin(const struct rerun *rerun, int64_t since, int journal, const char *journal_name)
 {
     char path[PATH_MAX];

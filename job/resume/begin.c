@@ -69,13 +69,6 @@ static enum duty_to_file choose_blindly(const struct start *start)
                                                                           : FILE_CHECK_IF_READ;
 }
 
-/* Such a script may have a file for each attempt, and know what to do with them. */
-static bool names_attempts(const struct rerun *rerun)
-{
-    const char *script = cx_buffer_text(&rerun->text);
-    return strstr(script, "CLUSTRIX_ATTEMPT") || strstr(script, "SLURM_RESTART_COUNT");
-}
-
 /* As a trap does with `cat "$scratch/rows" >>rows`. */
 static bool appends_somewhere(const struct start *start)
 {
@@ -91,7 +84,7 @@ static bool appends_somewhere(const struct start *start)
 static struct note *find_renamed(const struct start *start, bool is_stdout)
 {
     const struct rerun *rerun = start->rerun;
-    if (names_attempts(rerun))
+    if (rerun_names_attempts(rerun))
         return NULL;
     struct note *found = NULL;
     for (size_t i = 0; i < rerun->streams.count; i++) {
@@ -304,7 +297,7 @@ static void begin_own_file(const struct start *start, const struct note *stream,
     const struct rerun *rerun = start->rerun;
     bool is_data = !cx_is_named_as_log(kept->file) && cx_fields_number(&stream->fields, "size") > 0;
     bool is_passed_on = note_has(stream, "taken") && appends_somewhere(start);
-    if (is_data && !is_passed_on && !names_attempts(rerun) &&
+    if (is_data && !is_passed_on && !rerun_names_attempts(rerun) &&
         has_new_name(start, stream, kept->file))
         cx_object(
             rerun->attempt_dir,
@@ -386,6 +379,10 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         appends_settle_named(rerun, words);
     if (!run_stage(words) && program && !note_text(program, "stage")[0])
         used_end_stretch(rerun);
+    if (run_stage(words) || is_interrupted)
+        inputs_check(rerun, path, source, words);
+    else
+        inputs_begin(rerun, pid, words);
     if (!run_stage(words) && !program && used_is_done(rerun, words))
         return CX_RESTORE_DONE;
     begin_tool(rerun, words);

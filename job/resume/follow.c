@@ -33,6 +33,7 @@ struct follower {
     struct cx_journal_head *head;
     off_t offset;
     int directories;
+    struct notes inputs; /* each with its `watch` */
 };
 
 static int watch_directory(const char *path, const struct stat *status, void *data)
@@ -78,6 +79,25 @@ static int watch_programs(struct follower *follower)
     return ownership->driven ? 0 : -1;
 }
 
+/* Before the other watches, which take the place of one on the same file. */
+static void watch_inputs(struct follower *follower)
+{
+    for (size_t i = 0; i < follower->inputs.count; i++) {
+        struct note *input = &follower->inputs.items[i];
+        cx_list_printf(&input->fields, "watch=%d",
+                       inotify_add_watch(follower->events, note_text(input, "file"),
+                                         IN_ACCESS | IN_MODIFY | IN_ONESHOT));
+    }
+}
+
+static void take_access(const struct follower *follower, int watch)
+{
+    for (size_t i = 0; i < follower->inputs.count; i++)
+        if (cx_fields_number(&follower->inputs.items[i].fields, "watch") == watch)
+            await_note_read(follower->ownership.rerun,
+                            note_text(&follower->inputs.items[i], "file"));
+}
+
 /* Returns whether there was one. */
 static bool take_line(struct follower *follower)
 {
@@ -103,6 +123,8 @@ static void take_event(struct follower *follower, const struct inotify_event *ev
     bool is_program = false;
     if (event->wd == follower->journal_watch && event->mask & IN_MODIFY)
         take_line(follower);
+    if (event->mask & IN_ACCESS)
+        take_access(follower, event->wd);
     if (event->mask & IN_Q_OVERFLOW)
         while (take_line(follower))
             continue;
@@ -148,6 +170,7 @@ static int begin(struct follower *follower, const char *name)
         return -1;
     cx_path(path, "/proc/self/fd/%d", follower->journal);
     follower->journal_watch = inotify_add_watch(follower->events, path, IN_MODIFY | IN_CLOSE_WRITE);
+    watch_inputs(follower);
     if (watch_checkpoint(follower) < 0 || follower->journal_watch < 0) {
         cx_fd_close(follower->events);
         follower->events = -1;
@@ -186,7 +209,8 @@ int follow(struct rerun *rerun, int64_t since)
     snprintf(name, sizeof name, "clustrix-journal-%llx",
              (unsigned long long)cx_fingerprint(
                  (struct cx_view){rerun->attempt_dir, strlen(rerun->attempt_dir)}));
-    bool follows = is_needed(rerun);
+    notes_read(&follower.inputs, rerun->dir, CX_CARRIED_INPUT);
+    bool follows = is_needed(rerun) || follower.inputs.count > 0;
     if ((follows && begin(&follower, name) < 0) ||
         await_begin(rerun, since, follower.journal, name) < 0) {
         cx_object(rerun->attempt_dir,

@@ -6,7 +6,9 @@
  *   append   PID FILE         or to open it with >>
  *   use      PID "" "" WORD...         or to run these words after a stage, in any attempt
  *   begin    PID PATH SCRIPT WORD...   or to become this command
- *   end      PID ENDED-PID    and has reaped one */
+ *   end      PID ENDED-PID    and has reaped one
+ *   list     PID DIRECTORY FRAMES STAND-IN   a shell is about to expand a pattern, in any attempt
+ */
 #include "resume/restore.h"
 
 #include "base/number.h"
@@ -29,6 +31,12 @@ static void open_rerun(struct rerun *rerun, const char *attempt_dir)
     notes_read(&rerun->programs, rerun->dir, CX_CARRIED_PROGRAM);
     notes_read(&rerun->streams, rerun->dir, CX_CARRIED_STREAM);
     notes_read_script(rerun->dir, &rerun->script, &rerun->text);
+}
+
+static void end_command(struct rerun *rerun, pid_t pid)
+{
+    settle_runs(rerun, pid);
+    inputs_end(rerun, pid);
 }
 
 int main(int argc, char **argv)
@@ -59,6 +67,9 @@ int main(int argc, char **argv)
     else if (strcmp(verb, "begin") == 0 && words.count > 0)
         return begin_command(&rerun, (pid_t)number, subject, argv[5], &words);
     else if (strcmp(verb, "end") == 0 && cx_number(subject, INT32_MAX) > 0)
-        settle_runs(&rerun, (pid_t)cx_number(subject, INT32_MAX));
+        end_command(&rerun, (pid_t)cx_number(subject, INT32_MAX));
+    else if (strcmp(verb, "list") == 0 && words.count > 0)
+        return listings_begin(&rerun, subject, argv[5], words.items[0]) ? CX_RESTORE_DONE
+                                                                        : EXIT_SUCCESS;
     return EXIT_SUCCESS;
 }

@@ -32,6 +32,8 @@
  *   run.KEY       a command that is now writing to a kept file: see settle.c
  *   cursor.KEY    how far a file's earlier lines have been repeated: see repeats.c
  *   appends.KEY   a file that the script has opened with >>: see appends.c
+ *   input.KEY     a file that a command may edit for the second time: see inputs.c
+ *   listing.KEY   what a pattern has matched: see listings.c
  *   emptied.KEY   this attempt has emptied the file of a stream
  *   lost.KEY      a file has lost its earlier part, and is to be put back before the next attempt
  *   job.NAME      CX_JOB_ below */

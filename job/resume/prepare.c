@@ -16,19 +16,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static int64_t written_at(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 ? cx_nanoseconds(status.st_mtim) : -1;
-}
-
-static int64_t carried_at(const struct rerun *rerun, const char *kind, const char *name)
-{
-    char path[PATH_MAX];
-    cx_carried_path(path, rerun->dir, kind, name);
-    return written_at(path);
-}
-
 /* The attempt before this one, which may be that of a job that was retried. */
 static void find_last_attempt(const struct rerun *rerun, char path[PATH_MAX])
 {
@@ -58,7 +45,7 @@ static int64_t find_first_start(const struct rerun *rerun, const char *last)
     if (since >= 0)
         return since;
     cx_path(path, "%s/" CX_START_NOTE, last[0] ? last : rerun->attempt_dir);
-    since = written_at(path) < 0 ? 0 : written_at(path);
+    since = rerun_written_at(path) < 0 ? 0 : rerun_written_at(path);
     cx_fields_put_number(&note, "since", since);
     cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_SINCE, &note, 0);
     cx_buffer_free(&note);
@@ -70,21 +57,21 @@ static void release_from_old_script(struct rerun *rerun, int64_t replaced)
 {
     struct cx_list open = {0};
     for (size_t i = 0; i < rerun->streams.count; i++)
-        if (carried_at(rerun, CX_CARRIED_STREAM, rerun->streams.items[i].name) < replaced)
+        if (rerun_noted_at(rerun, CX_CARRIED_STREAM, rerun->streams.items[i].name) < replaced)
             note_set(&rerun->streams, &rerun->streams.items[i], "old", 1);
     for (size_t i = 0; i < rerun->programs.count; i++) {
         struct note *note = &rerun->programs.items[i];
-        if (carried_at(rerun, CX_CARRIED_PROGRAM, note->name) >= replaced)
+        if (rerun_noted_at(rerun, CX_CARRIED_PROGRAM, note->name) >= replaced)
             continue;
         note_set(&rerun->programs, note, "ran", 1);
         note_set(&rerun->programs, note, "old", 1);
     }
     cx_carried_list(rerun->dir, CX_CARRIED_OPEN, &open);
     for (size_t i = 0; i < open.count; i++)
-        if (carried_at(rerun, CX_CARRIED_OPEN, open.items[i]) < replaced)
+        if (rerun_noted_at(rerun, CX_CARRIED_OPEN, open.items[i]) < replaced)
             cx_carried_remove(rerun->dir, CX_CARRIED_OPEN, open.items[i]);
     cx_list_free(&open);
-    if (carried_at(rerun, CX_CARRIED_JOB, CX_JOB_OBJECTION) < replaced)
+    if (rerun_noted_at(rerun, CX_CARRIED_JOB, CX_JOB_OBJECTION) < replaced)
         cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_OBJECTION);
 }
 
@@ -327,7 +314,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     find_last_attempt(rerun, last);
     int64_t since = find_first_start(rerun, last);
     cx_path(path, "%s/" CX_SCRIPT, top);
-    int64_t replaced = written_at(path);
+    int64_t replaced = rerun_written_at(path);
     release_from_old_script(rerun, replaced);
     notes_accept(&rerun->programs);
     notes_accept(&rerun->streams);
@@ -335,7 +322,9 @@ int64_t prepare(struct rerun *rerun, const char *top)
     check_ranks(rerun);
     take_back_after_failure(rerun, replaced);
     cx_path(path, "%s/" CX_END_NOTE, last);
-    used_prepare(rerun, last[0] ? written_at(path) : -1);
+    int64_t ended = last[0] ? rerun_written_at(path) : -1;
+    used_prepare(rerun, ended);
+    listings_prepare(rerun, replaced, ended < 0 ? INT64_MAX : ended);
     cx_lent_return_all(rerun->dir, rerun->attempt_dir, CX_RETURN_LATER);
     put_back_lost(rerun);
     /* The last attempt may have had no time to. */
@@ -357,5 +346,6 @@ int64_t prepare(struct rerun *rerun, const char *top)
         secure(rerun, path, &kept);
     for (size_t i = 0; i < rerun->programs.count; i++)
         await_program(rerun, &rerun->programs.items[i]);
+    inputs_prepare(rerun, since);
     return since;
 }

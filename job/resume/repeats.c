@@ -137,9 +137,14 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
         repeated = cx_seam_appended_again(earlier, cx_view_from(later, header), restart, is_sure);
     if (repeated.size > 0)
         cursor.from = (size_t)(repeated.data - bytes.data) + repeated.size;
-    if (header + repeated.size > 0)
-        cut(kept->file, bytes, at, header + repeated.size);
+    size_t replaced = stream && repeated.size == 0 && cursor.end == at
+                          ? (size_t)cx_seam_replaced(earlier, later, (int64_t)header, true,
+                                                     rerun_restart(rerun, stream))
+                          : 0;
+    cursor.end -= replaced;
+    if (replaced + header + repeated.size > 0)
+        cut(kept->file, bytes, at - replaced, replaced + header + repeated.size);
     write_cursor(rerun, kept, cursor);
     cx_view_close(&bytes);
-    return repeated.size > 0;
+    return replaced + repeated.size > 0;
 }

@@ -7,6 +7,7 @@
 #include "format/stage.h"
 #include "format/workdir.h"
 
+#include <glob.h>
 #include <stdlib.h>
 
 void rerun_name_kept(const struct rerun *rerun, const char *file, struct cx_kept *kept)
@@ -156,6 +157,57 @@ bool rerun_is_checkpoint(const struct rerun *rerun, const char *file)
     char part[PATH_MAX];
     cx_path(part, "/%s/" CX_CHECKPOINTS "/", cx_path_name(rerun->dir));
     return strstr(file, part) != NULL;
+}
+
+static bool is_in_match(const char *pattern, const char *file)
+{
+    char real[PATH_MAX];
+    glob_t found = {0};
+    bool is = false;
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc && !is; i++)
+        is = realpath(found.gl_pathv[i], real) && cx_starts_with(file, real) &&
+             (!file[strlen(real)] || file[strlen(real)] == '/');
+    globfree(&found);
+    return is;
+}
+
+bool rerun_is_save(const struct rerun *rerun, const char *file)
+{
+    struct cx_list fields = {0};
+    bool is = rerun_is_checkpoint(rerun, file);
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_GLOBS, &fields);
+    for (size_t i = 0; i < fields.count && !is; i++) {
+        const char *pattern = cx_field_value(fields.items[i], "glob");
+        is = pattern && is_in_match(pattern, file);
+    }
+    cx_list_free(&fields);
+    return is;
+}
+
+bool rerun_names_attempts(const struct rerun *rerun)
+{
+    const char *script = cx_buffer_text(&rerun->text);
+    return strstr(script, "CLUSTRIX_ATTEMPT") || strstr(script, "SLURM_RESTART_COUNT");
+}
+
+bool rerun_is_repeating(const struct rerun *rerun)
+{
+    return rerun->journal.until > 0 &&
+           !cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
+}
+
+int64_t rerun_written_at(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? cx_nanoseconds(status.st_mtim) : -1;
+}
+
+int64_t rerun_noted_at(const struct rerun *rerun, const char *kind, const char *name)
+{
+    char path[PATH_MAX];
+    cx_carried_path(path, rerun->dir, kind, name);
+    return rerun_written_at(path);
 }
 
 void rerun_owner_of(const struct cx_list *words, char owner[CX_OWNER_LIMIT + 1])

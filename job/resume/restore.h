@@ -33,6 +33,10 @@ void await_name(const struct rerun *rerun, const char *name);
 void await_end(const struct rerun *rerun, pid_t pid);
 void await_no_appends(const struct rerun *rerun, const char *file);
 
+/* Whether this attempt has read an input of inputs.c before it has written it. */
+void await_note_read(const struct rerun *rerun, const char *file);
+bool await_was_read(const struct rerun *rerun, const char *file);
+
 /* `journal` is a descriptor of ours, or -1; `since` is in nanoseconds. */
 int await_begin(const struct rerun *rerun, int64_t since, int journal, const char *journal_name);
 bool await_is_jobs_log(const struct rerun *rerun, const char *file);
@@ -57,6 +61,19 @@ bool rerun_is_blind(const struct rerun *rerun);
 
 bool rerun_has_one_node(void);
 bool rerun_is_checkpoint(const struct rerun *rerun, const char *file);
+
+/* Also one that --clustrix-checkpoint names. */
+bool rerun_is_save(const struct rerun *rerun, const char *file);
+
+/* Such a script may have a file for each attempt, and know what to do with them. */
+bool rerun_names_attempts(const struct rerun *rerun);
+
+/* Whether this is a rerun that has started no unfinished work so far. */
+bool rerun_is_repeating(const struct rerun *rerun);
+
+/* In nanoseconds; or -1. The second is for a file of format/carried.h. */
+int64_t rerun_written_at(const char *path);
+int64_t rerun_noted_at(const struct rerun *rerun, const char *kind, const char *name);
 
 /* From where the program of a stream goes on; with no `stream`, that of the checkpoint. */
 enum cx_restart rerun_restart(const struct rerun *rerun, const struct note *stream);
@@ -114,6 +131,25 @@ void appends_settle(const struct rerun *rerun, const struct cx_list *words);
 
 /* The same for the files that another command names; with NULL, for all. */
 void appends_settle_named(const struct rerun *rerun, const struct cx_list *words);
+
+/* inputs.c: before the script; around a command; and before a stage or an interrupted program. */
+void inputs_prepare(const struct rerun *rerun, int64_t since);
+void inputs_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *words);
+void inputs_end(const struct rerun *rerun, pid_t pid);
+void inputs_check(const struct rerun *rerun, const char *path, const char *source,
+                  const struct cx_list *words);
+
+/* The script is about to write the file of this key anew. */
+void inputs_forget(const struct rerun *rerun, const char *key);
+
+/* listings.c: `replaced` is when the script was written, and `ended` when the last attempt ended.
+ */
+void listings_prepare(const struct rerun *rerun, int64_t replaced, int64_t ended);
+
+/* The batch script's shell is about to list a directory, where bash says by `frames` that it is.
+ * Returns whether it is to list `stand_in` in its place. */
+bool listings_begin(const struct rerun *rerun, const char *directory, const char *frames,
+                    const char *stand_in);
 
 /* gromacs.c */
 void gromacs_check(const struct rerun *rerun, const struct cx_list *words,

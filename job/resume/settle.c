@@ -188,9 +188,14 @@ static int join_in_kept(const struct rerun *rerun, const struct notes *runs, str
         size < 0 ? up_to_save(rerun, stream, whole) : cx_view_part(whole, 0, (size_t)size);
     struct cx_view missing = cx_seam_after(earlier, cx_view_part(file, 0, at));
     struct cx_view later = cx_view_from(file, at);
-    int64_t repeated = stream && note_has(stream, "log")
-                           ? 0
-                           : cx_seam_repeated(missing, later, true, rerun_restart(rerun, stream));
+    enum cx_restart restart = rerun_restart(rerun, stream);
+    int64_t repeated =
+        stream && note_has(stream, "log") ? 0 : cx_seam_repeated(missing, later, true, restart);
+    if (!is_log(stream, kept->file)) {
+        size_t replaced = (size_t)cx_seam_replaced(missing, later, repeated, true, restart);
+        earlier.size -= replaced;
+        missing.size -= replaced;
+    }
     if (repeated != CX_SEAM_SHUFFLED)
         later = cx_view_from(later, (size_t)repeated);
     else if (repeats_sieve(rerun, stream, kept->file, missing, later, &new))

@@ -16,6 +16,8 @@ static struct table {
     struct shell shell; /* only where the shepherd shares the table */
     _Atomic int used;   /* no slot from here on has ever been taken */
     _Atomic int runs[COUNTERS];
+    _Atomic int total;
+    _Atomic int listings[COUNTERS];
     _Atomic pid_t pids[MAX_COMMANDS]; /* 0 for a free slot */
     struct command commands[MAX_COMMANDS];
 } * table;
@@ -108,4 +110,14 @@ void command_remove(const struct command *command)
 int command_count_run(uint32_t hash)
 {
     return ++table->runs[hash % COUNTERS];
+}
+
+int commands_count(void)
+{
+    return ++table->total;
+}
+
+int commands_count_listing(uint32_t hash)
+{
+    return ++table->listings[hash % COUNTERS];
 }

@@ -6,6 +6,8 @@
 
 #include "node/journal.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -15,16 +17,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    NAMED_WORDS = 12,
-};
-
 static struct {
     char awaited[PATH_MAX]; /* "" in a first attempt */
     char attempt[PATH_MAX];
     struct cx_journal journal;
     char appends[PATH_MAX]; /* CX_WATCH_APPENDS */
     char stretch[PATH_MAX]; /* CX_WATCH_STRETCH */
+    bool is_batch_script;
 } rerun;
 
 static int open_plainly(const char *path, int flags, mode_t mode)
@@ -65,6 +64,9 @@ void rerun_enter(const struct shell *shell, char *const environment[])
     *name = '\0';
     name_own_file(rerun.appends, "/" CX_WATCH_APPENDS, environment);
     name_own_file(rerun.stretch, "/" CX_WATCH_STRETCH, environment);
+    const char *first = strstr(shell->lines, "shell=");
+    rerun.is_batch_script =
+        first && !strstr(first, "\tshell=") && strstr(first, "/" CX_SPOOLED_SCRIPT "\t");
     if (!cx_journal_find(&rerun.journal, rerun.attempt))
         return;
     text_add(&awaited, rerun.attempt);
@@ -143,6 +145,13 @@ static void note_used(char *const words[])
     call_helper("use", "", "", words, (char *[]){checkpoint, NULL});
 }
 
+static void note_named(char *const words[])
+{
+    if (rerun.stretch[0] && commands_count() <= CX_WATCH_NAMING_COMMANDS &&
+        (!rerun.awaited[0] || is_marked("/" CX_WATCH_CAUGHT_UP)))
+        first_pass_note_command(rerun.attempt, words);
+}
+
 enum file_state {
     FILE_OTHER,
     FILE_OF_EARLIER_ATTEMPT,
@@ -169,7 +178,7 @@ static bool needs_helper(char *const words[])
     for (size_t i = 0; i < sizeof emptiers / sizeof *emptiers; i++)
         if (is_named(words[0], emptiers[i]))
             return true;
-    for (int i = 0; words[i] && i < NAMED_WORDS; i++) {
+    for (int i = 0; words[i] && i < CX_WATCH_NAMING_WORDS; i++) {
         const char *word = cx_word_path(words[i]);
         const char *slash = strrchr(word, '/');
         if (word[0] != '-' && is_awaited("", text_hash(slash && slash[1] ? slash + 1 : word)))
@@ -208,8 +217,10 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
     char buffer[COMMAND_TEXT_SIZE + 6 * PATH_MAX];
     char cwd[PATH_MAX] = "/";
     struct text line = {buffer, 0, sizeof buffer};
-    if (start->run && start->arguments[0]) /* or else it is running already */
+    if (start->run && start->arguments[0]) { /* or else it is running already */
         note_used(start->arguments);
+        note_named(start->arguments);
+    }
     if (!rerun.awaited[0] || !start->arguments[0])
         return;
     if (start->run && needs_helper(start->arguments) &&
@@ -283,7 +294,7 @@ static int open_file(const char *file, int flags, va_list more)
         count_append(file);
     fd = open_plainly(file, flags, mode);
     if (fd >= 0 && flags & O_APPEND && rerun.appends[0])
-        used_note_opening(rerun.attempt, fd);
+        first_pass_note_opening(rerun.attempt, fd);
     return fd;
 }
 
@@ -297,3 +308,32 @@ EXPORT int open(const char *file, int oflag, ...)
 }
 
 EXPORT int open64(const char *file, int oflag, ...) __attribute__((alias("open")));
+
+/* Gives a directory that has only what a pattern is to match, if this one has more. */
+static bool find_stand_in(const char *directory, char stand_in[PATH_MAX])
+{
+    char buffer[COMMAND_TEXT_SIZE] = "";
+    struct text path = {stand_in, 0, PATH_MAX};
+    bash_put_frames(&(struct text){buffer, 0, sizeof buffer});
+    int count = commands_count_listing(text_hash(buffer));
+    text_add(&path, rerun.attempt);
+    text_add(&path, "/" CX_WATCH_AWAITED "/" CX_WATCH_LISTING);
+    text_add_number(&path, (int64_t)text_hash(buffer) * CX_WATCH_LISTINGS + count);
+    return count <= CX_WATCH_LISTINGS &&
+           call_helper("list", directory, buffer, (char *[]){stand_in, NULL}, (char *[]){NULL}) ==
+               W_EXITCODE(CX_RESTORE_DONE, 0);
+}
+
+EXPORT DIR *opendir(const char *name)
+{
+    char stand_in[PATH_MAX] = "";
+    int saved = errno;
+    if (rerun.is_batch_script && find_stand_in(name, stand_in))
+        name = stand_in;
+    errno = saved;
+    int fd = open_plainly(name, O_RDONLY | O_DIRECTORY | O_NONBLOCK | O_CLOEXEC, 0);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (fd >= 0 && !directory)
+        close(fd);
+    return directory;
+}

@@ -65,6 +65,16 @@ uint32_t text_hash(const char *string)
     return hash;
 }
 
+uint32_t text_hash_command(char *const words[])
+{
+    uint32_t hash = 0;
+    bool moves = is_named(words[0], "mv");
+    for (int i = 0; words[i] && i < CX_WATCH_WORDS; i++)
+        if (!moves || i == 0 || !words[i + 1])
+            hash = hash * 16777619 + text_hash(words[i]);
+    return hash;
+}
+
 void read_link(const char *link, int fd, char target[PATH_MAX])
 {
     char buffer[64] = "";

@@ -1,5 +1,5 @@
 /* In every attempt: has clustrix-restore note the files that the lines after a stage name. See
- * format/lent.h. And notes where the script appends. */
+ * format/lent.h. */
 #include "watch/watch.h"
 
 #include "node/journal.h"
@@ -51,37 +51,4 @@ bool used_has_new(const char *stretch, char *const words[])
         has_new |= is_new(fd, &seen, &count, cx_word_path(words[i]), words[0]);
     close(fd);
     return has_new;
-}
-
-static int open_openings(const char *attempt_dir)
-{
-    const int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC;
-    char buffer[PATH_MAX + sizeof CX_WATCH_OPENINGS] = "";
-    struct text path = {buffer, 0, sizeof buffer};
-    text_add(&path, attempt_dir);
-    text_add(&path, "/" CX_WATCH_OPENINGS);
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, buffer, flags, 0600);
-    char *slash = strrchr(buffer, '/');
-    if (fd >= 0 || !slash)
-        return fd;
-    *slash = '\0';
-    syscall(SYS_mkdirat, AT_FDCWD, buffer, 0700);
-    *slash = '/';
-    return (int)syscall(SYS_openat, AT_FDCWD, buffer, flags, 0600);
-}
-
-void used_note_opening(const char *attempt_dir, int fd)
-{
-    static int count;
-    struct stat status;
-    if (count == CX_WATCH_MOST_OPENINGS || !cx_journal_examine(fd, &status) ||
-        !S_ISREG(status.st_mode))
-        return;
-    count++;
-    struct cx_opening opening = {status.st_ino, (uint64_t)status.st_size};
-    int openings = open_openings(attempt_dir);
-    if (openings < 0)
-        return;
-    syscall(SYS_write, openings, &opening, sizeof opening);
-    close(openings);
 }

@@ -41,6 +41,9 @@ void text_add_number(struct text *text, int64_t number);
 void text_put(struct text *text, const char *key, const char *value, size_t limit);
 void text_put_number(struct text *text, const char *key, int64_t number);
 uint32_t text_hash(const char *string);
+
+/* Of its words; for mv, without the file that it moves, whose name may be a temporary one. */
+uint32_t text_hash_command(char *const words[]);
 bool is_named(const char *path, const char *name);
 
 /* Reads the link whose path is `link` and then `fd`, unless that is -1. Gives "" if it cannot. */
@@ -73,6 +76,10 @@ struct command *command_add(pid_t pid);  /* NULL if there is no room */
 struct command *command_find(pid_t pid); /* or NULL */
 void command_remove(const struct command *command);
 int command_count_run(uint32_t hash);
+
+/* Each returns how many there have been: of all commands, and of listings at one place. */
+int commands_count(void);
+int commands_count_listing(uint32_t hash);
 
 /* report.c */
 int64_t command_clock(void);
@@ -117,8 +124,9 @@ void pipes_note_end(const struct command *command);
 /* used.c: whether a command names a file that is yet to be noted for this stretch. */
 bool used_has_new(const char *stretch, char *const words[]);
 
-/* Adds to CX_WATCH_OPENINGS. */
-void used_note_opening(const char *attempt_dir, int fd);
+/* first_pass.c */
+void first_pass_note_opening(const char *attempt_dir, int fd);
+void first_pass_note_command(const char *attempt_dir, char *const words[]);
 
 /* rerun.c: in a job's first attempt, these only have files noted. */
 void rerun_enter(const struct shell *shell, char *const environment[]);

@@ -242,3 +242,9 @@ void cx_kept_drop(const struct cx_kept *kept)
     cx_carried_remove(kept->dir, CX_CARRIED_KEPT_NOTE, kept->key);
     cx_carried_remove(kept->dir, CX_CARRIED_WRITER, kept->key);
 }
+
+int64_t cx_fingerprint_tail(struct cx_view bytes)
+{
+    const size_t most = 4096;
+    return (int64_t)cx_fingerprint(cx_view_from(bytes, bytes.size > most ? bytes.size - most : 0));
+}

@@ -63,6 +63,9 @@ bool cx_is_value_path(const char *file);
 /* Tells whether bytes have changed by accident. */
 uint64_t cx_fingerprint(struct cx_view bytes);
 
+/* The same for the last few thousand. */
+int64_t cx_fingerprint_tail(struct cx_view bytes);
+
 static inline int64_t cx_nanoseconds(struct timespec time)
 {
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;

@@ -19,6 +19,7 @@ libnode_la_SOURCES = \
 	lib/node/say.h \
 	lib/node/seam.c \
 	lib/node/seam.h \
+	lib/node/seam_numbered.c \
 	lib/node/sieve.c \
 	lib/node/sieve.h \
 	lib/node/usage.h \

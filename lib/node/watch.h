@@ -51,13 +51,17 @@
  *   HASH      of a file's path, or of a program's name
  *   logHASH   of the path of the job's log, which is left alone
  *   seenHASH  of a file that may be opened with >> without a call
- *   pidPID    a command whose end matters */
+ *   pidPID    a command whose end matters
+ *   readHASH  of a file that may be edited again, once it has been read
+ *   listingN  a directory that the shell is to list in place of another */
 #define CX_RESTORE CX_LIBEXEC_DIR "/clustrix-restore"
 #define CX_WATCH_AWAITED "awaited"
 #define CX_WATCH_SINCE "since"
 #define CX_WATCH_LOG "log"
 #define CX_WATCH_SEEN "seen"
 #define CX_WATCH_PID "pid"
+#define CX_WATCH_READ "read"
+#define CX_WATCH_LISTING "listing"
 
 /* In the attempt's directory. A shell that opens the value to append adds a byte to the second,
  * which ends with the name of its $CLUSTRIX_CHECKPOINT. */
@@ -73,6 +77,11 @@ struct cx_opening {
     uint64_t inode;
     uint64_t size;
 };
+
+/* There too, for the commands that the job comes to for the first time: written=WHEN file=PATH for
+ * each file that one names, and then command=HASH; joined by tabs. */
+#define CX_WATCH_NAMED CX_WATCH_CARRIED "/job.named"
+#define CX_WATCH_CAUGHT_UP CX_WATCH_CARRIED "/job.caught-up" /* see resume/notes.h */
 
 /* In the attempt's directory too, and named like CX_WATCH_APPENDS, while the script is between a
  * stage and the next. It holds a struct cx_stretch, and then a number for each file and program
@@ -111,12 +120,16 @@ enum {
     CX_WATCH_FRAMES = 8,
     CX_WATCH_WORDS = 40,
     CX_WATCH_WORD_SIZE = 200,
-    CX_WATCH_USED = 100,           /* such notes after one stage */
-    CX_WATCH_MOST_OPENINGS = 1000, /* that one process notes */
+    CX_WATCH_USED = 100,            /* such notes after one stage */
+    CX_WATCH_MOST_OPENINGS = 1000,  /* that one process notes */
+    CX_WATCH_NAMING_WORDS = 12,     /* of a command, are looked up as files */
+    CX_WATCH_NAMING_COMMANDS = 200, /* of a shell, are noted for that */
+    CX_WATCH_NOTES_LIMIT = 1 << 20, /* bytes in each of the files in carried/ */
+    CX_WATCH_LISTINGS = 4,          /* directories at one line */
     CX_FIRST_LINE_SIZE = 128,
     CX_WATCH_PIPES_FD = 768, /* of a shell: see watch/pipes.c */
 
-    CX_RESTORE_DONE = 3,        /* its status for a command that must not run again */
+    CX_RESTORE_DONE = 3,        /* its status for a command that must not run, or a stand-in */
     CX_RESTORE_END_SIGNAL = 60, /* from the batch shepherd: the script has ended */
 
     /* Ends a shell where it stands. bash runs its EXIT trap first. */

@@ -185,8 +185,8 @@ CRASHER = """
 """
 
 
-def crash_and_retry(user, line):
-    user.write("rows.py", textwrap.dedent(CRASHER))
+def crash_and_retry(user, line, code=CRASHER):
+    user.write("rows.py", textwrap.dedent(code))
     job = user.submit(f"set -eo pipefail; {line}; cp rows {RESULT}")
     job.wait_for_log("is ready")
     user.write("crash", "")
@@ -200,6 +200,15 @@ def crash_and_retry(user, line):
 ])
 def test_the_rows_since_the_last_save_of_a_program_that_crashed_are_there_once(user, line):
     assert_right(crash_and_retry(user, line), f"row\n{ROWS}")
+
+
+@pytest.mark.parametrize("form", ["{} >rows", "{} >>rows", "clustrix stage a -- {} >rows",
+                                  "clustrix stage a -- {} >>rows",
+                                  "clustrix stage a -- {} | cat >rows"])
+def test_numbered_rows_that_differ_after_a_crash_are_those_of_the_run_that_went_on(user, form):
+    code = CRASHER.replace("print(row,", "print(row, bool(resume),")
+    rows = "".join(f"{row} {row > 3}\n" for row in range(1, 11))
+    assert_right(crash_and_retry(user, form.format("python3 rows.py"), code), f"row\n{rows}")
 
 
 def test_the_retry_of_a_program_that_crashed_in_a_pipe_is_stopped(user):

@@ -57,6 +57,41 @@ static void output_is_held_back_only_while_it_may_be_a_repetition(void **state)
     assert_int_equal(cx_seam_repeated(view("1\n2\n"), view("3\n"), false, CX_RESTART_EXACT), 0);
 }
 
+static void numbered_rows_since_an_older_save_give_way_to_new_ones(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *earlier;
+        const char *later;
+        const char *replaced;
+    } rows[] = {
+        {"1 a\n2 b\n3 c\n4 d\n", "3 x\n", "3 c\n4 d\n"},
+        {"t e\n1 a\n2 b\n", "t e\n2 x\n", "2 b\n"},
+        {"T=9 step  8 a\nT=9 step  9 b\nsaved\nT=9 step 10 c\n", "T=9 step 10 x\n",
+         "T=9 step 10 c\n"},
+        {"0.333 a\n0.667 b\n1.000 c\n1.3", "1.000 x\n", "1.000 c\n1.3"},
+        {"1 a\n2 b\n3 0.1", "3 0.9\n", "3 0.1"},
+        {"1 a\n2 b\n3 c\n", "4 x\n", ""},
+        {"1 a\n2 b\n3 c\n", "2 b\n3 c\n4 d\n", ""},
+        {"1 a\n2 b\n3 c\n", "1 x\n", ""},
+        {"1 a\n2 b\n3 c\n1 d\n2 e\n3 f\n", "1 x\n", ""},
+        {"6 a\n1 b\n4 c\n5 d\n", "4 x\n", ""},
+        {"1 a\n2 b\n3 c\nother job\n4 d\n", "3 x\n", ""},
+        {"1 a\n1 b\n2 a\n2 b\n", "2 x\n", ""},
+    };
+    for (size_t i = 0; i < CX_COUNT(rows); i++) {
+        struct cx_view earlier = view(rows[i].earlier);
+        struct cx_view later = view(rows[i].later);
+        int64_t repeated = cx_seam_repeated(earlier, later, true, CX_RESTART_OLDER);
+        if (cx_seam_replaced(earlier, later, repeated, true, CX_RESTART_OLDER) !=
+            (int64_t)strlen(rows[i].replaced))
+            fail_msg("row %zu", i);
+        assert_int_equal(cx_seam_replaced(earlier, later, 0, true, CX_RESTART_EXACT), 0);
+    }
+    assert_int_equal(cx_seam_replaced(view("1 a\n2 b\n"), view("2 "), 0, false, CX_RESTART_OLDER),
+                     CX_SEAM_UNDECIDED);
+}
+
 static void the_lines_of_ranks_are_sieved_only_where_that_is_sure(void **state)
 {
     (void)state;
@@ -192,6 +227,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_what_cannot_be_chance_is_a_repetition),
         cmocka_unit_test(output_is_held_back_only_while_it_may_be_a_repetition),
+        cmocka_unit_test(numbered_rows_since_an_older_save_give_way_to_new_ones),
         cmocka_unit_test(the_lines_of_ranks_are_sieved_only_where_that_is_sure),
         cmocka_unit_test(lost_rows_are_told_from_a_new_version),
         cmocka_unit_test(appended_lines_are_taken_out_only_where_they_are_sure_to_be_old),

@@ -1,0 +1,178 @@
+/* A pattern such as *.dat is to match what it did when the job first came to it, and not the job's
+ * outputs as well. A note listing.KEY has each name that it has matched, and `ended`: when the last
+ * attempt did. */
+#include "resume/restore.h"
+
+#include "base/directory.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "core/shell/patterns.h"
+#include "format/marks.h"
+#include "node/launch.h"
+#include "node/say.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAX_NAMES = 20000
+};
+
+struct listing {
+    char dir[PATH_MAX];
+    int line;
+    struct cx_list patterns;
+    struct cx_list names; /* all that the directory has, sorted */
+    struct cx_list known; /* sorted too */
+    int64_t ended;
+    struct cx_list matches; /* that the shell is to see */
+    struct cx_list hidden;  /* and those that it is not */
+};
+
+/* 0 where the shell does not tell, and -1 in a file that the script has sourced. */
+static int find_line(const char *frames)
+{
+    struct cx_list fields = {0};
+    cx_launch_parse(frames, &fields);
+    const char *source = fields.count > 1 ? cx_field_value(fields.items[1], "source") : NULL;
+    int line = fields.count > 0 ? -1 : 0;
+    if (source && strcmp(cx_path_name(source), CX_SPOOLED_SCRIPT) == 0)
+        line = (int)cx_number(cx_field_value(fields.items[0], "line"), INT32_MAX);
+    cx_list_free(&fields);
+    return line;
+}
+
+static int compare_names(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+static bool has_name(const struct cx_list *sorted, const char *name)
+{
+    return sorted->count > 0 &&
+           bsearch(&name, sorted->items, sorted->count, sizeof name, compare_names);
+}
+
+static bool is_match(const struct listing *listing, const char *name)
+{
+    for (size_t i = 0; i < listing->patterns.count; i++)
+        if (fnmatch(listing->patterns.items[i], name, FNM_PERIOD) == 0)
+            return true;
+    return false;
+}
+
+static bool is_of_earlier_attempt(const struct rerun *rerun, const struct listing *listing,
+                                  const char *name)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    cx_path(path, "%s/%s", listing->dir, name);
+    int64_t written = lstat(path, &status) == 0 ? cx_nanoseconds(status.st_mtim) : -1;
+    return written >= rerun->journal.since && written < rerun->journal.until &&
+           written <= listing->ended && !rerun_is_save(rerun, path);
+}
+
+static void sort_out(const struct rerun *rerun, struct listing *listing)
+{
+    for (size_t i = 0; i < listing->names.count; i++) {
+        const char *name = listing->names.items[i];
+        if (!is_match(listing, name))
+            continue;
+        bool is_new = listing->known.count > 0 && !has_name(&listing->known, name);
+        cx_list_add(is_new && is_of_earlier_attempt(rerun, listing, name) ? &listing->hidden
+                                                                          : &listing->matches,
+                    name);
+    }
+}
+
+/* The shell takes only the names from it. */
+static int make_stand_in(const struct listing *listing, const char *stand_in)
+{
+    if (listing->names.count > MAX_NAMES || mkdir(stand_in, 0700) < 0)
+        return -1;
+    for (size_t i = 0; i < listing->names.count; i++) {
+        char target[PATH_MAX];
+        char link[PATH_MAX];
+        const char *name = listing->names.items[i];
+        cx_path(target, "%s/%s", listing->dir, name);
+        cx_path(link, "%s/%s", stand_in, name);
+        if (!has_name(&listing->hidden, name) && symlink(target, link) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static bool hide(const struct rerun *rerun, const struct listing *listing, const char *stand_in)
+{
+    if (make_stand_in(listing, stand_in) < 0) {
+        cx_object(rerun->attempt_dir,
+                  "The pattern in line %d would now match %.500s/%.255s too, which was not there "
+                  "when the job first came to that line. Give the job's outputs a directory of "
+                  "their own.",
+                  listing->line, listing->dir, listing->hidden.items[0]);
+        return false;
+    }
+    cx_say("the pattern in line %d leaves out what was not there when the job first came to it: "
+           "%s%s",
+           listing->line, listing->hidden.items[0], listing->hidden.count > 1 ? " and more." : ".");
+    return true;
+}
+
+static bool judge(const struct rerun *rerun, struct listing *listing, const char *stand_in)
+{
+    char key[48];
+    struct cx_list fields = {0};
+    struct cx_buffer note = {0};
+    snprintf(key, sizeof key, "%d-%" PRIx64, listing->line,
+             cx_fingerprint((struct cx_view){listing->dir, strlen(listing->dir)}));
+    cx_carried_read(rerun->dir, CX_CARRIED_LISTING, key, &fields);
+    cx_fields_get_all(&fields, "name", &listing->known);
+    listing->ended = cx_fields_number(&fields, "ended");
+    cx_list_free(&fields);
+    /* A line that only a rerun comes to is there to find what was saved. */
+    if ((listing->known.count == 0 && rerun_is_repeating(rerun)) ||
+        cx_directory_list(listing->dir, &listing->names) < 0)
+        return false;
+    cx_list_sort(&listing->names);
+    sort_out(rerun, listing);
+    cx_fields_put_list(&note, "name", &listing->matches);
+    cx_fields_put_number(&note, "ended", listing->ended);
+    if (listing->matches.count > 0)
+        cx_carried_write(rerun->dir, CX_CARRIED_LISTING, key, &note, 0);
+    cx_buffer_free(&note);
+    return listing->hidden.count > 0 && hide(rerun, listing, stand_in);
+}
+
+bool listings_begin(const struct rerun *rerun, const char *directory, const char *frames,
+                    const char *stand_in)
+{
+    struct listing listing = {.line = find_line(frames)};
+    if (listing.line >= 0)
+        listing.line = patterns_of_inputs(&rerun->script, listing.line, &listing.patterns);
+    bool builds_on_attempts = rerun_names_attempts(rerun) ||
+                              cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);
+    bool is_hiding = listing.line > 0 && !builds_on_attempts && realpath(directory, listing.dir) &&
+                     judge(rerun, &listing, stand_in);
+    cx_list_free(&listing.patterns);
+    cx_list_free(&listing.names);
+    cx_list_free(&listing.known);
+    cx_list_free(&listing.matches);
+    cx_list_free(&listing.hidden);
+    return is_hiding;
+}
+
+void listings_prepare(const struct rerun *rerun, int64_t replaced, int64_t ended)
+{
+    struct notes notes;
+    notes_read(&notes, rerun->dir, CX_CARRIED_LISTING);
+    for (size_t i = 0; i < notes.count; i++) {
+        if (rerun_noted_at(rerun, CX_CARRIED_LISTING, notes.items[i].name) < replaced)
+            cx_carried_remove(rerun->dir, CX_CARRIED_LISTING, notes.items[i].name);
+        else
+            note_set(&notes, &notes.items[i], "ended", ended);
+    }
+    notes_free(&notes);
+}

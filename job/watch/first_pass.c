@@ -1,0 +1,80 @@
+/* What a later attempt has to know of a first pass: CX_WATCH_NAMED and CX_WATCH_OPENINGS. */
+#include "watch/watch.h"
+
+#include "node/journal.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int open_notes(const char *attempt_dir, const char *name)
+{
+    const int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC;
+    char buffer[PATH_MAX + NAME_MAX] = "";
+    struct text path = {buffer, 0, sizeof buffer};
+    text_add(&path, attempt_dir);
+    text_add(&path, "/");
+    text_add(&path, name);
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, buffer, flags, 0600);
+    char *slash = strrchr(buffer, '/');
+    if (fd >= 0 || !slash)
+        return fd;
+    *slash = '\0';
+    syscall(SYS_mkdirat, AT_FDCWD, buffer, 0700);
+    *slash = '/';
+    return (int)syscall(SYS_openat, AT_FDCWD, buffer, flags, 0600);
+}
+
+static void append(const char *attempt_dir, const char *name, const void *bytes, size_t size)
+{
+    struct stat status;
+    int fd = open_notes(attempt_dir, name);
+    if (fd < 0)
+        return;
+    if (cx_journal_examine(fd, &status) && status.st_size < CX_WATCH_NOTES_LIMIT)
+        syscall(SYS_write, fd, bytes, size);
+    close(fd);
+}
+
+void first_pass_note_opening(const char *attempt_dir, int fd)
+{
+    static int count;
+    struct stat status;
+    if (count == CX_WATCH_MOST_OPENINGS || !cx_journal_examine(fd, &status) ||
+        !S_ISREG(status.st_mode))
+        return;
+    count++;
+    struct cx_opening opening = {status.st_ino, (uint64_t)status.st_size};
+    append(attempt_dir, CX_WATCH_OPENINGS, &opening, sizeof opening);
+}
+
+static void put_file(struct text *line, const char *word)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    int fd = word[0] == '-' ? -1 : (int)syscall(SYS_openat, AT_FDCWD, word, O_PATH | O_CLOEXEC, 0);
+    if (fd < 0)
+        return;
+    if (cx_journal_examine(fd, &status) && S_ISREG(status.st_mode)) {
+        read_link("/proc/self/fd/", fd, path);
+        text_put_number(line, "written",
+                        status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec);
+        text_put(line, "file", path, sizeof path);
+    }
+    close(fd);
+}
+
+void first_pass_note_command(const char *attempt_dir, char *const words[])
+{
+    char buffer[2 * PATH_MAX] = "";
+    struct text line = {buffer, 0, sizeof buffer};
+    if (is_named(words[0], "clustrix") || is_named(words[0], "rm"))
+        return;
+    for (int i = 1; words[i] && i < CX_WATCH_NAMING_WORDS; i++)
+        put_file(&line, cx_word_path(words[i]));
+    if (line.size == 0)
+        return;
+    text_put_number(&line, "command", text_hash_command(words));
+    append(attempt_dir, CX_WATCH_NAMED, buffer, line.size);
+}

@@ -1,0 +1,113 @@
+"""A script that runs again works on the inputs that it first had, or is stopped."""
+
+import pytest
+from harness.counter import request_save
+from harness.work import SUM, assert_resumed, assert_right, assert_stopped, submit_work
+
+RESULT = '"$CLUSTRIX_RESULT"'
+DATA = "a\nb\nc\n"
+ADD = "python3 -c 'import sys; open(sys.argv[1], \"a\").write(\"d\\n\")'"
+
+EDITED_TWICE = {
+    "sed": ("sed -i 1d data; $WORK 1", "b\nc\n"),
+    "moved_over": ("t=$(mktemp -p .); tail -n +2 data >$t && mv $t data; $WORK 1", "b\nc\n"),
+    "two_edits": ("sed -i s/a/aa/ data; sed -i s/b/x/ data; srun $WORK 1", "aa\nx\nc\n"),
+    "appended_to": (f"{ADD} data; $WORK 1", f"{DATA}d\n"),
+    "before_a_stage": ("sed -i 1d data; clustrix stage a -- true; clustrix stage b -- $WORK 1",
+                       "b\nc\n"),
+    "inside_a_stage": ("clustrix stage a -- sh -c 'sed -i 1d data; $WORK 1; true'", "b\nc\n"),
+}
+
+
+@pytest.mark.parametrize("name", EDITED_TWICE)
+def test_an_input_that_is_edited_for_the_second_time_is_put_back_and_the_job_stopped(user, name):
+    script, edited_once = EDITED_TWICE[name]
+    user.write("data", DATA)
+    job = submit_work(user, script)
+    request_save(job)
+    assert_stopped(job, "data for the second time", "taken back", restarts=1)
+    assert user.read("data") == edited_once
+
+
+def test_a_job_that_was_stopped_for_an_edit_goes_on_without_that_command(user):
+    user.write("data", DATA)
+    job = submit_work(user, f"sed -i 1d data; $WORK 1 >sum; cat data sum >{RESULT}")
+    request_save(job)
+    assert_stopped(job, restarts=1)
+    assert_stopped(user.job(user.clustrix("retry", job).stdout), "for the second time")
+    rest = user.script(f"$WORK 1 >sum; cat data sum >{RESULT}", "mended.sh")
+    assert_right(user.job(user.clustrix("retry", job, "--script", rest).stdout), f"b\nc\n{SUM}",
+                 resumed=1)
+
+
+EDITED_SOUNDLY = {
+    "to_the_same": ("sed -i s/a/x/ data", "x\nb\nc\n"),
+    "in_turns": ("for t in 1 2; do sed -i 1s/.*/$t/ data; cat data >copy$t; done", "2\nb\nc\n"),
+    "from_a_template": ("cat data; seq 3 >data; echo ${CLUSTRIX_RESUME:+on} >>data; sed -i 1d data",
+                        "2\n3\non\n"),
+    "to_resume": ('sed -i s/a/x/ data; [ -z "$CLUSTRIX_RESUME" ] || sed -i s/b/on/ data',
+                  "x\non\nc\n"),
+    "with_the_word_to_resume": ('sed -i "1s/.*/x${CLUSTRIX_RESUME:+ on}/" data', "x on\nb\nc\n"),
+    "by_appending_to_resume": ('sed -i s/a/x/ data; [ -z "$CLUSTRIX_RESUME" ] || echo on >>data',
+                               "x\nb\nc\non\n"),
+    "written_anew": ("python3 -c 'import os, sys; open(sys.argv[1], \"w\").write("
+                     "os.environ[\"CLUSTRIX_ATTEMPT\"] + \"\\n\")' data", "1\n"),
+    "as_a_stage": ("clustrix stage edit -- sed -i 1d data", "b\nc\n"),
+}
+
+
+@pytest.mark.parametrize("name", EDITED_SOUNDLY)
+def test_an_edit_that_may_be_repeated_stops_no_job(user, name):
+    lines, answer = EDITED_SOUNDLY[name]
+    user.write("data", DATA)
+    job = submit_work(user, f"{lines}\n$WORK 1\ncp data {RESULT}")
+    request_save(job)
+    assert_resumed(job, answer)
+
+
+def test_a_list_that_the_script_works_off_stops_no_job(user):
+    user.write("todo", "0\n1\n")
+    job = submit_work(user, f"""
+        while [ -s todo ]; do
+            [ $(head -n 1 todo) = 0 ] || $WORK 1 >{RESULT}
+            sed -i 1d todo
+        done
+    """)
+    request_save(job)
+    assert_resumed(job)
+
+
+PATTERNS = {
+    "loop": ('for f in *.dat; do clustrix stage $f -- $WORK $(cat $f) >sum-$f; done\n'
+             f"echo sum-* >{RESULT}", "sum-1.dat\n"),
+    "merged": (f"sort *.dat -o all.dat\n$WORK 1\ncp all.dat {RESULT}", "1\n"),
+    "directories": (f"mkdir -p a; for d in */; do wc -c <1.dat; done >{RESULT}\nmkdir -p b; $WORK 1",
+                    "2\n"),
+    "finds_a_save": ("for f in *.dat; do last=$f; done\ntouch 2.dat; $WORK 1\n"
+                     f"echo $last >{RESULT}", "2.dat\n"),
+}
+
+
+@pytest.mark.parametrize("name", PATTERNS)
+def test_a_pattern_of_inputs_matches_none_of_the_jobs_outputs(user, name):
+    script, answer = PATTERNS[name]
+    user.write("1.dat", "1\n")
+    job = submit_work(user, script)
+    request_save(job)
+    assert_resumed(job, answer)
+
+
+def test_a_pattern_in_dash_matches_none_of_the_jobs_outputs(user):
+    user.write("1.dat", "1\n")
+    job = submit_work(user, f"#!/bin/dash\nsort *.dat -o all.dat\n$WORK 1\ncp all.dat {RESULT}")
+    request_save(job)
+    assert_resumed(job, "1\n")
+    assert "leaves out" in job.log
+
+
+def test_a_retry_takes_in_an_input_that_was_added_after_the_failure(user):
+    user.write("1.dat", "1\n")
+    job = user.submit(f"sort *.dat -o all.dat\n[ -e 2.dat ] || exit 1\ncp all.dat {RESULT}")
+    user.clustrix("wait", job, status=1)
+    user.write("2.dat", "2\n")
+    assert_right(user.job(user.clustrix("retry", job).stdout), "1\n2\n")

@@ -1,0 +1,52 @@
+/* Which of a script's patterns choose the inputs of its work. */
+#include "unit.h"
+
+#include "core/shell/patterns.h"
+
+static void a_pattern_that_may_look_for_a_save_is_left_alone(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *script;
+        int line;
+        const char *pattern; /* NULL: none */
+    } rows[] = {
+        {"cat *.txt >all.txt", 1, "*.txt"},
+        {"a\nfor f in \"$d\"/*.dat; do\n./w $f\nrm *.tmp\ndone", 2, "*.dat"},
+        {"for d in run?/; do (cd $d; ./w); done", 1, "run?"},
+        {"grep -h E *.out >all.out", 1, "*.out"},
+        {"main() {\n./merge *.csv\n}\nmain", 2, "*.csv"},
+        {"a $?\n./merge *.csv", 0, "*.csv"},
+        {"rm *.tmp\n./merge *.csv", 0, NULL},
+        {"./merge *.csv\nb", 2, NULL},
+        {"for c in save*; do last=$c; done", 1, NULL},
+        {"saves=(save*)", 1, NULL},
+        {"last=$(./newest save*)", 1, NULL},
+        {"if ./has_ended *.log; then exit; fi", 1, NULL},
+        {"grep -q Done *.log && exit", 1, NULL},
+        {"ls -t save*", 1, NULL},
+        {"cp *.dat $SCRATCH", 1, NULL},
+        {"srun rsync *.dat $SCRATCH", 1, NULL},
+        {"for i in 1 2; do\n./w $i part*\ndone", 2, NULL},
+        {"./merge */out.csv", 1, NULL},
+        {"./merge ${name}_*.csv", 1, NULL},
+    };
+    for (size_t i = 0; i < CX_COUNT(rows); i++) {
+        struct syntax script;
+        struct cx_list patterns = {0};
+        syntax_parse(&script, rows[i].script);
+        bool has = patterns_of_inputs(&script, rows[i].line, &patterns) > 0;
+        if (has != (rows[i].pattern != NULL) || (has && !cx_list_has(&patterns, rows[i].pattern)))
+            fail_msg("row %zu", i);
+        syntax_free(&script);
+        cx_list_free(&patterns);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_pattern_that_may_look_for_a_save_is_left_alone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
