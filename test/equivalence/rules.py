@@ -4,7 +4,7 @@ Both the composer and the shrinker make scripts blindly, and keep those that pas
 """
 
 from .parts import Block, Call, Script
-from .timeline import Moment, moments, phases
+from .timeline import Copy, Moment, moments, phases
 
 # With these sinks the program writes its answer to a file by itself.
 OWN_SINKS = ("own", "log", "tee log")
@@ -91,9 +91,17 @@ def _block_is_fair(block: Block, script: Script) -> bool:
             and _after_is_fair(block, script))
 
 
+def _may_be_skipped(copy: Copy, earlier: list[Moment], script: Script) -> bool:
+    """A guard may take the half of a file that an earlier attempt has left for a whole one."""
+    return any(block.guard and copy.call in block.calls and not copy.call.staged
+               and any(other.call in block.calls for moment in earlier for other in moment)
+               for block in script.blocks)
+
+
 def _ends_attempt(moment: Moment, earlier: list[Moment], script: Script) -> bool:
     """A warning that nobody takes ends an attempt only if the job has checkpoints or stages."""
-    if script.stop_file or any(copy.call.saves or copy.call.staged for copy in moment):
+    sure = [copy for copy in moment if not _may_be_skipped(copy, earlier, script)]
+    if script.stop_file or not sure or any(copy.call.saves or copy.call.staged for copy in sure):
         return True
     if any(copy.call.way not in ("never", "state") for other in earlier for copy in other):
         return True
