@@ -39,22 +39,35 @@ int commands_find_line(pid_t pid)
     return (int)strtol(command->text + strlen("line="), NULL, 10);
 }
 
+/* Appends the words with which the script has started a process, if it has. */
+static bool find_words(pid_t pid, struct cx_list *words)
+{
+    struct cx_list fields = {0};
+    const struct command *command = command_find(pid);
+    if (!command || command->is_kept)
+        return false;
+    cx_launch_parse(command->text, &fields);
+    cx_fields_get_all(&fields, "word", words);
+    cx_list_free(&fields);
+    return true;
+}
+
 void commands_note_held(struct attempt *attempt)
 {
     const struct members *members = &attempt->children.members;
-    for (const struct member *at = members->items; at && at < members->items + members->count;
-         at++) {
-        const struct command *command = command_find(at->pid);
-        bool is_held = at->standing == STANDING_WARNED || at->duty == DUTY_ABOVE;
-        if (!is_held || !command || command->is_kept)
-            continue;
-        struct cx_list fields = {0};
+    struct savers *savers = &attempt->hold.savers;
+    for (int i = 0; i < savers->count; i++) {
         struct cx_list words = {0};
-        cx_launch_parse(command->text, &fields);
-        cx_fields_get_all(&fields, "word", &words);
-        savers_add_command(&attempt->hold.savers, at->pid, &words);
-        hold_note_command(&attempt->hold, &words);
+        if (find_words(savers->items[i].top, &words))
+            savers_add_command(savers, i, &words);
         cx_list_free(&words);
-        cx_list_free(&fields);
+    }
+    for (int i = 0; i < members->count; i++) {
+        struct cx_list words = {0};
+        const struct member *member = &members->items[i];
+        bool is_held = member->standing == STANDING_WARNED || member->duty == DUTY_ABOVE;
+        if (is_held && find_words(member->pid, &words))
+            hold_note_command(&attempt->hold, &words);
+        cx_list_free(&words);
     }
 }

@@ -32,19 +32,24 @@ static bool only_passes_on(const struct process *process)
            process_goes_by(process, "clustrix");
 }
 
+/* Above it there are only shells, which the watch is in. */
+static int find_top(const struct tree *tree, int index)
+{
+    int top = index;
+    for (int i = tree->items[index].parent; i >= 0; i = tree->items[i].parent)
+        if (kind_of(&tree->items[i]) != KIND_SHELL)
+            top = i;
+    return top;
+}
+
 bool savers_put_commands(struct cx_buffer *text, const struct tree *tree, int index)
 {
     bool is_driven = false;
-    int last = index; /* above it there are only shells, which the watch is in */
-    for (int i = tree->items[index].parent; i >= 0; i = tree->items[i].parent) {
-        const struct process *above = &tree->items[i];
-        if (kind_of(above) == KIND_SHELL)
-            continue;
-        last = i;
-        is_driven |= !only_passes_on(above);
-    }
+    int last = find_top(tree, index);
     for (int i = index; i >= last; i = tree->items[i].parent) {
         struct cx_list words = {0};
+        is_driven |= i != index && kind_of(&tree->items[i]) != KIND_SHELL &&
+                     !only_passes_on(&tree->items[i]);
         if (i == index || kind_of(&tree->items[i]) != KIND_SHELL)
             cx_proc_arguments(tree->items[i].pid, &words);
         note_put_command(text, &words);
@@ -105,6 +110,7 @@ static void describe(struct saver *saver, const struct tree *tree, int index)
     char path[PATH_MAX];
     struct cx_buffer text = {0};
     const struct process *process = &tree->items[index];
+    saver->top = tree->items[find_top(tree, index)].pid;
     saver->start = process->start;
     saver->started = start_time(process);
     saver->is_driven = savers_put_commands(&saver->commands, tree, index);
@@ -265,19 +271,17 @@ void savers_guess(struct hold *hold, const struct savers_place *place)
     tree_free(&tree);
 }
 
-void savers_add_command(struct savers *savers, pid_t pid, const struct cx_list *words)
+void savers_add_command(struct savers *savers, int index, const struct cx_list *words)
 {
-    for (struct saver *saver = savers->items; saver && saver < savers->items + savers->count;
-         saver++) {
-        if (saver->pid != pid || has_words(saver, words))
-            continue;
-        note_put_command(&saver->commands, words);
-        saver->is_exact = true;
-        for (int i = 0; i < savers->stream_count; i++) {
-            struct stream *stream = &savers->streams[i];
-            if (&savers->items[stream->saver] == saver && stream->fields.size > 0)
-                note_put_command(&stream->fields, words);
-        }
+    struct saver *saver = &savers->items[index];
+    if (has_words(saver, words))
+        return;
+    note_put_command(&saver->commands, words);
+    saver->is_exact |= saver->top == saver->pid;
+    for (int i = 0; i < savers->stream_count; i++) {
+        struct stream *stream = &savers->streams[i];
+        if (stream->saver == index && stream->fields.size > 0)
+            note_put_command(&stream->fields, words);
     }
 }
 

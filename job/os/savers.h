@@ -12,6 +12,7 @@ struct hold;
 
 struct saver {
     pid_t pid;
+    pid_t top;       /* it, or the process above it that a shell has started */
     int64_t start;   /* as in struct process */
     int64_t started; /* in nanoseconds, by the clock of files */
     int ranks;
@@ -60,8 +61,9 @@ struct savers {
  * its standings. */
 void savers_note(struct hold *hold, const struct tree *tree);
 
-/* For the batch shepherd: adds the words with which its script started a process. */
-void savers_add_command(struct savers *savers, pid_t pid, const struct cx_list *words);
+/* For the batch shepherd: adds the words with which its script started a saver's `top`. That may
+ * have become another program since, as mpirun becomes prterun. */
+void savers_add_command(struct savers *savers, int index, const struct cx_list *words);
 
 /* The attempt whose notes are being left. */
 struct savers_place {
