@@ -76,7 +76,8 @@ struct attempt {
     char commands[16];       /* the descriptor that the script's watch shares with us; or "" */
     struct cx_list programs; /* that this attempt or an earlier one has warned, and their drivers */
     enum duty_left left;
-    bool is_rerun; /* and clustrix-restore has yet to conclude */
+    bool is_rerun;          /* and clustrix-restore has yet to conclude */
+    bool follows_lost_node; /* on which the last attempt may still be running */
     enum cx_successor earlier_successor;
 
     struct batch batch;

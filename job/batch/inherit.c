@@ -38,6 +38,7 @@ static enum duty_left choose(struct attempt *attempt, int last, cJSON *start_not
     int64_t finished = find_finished(start, end);
     attempt->earlier_successor = cx_marks_successor(cx_marks_read(path));
     read_programs(attempt, end);
+    attempt->follows_lost_node = !record || cx_json_is_true(end, "lost_node");
 
     enum duty_left left = LEFT_SCRIPT;
     if (finished >= 0 && finished < place->attempt) {

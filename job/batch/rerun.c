@@ -1,7 +1,9 @@
 /* An attempt that follows another: clustrix-restore checks and mends what the script does again. */
 #include "batch/attempt.h"
 
+#include "base/duration.h"
 #include "format/kept.h"
+#include "node/say.h"
 #include "node/watch.h"
 #include "resume/notes.h"
 
@@ -10,6 +12,11 @@
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum {
+    FENCE_MS = 10000, /* within which an old attempt has seen ours, and killed its programs */
+    SIGNALS_MS = 100,
+};
 
 static _Noreturn void become_restore(const struct attempt *attempt, const char *verb,
                                      const char *subject)
@@ -49,6 +56,20 @@ static void note_globs(const struct attempt *attempt)
     cx_buffer_free(&note);
 }
 
+/* Until then they may write to the job's files, and their srun may end a step of ours, since Slurm
+ * numbers the steps of each attempt from 0. */
+static void await_fence(void)
+{
+    sigset_t pending;
+    int64_t until = cx_monotonic_ms() + FENCE_MS;
+    cx_say(
+        "a node was lost, so the script starts in %d s, when the last attempt has ended for sure.",
+        FENCE_MS / 1000);
+    while (cx_monotonic_ms() < until && sigpending(&pending) == 0 &&
+           !sigismember(&pending, SIGTERM))
+        cx_sleep_ms(SIGNALS_MS);
+}
+
 bool rerun_begin(struct attempt *attempt)
 {
     int ready[2];
@@ -56,6 +77,8 @@ bool rerun_begin(struct attempt *attempt)
     attempt->is_rerun = follows_another(&attempt->place);
     if (!attempt->is_rerun)
         return true;
+    if (attempt->follows_lost_node)
+        await_fence();
     note_globs(attempt);
     pid_t pid =
         pipe2(ready, O_CLOEXEC) < 0 ? -1 : children_fork(&attempt->children, HELPER_RESTORE);

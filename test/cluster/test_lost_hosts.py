@@ -95,7 +95,12 @@ def test_an_attempt_on_a_node_that_is_cut_off_is_fenced(private_cluster):
     jobs = [user.submit(template % late)
             for late in ("exit 0", "exit 1", "exit 85", "exec -a lingering sleep 600")]
     stepped = submit_counter(user, f"srun {ONCE}")
-    for job in (*jobs, stepped):
+    writer = user.submit("""
+        echo is ready
+        while [ $CLUSTRIX_ATTEMPT = 0 ]; do echo old >>order.log; sleep 0.1; done
+        echo new >>order.log
+    """)
+    for job in (*jobs, stepped, writer):
         job.wait_for_log("is ready")
     cluster.admin("scontrol", "update", "NodeName=n[2-3]", "State=RESUME")
     cluster.cut("n1")
@@ -122,6 +127,8 @@ def test_an_attempt_on_a_node_that_is_cut_off_is_fenced(private_cluster):
     assert stepped.wait() == "COMPLETED"
     assert causes(stepped) == ["node_failure"]
     assert stepped.log.count(NEXT_LINE) == 1
+    assert writer.wait() == "COMPLETED"
+    assert user.read("order.log").endswith("old\nnew\n")
 
 
 @pytest.mark.preemption
