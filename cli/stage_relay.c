@@ -106,9 +106,11 @@ static void judge_held(struct flow *flow, bool is_all)
     struct cx_view held = {cx_buffer_text(&flow->held), flow->held.size};
     const struct relay *relay = &flow->relay;
     int64_t repeated = cx_seam_repeated(relay->earlier, held, is_all, relay->restart);
-    int64_t replaced = flow->stage->is_log ? 0
-                                           : cx_seam_replaced(relay->earlier, held, repeated,
-                                                              is_all, relay->restart);
+    int64_t replaced =
+        flow->stage->is_log
+            ? 0
+            : cx_seam_replaced(relay->earlier, held, repeated,
+                               is_all ? CX_LATER_ALL : CX_LATER_START, relay->restart);
     if (repeated == CX_SEAM_UNDECIDED || replaced == CX_SEAM_UNDECIDED)
         return;
     end_earlier(flow, (size_t)replaced);

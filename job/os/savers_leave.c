@@ -197,6 +197,7 @@ static void leave_program(struct savers *savers, int index, const struct savers_
     cx_fields_put_number(&note, "ran", savers->have_finished);
     cx_fields_put_number(&note, "more", savers->has_more);
     cx_fields_put_number(&note, "feeds", savers->feeds_unknown);
+    cx_fields_put_list(&note, "downstream", &savers->downstream);
     cx_fields_put_number(&note, "ranks", saver->ranks);
     cx_fields_put_number(&note, "driven", saver->is_driven);
     cx_fields_put(&note, "code", saver->is_exact ? NULL : saver->code);

@@ -65,25 +65,37 @@ static size_t sift(struct cx_view earlier, size_t from, struct cx_view later, st
     return from;
 }
 
+size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t offset,
+                            int64_t since)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    struct cx_view bytes;
+    size_t first = SIZE_MAX;
+    if (stat(file, &status) < 0)
+        return first;
+    cx_path(path, "%s/" CX_WATCH_OPENINGS, rerun->attempt_dir);
+    cx_view_open(&bytes, path);
+    for (size_t at = 0; at + sizeof(struct cx_opening) <= bytes.size;
+         at += sizeof(struct cx_opening)) {
+        struct cx_opening one;
+        memcpy(&one, bytes.data + at, sizeof one);
+        if (one.inode == status.st_ino && one.size >= offset && one.size < first &&
+            one.when > since && one.when < rerun->journal.until)
+            first = one.size;
+    }
+    cx_view_close(&bytes);
+    return first;
+}
+
 /* Whether this job has opened the file for each of these lines, which are at `offset` in it. */
 static bool are_own(const struct rerun *rerun, const char *file, struct cx_view lines,
                     size_t offset)
 {
-    char path[PATH_MAX];
-    struct stat status;
-    struct cx_view openings;
-    if (stat(file, &status) < 0)
-        return false;
-    cx_path(path, "%s/" CX_WATCH_OPENINGS, rerun->attempt_dir);
-    cx_view_open(&openings, path);
-    size_t at = 0;
-    for (; at < lines.size; at += cx_view_first_line(cx_view_from(lines, at)).size) {
-        struct cx_opening wanted = {status.st_ino, offset + at};
-        if (!memmem(openings.data, openings.size, &wanted, sizeof wanted))
-            break;
-    }
-    cx_view_close(&openings);
-    return at >= lines.size;
+    for (size_t at = 0; at < lines.size; at += cx_view_first_line(cx_view_from(lines, at)).size)
+        if (appends_find_opening(rerun, file, offset + at, 0) != offset + at)
+            return false;
+    return true;
 }
 
 /* An earlier attempt may have ended among these lines, so only its last ones can be repeated. That

@@ -160,7 +160,8 @@ static void begin_output(const struct start *start, const char *file, int64_t at
         return;
     rerun_name_kept(rerun, file, &kept);
     struct note *stream = rerun_stream(rerun, kept.key);
-    if (stream && note_is(stream, "kind", STREAM_FED))
+    bool is_fed = stream && note_is(stream, "kind", STREAM_FED);
+    if (is_fed)
         stream = NULL;
     if (stream && note_has(stream, "shared") && !note_has(stream, "settled") && is_stdout &&
         start->is_saved && !run_stage(start->words)) {
@@ -183,7 +184,7 @@ static void begin_output(const struct start *start, const char *file, int64_t at
         settle_later(rerun, start->pid, FILE_JOIN, &kept, file, at);
     else if ((is_kept || appends) && is_unnoted_saver(start, stream))
         settle_later(rerun, start->pid, FILE_JOIN_UNNOTED, &kept, file, at);
-    else if (is_kept &&
+    else if (is_kept && !(is_fed && reads_pipe()) &&
              ((!stream && rerun_is_blind(rerun)) || may_be_unnoted_reader(rerun, stream)))
         settle_later(rerun, start->pid, choose_blindly(start), &kept, file, at);
     else if (appends && !cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key))
@@ -382,7 +383,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     if (run_stage(words) || is_interrupted)
         inputs_check(rerun, path, source, words);
     else
-        inputs_begin(rerun, pid, words);
+        inputs_begin(rerun, pid, path, words);
     if (!run_stage(words) && !program && used_is_done(rerun, words))
         return CX_RESTORE_DONE;
     begin_tool(rerun, words);

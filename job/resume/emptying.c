@@ -20,7 +20,7 @@ void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping
     if (stat(file, &status) < 0 || cx_is_value_path(file) || rerun_is_checkpoint(rerun, file))
         return;
     cx_kept_name(&kept, rerun->dir, file);
-    inputs_forget(rerun, kept.key);
+    inputs_note_emptying(rerun, &kept);
     if (rerun_stream(rerun, kept.key))
         cx_carried_write(rerun->dir, CX_CARRIED_EMPTIED, kept.key, &(struct cx_buffer){0}, 0);
     if (!cx_journal_is_earlier(&rerun->journal, &status))
@@ -116,6 +116,7 @@ static void keep_removed(const struct removal *removal, const char *word)
         struct cx_kept kept;
         struct stat status;
         cx_kept_name(&kept, rerun->dir, removal->paths.items[i]);
+        inputs_note_emptying(rerun, &kept);
         if (lstat(kept.file, &status) == 0 &&
             cx_kept_make_entry(&kept, written_at(rerun, &status)) < 0)
             cx_object(rerun->attempt_dir,

@@ -7,11 +7,15 @@
  *   file, written, print      as this attempt found it
  *   start                     when the interrupted work began
  *   pid, command, repeats, before, size      a running command that names it, and the file's print
+ *   more=1                    that command may name more files than are seen
  *   editor, after             the last repeated command that has changed it, and its print then
  *   meant=1                   the script has made it anew, or a command knows of the rerun */
 #include "resume/restore.h"
 
 #include "base/number.h"
+#include "base/text.h"
+#include "core/programs.h"
+#include "core/readers.h"
 #include "format/fields.h"
 #include "format/lent.h"
 #include "format/marks.h"
@@ -19,12 +23,14 @@
 #include "node/launch.h"
 #include "watch/watch.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
-    MAX_INPUTS = 100,
+    MAX_INPUTS = 50,
     COPY_BUDGET = 256 << 20,
     SAMPLE_SIZE = 1 << 20, /* of each end of a file that is too large to copy */
 };
@@ -55,34 +61,6 @@ static int64_t number_of(const struct note *note, const char *key)
     return cx_fields_number(&note->fields, key);
 }
 
-static int64_t stage_began(const struct rerun *rerun, const char *stage)
-{
-    struct cx_stage_note note;
-    cx_stage_note_read(rerun->dir, stage, &note);
-    cx_stage_note_free(&note);
-    return note.began;
-}
-
-/* When the last of the interrupted programs and stages began; or -1. */
-static int64_t find_start(const struct rerun *rerun)
-{
-    struct cx_list open = {0};
-    int64_t start = -1;
-    cx_carried_list(rerun->dir, CX_CARRIED_OPEN, &open);
-    for (size_t i = 0; i < open.count; i++) {
-        int64_t began = stage_began(rerun, open.items[i]);
-        start = began > start ? began : start;
-    }
-    cx_list_free(&open);
-    for (size_t i = 0; i < rerun->programs.count; i++) {
-        const struct note *note = &rerun->programs.items[i];
-        if (!note_has(note, "ran") && !note_is(note, "task", "0") &&
-            number_of(note, "started") > start)
-            start = number_of(note, "started");
-    }
-    return start;
-}
-
 /* Appends the fields of all its lines. */
 static void read_named(const struct rerun *rerun, struct cx_list *fields)
 {
@@ -94,7 +72,7 @@ static void read_named(const struct rerun *rerun, struct cx_list *fields)
     cx_buffer_free(&text);
 }
 
-void inputs_forget(const struct rerun *rerun, const char *key)
+static void forget(const struct rerun *rerun, const char *key)
 {
     cx_carried_remove(rerun->dir, CX_CARRIED_ORIGINAL, key);
     cx_carried_remove(rerun->dir, CX_CARRIED_INPUT, key);
@@ -135,6 +113,7 @@ static void note_input(const struct rerun *rerun, const struct cx_kept *kept, in
     cx_fields_put_number(&note, "start", start);
     cx_carried_write(rerun->dir, CX_CARRIED_INPUT, kept->key, &note, 0);
     await_name(rerun, cx_path_name(kept->file));
+    await_name(rerun, kept->file);
     await_name(rerun, "stage");
     cx_buffer_free(&note);
     cx_view_close(&bytes);
@@ -147,10 +126,10 @@ static void take_back_unjudged(const struct rerun *rerun)
     notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
     for (size_t i = 0; i < inputs.count; i++) {
         const struct note *input = &inputs.items[i];
-        if (is_edited_again(input) && number_of(input, "start") == find_start(rerun) &&
+        if (is_edited_again(input) && number_of(input, "start") == rerun_last_start(rerun) &&
             print_of(note_text(input, "file")) == number_of(input, "after"))
             put_back(rerun, input);
-        inputs_forget(rerun, input->name);
+        forget(rerun, input->name);
     }
     notes_free(&inputs);
 }
@@ -159,7 +138,7 @@ void inputs_prepare(const struct rerun *rerun, int64_t since)
 {
     struct cx_list named = {0};
     size_t budget = COPY_BUDGET;
-    int64_t start = find_start(rerun);
+    int64_t start = rerun_last_start(rerun);
     take_back_unjudged(rerun);
     read_named(rerun, &named);
     for (size_t i = 1, count = 0; i < named.count && count < MAX_INPUTS; i++) {
@@ -208,48 +187,81 @@ static bool names_later_work(const struct rerun *rerun, const struct cx_list *wo
     return false;
 }
 
-static bool is_repeated(const struct rerun *rerun, const struct cx_list *words, int64_t start)
+/* Its words do not tell all that it does. */
+static bool may_know_of_rerun(const struct rerun *rerun, const char *path,
+                              const struct cx_list *words)
+{
+    char cwd[PATH_MAX];
+    struct reader reader = {.words = *words, .path = (char *)path, .source = ""};
+    for (size_t i = 1; i < words->count; i++)
+        if (strstr(words->items[i], "ENV{") || strstr(words->items[i], "ENVIRON["))
+            return true;
+    reader.cwd = getcwd(cwd, sizeof cwd);
+    interest_judge(rerun, &reader);
+    return reader.knows_resume;
+}
+
+static bool is_repeated(const struct rerun *rerun, const char *path, const struct cx_list *words)
 {
     char field[32];
     struct cx_list named = {0};
     snprintf(field, sizeof field, "command=%u", text_hash_command(words->items));
     read_named(rerun, &named);
-    bool is = cx_list_has(&named, field) && !names_later_work(rerun, words, start);
+    bool is = cx_list_has(&named, field) &&
+              !names_later_work(rerun, words, rerun_last_start(rerun)) &&
+              !may_know_of_rerun(rerun, path, words);
     cx_list_free(&named);
     return is;
 }
 
-static void note_command_start(const struct rerun *rerun, const struct notes *inputs,
-                               struct note *input, pid_t pid, const struct cx_list *words)
+static void add_command(struct note *input, const struct cx_list *words, bool repeats,
+                        bool prints_there)
 {
     struct stat status = {0};
     struct cx_buffer command = {0};
-    bool repeats = is_repeated(rerun, words, number_of(input, "start"));
+    int64_t before = print_of(note_text(input, "file"));
     stat(note_text(input, "file"), &status);
     run_put(&command, words);
     cx_list_printf(&input->fields, "command=%.300s", cx_buffer_text(&command));
     cx_list_printf(&input->fields, "repeats=%d", repeats);
     cx_list_printf(&input->fields, "size=%lld", (long long)status.st_size);
-    cx_list_printf(&input->fields, "before=%lld", (long long)print_of(note_text(input, "file")));
-    bool is_made_anew = number_of(input, "before") != number_of(input, "print");
+    cx_list_printf(&input->fields, "before=%lld", (long long)before);
+    bool is_made_anew = before != number_of(input, "print") && !prints_there;
     if ((!repeats || is_made_anew) && !note_text(input, "editor")[0])
         cx_list_add(&input->fields, "meant=1");
-    note_set(inputs, input, "pid", pid);
-    await_end(rerun, pid);
+    if (words->count >= CX_WATCH_WORDS)
+        cx_list_add(&input->fields, "more=1");
     cx_buffer_free(&command);
 }
 
-void inputs_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *words)
+void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
+                  const struct cx_list *words)
 {
+    char output[PATH_MAX] = "";
     struct notes inputs;
+    int repeats = -1; /* until it is needed */
     notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
+    /* What the script appends is dealt with in appends.c. */
+    if (inputs.count > 0 && !(fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND))
+        cx_fd_file(STDOUT_FILENO, output);
     for (size_t i = 0; i < inputs.count; i++) {
         struct cx_kept kept;
         cx_kept_name(&kept, rerun->dir, note_text(&inputs.items[i], "file"));
-        if (names(words, kept.file) && !cx_is_lent(&kept))
-            note_command_start(rerun, &inputs, &inputs.items[i], pid, words);
+        bool prints_there = strcmp(output, kept.file) == 0;
+        if (!(prints_there || names(words, kept.file)) || cx_is_lent(&kept))
+            continue;
+        repeats = repeats < 0 ? is_repeated(rerun, path, words) : repeats;
+        add_command(&inputs.items[i], words, repeats, prints_there);
+        note_set(&inputs, &inputs.items[i], "pid", pid);
+        await_end(rerun, pid);
     }
     notes_free(&inputs);
+}
+
+void inputs_note_emptying(const struct rerun *rerun, const struct cx_kept *kept)
+{
+    if (!await_was_read(rerun, kept->file))
+        forget(rerun, kept->key);
 }
 
 /* Whether a command has added what the file ended with already, at `size`. */
@@ -284,21 +296,26 @@ void inputs_end(const struct rerun *rerun, pid_t pid)
     notes_free(&inputs);
 }
 
-static void judge(const struct rerun *rerun, const struct note *input)
+static bool has_changed(const struct rerun *rerun, const struct note *input)
 {
     struct cx_kept kept;
     cx_kept_name(&kept, rerun->dir, note_text(input, "file"));
     cx_lent_return(&kept, rerun->attempt_dir, CX_RETURN_LATER);
-    if (print_of(kept.file) == number_of(input, "print"))
-        return;
+    return print_of(kept.file) != number_of(input, "print");
+}
+
+static void object(const struct rerun *rerun, const struct note *input, bool are_all_back)
+{
     cx_object(rerun->attempt_dir,
               "`%s` has changed %.500s for the second time, so the job would go on with other "
-              "contents than it began with. %s To go on, take that command out, and retry with "
-              "--script. In a new job, have it write to another file, or make it a stage: "
-              "clustrix stage NAME -- COMMAND.",
-              note_text(input, "editor"), kept.file,
-              put_back(rerun, input) ? "That change has been taken back."
-                                     : "The file was too large to keep, so undo that change.");
+              "contents than it had. %s In a new job, make that command a stage: clustrix stage "
+              "NAME -- COMMAND. If the edit is meant for every attempt, put $CLUSTRIX_ATTEMPT into "
+              "its words.",
+              note_text(input, "editor"), note_text(input, "file"),
+              are_all_back ? "The second edit has been taken back, so take that command out, and "
+                             "retry with --script."
+                           : "Its files were too many or too large to keep, so restore them from "
+                             "your own copies.");
 }
 
 /* When an earlier attempt began this command, if it is interrupted work; or -1. */
@@ -307,10 +324,13 @@ static int64_t find_began(const struct rerun *rerun, const struct cx_list *words
 {
     char stage[CX_OWNER_LIMIT + 1];
     rerun_owner_of(words, stage);
-    int64_t began = run_stage(words) ? stage_began(rerun, stage) : -1;
+    if (run_stage(words) && !cx_carried_exists(rerun->dir, CX_CARRIED_OPEN, stage))
+        return -1;
+    int64_t began = run_stage(words) ? rerun_stage_began(rerun, stage) : -1;
     for (size_t i = 0; i < rerun->programs.count; i++) {
         const struct note *note = &rerun->programs.items[i];
         if (!note_has(note, "ran") && number_of(note, "started") > began &&
+            cx_starts_with(note_text(note, "stage"), stage) &&
             note_likeness(note, words, source, &rerun->script) == LIKE_RUN)
             began = number_of(note, "started");
     }
@@ -324,14 +344,20 @@ void inputs_check(const struct rerun *rerun, const char *path, const char *sourc
     notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
     int64_t began = inputs.count > 0 ? find_began(rerun, words, source) : -1;
     bool has_lines_below = run_stage(words) || cx_leads_to_shell(path, words->items);
+    const struct note *spoilt = NULL;
+    bool are_all_back = inputs.count < MAX_INPUTS;
     for (size_t i = 0; i < inputs.count; i++) {
         const struct note *input = &inputs.items[i];
         if (began < number_of(input, "start"))
             continue;
-        if (is_edited_again(input))
-            judge(rerun, input);
+        if (is_edited_again(input) && has_changed(rerun, input)) {
+            spoilt = input;
+            are_all_back &= put_back(rerun, input) && !note_has(input, "more");
+        }
         if (is_edited_again(input) || !has_lines_below)
-            inputs_forget(rerun, input->name);
+            forget(rerun, input->name);
     }
+    if (spoilt)
+        object(rerun, spoilt, are_all_back);
     notes_free(&inputs);
 }

@@ -23,8 +23,8 @@ enum {
 
 struct listing {
     char dir[PATH_MAX];
-    int line;
-    struct cx_list patterns;
+    struct patterns patterns;
+    int64_t saves_from;   /* what was written since may be a program's own save */
     struct cx_list names; /* all that the directory has, sorted */
     struct cx_list known; /* sorted too */
     int64_t ended;
@@ -56,12 +56,42 @@ static bool has_name(const struct cx_list *sorted, const char *name)
            bsearch(&name, sorted->items, sorted->count, sizeof name, compare_names);
 }
 
-static bool is_match(const struct listing *listing, const char *name)
+static bool is_match(const struct cx_list *patterns, const char *name)
 {
-    for (size_t i = 0; i < listing->patterns.count; i++)
-        if (fnmatch(listing->patterns.items[i], name, FNM_PERIOD) == 0)
+    for (size_t i = 0; i < patterns->count; i++)
+        if (fnmatch(patterns->items[i], name, FNM_PERIOD) == 0)
             return true;
     return false;
+}
+
+/* When the first interrupted program began that does not save through clustrix. After a crash,
+ * nothing may be known of it. */
+static int64_t find_saves_from(const struct rerun *rerun)
+{
+    int64_t from = INT64_MAX;
+    bool is_known = rerun->resume_path;
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        const struct note *note = &rerun->programs.items[i];
+        int64_t started = cx_fields_number(&note->fields, "started") - CX_TICK_NS;
+        is_known |= !note_has(note, "ran");
+        if (!note_has(note, "ran") && !note_is(note, "save", CX_SAVE_CHECKPOINT) && started < from)
+            from = started;
+    }
+    if (is_known)
+        return from;
+    int64_t start = rerun_last_start(rerun);
+    return start < 0 ? 0 : start;
+}
+
+static bool may_be_save(const struct rerun *rerun, const struct listing *listing, const char *path,
+                        int64_t written)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, path);
+    const struct note *stream = rerun_stream(rerun, kept.key);
+    bool is_output = (stream && !note_is(stream, "kind", STREAM_OWN)) ||
+                     is_match(&listing->patterns.outputs, cx_path_name(path));
+    return rerun_is_save(rerun, path) || (written >= listing->saves_from && !is_output);
 }
 
 static bool is_of_earlier_attempt(const struct rerun *rerun, const struct listing *listing,
@@ -72,14 +102,14 @@ static bool is_of_earlier_attempt(const struct rerun *rerun, const struct listin
     cx_path(path, "%s/%s", listing->dir, name);
     int64_t written = lstat(path, &status) == 0 ? cx_nanoseconds(status.st_mtim) : -1;
     return written >= rerun->journal.since && written < rerun->journal.until &&
-           written <= listing->ended && !rerun_is_save(rerun, path);
+           written <= listing->ended && !may_be_save(rerun, listing, path, written);
 }
 
 static void sort_out(const struct rerun *rerun, struct listing *listing)
 {
     for (size_t i = 0; i < listing->names.count; i++) {
         const char *name = listing->names.items[i];
-        if (!is_match(listing, name))
+        if (!is_match(&listing->patterns.inputs, name))
             continue;
         bool is_new = listing->known.count > 0 && !has_name(&listing->known, name);
         cx_list_add(is_new && is_of_earlier_attempt(rerun, listing, name) ? &listing->hidden
@@ -112,12 +142,13 @@ static bool hide(const struct rerun *rerun, const struct listing *listing, const
                   "The pattern in line %d would now match %.500s/%.255s too, which was not there "
                   "when the job first came to that line. Give the job's outputs a directory of "
                   "their own.",
-                  listing->line, listing->dir, listing->hidden.items[0]);
+                  listing->patterns.line, listing->dir, listing->hidden.items[0]);
         return false;
     }
     cx_say("the pattern in line %d leaves out what was not there when the job first came to it: "
            "%s%s",
-           listing->line, listing->hidden.items[0], listing->hidden.count > 1 ? " and more." : ".");
+           listing->patterns.line, listing->hidden.items[0],
+           listing->hidden.count > 1 ? " and more." : ".");
     return true;
 }
 
@@ -126,7 +157,7 @@ static bool judge(const struct rerun *rerun, struct listing *listing, const char
     char key[48];
     struct cx_list fields = {0};
     struct cx_buffer note = {0};
-    snprintf(key, sizeof key, "%d-%" PRIx64, listing->line,
+    snprintf(key, sizeof key, "%d-%" PRIx64, listing->patterns.line,
              cx_fingerprint((struct cx_view){listing->dir, strlen(listing->dir)}));
     cx_carried_read(rerun->dir, CX_CARRIED_LISTING, key, &fields);
     cx_fields_get_all(&fields, "name", &listing->known);
@@ -137,6 +168,7 @@ static bool judge(const struct rerun *rerun, struct listing *listing, const char
         cx_directory_list(listing->dir, &listing->names) < 0)
         return false;
     cx_list_sort(&listing->names);
+    listing->saves_from = find_saves_from(rerun);
     sort_out(rerun, listing);
     cx_fields_put_list(&note, "name", &listing->matches);
     cx_fields_put_number(&note, "ended", listing->ended);
@@ -149,14 +181,14 @@ static bool judge(const struct rerun *rerun, struct listing *listing, const char
 bool listings_begin(const struct rerun *rerun, const char *directory, const char *frames,
                     const char *stand_in)
 {
-    struct listing listing = {.line = find_line(frames)};
-    if (listing.line >= 0)
-        listing.line = patterns_of_inputs(&rerun->script, listing.line, &listing.patterns);
+    struct listing listing = {0};
+    int line = find_line(frames);
     bool builds_on_attempts = rerun_names_attempts(rerun) ||
                               cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);
-    bool is_hiding = listing.line > 0 && !builds_on_attempts && realpath(directory, listing.dir) &&
-                     judge(rerun, &listing, stand_in);
-    cx_list_free(&listing.patterns);
+    bool is_hiding = line >= 0 && !builds_on_attempts &&
+                     patterns_find(&rerun->script, line, &listing.patterns) &&
+                     realpath(directory, listing.dir) && judge(rerun, &listing, stand_in);
+    patterns_free(&listing.patterns);
     cx_list_free(&listing.names);
     cx_list_free(&listing.known);
     cx_list_free(&listing.matches);

@@ -11,6 +11,7 @@
  *       more=1     more were warned than have notes;  maybe=1: it is not known to save
  *       old=1      the script has been replaced since
  *       feeds=1    its stage prints to a program that may write anywhere
+ *       downstream the name of each file that the reader of a pipe writes
  *       done=1     some program had created $CLUSTRIX_DONE
  *       ran=1      a later attempt has run it again
  *

@@ -104,15 +104,14 @@ static void read_places(const struct cx_list *fields, struct reader *reader)
 /* Whether it first began after the checkpoint was written, whose program thus stands before it. */
 static bool is_later_stage(const struct rerun *rerun, const struct reader *reader)
 {
-    struct stat status;
     struct cx_stage_note note;
     const char *stage = run_stage(&reader->words);
-    if (!stage || !rerun->resume_path || stat(rerun->resume_path, &status) < 0)
+    int64_t saved = stage ? rerun_saved_at(rerun) : -1;
+    if (saved < 0)
         return false;
     cx_stage_note_read(rerun->dir, stage, &note);
     cx_stage_note_free(&note);
-    return note.first_began >= cx_nanoseconds(status.st_ctim) &&
-           note.first_began < rerun->journal.until;
+    return note.first_began >= saved && note.first_began < rerun->journal.until;
 }
 
 void owner_take_line(struct ownership *ownership, const struct cx_list *fields)

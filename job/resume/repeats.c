@@ -137,10 +137,12 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
         repeated = cx_seam_appended_again(earlier, cx_view_from(later, header), restart, is_sure);
     if (repeated.size > 0)
         cursor.from = (size_t)(repeated.data - bytes.data) + repeated.size;
-    size_t replaced = stream && repeated.size == 0 && cursor.end == at
-                          ? (size_t)cx_seam_replaced(earlier, later, (int64_t)header, true,
-                                                     rerun_restart(rerun, stream))
-                          : 0;
+    bool may_replace = repeated.size == 0 && cursor.end == at;
+    size_t replaced =
+        may_replace
+            ? (size_t)cx_seam_replaced(earlier, later, (int64_t)header, CX_LATER_SHARED,
+                                       stream ? rerun_restart(rerun, stream) : CX_RESTART_OLDER)
+            : 0;
     cursor.end -= replaced;
     if (replaced + header + repeated.size > 0)
         cut(kept->file, bytes, at - replaced, replaced + header + repeated.size);

@@ -75,7 +75,7 @@ bool rerun_is_catching_up(const struct rerun *rerun)
     return rerun_has_stages_ahead(rerun);
 }
 
-static int64_t saved_at(const struct rerun *rerun)
+int64_t rerun_saved_at(const struct rerun *rerun)
 {
     struct stat status;
     return rerun->resume_path && stat(rerun->resume_path, &status) == 0
@@ -83,10 +83,37 @@ static int64_t saved_at(const struct rerun *rerun)
                : -1;
 }
 
+int64_t rerun_stage_began(const struct rerun *rerun, const char *stage)
+{
+    struct cx_stage_note note;
+    cx_stage_note_read(rerun->dir, stage, &note);
+    cx_stage_note_free(&note);
+    return note.began;
+}
+
+int64_t rerun_last_start(const struct rerun *rerun)
+{
+    struct cx_list open = {0};
+    int64_t start = -1;
+    cx_carried_list(rerun->dir, CX_CARRIED_OPEN, &open);
+    for (size_t i = 0; i < open.count; i++) {
+        int64_t began = rerun_stage_began(rerun, open.items[i]);
+        start = began > start ? began : start;
+    }
+    cx_list_free(&open);
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        const struct note *note = &rerun->programs.items[i];
+        if (!note_has(note, "ran") && !note_is(note, "task", "0") &&
+            cx_fields_number(&note->fields, "started") > start)
+            start = cx_fields_number(&note->fields, "started");
+    }
+    return start;
+}
+
 bool rerun_may_be_saver(const struct rerun *rerun, const struct note *program)
 {
-    bool is_in_time = rerun->resume.number < 0 ||
-                      saved_at(rerun) + CX_TICK_NS >= cx_fields_number(&program->fields, "started");
+    bool is_in_time = rerun->resume.number < 0 || rerun_saved_at(rerun) + CX_TICK_NS >=
+                                                      cx_fields_number(&program->fields, "started");
     return note_is_of(program, rerun_resume(rerun)) && is_in_time &&
            note_is(program, "save", CX_SAVE_CHECKPOINT) &&
            (note_is(program, "stage", rerun->resume.owner) || rerun->resume.number < 0);
@@ -96,7 +123,7 @@ bool rerun_may_be_saver(const struct rerun *rerun, const struct note *program)
 static bool had_gone_on(const struct rerun *rerun)
 {
     struct cx_checkpoint resume = rerun->resume;
-    int64_t saved = saved_at(rerun);
+    int64_t saved = rerun_saved_at(rerun);
     resume.written = (struct timespec){saved / 1000000000, saved % 1000000000};
     for (size_t i = 0; i < rerun->programs.count; i++)
         if (note_is_of(&rerun->programs.items[i], &resume) &&
@@ -128,8 +155,8 @@ enum cx_restart rerun_restart(const struct rerun *rerun, const struct note *stre
         return CX_RESTART_OWN;
     if (note_has(stream, "finished"))
         return CX_RESTART_FINISHED;
-    bool is_of_warning =
-        rerun->resume.number < 0 || saved_at(rerun) >= cx_fields_number(&stream->fields, "warned");
+    bool is_of_warning = rerun->resume.number < 0 ||
+                         rerun_saved_at(rerun) >= cx_fields_number(&stream->fields, "warned");
     bool is_exact = note_is_of(stream, rerun_resume(rerun)) && !note_has(stream, "guessed");
     return is_exact && is_of_warning ? CX_RESTART_EXACT : CX_RESTART_OLDER;
 }

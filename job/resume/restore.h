@@ -59,6 +59,13 @@ bool rerun_has_stages_ahead(const struct rerun *rerun);
 /* Whether no note says which program has saved, as after the death of a node. */
 bool rerun_is_blind(const struct rerun *rerun);
 
+/* When a stage last began, and the last of all interrupted programs and stages; or -1. */
+int64_t rerun_stage_began(const struct rerun *rerun, const char *stage);
+int64_t rerun_last_start(const struct rerun *rerun);
+
+/* When $CLUSTRIX_RESUME was saved; or -1. */
+int64_t rerun_saved_at(const struct rerun *rerun);
+
 bool rerun_has_one_node(void);
 bool rerun_is_checkpoint(const struct rerun *rerun, const char *file);
 
@@ -129,18 +136,24 @@ void used_prepare(const struct rerun *rerun, int64_t ended);
 void appends_begin(const struct rerun *rerun, const char *file);
 void appends_settle(const struct rerun *rerun, const struct cx_list *words);
 
-/* The same for the files that another command names; with NULL, for all. */
+/* Where an earlier attempt has first opened a file with >>, at or after `offset` and later than
+ * `since`; or SIZE_MAX. */
+size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t offset,
+                            int64_t since);
+
+/* appends_settle() for the files that another command names; with NULL, for all. */
 void appends_settle_named(const struct rerun *rerun, const struct cx_list *words);
 
 /* inputs.c: before the script; around a command; and before a stage or an interrupted program. */
 void inputs_prepare(const struct rerun *rerun, int64_t since);
-void inputs_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *words);
+void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
+                  const struct cx_list *words);
 void inputs_end(const struct rerun *rerun, pid_t pid);
 void inputs_check(const struct rerun *rerun, const char *path, const char *source,
                   const struct cx_list *words);
 
-/* The script is about to write the file of this key anew. */
-void inputs_forget(const struct rerun *rerun, const char *key);
+/* The script is about to empty or remove a file. */
+void inputs_note_emptying(const struct rerun *rerun, const struct cx_kept *kept);
 
 /* listings.c: `replaced` is when the script was written, and `ended` when the last attempt ended.
  */

@@ -186,13 +186,17 @@ static int join_in_kept(const struct rerun *rerun, const struct notes *runs, str
         return -1;
     struct cx_view earlier =
         size < 0 ? up_to_save(rerun, stream, whole) : cx_view_part(whole, 0, (size_t)size);
+    /* The script has gone on after a crash, as with `echo end >>FILE`. */
+    if (size < 0 && rerun->resume_path && !is_log(stream, kept->file))
+        earlier = cx_view_part(
+            earlier, 0, appends_find_opening(rerun, kept->file, at + 1, rerun_saved_at(rerun)));
     struct cx_view missing = cx_seam_after(earlier, cx_view_part(file, 0, at));
     struct cx_view later = cx_view_from(file, at);
     enum cx_restart restart = rerun_restart(rerun, stream);
     int64_t repeated =
         stream && note_has(stream, "log") ? 0 : cx_seam_repeated(missing, later, true, restart);
     if (!is_log(stream, kept->file)) {
-        size_t replaced = (size_t)cx_seam_replaced(missing, later, repeated, true, restart);
+        size_t replaced = (size_t)cx_seam_replaced(missing, later, repeated, CX_LATER_ALL, restart);
         earlier.size -= replaced;
         missing.size -= replaced;
     }

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 static int open_notes(const char *attempt_dir, const char *name)
@@ -45,7 +46,10 @@ void first_pass_note_opening(const char *attempt_dir, int fd)
         !S_ISREG(status.st_mode))
         return;
     count++;
-    struct cx_opening opening = {status.st_ino, (uint64_t)status.st_size};
+    struct timespec now = {0};
+    syscall(SYS_clock_gettime, CLOCK_REALTIME, &now);
+    struct cx_opening opening = {status.st_ino, (uint64_t)status.st_size,
+                                 now.tv_sec * 1000000000 + now.tv_nsec};
     append(attempt_dir, CX_WATCH_OPENINGS, &opening, sizeof opening);
 }
 
@@ -67,11 +71,12 @@ static void put_file(struct text *line, const char *word)
 
 void first_pass_note_command(const char *attempt_dir, char *const words[])
 {
-    char buffer[2 * PATH_MAX] = "";
+    char buffer[4 * PATH_MAX] = "";
     struct text line = {buffer, 0, sizeof buffer};
-    if (is_named(words[0], "clustrix") || is_named(words[0], "rm"))
+    if (is_named(words[0], "clustrix") || is_named(words[0], "rm") || is_named(words[0], "tar") ||
+        is_named(words[0], "zip"))
         return;
-    for (int i = 1; words[i] && i < CX_WATCH_NAMING_WORDS; i++)
+    for (int i = 1; words[i] && i < CX_WATCH_WORDS; i++)
         put_file(&line, cx_word_path(words[i]));
     if (line.size == 0)
         return;

@@ -17,6 +17,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    NAMED_WORDS = 12,
+};
+
 static struct {
     char awaited[PATH_MAX]; /* "" in a first attempt */
     char attempt[PATH_MAX];
@@ -178,7 +182,7 @@ static bool needs_helper(char *const words[])
     for (size_t i = 0; i < sizeof emptiers / sizeof *emptiers; i++)
         if (is_named(words[0], emptiers[i]))
             return true;
-    for (int i = 0; words[i] && i < CX_WATCH_NAMING_WORDS; i++) {
+    for (int i = 0; words[i] && i < NAMED_WORDS; i++) {
         const char *word = cx_word_path(words[i]);
         const char *slash = strrchr(word, '/');
         if (word[0] != '-' && is_awaited("", text_hash(slash && slash[1] ? slash + 1 : word)))

@@ -200,6 +200,7 @@ void cx_lend(const struct cx_used *used, int64_t end, int64_t attempt_began)
     cx_fields_put(&note, "file", kept->file);
     cx_fields_put(&note, "version", name);
     cx_fields_put_number(&note, "end", end);
+    cx_fields_put_number(&note, "attempt_began", attempt_began);
     if (set_aside(kept, version, used->is_appended ? 0 : attempt_began, &note) &&
         cx_carried_write(kept->dir, CX_CARRIED_LENT, kept->key, &note, CX_FILE_DURABLE) == 0 &&
         fill(kept->file, version, used->mode) < 0)
@@ -247,7 +248,9 @@ static int take_back(const struct cx_kept *kept, const struct cx_list *note, enu
     open_carried(&version, kept->dir, CX_CARRIED_VERSION, cx_fields_get(note, "version"));
     int result = open_carried(&later, kept->dir, CX_CARRIED_LATER, kept->key);
     bool is_changed = cx_view_open(&now, kept->file) == 0 && !is_same(now, version);
-    bool is_of_same_lines = written >= 0 && written < cx_fields_number(note, "end");
+    /* What this attempt has written before these lines is no later version either. */
+    bool is_of_same_lines = written >= 0 && (written < cx_fields_number(note, "end") ||
+                                             written >= cx_fields_number(note, "attempt_began"));
     find_foreign(version, now, later, &foreign);
     cx_view_close(&now);
     cx_view_close(&version);

@@ -4,9 +4,10 @@
  * to them, and at the next stage the later contents return.
  *
  *   used.KEY-PROGRAM.STAGE
- *                     a note: file, written, size, mode, appended; and target, where mv or cp has
- * put it version.KEY.W.S   its bytes, if the stage had left them so and they are few enough
- *   lent.KEY          a note: file, version, end, writer; and written and mode of what it replaces
+ *                     a note: file, written, size, mode, appended; and target, for mv and cp
+ *   version.KEY.W.S   its bytes, if the stage had left them so and they are few enough
+ *   lent.KEY          a note: file, version, end, attempt_began, writer; and written and mode of
+ *                     what it replaces
  *   later.KEY         the bytes of that */
 #ifndef CX_LENT_H
 #define CX_LENT_H

@@ -174,6 +174,8 @@ int64_t cx_seam_repeated(struct cx_view earlier, struct cx_view later, bool is_a
 
 struct cx_view cx_seam_before_ending(struct cx_view earlier, struct cx_view *later)
 {
+    if (cx_view_starts_with(*later, earlier))
+        return cx_view_part(earlier, 0, 0);
     if (!cx_view_starts_with(earlier, *later))
         *later = cx_view_from(*later, measure_header(earlier, *later));
     struct cx_view line = first_line(*later);

@@ -30,11 +30,17 @@ bool cx_seam_has_letter(struct cx_view line);
 int64_t cx_seam_repeated(struct cx_view earlier, struct cx_view later, bool is_all,
                          enum cx_restart restart);
 
+enum cx_later {
+    CX_LATER_START, /* there is more to come */
+    CX_LATER_ALL,
+    CX_LATER_SHARED, /* it is all, in a file to which other jobs may append */
+};
+
 /* Rows since an older save may come again with other contents, as with a time or a random number in
  * them. If they are numbered, this gives how many bytes at the end of `earlier` the new ones
  * replace; or CX_SEAM_UNDECIDED. `repeated` is what the function above has given. */
 int64_t cx_seam_replaced(struct cx_view earlier, struct cx_view later, int64_t repeated,
-                         bool is_all, enum cx_restart restart);
+                         enum cx_later extent, enum cx_restart restart);
 
 /* What `earlier` has after the lines that a file has again, although those may differ. */
 struct cx_view cx_seam_after(struct cx_view earlier, struct cx_view file);

@@ -7,43 +7,69 @@
 
 enum {
     ROW_LIMIT = 256,
-    COLUMNS = 4,      /* the count is one of a row's first so many numbers */
-    OTHER_LINES = 20, /* may stand between the rows at a save, as "saving" does */
+    COLUMNS = 8,      /* the count is one of a row's first so many numbers */
+    OTHER_LINES = 20, /* may stand between two rows */
+    FIRST_LINES = 8,  /* of the later output, among which is its first row */
+    NOT_NUMBERED = -1,
+};
+
+struct form {
+    int column;
+    bool takes_all_words; /* and not only those before the count, as "6 train" and "6 test" need */
+    bool is_shared;       /* other lines may be another job's, and must stay */
 };
 
 struct row {
-    char label[ROW_LIMIT]; /* what stands before its count, without the padding */
+    char words[ROW_LIMIT]; /* without numbers and padding */
     double count;
 };
 
-/* False unless the line has a number in this column, and more after it. */
-static bool read_row(struct cx_view line, int column, struct row *row)
+/* A time of day may seem to count up too. */
+static char *skip_clock(char *at)
 {
-    char text[ROW_LIMIT] = "";
-    char *label = row->label;
-    memcpy(text, line.data, line.size < sizeof text ? line.size : sizeof text - 1);
-    for (char *at = text; *at;) {
-        char *end = at + 1;
-        bool is_number = isdigit((unsigned char)*at);
-        if (is_number)
-            row->count = strtod(at, &end);
-        if (is_number && column-- == 0) {
-            *label = '\0';
-            return end[strspn(end, " \t\r\n")];
-        }
-        for (; at < end; at++)
-            if (*at != ' ')
-                *label++ = *at;
-    }
-    return false;
+    size_t size = strspn(at, "0123456789:.,");
+    const char *colon = memchr(at, ':', size);
+    return colon && isdigit((unsigned char)colon[1]) ? at + size : NULL;
 }
 
-/* Takes the last line off, and returns whether it is a row like `model`. */
-static bool take_row(struct cx_view *lines, int column, const struct row *model, struct row *row)
+/* False unless the line has a number in the form's column, and something else. */
+static bool read_row(struct cx_view line, const struct form *form, struct row *row)
 {
-    struct cx_view line = cx_view_last_line(*lines);
-    lines->size -= line.size;
-    return read_row(line, column, row) && strcmp(row->label, model->label) == 0;
+    char text[ROW_LIMIT] = "";
+    char *words = row->words;
+    int numbers = 0;
+    bool has_words = false;
+    memcpy(text, line.data, line.size < sizeof text ? line.size : sizeof text - 1);
+    for (char *at = text; *at;) {
+        if (isdigit((unsigned char)*at)) {
+            char *after_clock = skip_clock(at);
+            double number = strtod(at, &at);
+            if (after_clock)
+                at = after_clock;
+            else if (numbers++ == form->column)
+                row->count = number;
+            continue;
+        }
+        has_words |= isalpha((unsigned char)*at) != 0;
+        if (isalpha((unsigned char)*at) && (numbers <= form->column || form->takes_all_words))
+            *words++ = *at;
+        at++;
+    }
+    *words = '\0';
+    return numbers > form->column && (numbers > 1 || has_words);
+}
+
+/* Takes lines off the end, up to and with the last row like `model`. */
+static bool take_row(struct cx_view *lines, const struct form *form, const struct row *model,
+                     int most_others, struct row *row)
+{
+    for (int others = 0; lines->size > 0 && others <= most_others; others++) {
+        struct cx_view line = cx_view_last_line(*lines);
+        lines->size -= line.size;
+        if (read_row(line, form, row) && strcmp(row->words, model->words) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* A printed time may have been rounded. */
@@ -52,61 +78,121 @@ static bool is_step(double from, double to, double step)
     return step > 0 && to - from > 0.99 * step && to - from < 1.01 * step;
 }
 
-/* Whether the last two rows, or the only one, count up to `first`. `step` is 0 if it is not known.
- */
-static bool leads_up_to(struct cx_view lines, int column, const struct row *first, double step)
+/* Whether the last two rows, or the only one, count up to `first`. `step` is 0 if it is unknown. */
+static bool leads_up_to(struct cx_view lines, const struct form *form, const struct row *first,
+                        double step)
 {
-    struct row row;
-    double after = first->count;
-    int rows = 0;
-    for (int others = 0; lines.size > 0 && others < OTHER_LINES && rows < 2;) {
-        if (!take_row(&lines, column, first, &row)) {
-            others++;
-            continue;
-        }
-        step = step > 0 ? step : after - row.count;
-        if (!is_step(row.count, after, step))
-            return false;
-        after = row.count;
-        rows++;
-    }
-    return rows == 2 || (rows == 1 && lines.size == 0);
+    struct row last;
+    struct row before;
+    if (!take_row(&lines, form, first, OTHER_LINES, &last))
+        return false;
+    step = step > 0 ? step : first->count - last.count;
+    bool has_two = take_row(&lines, form, first, OTHER_LINES, &before);
+    return is_step(last.count, first->count, step) &&
+           (has_two ? is_step(before.count, last.count, step) : lines.size == 0);
 }
 
-/* Takes off the rows from the count of `first` on. False if they are not numbered in this column.
- */
-static bool take_rows_from(struct cx_view *lines, int column, const struct row *first)
+/* Where the rows from the count of `first` on start, or else the end; or NOT_NUMBERED. */
+static int64_t find_rows_from(struct cx_view lines, const struct form *form,
+                              const struct row *first)
 {
     struct row row;
-    struct cx_view rest = *lines;
+    struct cx_view rest = lines;
     double after = first->count;
     double step = 0;
-    for (int rows = 0; take_row(&rest, column, first, &row) && row.count >= first->count; rows++) {
+    int others = form->is_shared ? 0 : OTHER_LINES;
+    for (int rows = 0; take_row(&rest, form, first, others, &row) && row.count >= first->count;
+         rows++) {
         step = rows == 1 ? after - row.count : step;
         if (rows > 0 && !is_step(row.count, after, step))
-            return false;
+            return NOT_NUMBERED;
         after = row.count;
-        *lines = rest;
+        lines = rest;
     }
-    return after == first->count && leads_up_to(*lines, column, first, step);
+    return after == first->count && leads_up_to(lines, form, first, step) ? (int64_t)lines.size
+                                                                          : NOT_NUMBERED;
+}
+
+/* The rows of an array's tasks may count up too, but no task prints those of the others. */
+static bool has_all_counts(struct cx_view later, const struct form *form, struct cx_view rows)
+{
+    for (struct row old, new; rows.size > 0;) {
+        struct cx_view line = cx_view_first_line(rows);
+        if (line.data[line.size - 1] == '\n' &&
+            !(read_row(line, form, &old) && read_row(cx_view_first_line(later), form, &new) &&
+              old.count == new.count))
+            return false;
+        rows = cx_view_from(rows, line.size);
+        later = cx_view_from(later, cx_view_first_line(later).size);
+    }
+    return true;
+}
+
+/* The same for the first line of `later`. The time since a program's start goes back further than
+ * its count does, so of several columns the one that keeps the most decides. */
+static int64_t find_replaced(struct cx_view lines, struct cx_view later, bool is_shared)
+{
+    int64_t best = NOT_NUMBERED;
+    for (int i = 0; i < 2 * COLUMNS; i++) {
+        struct row first;
+        struct form form = {i / 2, i % 2, is_shared};
+        int64_t at = read_row(cx_view_first_line(later), &form, &first)
+                         ? find_rows_from(lines, &form, &first)
+                         : NOT_NUMBERED;
+        if (at > best &&
+            (!is_shared || has_all_counts(later, &form, cx_view_from(lines, (size_t)at))))
+            best = at;
+    }
+    return best;
+}
+
+/* Then it is the first row, and not a header or a message before that. */
+static bool is_like_last_lines(struct cx_view lines, struct cx_view line)
+{
+    const struct form form = {0};
+    struct row model;
+    struct row row;
+    if (!read_row(line, &form, &model))
+        return isdigit((unsigned char)line.data[0]);
+    int rows = 0;
+    while (rows < 2 && take_row(&lines, &form, &model, OTHER_LINES, &row))
+        rows++;
+    return rows == 2;
+}
+
+static bool ends_in_numbered_rows(struct cx_view lines)
+{
+    for (int i = 0; i <= OTHER_LINES && lines.size > 0; i++) {
+        struct cx_view line = cx_view_last_line(lines);
+        lines.size -= line.size;
+        if (find_replaced(lines, line, false) != NOT_NUMBERED)
+            return true;
+    }
+    return false;
 }
 
 int64_t cx_seam_replaced(struct cx_view earlier, struct cx_view later, int64_t repeated,
-                         bool is_all, enum cx_restart restart)
+                         enum cx_later extent, enum cx_restart restart)
 {
-    if (restart != CX_RESTART_OLDER || earlier.size == 0 || repeated < 0 ||
-        (size_t)repeated > later.size || (repeated > 0 && later.data[repeated - 1] != '\n'))
+    if ((restart != CX_RESTART_OLDER && restart != CX_RESTART_OWN) || earlier.size == 0 ||
+        repeated < 0 || (size_t)repeated > later.size || (size_t)repeated == earlier.size ||
+        (repeated > 0 && later.data[repeated - 1] != '\n'))
         return 0;
-    struct cx_view line = cx_view_first_line(cx_view_part(later, (size_t)repeated, ROW_LIMIT));
-    if (line.size < ROW_LIMIT && !memchr(line.data, '\n', line.size))
-        return is_all ? 0 : CX_SEAM_UNDECIDED;
-    struct row first;
-    for (int column = 0; column < COLUMNS && read_row(line, column, &first); column++) {
-        struct cx_view lines = earlier;
-        if (lines.data[lines.size - 1] != '\n')
-            lines.size -= cx_view_last_line(lines).size;
-        if (take_rows_from(&lines, column, &first))
-            return (int64_t)(earlier.size - lines.size);
+    struct cx_view lines = earlier;
+    if (lines.data[lines.size - 1] != '\n')
+        lines.size -= cx_view_last_line(lines).size;
+    later = cx_view_from(later, (size_t)repeated);
+    int most = ends_in_numbered_rows(lines) ? FIRST_LINES : 0;
+    for (int i = 0; i < most; i++) {
+        struct cx_view line = cx_view_first_line(later);
+        if (line.size == 0 || line.data[line.size - 1] != '\n')
+            return extent == CX_LATER_START && line.size < CX_SEAM_WINDOW ? CX_SEAM_UNDECIDED : 0;
+        int64_t at = find_replaced(lines, later, extent == CX_LATER_SHARED);
+        if (at != NOT_NUMBERED)
+            return (int64_t)earlier.size - at;
+        if (is_like_last_lines(lines, line))
+            break;
+        later = cx_view_from(later, line.size);
     }
     return 0;
 }

@@ -76,6 +76,7 @@
 struct cx_opening {
     uint64_t inode;
     uint64_t size;
+    int64_t when; /* in nanoseconds */
 };
 
 /* There too, for the commands that the job comes to for the first time: written=WHEN file=PATH for
@@ -122,10 +123,9 @@ enum {
     CX_WATCH_WORD_SIZE = 200,
     CX_WATCH_USED = 100,            /* such notes after one stage */
     CX_WATCH_MOST_OPENINGS = 1000,  /* that one process notes */
-    CX_WATCH_NAMING_WORDS = 12,     /* of a command, are looked up as files */
     CX_WATCH_NAMING_COMMANDS = 200, /* of a shell, are noted for that */
     CX_WATCH_NOTES_LIMIT = 1 << 20, /* bytes in each of the files in carried/ */
-    CX_WATCH_LISTINGS = 4,          /* directories at one line */
+    CX_WATCH_LISTINGS = 32,         /* directories at one line */
     CX_FIRST_LINE_SIZE = 128,
     CX_WATCH_PIPES_FD = 768, /* of a shell: see watch/pipes.c */
 

@@ -12,6 +12,9 @@ EDITED_TWICE = {
     "sed": ("sed -i 1d data; $WORK 1", "b\nc\n"),
     "moved_over": ("t=$(mktemp -p .); tail -n +2 data >$t && mv $t data; $WORK 1", "b\nc\n"),
     "two_edits": ("sed -i s/a/aa/ data; sed -i s/b/x/ data; srun $WORK 1", "aa\nx\nc\n"),
+    "from_a_backup": ("cp data old; tail -n +2 old >data; $WORK 1", "b\nc\n"),
+    "from_its_new_name": ("mv data old; tail -n +2 old >data; $WORK 1", "b\nc\n"),
+    "copied_over": ("tail -n +2 data >new; cp new data; $WORK 1", "b\nc\n"),
     "appended_to": (f"{ADD} data; $WORK 1", f"{DATA}d\n"),
     "before_a_stage": ("sed -i 1d data; clustrix stage a -- true; clustrix stage b -- $WORK 1",
                        "b\nc\n"),
@@ -52,6 +55,8 @@ EDITED_SOUNDLY = {
                                "x\nb\nc\non\n"),
     "written_anew": ("python3 -c 'import os, sys; open(sys.argv[1], \"w\").write("
                      "os.environ[\"CLUSTRIX_ATTEMPT\"] + \"\\n\")' data", "1\n"),
+    "by_a_variable": ("export R=${CLUSTRIX_RESUME:+on}; perl -pi -e 's/^a.*/a$ENV{R}/' data",
+                      "aon\nb\nc\n"),
     "as_a_stage": ("clustrix stage edit -- sed -i 1d data", "b\nc\n"),
 }
 
@@ -63,6 +68,29 @@ def test_an_edit_that_may_be_repeated_stops_no_job(user, name):
     job = submit_work(user, f"{lines}\n$WORK 1\ncp data {RESULT}")
     request_save(job)
     assert_resumed(job, answer)
+
+
+@pytest.mark.parametrize("first_lines", ["", "date +%N >>data"])
+def test_each_stage_of_a_sweep_finds_its_own_edit(user, first_lines):
+    user.write("data", DATA)
+    job = submit_work(user, f"""
+        {first_lines}
+        for wait in 0 00 900; do
+            sed -i 1s/.*/T$wait/ data
+            clustrix stage s$wait -- sh -c "head -n 1 data; [ $wait = 900 ] && exec $WORK 1; :"
+            head -n 1 data
+        done >{RESULT}
+    """)
+    request_save(job)
+    assert_resumed(job, f"T0\nT0\nT00\nT00\nT900\n{SUM}T900\n")
+
+
+def test_a_stop_says_so_where_not_all_edited_files_could_be_kept(user):
+    for number in range(60):
+        user.write(f"{number}.csv", DATA)
+    job = submit_work(user, "sed -i 1d *.csv; $WORK 1")
+    request_save(job)
+    assert_stopped(job, "for the second time", "restore them", restarts=1)
 
 
 def test_a_list_that_the_script_works_off_stops_no_job(user):
@@ -83,6 +111,9 @@ PATTERNS = {
     "merged": (f"sort *.dat -o all.dat\n$WORK 1\ncp all.dat {RESULT}", "1\n"),
     "directories": (f"mkdir -p a; for d in */; do wc -c <1.dat; done >{RESULT}\nmkdir -p b; $WORK 1",
                     "2\n"),
+    "element": (f"all=(*.dat)\necho 0 >0.dat; $WORK 1; echo ${{all[0]}} >{RESULT}", "1.dat\n"),
+    "own_save": (f"sh -c 'echo $# >>seen.log; exec $WORK 1 --state=2.dat' - *.dat\n"
+                 f"cp seen.log {RESULT}", "1\n2\n"),
     "finds_a_save": ("for f in *.dat; do last=$f; done\ntouch 2.dat; $WORK 1\n"
                      f"echo $last >{RESULT}", "2.dat\n"),
 }

@@ -211,6 +211,12 @@ def test_numbered_rows_that_differ_after_a_crash_are_those_of_the_run_that_went_
     assert_right(crash_and_retry(user, form.format("python3 rows.py"), code), f"row\n{rows}")
 
 
+def test_what_the_script_has_appended_after_a_crash_is_not_among_the_rows(user):
+    code = CRASHER.replace("row == 6", "row == 3")
+    job = crash_and_retry(user, "set +e; python3 rows.py >rows; echo end >>rows", code)
+    assert_right(job, f"row\n{ROWS}end\n")
+
+
 def test_the_retry_of_a_program_that_crashed_in_a_pipe_is_stopped(user):
     assert_stopped(crash_and_retry(user, "python3 rows.py | sort -n >rows"), "pipe to sort")
 

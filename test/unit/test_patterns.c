@@ -13,33 +13,42 @@ static void a_pattern_that_may_look_for_a_save_is_left_alone(void **state)
     } rows[] = {
         {"cat *.txt >all.txt", 1, "*.txt"},
         {"a\nfor f in \"$d\"/*.dat; do\n./w $f\nrm *.tmp\ndone", 2, "*.dat"},
-        {"for d in run?/; do (cd $d; ./w); done", 1, "run?"},
+        {"for d in run?/; do (cd $d; ./w); done", 1, "*"},
         {"grep -h E *.out >all.out", 1, "*.out"},
         {"main() {\n./merge *.csv\n}\nmain", 2, "*.csv"},
+        {"./merge */out.csv", 1, "*"},
+        {"./merge a${name}_*.csv", 1, "a*.csv"},
+        {"./merge *.{a,b}", 1, "*.*"},
+        {"for f in *.dat; do awk '{print 2*$1}' $f >${f%.*}; done", 1, "*.dat"},
+        {"for f in *.dat; do name=$f; ./w $name; mv $f done; done", 1, "*.dat"},
+        {"for f in $pattern; do n=$((n + 1)); done", 1, "*"},
+        {"files=(*.dat)\n./w ${files[$SLURM_ARRAY_TASK_ID]}", 1, "*"},
+        {"f=$(ls *.dat | sed -n 3p)", 1, "*.dat"},
         {"a $?\n./merge *.csv", 0, "*.csv"},
         {"rm *.tmp\n./merge *.csv", 0, NULL},
         {"./merge *.csv\nb", 2, NULL},
         {"for c in save*; do last=$c; done", 1, NULL},
-        {"saves=(save*)", 1, NULL},
+        {"saves=(save*)\n./w ${saves[-1]}", 1, NULL},
         {"last=$(./newest save*)", 1, NULL},
         {"if ./has_ended *.log; then exit; fi", 1, NULL},
         {"grep -q Done *.log && exit", 1, NULL},
-        {"ls -t save*", 1, NULL},
         {"cp *.dat $SCRATCH", 1, NULL},
         {"srun rsync *.dat $SCRATCH", 1, NULL},
         {"for i in 1 2; do\n./w $i part*\ndone", 2, NULL},
-        {"./merge */out.csv", 1, NULL},
-        {"./merge ${name}_*.csv", 1, NULL},
+        {"ls save* | tail -n 1", 1, NULL},
+        {"for c in save*; do if gzip -t $c; then last=$c; fi; done", 1, NULL},
+        {"for c in *.dat; do cp $c $SCRATCH; done", 1, NULL},
     };
     for (size_t i = 0; i < CX_COUNT(rows); i++) {
         struct syntax script;
-        struct cx_list patterns = {0};
+        struct patterns patterns;
         syntax_parse(&script, rows[i].script);
-        bool has = patterns_of_inputs(&script, rows[i].line, &patterns) > 0;
-        if (has != (rows[i].pattern != NULL) || (has && !cx_list_has(&patterns, rows[i].pattern)))
+        bool has = patterns_find(&script, rows[i].line, &patterns);
+        if (has != (rows[i].pattern != NULL) ||
+            (has && !cx_list_has(&patterns.inputs, rows[i].pattern)))
             fail_msg("row %zu", i);
         syntax_free(&script);
-        cx_list_free(&patterns);
+        patterns_free(&patterns);
     }
 }
 

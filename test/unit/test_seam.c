@@ -76,20 +76,34 @@ static void numbered_rows_since_an_older_save_give_way_to_new_ones(void **state)
         {"1 a\n2 b\n3 c\n", "1 x\n", ""},
         {"1 a\n2 b\n3 c\n1 d\n2 e\n3 f\n", "1 x\n", ""},
         {"6 a\n1 b\n4 c\n5 d\n", "4 x\n", ""},
-        {"1 a\n2 b\n3 c\nother job\n4 d\n", "3 x\n", ""},
         {"1 a\n1 b\n2 a\n2 b\n", "2 x\n", ""},
+        {"1 a\n2 b\n3 c\nend\n", "3 x\n", "3 c\nend\n"},
+        {"# seed 7\n1 .4\n2 .9\n", "# seed 3\nresuming at 1\n2 .1\n", "2 .9\n"},
+        {"Epoch 1/9\nloss 7\nEpoch 2/9\nloss 3\n", "Epoch 2/9\n", "Epoch 2/9\nloss 3\n"},
+        {"1 fit 7\n1 test 8\n2 fit 3\n2 test 5\n", "2 fit 4\n", "2 fit 3\n2 test 5\n"},
+        {"1 fit 7\n1 test 8\n2 fit 3\n2 test 5\n", "2 test 4\n", "2 test 5\n"},
+        {"10:00:01 .7 1\n10:00:02 .2 2\n10:00:03 .4 3\n", "10:01:02 .5 3\n", "10:00:03 .4 3\n"},
+        {"1 s 11\n2 s 12\n3 s 13\n4 s 14\n", "2 s 15\n", ""},
+        {"1 a\n2 b\n3 c\n", "1 x\n2 y\n", ""},
     };
     for (size_t i = 0; i < CX_COUNT(rows); i++) {
         struct cx_view earlier = view(rows[i].earlier);
         struct cx_view later = view(rows[i].later);
         int64_t repeated = cx_seam_repeated(earlier, later, true, CX_RESTART_OLDER);
-        if (cx_seam_replaced(earlier, later, repeated, true, CX_RESTART_OLDER) !=
+        if (cx_seam_replaced(earlier, later, repeated, CX_LATER_ALL, CX_RESTART_OLDER) !=
             (int64_t)strlen(rows[i].replaced))
             fail_msg("row %zu", i);
-        assert_int_equal(cx_seam_replaced(earlier, later, 0, true, CX_RESTART_EXACT), 0);
+        assert_int_equal(cx_seam_replaced(earlier, later, 0, CX_LATER_ALL, CX_RESTART_EXACT), 0);
     }
-    assert_int_equal(cx_seam_replaced(view("1 a\n2 b\n"), view("2 "), 0, false, CX_RESTART_OLDER),
+    struct cx_view tasks = view("1 a\n2 b\n3 c\n4 d\n");
+    assert_int_equal(cx_seam_replaced(tasks, view("2 "), 0, CX_LATER_START, CX_RESTART_OLDER),
                      CX_SEAM_UNDECIDED);
+    assert_int_equal(
+        cx_seam_replaced(view("a\nb\n"), view("c\n"), 0, CX_LATER_START, CX_RESTART_OLDER), 0);
+    assert_int_equal(cx_seam_replaced(tasks, view("3 x\n"), 0, CX_LATER_SHARED, CX_RESTART_OLDER),
+                     0);
+    assert_int_equal(
+        cx_seam_replaced(tasks, view("3 x\n4 y\n"), 0, CX_LATER_SHARED, CX_RESTART_OLDER), 8);
 }
 
 static void the_lines_of_ranks_are_sieved_only_where_that_is_sure(void **state)

@@ -6,110 +6,173 @@
 
 #include <string.h>
 
-static bool is_pattern(const char *word)
-{
-    for (const char *at = word; (at = strpbrk(at, "*?")); at++)
-        if (at == word || at[-1] != EXPANSION) /* $? and $* */
-            return true;
-    return false;
-}
-
-static bool has_pattern(const struct node *node)
-{
-    for (size_t i = 0; i < node->words.count; i++)
-        if (is_pattern(node->words.items[i]))
-            return true;
-    return false;
-}
-
 static bool is_at(const struct syntax *script, int index, int line)
 {
     const struct node *node = &script->nodes[index];
-    bool has_body = node->kind == NODE_LOOP && index + 1 < node->end;
-    int last = has_body ? script->nodes[index + 1].first_line : node->last_line;
+    int last = node->last_line;
+    for (int i = index + 1; node->kind == NODE_LOOP && i >= 0 && i < node->end;
+         i = syntax_next(script, i))
+        last = script->nodes[i].first_line; /* the last child is its body */
     return line == 0 || (node->first_line <= line && line <= last);
 }
 
-/* The only one, since a shell does not say which it is expanding; or -1. */
+/* A shell does not say which it is expanding, so there must be only one. With none, a variable may
+ * hold the pattern of a loop. Returns -1 otherwise. */
 static int find_node(const struct syntax *script, int line)
 {
     int found = -1;
+    int loop = -1;
     for (int i = 0; i < script->count; i++) {
-        if (!has_pattern(&script->nodes[i]) || !is_at(script, i, line))
+        const struct node *node = &script->nodes[i];
+        if (node->kind == NODE_LOOP && node->words.count > 0 && node->first_line == line &&
+            loop < 0)
+            loop = i;
+        if (!node->has_pattern || !is_at(script, i, line))
             continue;
         if (found >= 0)
             return -1;
         found = i;
     }
-    return found;
-}
-
-static bool is_search(const struct node *node)
-{
-    return strstr(syntax_name(node), "grep");
+    return found >= 0 ? found : loop;
 }
 
 /* A copy to or from scratch space has to take a program's saves along. */
-static bool is_work(const struct node *node)
+static bool handles_files(const struct node *node)
 {
-    static const char *const idle[] = {"",         "[",       "[[",       "break", "case",
-                                       "continue", "echo",    "export",   "local", "printf",
-                                       "set",      "declare", "basename", NULL};
-    static const char *const copiers[] = {"rsync", "scp", "sbcast", "sgather", NULL};
-    const char *name = syntax_name(node);
-    bool copies = false;
-    for (size_t i = 0; i < node->words.count; i++) {
+    static const char *const names[] = {"rm", "chmod", "rsync", "scp", "sbcast", "sgather", NULL};
+    for (size_t i = 0; i < node->words.count && node->kind == NODE_COMMAND; i++) {
         const char *word = cx_path_name(node->words.items[i]);
-        copies |= program_named(word)->moves_files || word_is_one_of(word, copiers);
+        if (program_named(word)->moves_files || word_is_one_of(word, names))
+            return true;
     }
-    bool is_chore = program_named(cx_path_name(name))->kind == KIND_CHORE;
-    return !word_is_one_of(name, idle) && (!is_chore || is_search(node)) && !copies;
-}
-
-static bool does_work(const struct syntax *script, int index)
-{
-    bool is_loop = script->nodes[index].kind == NODE_LOOP;
-    for (int i = index; i < (is_loop ? script->nodes[index].end : index + 1); i++)
-        if (is_work(&script->nodes[i]))
-            return true;
     return false;
 }
 
-/* In $(...), a condition, a trap or `grep ... &&`, it may ask how far the job has come. */
-static bool is_question(const struct syntax *script, int index)
+static bool is_plain_tool(const struct node *node)
 {
-    int pipeline = syntax_around(script, index, NODE_PIPELINE);
-    if (pipeline >= 0 && syntax_next(script, pipeline) >= 0 && is_search(&script->nodes[index]))
-        return true;
+    static const char *const names[] = {"", "[", "[[", "echo", "printf", "cat", "basename", NULL};
+    const struct program *program = program_named(cx_path_name(syntax_name(node)));
+    return word_is_one_of(syntax_name(node), names) || program->filters ||
+           program->kind == KIND_CHORE;
+}
+
+/* As `last=$f` does. */
+static bool keeps_name(const struct node *node, const char *variable)
+{
+    const char *word = node->words.count == 1 ? node->words.items[0] : "";
+    size_t size = word_assigns(word);
+    if (size == 0 || word[size] != '=')
+        return false;
+    struct variable value = word_variable(word + size + 1);
+    return value.size == strlen(variable) && strncmp(value.name, variable, value.size) == 0 &&
+           !value.rest[0];
+}
+
+static bool is_condition(const struct syntax *script, int index)
+{
     for (int i = index; i > 0; i = script->nodes[i].parent)
-        if (script->nodes[i].role == ROLE_CONDITION ||
-            script->nodes[script->nodes[i].parent].kind == NODE_COMMAND)
+        if (script->nodes[i].role == ROLE_CONDITION || script->nodes[i].role == ROLE_TEXT)
             return true;
     return false;
 }
 
-/* False where the rest of the word, or a variable, takes part in the choice. */
-static bool add_pattern(const char *word, struct cx_list *patterns)
+/* Whether it picks or copies files, and runs no program on them but to test them. */
+static bool loop_seeks(const struct syntax *script, int loop)
 {
-    char path[PATH_MAX];
-    char parent[PATH_MAX];
-    size_t size = strlen(word);
-    cx_path(path, "%.*s", (int)(size - (word[size - 1] == '/')), word);
-    cx_path_parent(parent, path);
-    const char *name = cx_path_name(path);
-    cx_list_add(patterns, name);
-    return !is_pattern(parent) && !strchr(name, EXPANSION);
+    bool seeks = false;
+    for (int i = loop + 1; i < script->nodes[loop].end; i++) {
+        const struct node *node = &script->nodes[i];
+        if (keeps_name(node, script->nodes[loop].words.items[0]) || handles_files(node))
+            seeks = true;
+        else if (!is_plain_tool(node) && !is_condition(script, i))
+            return false;
+    }
+    return seeks;
 }
 
-int patterns_of_inputs(const struct syntax *script, int line, struct cx_list *patterns)
+static bool takes_last_element(const struct syntax *script)
 {
-    int index = find_node(script, line);
-    if (index < 0 || !does_work(script, index) || is_question(script, index) ||
-        run_may_repeat(script, index))
-        return 0;
+    for (int i = 0; i < script->count; i++)
+        for (size_t k = 0; k < script->nodes[i].words.count; k++)
+            if (strstr(script->nodes[i].words.items[k], "-1]") ||
+                strstr(script->nodes[i].words.items[k], "- 1]") ||
+                strstr(script->nodes[i].words.items[k], ": -1}"))
+                return true;
+    return false;
+}
+
+/* As `ls save* | tail -n 1`, `grep -q Done *.log && exit` and `$(./newest save*)` do. */
+static bool command_seeks(const struct syntax *script, int index)
+{
+    static const char *const choosers[] = {"head", "tail", "wc", NULL};
     const struct node *node = &script->nodes[index];
-    for (size_t i = 0; i < node->words.count; i++)
-        if (is_pattern(node->words.items[i]) && !add_pattern(node->words.items[i], patterns))
-            return 0;
-    return node->first_line;
+    int pipeline = syntax_around(script, index, NODE_PIPELINE);
+    if (!syntax_name(node)[0])
+        return takes_last_element(script);
+    if (!is_plain_tool(node))
+        return syntax_around(script, index, NODE_COMMAND) >= 0;
+    bool is_tested =
+        pipeline >= 0 && syntax_next(script, pipeline) >= 0 && node->written.count == 0;
+    bool lists =
+        !program_named(syntax_name(node))->filters && strcmp(syntax_name(node), "cat") != 0;
+    return is_tested || (lists && pipeline >= 0 && syntax_runs(script, pipeline, choosers));
+}
+
+/* What the shell has to expand in a name may stand for anything. */
+static void add_name(struct cx_list *list, const char *word)
+{
+    const char *name = cx_path_name(word);
+    size_t size = strcspn(name, (char[]){EXPANSION, '{', '(', '\0'});
+    const char *ending = strrchr(name + size, '.');
+    bool is_literal = ending && !strpbrk(ending, (char[]){EXPANSION, '}', ')', '\0'});
+    cx_list_printf(list, "%.*s%s%s", (int)size, name, name[size] ? "*" : "",
+                   is_literal ? ending : "");
+}
+
+static void add_inputs(const struct node *node, struct cx_list *inputs)
+{
+    for (size_t i = 0; i < node->words.count; i++) {
+        const char *word = node->words.items[i];
+        const char *pattern = strpbrk(word, "*?");
+        if (pattern && (strchr(pattern, '/') || word_assigns(word)))
+            cx_list_add(inputs, "*");
+        else if (pattern)
+            add_name(inputs, word);
+    }
+    if (inputs->count == 0)
+        cx_list_add(inputs, "*");
+}
+
+static void add_outputs(const struct node *node, struct cx_list *outputs)
+{
+    for (size_t i = 0; i < node->written.count; i++)
+        add_name(outputs, node->written.items[i]);
+    for (size_t i = 1; i < node->words.count; i++)
+        if (strcmp(node->words.items[i - 1], "-o") == 0)
+            add_name(outputs, node->words.items[i]);
+}
+
+bool patterns_find(const struct syntax *script, int line, struct patterns *patterns)
+{
+    *patterns = (struct patterns){0};
+    int index = find_node(script, line);
+    if (index < 0 || is_condition(script, index) || run_may_repeat(script, index))
+        return false;
+    const struct node *node = &script->nodes[index];
+    if (node->kind == NODE_LOOP ? loop_seeks(script, index)
+                                : handles_files(node) || command_seeks(script, index))
+        return false;
+    patterns->line = node->first_line;
+    add_inputs(node, &patterns->inputs);
+    int pipeline = syntax_around(script, index, NODE_PIPELINE);
+    int first = pipeline < 0 ? index : pipeline;
+    for (int i = first; i < script->nodes[first].end; i++)
+        add_outputs(&script->nodes[i], &patterns->outputs);
+    return true;
+}
+
+void patterns_free(struct patterns *patterns)
+{
+    cx_list_free(&patterns->inputs);
+    cx_list_free(&patterns->outputs);
 }

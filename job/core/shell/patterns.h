@@ -4,9 +4,17 @@
 
 #include "core/shell/syntax.h"
 
-/* Appends the last parts of those that a shell expands at this line, which is 0 if it does not
- * tell. Returns the line of their command; or 0 if there are none, or if they may be there to find
- * what an earlier attempt has saved. */
-int patterns_of_inputs(const struct syntax *script, int line, struct cx_list *patterns);
+/* Each list is for fnmatch() on a file's name, and may match more than the shell would. */
+struct patterns {
+    int line; /* of their command or loop */
+    struct cx_list inputs;
+    struct cx_list outputs; /* that it writes with > or -o */
+};
+
+/* Finds those that a shell expands at a line, which is 0 if it does not tell. False if there are
+ * none, or if they may be there to find out how far the job has come. */
+bool patterns_find(const struct syntax *script, int line, struct patterns *patterns);
+
+void patterns_free(struct patterns *patterns);
 
 #endif

@@ -37,6 +37,7 @@ struct node {
     int end;      /* the index after its last descendant, which is that of its next sibling */
     int first_line;
     int last_line;
+    bool has_pattern;       /* a * or ? that is neither quoted nor part of an expansion */
     struct cx_list words;   /* without redirections */
     struct cx_list written; /* the targets of its > and >> */
     struct cx_list read;    /* and of its < */

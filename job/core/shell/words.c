@@ -157,17 +157,22 @@ static void read_quoted_piece(struct parser *parser, struct cx_buffer *word)
     }
 }
 
-static void read_word(struct parser *parser, struct cx_buffer *word)
+/* Returns whether it has a pattern. */
+static bool read_word(struct parser *parser, struct cx_buffer *word)
 {
-    for (;;) {
+    for (bool has_pattern = false;;) {
+        bool is_parameter = word->size > 0 && word->data[word->size - 1] == EXPANSION;
         bool opens_array = word->size > 0 && strchr("=@!*+?", word->data[word->size - 1]);
         if (take(parser, "<(") || take(parser, ">(")) {
             read_substitution(parser, word, ")", ROLE_PIPED);
         } else if (*parser->at == '(' && opens_array) {
+            size_t start = word->size;
             read_brackets(parser, word, '(', ')');
+            has_pattern |= strpbrk(cx_buffer_text(word) + (word->failed ? 0 : start), "*?") != NULL;
         } else if (ends_word(parser, *parser->at)) {
-            return;
+            return has_pattern;
         } else {
+            has_pattern |= !is_parameter && (*parser->at == '*' || *parser->at == '?');
             read_quoted_piece(parser, word);
         }
     }
@@ -176,10 +181,12 @@ static void read_word(struct parser *parser, struct cx_buffer *word)
 void add_word(struct parser *parser, int index)
 {
     struct cx_buffer word = {0};
-    read_word(parser, &word);
+    bool has_pattern = read_word(parser, &word);
     /* Only now is the node's address known, since a substitution adds nodes. */
-    if (index >= 0)
+    if (index >= 0) {
         cx_list_add(&node_at(parser, index)->words, cx_buffer_text(&word));
+        node_at(parser, index)->has_pattern |= has_pattern;
+    }
     cx_buffer_free(&word);
 }
 
