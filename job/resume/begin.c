@@ -30,9 +30,7 @@ static bool is_of_other_stage(const struct start *start, const struct note *note
     char owner[CX_OWNER_LIMIT + 1];
     const char *stage = note_text(note, "stage");
     rerun_owner_of(start->words, owner);
-    size_t size = strlen(owner);
-    return stage[0] && owner[0] && !note_has(note, "old") &&
-           !(cx_starts_with(stage, owner) && (!stage[size] || stage[size] == CX_STAGE_JOINT));
+    return stage[0] && owner[0] && !note_has(note, "old") && !cx_stage_is_within(stage, owner);
 }
 
 static bool is_writer(const struct start *start, const struct note *stream)
@@ -287,9 +285,10 @@ static bool has_new_name(const struct start *start, const struct note *stream, c
         bool is_its = strcmp(name, cx_path_name(file)) == 0 && !cx_is_value_path(file);
         is_renamed |= is_its && !cx_list_has(start->words, saved.items[i]);
     }
+    /* A script that starts the program has other words. */
+    is_renamed &= run_likeness(&saved, start->words, NULL) != LIKE_NOTHING;
     cx_list_free(&saved);
-    return is_renamed && note_likeness(stream, start->words, start->source,
-                                       &start->rerun->script) != LIKE_NOTHING;
+    return is_renamed;
 }
 
 static void begin_own_file(const struct start *start, const struct note *stream,

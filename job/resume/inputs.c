@@ -13,8 +13,6 @@
 #include "resume/restore.h"
 
 #include "base/number.h"
-#include "base/text.h"
-#include "core/programs.h"
 #include "core/readers.h"
 #include "format/fields.h"
 #include "format/lent.h"
@@ -324,14 +322,17 @@ static int64_t find_began(const struct rerun *rerun, const struct cx_list *words
 {
     char stage[CX_OWNER_LIMIT + 1];
     rerun_owner_of(words, stage);
-    if (run_stage(words) && !cx_carried_exists(rerun->dir, CX_CARRIED_OPEN, stage))
+    bool is_stage = run_stage(words);
+    if (is_stage && !cx_carried_exists(rerun->dir, CX_CARRIED_OPEN, stage))
         return -1;
-    int64_t began = run_stage(words) ? rerun_stage_began(rerun, stage) : -1;
+    int64_t began = is_stage ? rerun_stage_began(rerun, stage) : -1;
     for (size_t i = 0; i < rerun->programs.count; i++) {
         const struct note *note = &rerun->programs.items[i];
-        if (!note_has(note, "ran") && number_of(note, "started") > began &&
-            cx_starts_with(note_text(note, "stage"), stage) &&
-            note_likeness(note, words, source, &rerun->script) == LIKE_RUN)
+        const char *owner = note_text(note, "stage");
+        bool is_its = is_stage ? cx_stage_is_within(owner, stage)
+                               : strcmp(owner, stage) == 0 &&
+                                     note_likeness(note, words, source, &rerun->script) == LIKE_RUN;
+        if (is_its && number_of(note, "started") > began)
             began = number_of(note, "started");
     }
     return began;

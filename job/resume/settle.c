@@ -369,6 +369,8 @@ static void settle_appended(struct rerun *rerun, const struct note *run, enum du
     if (duty == FILE_APPEND || duty == FILE_APPEND_FED) {
         if (is_fed || (is_data && note_has(run, "behind")))
             repeats_remove(rerun, kept, NULL, at, CX_RESTART_FINISHED, is_fed);
+        else if (is_data) /* only numbered rows, of a program that nobody has seen save */
+            repeats_remove(rerun, kept, NULL, at, CX_RESTART_EXACT, false);
         return;
     }
     enum cx_restart restart = rerun_restart(rerun, stream);

@@ -230,3 +230,9 @@ void cx_stage_note_free(struct cx_stage_note *note)
     cx_list_free(&note->made);
     cx_list_free(&note->scratch);
 }
+
+bool cx_stage_is_within(const char *stage, const char *outer)
+{
+    size_t size = strlen(outer);
+    return strncmp(stage, outer, size) == 0 && (!stage[size] || stage[size] == CX_STAGE_JOINT);
+}

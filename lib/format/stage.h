@@ -91,6 +91,9 @@ struct cx_stage_note {
     int64_t value_from; /* where it began to append to the value; -1 if it replaced that */
 };
 
+/* Whether a stage is `outer`, or runs inside it. */
+bool cx_stage_is_within(const char *stage, const char *outer);
+
 #define CX_STAGE_NO_CHECKPOINT "none" /* among the marks */
 #define CX_STAGE_UNEVEN "uneven=1"    /* there too: some ranks have once finished before others */
 

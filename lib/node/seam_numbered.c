@@ -78,18 +78,21 @@ static bool is_step(double from, double to, double step)
     return step > 0 && to - from > 0.99 * step && to - from < 1.01 * step;
 }
 
-/* Whether the last two rows, or the only one, count up to `first`. `step` is 0 if it is unknown. */
+/* Whether the last rows count up to `first`. It takes three to tell, unless there are no more.
+ * `step` is that of the `rows` from `first` on, if there are several. */
 static bool leads_up_to(struct cx_view lines, const struct form *form, const struct row *first,
-                        double step)
+                        int rows, double step)
 {
     struct row last;
     struct row before;
     if (!take_row(&lines, form, first, OTHER_LINES, &last))
         return false;
-    step = step > 0 ? step : first->count - last.count;
-    bool has_two = take_row(&lines, form, first, OTHER_LINES, &before);
-    return is_step(last.count, first->count, step) &&
-           (has_two ? is_step(before.count, last.count, step) : lines.size == 0);
+    if (rows > 1)
+        return is_step(last.count, first->count, step);
+    step = first->count - last.count;
+    if (take_row(&lines, form, first, OTHER_LINES, &before))
+        return is_step(before.count, last.count, step);
+    return rows == 1 && step > 0 && lines.size == 0;
 }
 
 /* Where the rows from the count of `first` on start, or else the end; or NOT_NUMBERED. */
@@ -101,16 +104,17 @@ static int64_t find_rows_from(struct cx_view lines, const struct form *form,
     double after = first->count;
     double step = 0;
     int others = form->is_shared ? 0 : OTHER_LINES;
-    for (int rows = 0; take_row(&rest, form, first, others, &row) && row.count >= first->count;
-         rows++) {
+    int rows = 0;
+    for (; take_row(&rest, form, first, others, &row) && row.count >= first->count; rows++) {
         step = rows == 1 ? after - row.count : step;
         if (rows > 0 && !is_step(row.count, after, step))
             return NOT_NUMBERED;
         after = row.count;
         lines = rest;
     }
-    return after == first->count && leads_up_to(lines, form, first, step) ? (int64_t)lines.size
-                                                                          : NOT_NUMBERED;
+    return after == first->count && leads_up_to(lines, form, first, rows, step)
+               ? (int64_t)lines.size
+               : NOT_NUMBERED;
 }
 
 /* The rows of an array's tasks may count up too, but no task prints those of the others. */

@@ -16,8 +16,8 @@ EDITED_TWICE = {
     "from_its_new_name": ("mv data old; tail -n +2 old >data; $WORK 1", "b\nc\n"),
     "copied_over": ("tail -n +2 data >new; cp new data; $WORK 1", "b\nc\n"),
     "appended_to": (f"{ADD} data; $WORK 1", f"{DATA}d\n"),
-    "before_a_stage": ("sed -i 1d data; clustrix stage a -- true; clustrix stage b -- $WORK 1",
-                       "b\nc\n"),
+    "before_a_stage": ("sed -i 1d data; clustrix stage a -- $WORK 1 --seconds=0 2>a.log\n"
+                       "clustrix stage b -- $WORK 1", "b\nc\n"),
     "inside_a_stage": ("clustrix stage a -- sh -c 'sed -i 1d data; $WORK 1; true'", "b\nc\n"),
 }
 
@@ -57,6 +57,8 @@ EDITED_SOUNDLY = {
                      "os.environ[\"CLUSTRIX_ATTEMPT\"] + \"\\n\")' data", "1\n"),
     "by_a_variable": ("export R=${CLUSTRIX_RESUME:+on}; perl -pi -e 's/^a.*/a$ENV{R}/' data",
                       "aon\nb\nc\n"),
+    "for_each_program": ("sed -i 1s/.*/1/ data; $WORK 1 --seconds=0 --state=own 2>a.log\n"
+                         'sed -i 1s/.*/2/ data; WORK="clustrix stage a -- $WORK"', "2\nb\nc\n"),
     "as_a_stage": ("clustrix stage edit -- sed -i 1d data", "b\nc\n"),
 }
 
