@@ -90,12 +90,23 @@ static bool may_go_back(const struct stage *stage, const struct cx_used *used)
            cx_nanoseconds(status.st_mtim) - used->noted < SHORT_WORK_S * INT64_C(1000000000);
 }
 
+/* The stage had not touched it, and this attempt's earlier lines have written it as they did then.
+ */
+static bool is_made_again(const struct stage *stage, const struct cx_used *used,
+                          int64_t attempt_began)
+{
+    struct stat status;
+    return used->written < stage->note.first_began && stat(used->kept.file, &status) == 0 &&
+           cx_nanoseconds(status.st_mtim) >= attempt_began;
+}
+
 static void lend(const struct stage *stage, const struct cx_list *names, int64_t end,
                  int64_t attempt_began)
 {
     for (size_t i = 0; i < names->count; i++) {
         struct cx_used used;
         if (cx_used_read(&used, stage->dir, names->items[i]) == 0 &&
+            !is_made_again(stage, &used, attempt_began) &&
             !files_may_be_readers(stage, used.kept.file) && (end > 0 || may_go_back(stage, &used)))
             cx_lend(&used, end > 0 ? end : INT64_MAX, attempt_began);
     }

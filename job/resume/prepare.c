@@ -16,6 +16,10 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    REPORT_MS = 1000
+};
+
 /* The attempt before this one, which may be that of a job that was retried. */
 static void find_last_attempt(const struct rerun *rerun, char path[PATH_MAX])
 {
@@ -235,6 +239,21 @@ static void note_own_stop(const struct rerun *rerun, const char *last)
     cx_list_free(&stages);
 }
 
+/* A program may be seen to have ended just before its shell reports that it has failed. */
+static void doubt_endings(const struct rerun *rerun, struct notes *notes, const char *key)
+{
+    struct cx_list fields = {0};
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_FAILURE, &fields);
+    int64_t failed = cx_fields_number(&fields, "failed");
+    for (size_t i = 0; i < notes->count && failed > 0; i++) {
+        struct note *note = &notes->items[i];
+        if (!note_has(note, "accepted") && !note_has(note, "old") &&
+            rerun_noted_at(rerun, notes->kind, note->name) > failed - REPORT_MS * INT64_C(1000000))
+            note_set(notes, note, key, 0);
+    }
+    cx_list_free(&fields);
+}
+
 /* The script has gone on after a failure, and what it has done since rests on that. Only a new
  * script can say that the failure does not matter. */
 static void take_back_after_failure(const struct rerun *rerun, int64_t replaced)
@@ -316,6 +335,8 @@ int64_t prepare(struct rerun *rerun, const char *top)
     cx_path(path, "%s/" CX_SCRIPT, top);
     int64_t replaced = rerun_written_at(path);
     release_from_old_script(rerun, replaced);
+    doubt_endings(rerun, &rerun->programs, "ran");
+    doubt_endings(rerun, &rerun->streams, "finished");
     notes_accept(&rerun->programs);
     notes_accept(&rerun->streams);
     repeat_objection(rerun);

@@ -150,29 +150,26 @@ static int64_t find_replaced(struct cx_view lines, struct cx_view later, bool is
     return best;
 }
 
-/* Then it is the first row, and not a header or a message before that. */
-static bool is_like_last_lines(struct cx_view lines, struct cx_view line)
-{
-    const struct form form = {0};
-    struct row model;
-    struct row row;
-    if (!read_row(line, &form, &model))
-        return isdigit((unsigned char)line.data[0]);
-    int rows = 0;
-    while (rows < 2 && take_row(&lines, &form, &model, OTHER_LINES, &row))
-        rows++;
-    return rows == 2;
-}
-
-static bool ends_in_numbered_rows(struct cx_view lines)
+/* The last one near the end; or an empty view. */
+static struct cx_view find_numbered_row(struct cx_view lines)
 {
     for (int i = 0; i <= OTHER_LINES && lines.size > 0; i++) {
         struct cx_view line = cx_view_last_line(lines);
-        lines.size -= line.size;
         if (find_replaced(lines, line, false) != NOT_NUMBERED)
-            return true;
+            return line;
+        lines.size -= line.size;
     }
-    return false;
+    return (struct cx_view){"", 0};
+}
+
+/* Then it is a row too, and not a header or a message. */
+static bool starts_alike(struct cx_view line, struct cx_view row)
+{
+    const struct form form = {0};
+    struct row one;
+    struct row other;
+    return read_row(line, &form, &one) && read_row(row, &form, &other) &&
+           strcmp(one.words, other.words) == 0;
 }
 
 int64_t cx_seam_replaced(struct cx_view earlier, struct cx_view later, int64_t repeated,
@@ -186,15 +183,15 @@ int64_t cx_seam_replaced(struct cx_view earlier, struct cx_view later, int64_t r
     if (lines.data[lines.size - 1] != '\n')
         lines.size -= cx_view_last_line(lines).size;
     later = cx_view_from(later, (size_t)repeated);
-    int most = ends_in_numbered_rows(lines) ? FIRST_LINES : 0;
-    for (int i = 0; i < most; i++) {
+    struct cx_view row = find_numbered_row(lines);
+    for (int i = 0; i < FIRST_LINES && row.size > 0; i++) {
         struct cx_view line = cx_view_first_line(later);
         if (line.size == 0 || line.data[line.size - 1] != '\n')
             return extent == CX_LATER_START && line.size < CX_SEAM_WINDOW ? CX_SEAM_UNDECIDED : 0;
         int64_t at = find_replaced(lines, later, extent == CX_LATER_SHARED);
         if (at != NOT_NUMBERED)
             return (int64_t)earlier.size - at;
-        if (is_like_last_lines(lines, line))
+        if (starts_alike(line, row))
             break;
         later = cx_view_from(later, line.size);
     }

@@ -17,6 +17,7 @@ from .user import User
 os.environ.setdefault("CLUSTRIX_TEST_OWNER", str(os.getpid()))
 
 CLUSTERS = pytest.StashKey[list[Cluster]]()
+LONG_TABLE = 4
 NEEDS = {"needs_root": "namespaces", "needs_cgroups": "cgroups", "oom": "cgroups"}
 
 
@@ -87,6 +88,21 @@ def private_cluster(request: pytest.FixtureRequest) -> Iterator[Callable[..., Cl
 def user(cluster: Cluster) -> User:
     """alice, on the shared cluster."""
     return cluster.user()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--thin", type=int, default=1, metavar="N",
+                     help=f"of a test with more than {LONG_TABLE} cases, run every Nth")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    tables: dict[str, list[pytest.Item]] = {}
+    for item in items:
+        tables.setdefault(item.nodeid.partition("[")[0], []).append(item)
+    step = config.getoption("thin")
+    kept = {item for table in tables.values()
+            for item in (table[::step] if len(table) > LONG_TABLE else table)}
+    items[:] = [item for item in items if item in kept]
 
 
 @pytest.hookimpl(hookwrapper=True)
