@@ -1,6 +1,10 @@
 /* A pattern such as *.dat is to match what it did when the job first came to it, and not the job's
- * outputs as well. A note listing.KEY has each name that it has matched, and `ended`: when the last
- * attempt did. */
+ * outputs as well. A note listing.KEY is on one directory and one place in the script. It has:
+ *
+ *   name       each that has matched
+ *   ended      when the last attempt did
+ *   listed     the start of the attempt that has last listed it; 0 for the first
+ *   repeats=1  one attempt has done so twice, and a rerun may leave out some of those turns */
 #include "resume/restore.h"
 
 #include "base/directory.h"
@@ -23,6 +27,7 @@ enum {
 
 struct listing {
     char dir[PATH_MAX];
+    char key[17];
     struct patterns patterns;
     int64_t saves_from;   /* what was written since may be a program's own save */
     struct cx_list names; /* all that the directory has, sorted */
@@ -33,16 +38,24 @@ struct listing {
 };
 
 /* 0 where the shell does not tell, and -1 in a file that the script has sourced. */
-static int find_line(const char *frames)
+static int find_line(const struct cx_list *frames)
 {
-    struct cx_list fields = {0};
-    cx_launch_parse(frames, &fields);
-    const char *source = fields.count > 1 ? cx_field_value(fields.items[1], "source") : NULL;
-    int line = fields.count > 0 ? -1 : 0;
+    const char *source = frames->count > 1 ? cx_field_value(frames->items[1], "source") : NULL;
     if (source && strcmp(cx_path_name(source), CX_SPOOLED_SCRIPT) == 0)
-        line = (int)cx_number(cx_field_value(fields.items[0], "line"), INT32_MAX);
-    cx_list_free(&fields);
-    return line;
+        return (int)cx_number(cx_field_value(frames->items[0], "line"), INT32_MAX);
+    return frames->count > 0 ? -1 : 0;
+}
+
+static void name_note(struct listing *listing, const struct cx_list *frames)
+{
+    struct cx_buffer place = {0};
+    cx_buffer_puts(&place, listing->dir);
+    for (size_t i = 0; i < frames->count; i++)
+        if (cx_field_value(frames->items[i], "line"))
+            cx_buffer_puts(&place, frames->items[i]);
+    snprintf(listing->key, sizeof listing->key, "%" PRIx64,
+             cx_fingerprint((struct cx_view){cx_buffer_text(&place), place.size}));
+    cx_buffer_free(&place);
 }
 
 static int compare_names(const void *one, const void *other)
@@ -152,28 +165,37 @@ static bool hide(const struct rerun *rerun, const struct listing *listing, const
     return true;
 }
 
-static bool judge(const struct rerun *rerun, struct listing *listing, const char *stand_in)
+/* Returns whether this may be another turn of a loop than the one that is noted. */
+static bool read_note(const struct rerun *rerun, struct listing *listing)
 {
-    char key[48];
     struct cx_list fields = {0};
-    struct cx_buffer note = {0};
-    snprintf(key, sizeof key, "%d-%" PRIx64, listing->patterns.line,
-             cx_fingerprint((struct cx_view){listing->dir, strlen(listing->dir)}));
-    cx_carried_read(rerun->dir, CX_CARRIED_LISTING, key, &fields);
+    cx_carried_read(rerun->dir, CX_CARRIED_LISTING, listing->key, &fields);
     cx_fields_get_all(&fields, "name", &listing->known);
     listing->ended = cx_fields_number(&fields, "ended");
+    bool is_before_work = rerun_is_repeating(rerun) && rerun_last_start(rerun) >= 0;
+    bool repeats = cx_fields_number(&fields, "repeats") == 1 ||
+                   cx_fields_number(&fields, "listed") == rerun->journal.until ||
+                   (fields.count > 0 && !is_before_work);
     cx_list_free(&fields);
+    return listing->patterns.may_repeat && repeats;
+}
+
+static bool judge(const struct rerun *rerun, struct listing *listing, const char *stand_in)
+{
+    struct cx_buffer note = {0};
+    bool repeats = read_note(rerun, listing);
     /* A line that only a rerun comes to is there to find what was saved. */
-    if ((listing->known.count == 0 && rerun_is_repeating(rerun)) ||
-        cx_directory_list(listing->dir, &listing->names) < 0)
-        return false;
-    cx_list_sort(&listing->names);
-    listing->saves_from = find_saves_from(rerun);
-    sort_out(rerun, listing);
+    bool is_for_rerun = listing->known.count == 0 && rerun_is_repeating(rerun);
+    if (!repeats && !is_for_rerun && cx_directory_list(listing->dir, &listing->names) == 0) {
+        cx_list_sort(&listing->names);
+        listing->saves_from = find_saves_from(rerun);
+        sort_out(rerun, listing);
+    }
     cx_fields_put_list(&note, "name", &listing->matches);
     cx_fields_put_number(&note, "ended", listing->ended);
-    if (listing->matches.count > 0)
-        cx_carried_write(rerun->dir, CX_CARRIED_LISTING, key, &note, 0);
+    cx_fields_put_number(&note, "listed", rerun->journal.until);
+    cx_fields_put_number(&note, "repeats", repeats);
+    cx_carried_write(rerun->dir, CX_CARRIED_LISTING, listing->key, &note, 0);
     cx_buffer_free(&note);
     return listing->hidden.count > 0 && hide(rerun, listing, stand_in);
 }
@@ -182,13 +204,18 @@ bool listings_begin(const struct rerun *rerun, const char *directory, const char
                     const char *stand_in)
 {
     struct listing listing = {0};
-    int line = find_line(frames);
+    struct cx_list fields = {0};
+    cx_launch_parse(frames, &fields);
+    int line = find_line(&fields);
     bool builds_on_attempts = rerun_names_attempts(rerun) ||
                               cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);
-    bool is_hiding = line >= 0 && !builds_on_attempts &&
-                     patterns_find(&rerun->script, line, &listing.patterns) &&
-                     realpath(directory, listing.dir) && judge(rerun, &listing, stand_in);
+    bool is_of_inputs = line >= 0 && !builds_on_attempts &&
+                        patterns_find(&rerun->script, line, &listing.patterns) &&
+                        realpath(directory, listing.dir);
+    name_note(&listing, &fields);
+    bool is_hiding = is_of_inputs && judge(rerun, &listing, stand_in);
     patterns_free(&listing.patterns);
+    cx_list_free(&fields);
     cx_list_free(&listing.names);
     cx_list_free(&listing.known);
     cx_list_free(&listing.matches);

@@ -114,6 +114,10 @@ PATTERNS = {
     "directories": (f"mkdir -p a; for d in */; do wc -c <1.dat; done >{RESULT}\nmkdir -p b; $WORK 1",
                     "2\n"),
     "element": (f"all=(*.dat)\necho 0 >0.dat; $WORK 1; echo ${{all[0]}} >{RESULT}", "1.dat\n"),
+    "function": ('all() { for f in *.dat; do clustrix stage $1$f -- $2 >$1$f; done; }\n'
+                 f'all x "$WORK 1"\nall y true\necho y*.dat >{RESULT}', "y1.dat yx1.dat\n"),
+    "turn_after_turn": ("for i in 2 3; do\n[ -e $i.dat ] || { cat *.dat >new; mv new $i.dat; }\n"
+                        f"[ $i = 3 ] || $WORK 1\ndone\ncp 3.dat {RESULT}", "1\n1\n"),
     "own_save": (f"sh -c 'echo $# >>seen.log; exec $WORK 1 --state=2.dat' - *.dat\n"
                  f"cp seen.log {RESULT}", "1\n2\n"),
     "finds_a_save": ("for f in *.dat; do last=$f; done\ntouch 2.dat; $WORK 1\n"

@@ -34,7 +34,6 @@ static void a_pattern_that_may_look_for_a_save_is_left_alone(void **state)
         {"grep -q Done *.log && exit", 1, NULL},
         {"cp *.dat $SCRATCH", 1, NULL},
         {"srun rsync *.dat $SCRATCH", 1, NULL},
-        {"for i in 1 2; do\n./w $i part*\ndone", 2, NULL},
         {"ls save* | tail -n 1", 1, NULL},
         {"for c in save*; do if gzip -t $c; then last=$c; fi; done", 1, NULL},
         {"for c in *.dat; do cp $c $SCRATCH; done", 1, NULL},

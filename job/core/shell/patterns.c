@@ -156,13 +156,14 @@ bool patterns_find(const struct syntax *script, int line, struct patterns *patte
 {
     *patterns = (struct patterns){0};
     int index = find_node(script, line);
-    if (index < 0 || is_condition(script, index) || run_may_repeat(script, index))
+    if (index < 0 || is_condition(script, index))
         return false;
     const struct node *node = &script->nodes[index];
     if (node->kind == NODE_LOOP ? loop_seeks(script, index)
                                 : handles_files(node) || command_seeks(script, index))
         return false;
     patterns->line = node->first_line;
+    patterns->may_repeat = run_may_repeat(script, index);
     add_inputs(node, &patterns->inputs);
     int pipeline = syntax_around(script, index, NODE_PIPELINE);
     int first = pipeline < 0 ? index : pipeline;
