@@ -173,6 +173,28 @@ static bool are_alternatives(const struct syntax *script, int one, int other)
     return script->nodes[later].role == ROLE_AFTER_OR;
 }
 
+/* The word for what a command of a script runs; "" behind a wrapper, where that is hard to tell. */
+static const char *program_of_node(const struct node *node)
+{
+    size_t prefix = node->kind == NODE_COMMAND ? syntax_skip_prefix(node) : node->words.count;
+    if (prefix >= node->words.count)
+        return "";
+    struct cx_list words = {.items = node->words.items + prefix,
+                            .count = node->words.count - prefix};
+    const char *program = run_program(&words);
+    return run_stage(&words) || run_is_runner(program) ? "" : program;
+}
+
+int run_count_twins(const struct syntax *script, int index)
+{
+    int count = 0;
+    const char *program = program_of_node(&script->nodes[index]);
+    for (int i = 0; i < index && program[0]; i++)
+        count += strcmp(program_of_node(&script->nodes[i]), program) == 0 &&
+                 !are_alternatives(script, i, index);
+    return count;
+}
+
 enum likeness run_likeness(const struct cx_list *saved, const struct cx_list *words,
                            const struct syntax *script)
 {

@@ -21,6 +21,9 @@ enum likeness run_likeness(const struct cx_list *saved, const struct cx_list *wo
 /* Whether a node of a script stands in a loop, or in a function that is called more than once. */
 bool run_may_repeat(const struct syntax *script, int index);
 
+/* How many commands before this one run the same program outside a stage, and not in its place. */
+int run_count_twins(const struct syntax *script, int index);
+
 /* The NAME in `clustrix stage NAME`, also behind a wrapper; or NULL. */
 const char *run_stage(const struct cx_list *words);
 

@@ -250,6 +250,14 @@ static bool may_have_saved(const struct hold *hold, const struct tree *tree, int
            (kind_of(process) == KIND_SRUN || knows_checkpoints(hold, process));
 }
 
+/* A process closes its files before it is seen to have ended. */
+static bool has_closed_its_files(pid_t pid)
+{
+    char path[PATH_MAX];
+    cx_path(path, CX_HOST_ROOT "/proc/%d/fd/2", (int)pid);
+    return !cx_file_exists(path);
+}
+
 void savers_guess(struct hold *hold, const struct savers_place *place)
 {
     struct tree tree;
@@ -269,6 +277,11 @@ void savers_guess(struct hold *hold, const struct savers_place *place)
             streams_note(hold, saver, &tree, i);
     }
     tree_free(&tree);
+    /* A note that lacks where it has printed is worse than none. */
+    if (hold->savers.count == 1 && has_closed_its_files(hold->savers.items[0].pid)) {
+        savers_forget(&hold->savers);
+        hold->savers.are_guessed = true;
+    }
 }
 
 void savers_add_command(struct savers *savers, int index, const struct cx_list *words)

@@ -2,6 +2,7 @@
 #include "resume/restore.h"
 
 #include "base/number.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "core/filters.h"
 #include "core/readers.h"
@@ -291,6 +292,24 @@ static bool has_new_name(const struct start *start, const struct note *stream, c
     return is_renamed;
 }
 
+/* When the stage of a note has finished; or -1. */
+static int64_t find_finish(const struct rerun *rerun, const struct note *note)
+{
+    const char *stage = note_text(note, "stage");
+    return stage[0] ? cx_stage_finished_at(rerun->dir, stage) : -1;
+}
+
+/* After `exec 3>FILE` a stage has the file open, but it is the script that writes there. */
+static bool is_scripts_file(const struct rerun *rerun, const struct note *stream,
+                            const struct cx_kept *kept)
+{
+    struct cx_kept noted;
+    int64_t written = 0;
+    int64_t finished = find_finish(rerun, stream);
+    return finished >= 0 && cx_kept_read(&noted, rerun->dir, kept->key, &written) == 0 &&
+           written > finished && cx_proc_writes_to(getpid(), kept->file);
+}
+
 static void begin_own_file(const struct start *start, const struct note *stream,
                            const struct cx_kept *kept)
 {
@@ -339,7 +358,7 @@ static void begin_other_streams(const struct start *start, const struct note *pr
             continue;
         }
         rerun_name_kept(rerun, note_text(stream, "file"), &kept);
-        if (stream != rerun_stream(rerun, kept.key))
+        if (stream != rerun_stream(rerun, kept.key) || is_scripts_file(rerun, stream, &kept))
             continue;
         if (note_is(stream, "kind", STREAM_OWN))
             begin_own_file(start, stream, &kept);
@@ -391,7 +410,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     begin_descriptors(&start);
     bool is_restaged = program && run_stage(words) && !note_text(program, "stage")[0];
     if (program && !is_restaged && !note_has(program, "feeds") && !note_has(program, "old") &&
-        rerun_resumes(rerun, program))
+        rerun_resumes(rerun, program) && find_finish(rerun, program) < 0)
         put_back_files(rerun, program);
     begin_other_streams(&start, program);
     gromacs_check(rerun, words, program);

@@ -43,7 +43,9 @@ void driven_take_start(struct ownership *ownership, struct driven *driven)
 {
     driven->starts++;
     /* Another job on this node may have started it, so the checkpoint is the better sign. */
-    if (!is_to_resume(ownership->rerun, driven->note) && may_have_driver(ownership->rerun, driven))
+    bool is_to_open = is_to_resume(ownership->rerun, driven->note) &&
+                      note_is(driven->note, "save", CX_SAVE_CHECKPOINT);
+    if (!is_to_open && may_have_driver(ownership->rerun, driven))
         rerun_note_ran(ownership->rerun, driven->note);
 }
 
@@ -145,11 +147,25 @@ static void check_step(const struct ownership *ownership, const struct note *ste
     cx_list_free(&other);
 }
 
+/* With no note on the program that has saved, only the count of openings is left. */
+static void check_unknown(const struct ownership *ownership, const struct reader *driver)
+{
+    static const char *const repeaters[] = {"xargs", "parallel", "make", NULL};
+    int64_t ranks = cx_number(getenv("SLURM_NTASKS"), INT32_MAX);
+    if (word_is_one_of(cx_path_name(driver->words.items[0]), repeaters) &&
+        ownership->opens > (ranks > 1 ? ranks : 1) && rerun_is_blind(ownership->rerun))
+        owner_object(ownership->rerun,
+                     &(struct cx_list){.items = (char *[]){"COMMAND", NULL}, .count = 1},
+                     &(struct cx_list){.items = (char *[]){"OTHER-COMMAND", NULL}, .count = 1});
+}
+
 void driven_take_open(struct ownership *ownership, const struct reader *driver)
 {
     struct rerun *rerun = ownership->rerun;
     struct cx_list saved = {0};
     struct cx_list other = {0};
+    if (driver)
+        check_unknown(ownership, driver);
     for (size_t i = 0; i < rerun->programs.count && driver; i++) {
         const struct note *note = &rerun->programs.items[i];
         if (is_to_resume(rerun, note) && note_text(note, "srun")[0] &&

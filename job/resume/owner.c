@@ -149,6 +149,8 @@ void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
             note_likeness(note, &reader.words, reader.source, &rerun->script) == LIKE_RUN)
             rerun_note_ran(rerun, note);
     }
+    if (!ownership->has_been_read && !run_stage(&reader.words))
+        cx_list_add(&ownership->programs, run_program(&reader.words));
     driven_take_command(ownership, &reader);
     bool is_later = !ownership->later_stage && is_later_stage(rerun, &reader);
     readers_start(&ownership->readers, &reader);
@@ -201,6 +203,19 @@ static void check_pipe(const struct rerun *rerun, const struct reader *reader)
     cx_buffer_free(&text);
 }
 
+/* With no note on the program that has saved: whether the script has left out an earlier run of the
+ * reader's program, which may be that one. */
+static bool has_left_out_twin(const struct ownership *ownership, const struct reader *reader)
+{
+    const struct syntax *script = &ownership->rerun->script;
+    int own =
+        reader->source[0] ? -1 : locate_command(script, &(struct wanted){.words = &reader->words});
+    int runs = 0;
+    for (size_t i = 0; i < ownership->programs.count; i++)
+        runs += strcmp(ownership->programs.items[i], run_program(&reader->words)) == 0;
+    return own >= 0 && run_count_twins(script, own) >= runs;
+}
+
 static void check_reader(struct ownership *ownership, const struct reader *reader,
                          const char *stage)
 {
@@ -212,7 +227,8 @@ static void check_reader(struct ownership *ownership, const struct reader *reade
     cx_stage_note_free(&note);
     bool is_stages = note.began > 0; /* a program that has stages of its own reads theirs itself */
     bool is_too_late = ownership->later_stage && reader->serial > ownership->later_stage;
-    bool is_owner = !is_stages && (saver ? is_among_saved(rerun, reader) : !is_too_late);
+    bool is_owner = !is_stages && (saver ? is_among_saved(rerun, reader)
+                                         : !is_too_late && !has_left_out_twin(ownership, reader));
     if (is_owner && !saver && reader->is_piped)
         check_pipe(rerun, reader);
     if (is_owner)

@@ -23,6 +23,7 @@ struct ownership {
         later_stage; /* the serial of the first stage that is younger than the checkpoint; or 0 */
     struct driven *driven;
     size_t driven_count;
+    struct cx_list programs; /* one for each command up to the first reading */
     bool has_been_opened;
     bool has_been_read;  /* and not only looked at */
     uint64_t first_file; /* that was opened; and how often */

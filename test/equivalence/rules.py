@@ -67,8 +67,16 @@ def _after_is_fair(block: Block, script: Script) -> bool:
         and not any(other.background for other in script.blocks))
 
 
+def _may_seem_saved(block: Block, script: Script) -> bool:
+    """Such a program runs to its end after the warning, and nothing says that it has finished."""
+    return script.stop_file and any(
+        not call.saves and (call.tasks == 2 or bool(block.guard)) for call in block.calls)
+
+
 def _block_is_fair(block: Block, script: Script) -> bool:
     if not block.calls or not all(_call_is_fair(call, script) for call in block.calls):
+        return False
+    if _may_seem_saved(block, script):
         return False
     if block.repeat in ("xargs", "parallel") and len(block.calls) > 1:
         return False

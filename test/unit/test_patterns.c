@@ -24,6 +24,7 @@ static void a_pattern_that_may_look_for_a_save_is_left_alone(void **state)
         {"for f in $pattern; do n=$((n + 1)); done", 1, "*"},
         {"files=(*.dat)\n./w ${files[$SLURM_ARRAY_TASK_ID]}", 1, "*"},
         {"f=$(ls *.dat | sed -n 3p)", 1, "*.dat"},
+        {"for d in */; do for f in $d/*.dat; do ./w $f; done; done", 1, "*.dat"},
         {"a $?\n./merge *.csv", 0, "*.csv"},
         {"rm *.tmp\n./merge *.csv", 0, NULL},
         {"./merge *.csv\nb", 2, NULL},

@@ -51,6 +51,28 @@ static void arguments_may_differ_where_the_script_has_one_run(void **state)
     }
 }
 
+static void twins_are_earlier_runs_of_the_program_outside_stages(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *script;
+        int twins; /* of its last command */
+    } rows[] = {
+        {"[ -s a ] || w 1 >a; A=1 w 2", 1},
+        {"python3 w.py 1; python3 v.py; python3 w.py 2", 1},
+        {"if a; then w 1; else w 2; fi", 0},
+        {"clustrix stage a -- w 1; cc -o w w.c; w 2", 0},
+        {"srun a; srun b", 0},
+    };
+    for (size_t i = 0; i < CX_COUNT(rows); i++) {
+        struct syntax script;
+        syntax_parse(&script, rows[i].script);
+        if (run_count_twins(&script, script.count - 1) != rows[i].twins)
+            fail_msg("row %zu", i);
+        syntax_free(&script);
+    }
+}
+
 static void a_line_for_the_script_is_quoted_and_has_no_path_of_an_attempt(void **state)
 {
     (void)state;
@@ -69,6 +91,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arguments_may_differ_where_the_script_has_one_run),
+        cmocka_unit_test(twins_are_earlier_runs_of_the_program_outside_stages),
         cmocka_unit_test(a_line_for_the_script_is_quoted_and_has_no_path_of_an_attempt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,24 +16,14 @@ static bool is_at(const struct syntax *script, int index, int line)
     return line == 0 || (node->first_line <= line && line <= last);
 }
 
-/* A shell does not say which it is expanding, so there must be only one. With none, a variable may
- * hold the pattern of a loop. Returns -1 otherwise. */
-static int find_node(const struct syntax *script, int line)
+/* A variable may hold the pattern of a loop. */
+static bool may_expand(const struct syntax *script, int index, int line)
 {
-    int found = -1;
-    int loop = -1;
-    for (int i = 0; i < script->count; i++) {
-        const struct node *node = &script->nodes[i];
-        if (node->kind == NODE_LOOP && node->words.count > 0 && node->first_line == line &&
-            loop < 0)
-            loop = i;
-        if (!node->has_pattern || !is_at(script, i, line))
-            continue;
-        if (found >= 0)
-            return -1;
-        found = i;
-    }
-    return found >= 0 ? found : loop;
+    const struct node *node = &script->nodes[index];
+    bool is_loop = node->kind == NODE_LOOP && node->words.count > 0 && node->first_line == line;
+    return node->has_pattern
+               ? is_at(script, index, line)
+               : is_loop && strchr(node->words.items[node->words.count - 1], EXPANSION);
 }
 
 /* A copy to or from scratch space has to take a program's saves along. */
@@ -131,6 +121,7 @@ static void add_name(struct cx_list *list, const char *word)
 
 static void add_inputs(const struct node *node, struct cx_list *inputs)
 {
+    size_t before = inputs->count;
     for (size_t i = 0; i < node->words.count; i++) {
         const char *word = node->words.items[i];
         const char *pattern = strpbrk(word, "*?");
@@ -139,7 +130,7 @@ static void add_inputs(const struct node *node, struct cx_list *inputs)
         else if (pattern)
             add_name(inputs, word);
     }
-    if (inputs->count == 0)
+    if (inputs->count == before)
         cx_list_add(inputs, "*");
 }
 
@@ -152,24 +143,40 @@ static void add_outputs(const struct node *node, struct cx_list *outputs)
             add_name(outputs, node->words.items[i]);
 }
 
+static bool seeks(const struct syntax *script, int index)
+{
+    const struct node *node = &script->nodes[index];
+    if (is_condition(script, index))
+        return true;
+    return node->kind == NODE_LOOP ? loop_seeks(script, index)
+                                   : handles_files(node) || command_seeks(script, index);
+}
+
+static void add_node(const struct syntax *script, int index, struct patterns *patterns)
+{
+    const struct node *node = &script->nodes[index];
+    int pipeline = syntax_around(script, index, NODE_PIPELINE);
+    int first = pipeline < 0 ? index : pipeline;
+    /* A shell does not say which of several it is expanding. */
+    patterns->may_repeat = patterns->line > 0 || run_may_repeat(script, index);
+    patterns->line = patterns->line > 0 ? patterns->line : node->first_line;
+    add_inputs(node, &patterns->inputs);
+    for (int i = first; i < script->nodes[first].end; i++)
+        add_outputs(&script->nodes[i], &patterns->outputs);
+}
+
 bool patterns_find(const struct syntax *script, int line, struct patterns *patterns)
 {
     *patterns = (struct patterns){0};
-    int index = find_node(script, line);
-    if (index < 0 || is_condition(script, index))
-        return false;
-    const struct node *node = &script->nodes[index];
-    if (node->kind == NODE_LOOP ? loop_seeks(script, index)
-                                : handles_files(node) || command_seeks(script, index))
-        return false;
-    patterns->line = node->first_line;
-    patterns->may_repeat = run_may_repeat(script, index);
-    add_inputs(node, &patterns->inputs);
-    int pipeline = syntax_around(script, index, NODE_PIPELINE);
-    int first = pipeline < 0 ? index : pipeline;
-    for (int i = first; i < script->nodes[first].end; i++)
-        add_outputs(&script->nodes[i], &patterns->outputs);
-    return true;
+    for (int i = 0; i < script->count; i++) {
+        if (!may_expand(script, i, line))
+            continue;
+        if (script->nodes[i].has_pattern && seeks(script, i))
+            return false;
+        if (script->nodes[i].has_pattern || (patterns->line == 0 && !seeks(script, i)))
+            add_node(script, i, patterns);
+    }
+    return patterns->line > 0;
 }
 
 void patterns_free(struct patterns *patterns)

@@ -7,7 +7,7 @@
 /* Each list is for fnmatch() on a file's name, and may match more than the shell would. */
 struct patterns {
     int line;        /* of their command or loop */
-    bool may_repeat; /* it stands in a loop, or in a function that is called twice */
+    bool may_repeat; /* there are several, or a loop or a function may run it again */
     struct cx_list inputs;
     struct cx_list outputs; /* that it writes with > or -o */
 };
