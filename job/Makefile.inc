@@ -130,6 +130,7 @@ clustrix_shepherd_SOURCES = $(SHEPHERD) \
 	job/batch/attempt.h \
 	job/batch/commands.c \
 	job/batch/conclude.c \
+	job/batch/cut_off.c \
 	job/batch/environment.c \
 	job/batch/first_run.c \
 	job/batch/inherit.c \
@@ -173,6 +174,7 @@ clustrix_restore_SOURCES = \
 	job/resume/emptying.c \
 	job/resume/follow.c \
 	job/resume/gromacs.c \
+	job/resume/half_done.c \
 	job/resume/inputs.c \
 	job/resume/interest.c \
 	job/resume/listings.c \

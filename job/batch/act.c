@@ -71,6 +71,7 @@ static void begin_teardown(struct attempt *attempt)
     bool had_term = attempt->children.broadcast && term_ends_job(attempt->batch.evidence.term);
     note_save_end(attempt);
     unwarned_before_end(attempt, true);
+    cut_off_note(attempt);
     teardown_begin(&attempt->hold, had_term);
     checkpoint_watch_look(&save->watch, &attempt->place, true);
     save->before_term = save->watch.changes;

@@ -159,6 +159,9 @@ void commands_note_held(struct attempt *attempt);
 /* The line on which bash has started a command that is still running; or 0. */
 int commands_find_line(pid_t pid);
 
+/* cut_off.c: before a teardown. */
+void cut_off_note(const struct attempt *attempt);
+
 /* promised.c: whether the shell that waits for a process goes on to write an output; and
  * foresight_judge(), with what the batch script has given the process as its input. */
 bool promised_by_shell(struct foresight *sight, const struct tree *tree, int index);

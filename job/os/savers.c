@@ -95,6 +95,14 @@ static void find_stage(pid_t pid, char stage[CX_OWNER_LIMIT + 1], bool *is_rank)
     cx_list_free(&variables);
 }
 
+bool savers_is_in_stage(pid_t pid)
+{
+    char stage[CX_OWNER_LIMIT + 1];
+    bool is_rank = false;
+    find_stage(pid, stage, &is_rank);
+    return stage[0];
+}
+
 static int64_t start_time(const struct process *process)
 {
     struct timespec now;

@@ -104,6 +104,8 @@ void streams_note(struct hold *hold, int saver, const struct tree *tree, int ind
 /* Whether something has gone into that pipe, or that file has been opened or moved. */
 bool stream_was_touched(const struct savers *savers, const struct stream *stream);
 
+bool savers_is_in_stage(pid_t pid);
+
 /* Appends a `command` for a process, and for each above it that is no shell. Returns whether one of
  * those is a driver. */
 bool savers_put_commands(struct cx_buffer *text, const struct tree *tree, int index);

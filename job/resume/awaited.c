@@ -4,6 +4,7 @@
 #include "watch/watch.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 static void name_entry(char path[PATH_MAX], const struct rerun *rerun, const char *prefix,
@@ -29,6 +30,17 @@ bool await_is_jobs_log(const struct rerun *rerun, const char *file)
 void await_name(const struct rerun *rerun, const char *name)
 {
     create(rerun, "", text_hash(name));
+}
+
+void await_program(const struct rerun *rerun, const struct note *note)
+{
+    struct cx_list words = {0};
+    for (size_t i = 0; note_command(note, i, &words); i++) {
+        await_name(rerun, cx_path_name(run_program(&words)));
+        if (words.count > 2 && strchr(words.items[2], '/')) /* it may have a #! line */
+            await_name(rerun, cx_path_name(words.items[2]));
+        cx_list_free(&words);
+    }
 }
 
 void await_end(const struct rerun *rerun, pid_t pid)

@@ -404,6 +404,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         inputs_begin(rerun, pid, path, words);
     if (!run_stage(words) && !program && used_is_done(rerun, words))
         return CX_RESTORE_DONE;
+    half_done_begin(rerun, source, words);
     begin_tool(rerun, words);
     if (strcmp(cx_path_name(words->items[0]), "tee") == 0)
         begin_tee(&start);

@@ -152,6 +152,7 @@ void conclude(struct rerun *rerun, bool has_finished)
         check_programs(rerun);
         check_unknown_program(rerun);
         check_stages(rerun);
+        half_done_check(rerun);
     }
     cx_carried_list(rerun->dir, CX_CARRIED_KEPT_NOTE, &keys);
     bool is_stopped = cx_marked(cx_marks_read(rerun->attempt_dir), CX_MARK_OBJECTION);

@@ -30,6 +30,10 @@
  *       settled=1  a later attempt has put it back;  moved=1: under another name
  *       lines      that the file had when the program had then ended
  *
+ *   cut.JOB.ATTEMPT.PID    a program outside the stages that was ended while it wrote a file
+ *       command, source    as above
+ *       file, written      and when that was last written, as the next attempt found it
+ *
  *   run.KEY       a command that is now writing to a kept file: see settle.c
  *   cursor.KEY    how far a file's earlier lines have been repeated: see repeats.c
  *   appends.KEY   a file that the script has opened with >>: see appends.c

@@ -136,17 +136,6 @@ static void check_ranks(const struct rerun *rerun)
     cx_checkpoints_free(&list);
 }
 
-static void await_program(const struct rerun *rerun, const struct note *note)
-{
-    struct cx_list words = {0};
-    for (size_t i = 0; note_command(note, i, &words); i++) {
-        await_name(rerun, cx_path_name(run_program(&words)));
-        if (words.count > 2 && strchr(words.items[2], '/')) /* it may have a #! line */
-            await_name(rerun, cx_path_name(words.items[2]));
-        cx_list_free(&words);
-    }
-}
-
 static bool has_earlier_note(const struct rerun *rerun, const struct note *stream,
                              const struct cx_kept *kept)
 {
@@ -367,6 +356,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
         secure(rerun, path, &kept);
     for (size_t i = 0; i < rerun->programs.count; i++)
         await_program(rerun, &rerun->programs.items[i]);
+    half_done_prepare(rerun, replaced);
     inputs_prepare(rerun, since);
     return since;
 }

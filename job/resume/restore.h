@@ -30,6 +30,7 @@ static inline const struct cx_checkpoint *rerun_resume(const struct rerun *rerun
 
 /* awaited.c: has the watch call us for a file, for a program's name, or when a process ends. */
 void await_name(const struct rerun *rerun, const char *name);
+void await_program(const struct rerun *rerun, const struct note *note);
 void await_end(const struct rerun *rerun, pid_t pid);
 void await_no_appends(const struct rerun *rerun, const char *file);
 
@@ -154,6 +155,11 @@ void inputs_check(const struct rerun *rerun, const char *path, const char *sourc
 
 /* The script is about to empty or remove a file. */
 void inputs_note_emptying(const struct rerun *rerun, const struct cx_kept *kept);
+
+/* half_done.c: before the script, before a command, and after a script that has exited 0. */
+void half_done_prepare(const struct rerun *rerun, int64_t replaced);
+void half_done_begin(const struct rerun *rerun, const char *source, const struct cx_list *words);
+void half_done_check(const struct rerun *rerun);
 
 /* listings.c: `replaced` is when the script was written, and `ended` when the last attempt ended.
  */

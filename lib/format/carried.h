@@ -30,6 +30,7 @@
 /* See resume/notes.h. */
 #define CX_CARRIED_PROGRAM "program"
 #define CX_CARRIED_STREAM "stream"
+#define CX_CARRIED_CUT "cut"
 #define CX_CARRIED_RUN "run"
 #define CX_CARRIED_CURSOR "cursor"
 #define CX_CARRIED_APPENDS "appends"

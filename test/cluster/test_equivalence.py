@@ -10,7 +10,7 @@ from equivalence.compose import compose
 from equivalence.judge import (HUNG, UNSIGNED, Kind, Run, collect, gist, judge_interrupted,
                                judge_uninterrupted)
 from equivalence.parts import Block, Call, Pause, Script
-from equivalence.render import files, listing
+from equivalence.render import WAYS, files, listing
 from equivalence.rules import is_fair
 from equivalence.runner import Runner
 from equivalence.shrink import shrink
@@ -92,14 +92,21 @@ def test_shrinking_leaves_only_the_cause():
     assert shrink(large, failing, seconds=0) == large
 
 
-@pytest.mark.parametrize("guard, kind", [("", Kind.RIGHT), ("size", Kind.WRONG)])
+@pytest.mark.parametrize("guard, kind", [("", Kind.RIGHT), ("size", Kind.STOPPED)])
 def test_half_a_file_that_a_guard_takes_for_whole_is_seen(cluster, guard, kind):
-    """Nothing shows that of a program which never saves."""
     bare = Block(2, (Call(3, way="never", rows=True),), guard=guard)
     script = Script((Block(1, (Call(1, staged=True),)), bare), ((Pause(3, 0, 2),),))
     verdict = Runner(cluster).verdict(script)
     assert verdict.kind == kind, verdict
     assert "stage s1 has finished before" in verdict.log
+    assert ("half of a file" in verdict.log) == bool(guard)
+
+
+def test_an_answer_that_a_rerun_changes_is_seen_to_be_wrong(cluster, monkeypatch):
+    monkeypatch.setitem(WAYS, "never", "sh -c 'echo ${{SLURM_RESTART_COUNT:-0}}'")
+    script = Script((Block(1, (Call(1, staged=True),)), Block(2, (Call(3, way="never"),))),
+                    ((Pause(1, 0, 2),),))
+    assert Runner(cluster).verdict(script).kind == Kind.WRONG
 
 
 def warned_at(*pauses):
@@ -133,6 +140,17 @@ DELICATE = {
         warned_at((1, 1, 2))),
     "lines_after_the_last_stage": Script((NOTING, Block(3, (Call(5, way="never"),))),
                                          warned_at((5, 0, 2))),
+    "stage_beside_a_descriptor_of_the_script": Script(
+        (Block(1, (FIRST,), substitution="word", sink="descriptor"), LAST),
+        warned_at((1, 0, 4), (5, 0, 2)), shell="dash"),
+    "value_after_a_stage_that_had_saved": Script(
+        (Block(1, (Call(1, way="periodic", staged=True, rows=True),), pipe="cat", sink="emptied"),
+         Block(2, (Call(3, staged=True),), sink="append", target="result"), LAST),
+        warned_at((5, 0, 2))),
+    "stage_and_tee_beside_a_program_that_takes_no_warning": Script(
+        (Block(1, (Call(1, way="periodic"),), sink="scratch", background=True),
+         Block(2, (Call(3, way="never", staged=True, rows=True),), pipe="tee")),
+        ((Pause(1, 0, 4), Pause(3, 0, 4)),), shell="dash"),
     "lines_after_a_finished_saver": Script((Block(1, (Call(1, way="rename"),)), NOTING, LAST),
                                            warned_at((5, 0, 2))),
 }
@@ -149,3 +167,10 @@ def test_a_finished_program_does_not_replace_its_moved_file_with_the_end_of_it(c
                      Block(2, (Call(3, way="state"),))), warned_at((1, 0, 2), (3, 0, 0)))
     verdict = Runner(cluster).verdict(script)
     assert verdict.kind in (Kind.RIGHT, Kind.STOPPED), verdict
+
+
+def test_steps_of_xargs_that_had_finished_unseen_share_no_checkpoint(cluster):
+    script = Script((Block(1, (Call(1, way="rename", tasks=1),), repeat="xargs"), LAST),
+                    warned_at((5, 0, 2)))
+    verdict = Runner(cluster).verdict(script)
+    assert verdict.kind == Kind.STOPPED, verdict
