@@ -306,6 +306,28 @@ static int open_copy(const struct stage *stage, struct cx_view bytes)
     return -1;
 }
 
+/* Under make or a driver, nothing puts back what a program before the stage had printed. */
+static bool lacks_rows_before(const struct stage *stage, const struct earlier *earlier)
+{
+    struct cx_view now;
+    if (stage->note.way != CX_OUTPUT_IN_FILE || !stage->scripts_resume || stage->is_log ||
+        strcmp(stage->note.file, stage->file) != 0)
+        return false;
+    cx_view_open(&now, stage->file);
+    struct cx_view before = cx_view_part(earlier->whole, 0, (size_t)stage->note.start);
+    bool lacks = cx_view_count_lines(now) < cx_view_count_lines(before) &&
+                 cx_seam_is_lost(before, now, false);
+    cx_view_close(&now);
+    if (lacks)
+        cx_object(
+            stage->attempt_dir,
+            "%s has lost rows that stood before those of stage %s, and that are kept in %s. A "
+            "program has gone on from its last save, and printed only the rest. Make it a "
+            "stage too, and retry with --fresh.",
+            stage->file, stage->name, earlier->kept.path);
+    return lacks;
+}
+
 /* Leaves the earlier part in the outlet, and says in `relay` what that is. */
 static int go_on_from(struct stage *stage, struct earlier *earlier, struct relay *relay)
 {
@@ -321,7 +343,8 @@ static int go_on_from(struct stage *stage, struct earlier *earlier, struct relay
         relay->earlier = stays_whole ? earlier->bytes : cx_view_part(earlier->bytes, 0, size);
         return 0;
     }
-    if (earlier->is_lost && size > 0 && object_to_loss(stage) < 0)
+    if ((earlier->is_lost && size > 0 && object_to_loss(stage) < 0) ||
+        lacks_rows_before(stage, earlier))
         return -1;
     earlier->is_lost = false;
     if (!stage->shares_errors)

@@ -161,9 +161,12 @@ void appends_settle(const struct rerun *rerun, const struct cx_list *words)
     rerun_owner_of(words, owner);
     cx_stage_note_read(rerun->dir, owner, &began);
     bool is_stage = run_stage(words);
+    /* xargs has yet to fill in the name. */
+    bool is_named = is_stage && (began.first_began > 0 || !run_is_runner(words->items[0]) ||
+                                 !rerun_has_stages_ahead(rerun));
     bool was_reached =
-        !is_stage || (began.first_began > 0 && began.first_began < rerun->journal.until);
-    bool is_behind = is_stage ? cx_stage_state(rerun->dir, owner) == CX_STAGE_FINISHED
+        !is_named || (began.first_began > 0 && began.first_began < rerun->journal.until);
+    bool is_behind = is_named ? cx_stage_state(rerun->dir, owner) == CX_STAGE_FINISHED
                               : rerun_has_stages_ahead(rerun);
     cx_stage_note_free(&began);
     if (!is_behind)

@@ -38,7 +38,8 @@ static bool is_writer(const struct start *start, const struct note *stream)
 {
     struct cx_list saved = {0};
     /* A filter is known by all its words, since `cat` is not `cat header`. */
-    bool is_filter = note_command(stream, 0, &saved) && filter_of_command(&saved) != FILTER_NONE;
+    bool is_filter = note_command(stream, 0, &saved) && filter_of_command(&saved) != FILTER_NONE &&
+                     run_likeness(&saved, start->words, NULL) != LIKE_NOTHING;
     bool has_as_many = saved.count == start->words->count;
     cx_list_free(&saved);
     return note_likeness(stream, start->words, start->source, &start->rerun->script) == LIKE_RUN &&

@@ -30,6 +30,7 @@ struct follower {
     int events;
     int journal;
     int journal_watch;
+    int parent_watch; /* its events keep two openings at once from being merged into one */
     struct cx_journal_head *head;
     off_t offset;
     int directories;
@@ -48,6 +49,7 @@ static int watch_directory(const char *path, const struct stat *status, void *da
 static int watch_checkpoint(struct follower *follower)
 {
     char real[PATH_MAX];
+    char parent[PATH_MAX];
     struct stat status;
     const char *path = follower->ownership.rerun->resume_path;
     if (!path || !realpath(path, real) || stat(real, &status) < 0)
@@ -55,6 +57,8 @@ static int watch_checkpoint(struct follower *follower)
     follower->ownership.is_one_file = !S_ISDIR(status.st_mode);
     if (S_ISDIR(status.st_mode))
         cx_tree_walk(real, watch_directory, follower);
+    cx_path_parent(parent, real);
+    follower->parent_watch = inotify_add_watch(follower->events, parent, IN_OPEN);
     return inotify_add_watch(follower->events, real, OPENINGS);
 }
 
@@ -128,7 +132,8 @@ static void take_event(struct follower *follower, const struct inotify_event *ev
     if (event->mask & IN_Q_OVERFLOW)
         while (take_line(follower))
             continue;
-    if (event->wd == follower->journal_watch || !(event->mask & IN_OPEN) || event->mask & IN_ISDIR)
+    if (event->wd == follower->journal_watch || event->wd == follower->parent_watch ||
+        !(event->mask & IN_OPEN) || event->mask & IN_ISDIR)
         return;
     for (size_t i = 0; i < ownership->driven_count; i++) {
         is_program |= ownership->driven[i].watch == event->wd;

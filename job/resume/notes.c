@@ -1,5 +1,6 @@
 #include "resume/notes.h"
 
+#include "core/shell/locate.h"
 #include "format/workdir.h"
 #include "node/launch.h"
 
@@ -111,6 +112,24 @@ bool note_command(const struct note *note, size_t number, struct cx_list *words)
     return false;
 }
 
+static bool is_in_script(const struct syntax *script, const struct cx_list *words)
+{
+    return script && words->count > 0 &&
+           locate_command(script, &(struct wanted){.words = words}) >= 0;
+}
+
+/* The script may have it only behind a wrapper, as in `timeout 1h ./simulate`. */
+static bool has_command_in(const struct note *note, const struct syntax *script)
+{
+    bool has = false;
+    struct cx_list words = {0};
+    for (size_t i = 0; !has && note_command(note, i, &words); i++) {
+        has = is_in_script(script, &words);
+        cx_list_free(&words);
+    }
+    return has;
+}
+
 static enum likeness best_likeness(const struct note *note, const struct cx_list *words,
                                    const struct syntax *script)
 {
@@ -118,7 +137,9 @@ static enum likeness best_likeness(const struct note *note, const struct cx_list
     struct cx_list saved = {0};
     for (size_t i = 0; note_command(note, i, &saved); i++) {
         bool is_drivers = i == 0 && note_has(note, "driven") && !note_text(note, "srun")[0];
-        enum likeness likeness = run_likeness(&saved, words, is_drivers ? NULL : script);
+        bool is_wrapped = !is_in_script(script, &saved) && has_command_in(note, script);
+        enum likeness likeness =
+            run_likeness(&saved, words, is_drivers || is_wrapped ? NULL : script);
         best = likeness > best ? likeness : best;
         cx_list_free(&saved);
     }

@@ -74,7 +74,8 @@ static int write_note(const struct cx_kept *kept, const struct stat *status)
 
 static bool is_to_be_kept(const struct cx_kept *kept, const char *source, struct stat *status)
 {
-    return !cx_file_exists(kept->path) && stat(source, status) == 0 && S_ISREG(status->st_mode);
+    bool has_bytes = stat(kept->path, status) == 0 && status->st_size > 0;
+    return !has_bytes && stat(source, status) == 0 && S_ISREG(status->st_mode);
 }
 
 int cx_kept_copy(const struct cx_kept *kept, const char *source)

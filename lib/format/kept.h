@@ -30,7 +30,7 @@ enum cx_keeping {
     CX_KEEP_NOW, /* the file is about to be emptied, so a large one is left empty */
 };
 
-/* Does nothing if something is kept already, or if the file is empty or missing. */
+/* Does nothing if some bytes are kept already, or if the file is empty or missing. */
 int cx_kept_make(const struct cx_kept *kept, enum cx_keeping keeping);
 
 /* The same for a small file, even an empty one, which is read by another name. */

@@ -92,7 +92,7 @@ def test_shrinking_leaves_only_the_cause():
     assert shrink(large, failing, seconds=0) == large
 
 
-@pytest.mark.parametrize("guard, kind", [("", Kind.RIGHT), ("size", Kind.STOPPED)])
+@pytest.mark.parametrize("guard, kind", [("", Kind.RIGHT), ("size", Kind.STAGED_STOP)])
 def test_half_a_file_that_a_guard_takes_for_whole_is_seen(cluster, guard, kind):
     bare = Block(2, (Call(3, way="never", rows=True),), guard=guard)
     script = Script((Block(1, (Call(1, staged=True),)), bare), ((Pause(3, 0, 2),),))
@@ -151,6 +151,12 @@ DELICATE = {
         (Block(1, (Call(1, way="periodic"),), sink="scratch", background=True),
          Block(2, (Call(3, way="never", staged=True, rows=True),), pipe="tee")),
         ((Pause(1, 0, 4), Pause(3, 0, 4)),), shell="dash"),
+    "lines_before_stages_under_xargs": Script(
+        (NOTING, Block(3, (Call(5, way="arguments", staged=True),), repeat="xargs", sink="log")),
+        warned_at((3, 1, 0), (5, 2, 3))),
+    "filter_under_make_prints_to_the_scripts_file": Script(
+        (Block(1, (Call(1, rows=True),), pipe="cat", sink="inherit", enclosure="make"),),
+        warned_at((1, 0, 4)), redirected=True),
     "lines_after_a_finished_saver": Script((Block(1, (Call(1, way="rename"),)), NOTING, LAST),
                                            warned_at((5, 0, 2))),
 }
@@ -169,8 +175,23 @@ def test_a_finished_program_does_not_replace_its_moved_file_with_the_end_of_it(c
     assert verdict.kind in (Kind.RIGHT, Kind.STOPPED), verdict
 
 
-def test_steps_of_xargs_that_had_finished_unseen_share_no_checkpoint(cluster):
-    script = Script((Block(1, (Call(1, way="rename", tasks=1),), repeat="xargs"), LAST),
-                    warned_at((5, 0, 2)))
-    verdict = Runner(cluster).verdict(script)
+DOOMED = {
+    "steps_of_xargs_had_finished_unseen": Script(
+        (Block(1, (Call(1, way="rename", tasks=1),), repeat="xargs"), LAST), warned_at((5, 0, 2))),
+    "saved_behind_a_wrapper_after_its_twin": Script(
+        (Block(1, (Call(1),)),
+         Block(2, (Call(3, way="rename", rows=True, driver="timeout"),), guard="exit")),
+        warned_at((3, 0, 6))),
+    "make_deletes_an_empty_file_and_then_a_full_one": Script(
+        (Block(1, (Call(1, rows=True, tasks=2),), guard="make"),),
+        warned_at((1, 0, 0), (1, 0, 6))),
+    "finished_under_make_in_the_file_of_a_stage": Script(
+        (Block(1, (Call(1, way="rename", rows=True), Call(2, rows=True, staged=True)),
+               enclosure="make"),), warned_at((2, 0, 5))),
+}
+
+
+@pytest.mark.parametrize("name", DOOMED)
+def test_a_script_that_cannot_be_right_is_stopped(cluster, name):
+    verdict = Runner(cluster).verdict(DOOMED[name])
     assert verdict.kind == Kind.STOPPED, verdict

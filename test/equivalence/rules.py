@@ -33,6 +33,8 @@ def _sink_is_fair(block: Block) -> bool:
         return _is_unfiltered(block) and all(
             call.driver != "capture" and (call.staged or (call.saves and call.rows))
             for call in block.calls)
+    if block.sink in ("header", "emptied") and block.pipe == "gzip":
+        return False  # each attempt appends a part: the same contents, in other bytes
     if block.sink in OWN_SINKS:
         return _is_unfiltered(block) and (block.target != "result" or _is_single(block))
     return block.sink != "inherit" or (block.target == "file" and not block.background)
