@@ -39,6 +39,7 @@ struct stage {
     char scripts_checkpoint[PATH_MAX];
     bool scripts_resume;   /* the script has one */
     int64_t value_appends; /* by the script, when the stage began; -1 if it was at it */
+    uint64_t value_version;
 };
 
 /* stage_output.c. The functions that return an int have raised an objection where it is -1. */

@@ -6,6 +6,7 @@
 #include "base/number.h"
 #include "base/proc.h"
 #include "format/fields.h"
+#include "format/kept.h"
 #include "format/workdir.h"
 
 #include <stdlib.h>
@@ -62,16 +63,30 @@ static int64_t count_appends(const struct stage *stage)
     return cx_stage_value_appends(stage->attempt_dir, cx_path_name(stage->scripts_checkpoint));
 }
 
+/* Changes with the value. */
+static uint64_t find_version(const struct stage *stage)
+{
+    char path[PATH_MAX];
+    struct stat status = {0};
+    cx_path(path, "%s/" CX_VALUE, stage->attempt_dir);
+    stat(path, &status);
+    return (uint64_t)cx_nanoseconds(status.st_mtim) + (uint64_t)status.st_size + status.st_ino;
+}
+
+/* In this order here and in the reverse at the end, so that no writer slips through. */
 void value_begin(struct stage *stage)
 {
     stage->value_appends = count_appends(stage);
     if (script_has_it_open(stage))
         stage->value_appends = -1;
+    stage->value_version = find_version(stage);
 }
 
 void value_end(struct stage *stage)
 {
     stage->note.value_by = CX_VALUE_BY_STAGE;
-    if (count_appends(stage) != stage->value_appends || script_has_it_open(stage))
+    if (find_version(stage) == stage->value_version)
+        stage->note.value_by = CX_VALUE_BY_SCRIPT;
+    else if (script_has_it_open(stage) || count_appends(stage) != stage->value_appends)
         stage->note.value_by = command_names_it(stage) ? CX_VALUE_BY_BOTH : CX_VALUE_BY_SCRIPT;
 }

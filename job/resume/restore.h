@@ -161,6 +161,11 @@ void half_done_prepare(const struct rerun *rerun, int64_t replaced);
 void half_done_begin(const struct rerun *rerun, const char *source, const struct cx_list *words);
 void half_done_check(const struct rerun *rerun);
 
+/* A command is about to print to a file that is kept. After the script, the second objects if it
+ * has printed none of that again. */
+void half_done_note_printer(const struct cx_kept *kept, const struct cx_list *words);
+bool half_done_has_lost_rows(const struct rerun *rerun, const struct cx_kept *kept);
+
 /* listings.c: `replaced` is when the script was written, and `ended` when the last attempt ended.
  */
 void listings_prepare(const struct rerun *rerun, int64_t replaced, int64_t ended);

@@ -294,9 +294,9 @@ static int open_file(const char *file, int flags, va_list more)
     }
     if ((flags & O_ACCMODE) == O_RDONLY || flags & O_APPEND)
         note_used((char *[]){flags & O_APPEND ? CX_WATCH_APPENDER : "<", (char *)file, NULL});
-    if (flags & O_APPEND)
-        count_append(file);
     fd = open_plainly(file, flags, mode);
+    if (fd >= 0 && flags & (O_APPEND | O_TRUNC))
+        count_append(file);
     if (fd >= 0 && flags & O_APPEND && rerun.appends[0])
         first_pass_note_opening(rerun.attempt, fd);
     return fd;

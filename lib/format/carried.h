@@ -20,6 +20,7 @@
 #define CX_CARRIED_KEPT "kept"
 #define CX_CARRIED_KEPT_NOTE "kept-note"
 #define CX_CARRIED_WRITER "writer"
+#define CX_CARRIED_PRINTER "printer" /* a note: a program that has printed there on a rerun */
 
 /* See format/lent.h. */
 #define CX_CARRIED_USED "used"

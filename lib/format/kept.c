@@ -242,6 +242,7 @@ void cx_kept_drop(const struct cx_kept *kept)
     unlink(kept->path);
     cx_carried_remove(kept->dir, CX_CARRIED_KEPT_NOTE, kept->key);
     cx_carried_remove(kept->dir, CX_CARRIED_WRITER, kept->key);
+    cx_carried_remove(kept->dir, CX_CARRIED_PRINTER, kept->key);
 }
 
 int64_t cx_fingerprint_tail(struct cx_view bytes)

@@ -63,7 +63,7 @@
 #define CX_WATCH_READ "read"
 #define CX_WATCH_LISTING "listing"
 
-/* In the attempt's directory. A shell that opens the value to append adds a byte to the second,
+/* In the attempt's directory. A shell that opens the value to write adds a byte to the second,
  * which ends with the name of its $CLUSTRIX_CHECKPOINT. */
 #define CX_WATCH_VALUE "value"
 #define CX_WATCH_APPENDS "stages/=appends."

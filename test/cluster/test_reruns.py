@@ -249,6 +249,8 @@ STOPPED = {
     "mkdir": ("mkdir work && $WORK 1 rows >rows; true", "without running"),
     "make": ("printf 'rows:\\n\\t$(WORK) 1 rows >rows\\n.PRECIOUS: rows\\n' | make -f -",
              "without running"),
+    "found_done": ("python3 -c 'import os; os.path.exists(\"was\") or print(5)' >five; touch was\n"
+                   "$WORK 1", "has not printed again"),
     "sorted": ("$WORK 1 rows | sort >rows", "pipe to sort"),
     "count_of_nothing": ("$WORK 1 | wc -l >>count", "pipe to wc"),
     "numbered": ("$WORK 1 rows | cat -n >rows", "pipe to cat"),
