@@ -111,8 +111,8 @@ PATTERNS = {
     "loop": ('for f in *.dat; do clustrix stage $f -- $WORK $(cat $f) >sum-$f; done\n'
              f"echo sum-* >{RESULT}", "sum-1.dat\n"),
     "merged": (f"sort *.dat -o all.dat\n$WORK 1\ncp all.dat {RESULT}", "1\n"),
-    "directories": (f"mkdir -p a; for d in */; do wc -c <1.dat; done >{RESULT}\nmkdir -p b; $WORK 1",
-                    "2\n"),
+    "directories": (f"mkdir -p a; for d in */; do wc -c <1.dat; done >{RESULT}\n"
+                    "mkdir -p b; $WORK 1", "2\n"),
     "element": (f"all=(*.dat)\necho 0 >0.dat; $WORK 1; echo ${{all[0]}} >{RESULT}", "1.dat\n"),
     "function": ('all() { for f in *.dat; do clustrix stage $1$f -- $2 >$1$f; done; }\n'
                  f'all x "$WORK 1"\nall y true\necho y*.dat >{RESULT}', "y1.dat yx1.dat\n"),
