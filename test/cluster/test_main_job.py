@@ -110,7 +110,12 @@ def test_what_the_job_sees(user):
 
 
 def test_a_job_without_the_flag_has_no_process_of_ours(user):
-    script = user.script("cat /proc/$PPID/comm; srun bash -c 'cat /proc/$PPID/comm'")
+    # A task may start before its parent has become the shepherd.
+    user.script("""
+        while [ "$CLUSTRIX_DIR" ] && grep -qx slurmstepd /proc/$PPID/comm; do sleep 0.1; done
+        cat /proc/$PPID/comm
+    """, "task.sh")
+    script = user.script("cat /proc/$PPID/comm; srun ./task.sh")
     plain, ours = user.sbatch(script), user.sbatch("--clustrix", script)
     assert plain.wait() == ours.wait() == "COMPLETED"
     assert plain.log == "slurmstepd\n" * 2
