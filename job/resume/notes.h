@@ -35,6 +35,7 @@
  *       file, written      and when that was last written, as the next attempt found it
  *
  *   run.KEY       a command that is now writing to a kept file: see settle.c
+ *   seek.PID      the files that another shell has settled for that command
  *   cursor.KEY    how far a file's earlier lines have been repeated: see repeats.c
  *   appends.KEY   a file that the script has opened with >>: see appends.c
  *   input.KEY     a file that a command may edit for the second time: see inputs.c

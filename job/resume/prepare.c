@@ -343,6 +343,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     conclude(rerun, false);
     forget(rerun, CX_CARRIED_WRITER);
     forget(rerun, CX_CARRIED_CURSOR);
+    forget(rerun, CX_CARRIED_SEEK);
     forget(rerun, CX_CARRIED_EMPTIED);
     forget(rerun, CX_CARRIED_APPENDS);
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);

@@ -30,6 +30,35 @@ bool repeats_seek_end(const char *file)
     return is_open;
 }
 
+void repeats_leave_seeking(const struct rerun *rerun, int64_t pid, const char *file)
+{
+    char name[PATH_MAX];
+    struct cx_list fields = {0};
+    struct cx_buffer note = {0};
+    cx_path(name, "%lld", (long long)pid);
+    cx_carried_read(rerun->dir, CX_CARRIED_SEEK, name, &fields);
+    cx_fields_put_all(&note, &fields);
+    cx_fields_put(&note, "file", file);
+    cx_carried_write(rerun->dir, CX_CARRIED_SEEK, name, &note, 0);
+    cx_buffer_free(&note);
+    cx_list_free(&fields);
+}
+
+void repeats_take_seeking(const struct rerun *rerun, pid_t pid)
+{
+    char name[PATH_MAX];
+    struct cx_list fields = {0};
+    cx_path(name, "%d", (int)pid);
+    if (cx_carried_read(rerun->dir, CX_CARRIED_SEEK, name, &fields) == 0)
+        cx_carried_remove(rerun->dir, CX_CARRIED_SEEK, name);
+    for (size_t i = 0; i < fields.count; i++) {
+        const char *file = cx_field_value(fields.items[i], "file");
+        if (file)
+            repeats_seek_end(file);
+    }
+    cx_list_free(&fields);
+}
+
 /* The part of a file in which this attempt's commands may still find their own earlier output. */
 struct cursor {
     size_t from;

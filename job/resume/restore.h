@@ -224,6 +224,11 @@ size_t repeats_note_end(const struct rerun *rerun, const struct cx_kept *kept, s
 /* Moves the inherited descriptors of a file to its end. Returns whether there are any. */
 bool repeats_seek_end(const char *file);
 
+/* One shell may settle the file of another's command, whose descriptors it cannot move. That one
+ * does it when it reaps the command. */
+void repeats_leave_seeking(const struct rerun *rerun, int64_t pid, const char *file);
+void repeats_take_seeking(const struct rerun *rerun, pid_t pid);
+
 /* conclude.c: after the script. */
 void conclude(struct rerun *rerun, bool has_finished);
 

@@ -477,7 +477,12 @@ void settle_runs(struct rerun *rerun, pid_t pid)
         if (then.resume_path)
             cx_checkpoint_parse(cx_path_name(then.resume_path), &then.resume);
         settle(&then, &runs, run);
+        int64_t own = cx_fields_number(&run->fields, "pid");
+        if (pid > 0 && own != pid)
+            repeats_leave_seeking(rerun, own, note_text(run, "file"));
     }
+    if (pid > 0)
+        repeats_take_seeking(rerun, pid);
     notes_free(&runs);
     cx_fd_close(lock);
 }

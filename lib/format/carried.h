@@ -33,6 +33,7 @@
 #define CX_CARRIED_STREAM "stream"
 #define CX_CARRIED_CUT "cut"
 #define CX_CARRIED_RUN "run"
+#define CX_CARRIED_SEEK "seek"
 #define CX_CARRIED_CURSOR "cursor"
 #define CX_CARRIED_APPENDS "appends"
 #define CX_CARRIED_INPUT "input"
