@@ -89,9 +89,26 @@ static void tell_journal(const struct stage *stage, bool is_running)
     cx_journal_write(journal.path, line, false);
 }
 
+/* No watched shell may have started us. Returns whether the job is to go on. */
+static bool check_inputs(const struct stage *stage)
+{
+    pid_t pid = 0;
+    struct cx_list inputs = {0};
+    char *words[] = {CX_RESTORE, "check", (char *)stage->attempt_dir, "0", "", "",
+                     "clustrix", "stage", (char *)stage->name,        NULL};
+    if (stage->note.began > 0)
+        cx_carried_list(stage->dir, CX_CARRIED_INPUT, &inputs);
+    if (inputs.count > 0 && posix_spawn(&pid, words[0], NULL, NULL, words, environ) == 0)
+        TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    cx_list_free(&inputs);
+    return pid == 0 || !cx_marked(cx_marks_read(stage->attempt_dir), CX_MARK_OBJECTION);
+}
+
 static int run(struct cli *cli, struct clustrix_self *self, struct stage *stage, int64_t began)
 {
     struct cx_list words = {0};
+    if (!check_inputs(stage))
+        return CLUSTRIX_FAILED;
     stage->note.began = began;
     stage->note.next[0] = '\0';
     if (stage->note.first_began <= 0)

@@ -77,6 +77,7 @@ struct earlier {
     struct cx_view whole; /* the file that has it */
     struct cx_view bytes;
     struct cx_kept kept;
+    int64_t written;
     bool is_lost;
 };
 
@@ -92,6 +93,12 @@ static bool take_from_file(const struct cx_stage_note *note, const char *path,
            (earlier->bytes.size == size && cx_fingerprint_tail(earlier->bytes) == note->tail);
 }
 
+static int64_t written_at(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? cx_nanoseconds(status.st_mtim) : -1;
+}
+
 static struct earlier find_earlier(const struct stage *stage)
 {
     char copy[PATH_MAX];
@@ -104,9 +111,12 @@ static struct earlier find_earlier(const struct stage *stage)
         bool is_found = take_from_file(note, earlier.kept.path, &earlier) || note->end < 0 ||
                         take_from_file(note, note->file, &earlier);
         earlier.is_lost = !is_found;
+        struct cx_kept noted;
+        cx_kept_read(&noted, stage->dir, earlier.kept.key, &earlier.written);
     } else if (note->way != CX_OUTPUT_NOWHERE) {
         earlier.is_lost = cx_view_open(&earlier.whole, copy) < 0;
         earlier.bytes = earlier.whole;
+        earlier.written = written_at(copy);
     }
     return earlier;
 }
@@ -334,6 +344,9 @@ static int go_on_from(struct stage *stage, struct earlier *earlier, struct relay
     static const enum cx_output_way ways[] = {[OUTLET_FILE] = CX_OUTPUT_IN_FILE,
                                               [OUTLET_APPEND] = CX_OUTPUT_APPENDED,
                                               [OUTLET_PIPE] = CX_OUTPUT_COPIED};
+    relay->was_written_since =
+        stage->resume.name[0] && cx_fields_number(&stage->note.marks, stage->resume.name) < 0 &&
+        earlier->written > cx_nanoseconds(stage->resume.written) + CX_TICK_NS;
     size_t size =
         choose_size(stage, earlier->is_lost ? SIZE_MAX >> 1 : earlier->bytes.size, &relay->restart);
     if (is_in_place(stage, earlier)) {
@@ -393,9 +406,11 @@ int output_begin(struct stage *stage)
     }
     if (result == 0)
         result = note_run(stage, &earlier);
-    if (stage->shares_errors)
-        relay.earlier.size = 0; /* a log may say the same twice */
-    if (result == 0 && (copies || relay.earlier.size > 0))
+    bool is_behind = relay.restart == CX_RESTART_OLDER && stage->outlet != OUTLET_LOG;
+    /* A log may say the same twice. In a file that is not named as one, numbered rows may not. */
+    if (stage->shares_errors && !(is_behind && stage->file[0] && !cx_is_named_as_log(stage->file)))
+        relay.earlier.size = 0;
+    if (result == 0 && (copies || relay.earlier.size > 0 || (is_behind && !stage->is_log)))
         result = relay_start(stage, &relay);
     cx_fd_close(relay.copy);
     cx_view_close(&earlier.whole);

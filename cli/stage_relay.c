@@ -16,6 +16,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+enum {
+    TELLING_LINES = 256 /* of the new output show whether it fits the earlier */
+};
+
 struct flow {
     const struct stage *stage;
     struct relay relay;
@@ -23,6 +27,10 @@ struct flow {
     int64_t to_drop;       /* CX_SEAM_UNDECIDED until then */
     bool is_sieved;        /* then `held` is the start of a line */
     struct cx_sieve sieve;
+    struct cx_seam seam;
+    struct cx_buffer head; /* the start of the output, for the seam */
+    size_t head_lines;
+    bool is_checked;
 };
 
 static void give_up_copy(struct flow *flow)
@@ -105,19 +113,25 @@ static void judge_held(struct flow *flow, bool is_all)
 {
     struct cx_view held = {cx_buffer_text(&flow->held), flow->held.size};
     const struct relay *relay = &flow->relay;
-    int64_t repeated = cx_seam_repeated(relay->earlier, held, is_all, relay->restart);
+    const struct stage *stage = flow->stage;
+    int64_t repeated =
+        stage->shares_errors ? 0 : cx_seam_repeated(relay->earlier, held, is_all, relay->restart);
+    unsigned extent =
+        (is_all ? CX_LATER_ALL : CX_LATER_START) | (stage->shares_errors ? CX_LATER_MIXED : 0);
     int64_t replaced =
-        flow->stage->is_log
+        cx_is_named_as_log(stage->file)
             ? 0
-            : cx_seam_replaced(relay->earlier, held, repeated,
-                               is_all ? CX_LATER_ALL : CX_LATER_START, relay->restart);
+            : cx_seam_replaced(relay->earlier, held, repeated, extent, relay->restart);
     if (repeated == CX_SEAM_UNDECIDED || replaced == CX_SEAM_UNDECIDED)
         return;
+    flow->seam.repeated = (size_t)repeated;
+    flow->seam.replaced = (size_t)replaced;
     end_earlier(flow, (size_t)replaced);
     flow->to_drop = repeated;
     if (flow->to_drop == CX_SEAM_SHUFFLED) {
         flow->to_drop = 0;
         flow->is_sieved = true;
+        flow->is_checked = true;
         cx_sieve_open(&flow->sieve, relay->earlier);
         sieve_held(flow, is_all);
         return;
@@ -129,6 +143,26 @@ static void judge_held(struct flow *flow, bool is_all)
                   flow->stage->name, flow->stage->file);
     pass_on(flow, held);
     cx_buffer_free(&flow->held);
+}
+
+static void check_seam(struct flow *flow)
+{
+    flow->seam.later = (struct cx_view){cx_buffer_text(&flow->head), flow->head.size};
+    const char *fault = flow->is_checked ? NULL : cx_seam_fault(&flow->seam);
+    if (fault)
+        cx_carried_object(flow->stage->dir, flow->stage->attempt_dir, "Stage %s %s",
+                          flow->stage->name, fault);
+    flow->is_checked = true;
+    cx_buffer_free(&flow->head);
+}
+
+static void add_to_head(struct flow *flow, struct cx_view bytes)
+{
+    cx_buffer_add(&flow->head, bytes.data, bytes.size);
+    flow->head_lines += cx_view_count_lines(bytes);
+    if (flow->to_drop >= 0 &&
+        (flow->head_lines > TELLING_LINES || flow->head.size > CX_SEAM_WINDOW))
+        check_seam(flow);
 }
 
 /* Returns how many bytes there were. */
@@ -145,6 +179,8 @@ static ssize_t take_input(struct flow *flow)
         cx_buffer_add(&flow->held, chunk, (size_t)size);
         judge_held(flow, false);
     }
+    if (size > 0 && !flow->is_checked)
+        add_to_head(flow, (struct cx_view){chunk, (size_t)size});
     return size;
 }
 
@@ -154,6 +190,7 @@ static void settle(struct flow *flow)
         judge_held(flow, true);
     if (flow->is_sieved)
         sieve_held(flow, true);
+    check_seam(flow);
     if (!cx_sieve_is_sure(&flow->sieve) && !flow->stage->is_log)
         cx_object(flow->stage->attempt_dir, "Stage %s " CX_SIEVE_DOUBT, flow->stage->name);
     if (flow->relay.copy >= 0 && fsync(flow->relay.copy) < 0)
@@ -174,7 +211,16 @@ static void flush(struct flow *flow, int line)
 static _Noreturn void run_relay(const struct stage *stage, const struct relay *relay, int line)
 {
     static const int outlived[] = {SIGTERM, SIGUSR1, SIGUSR2, SIGINT, SIGHUP, SIGPIPE};
-    struct flow flow = {stage, *relay, .to_drop = relay->earlier.size > 0 ? CX_SEAM_UNDECIDED : 0};
+    struct flow flow = {
+        stage,
+        *relay,
+        .to_drop = relay->earlier.size > 0 ? CX_SEAM_UNDECIDED : 0,
+        .seam = {.earlier = relay->earlier,
+                 .restart = relay->restart,
+                 .was_written_since = relay->was_written_since},
+        .is_checked =
+            stage->is_log || (relay->earlier.size == 0 && relay->restart != CX_RESTART_OLDER),
+    };
     struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {line, POLLIN, 0}};
     prctl(PR_SET_NAME, CX_STAGE_RELAY);
     for (size_t i = 0; i < CX_COUNT(outlived); i++)

@@ -39,18 +39,13 @@ void stretch_end(const struct stage *stage, bool runs_again)
                        runs_again ? CX_RETURN_IF_UNCHANGED : CX_RETURN_LATER);
 }
 
-static bool is_around(const char *outer, const char *inner)
-{
-    return cx_starts_with(inner, outer) && inner[strlen(outer)] == CX_STAGE_JOINT;
-}
-
 static bool has_stage_beside(const struct stage *stage)
 {
     struct cx_list open = {0};
     bool has = false;
     cx_carried_list(stage->dir, CX_CARRIED_OPEN, &open);
     for (size_t i = 0; i < open.count && !has; i++)
-        has = !is_around(open.items[i], stage->own.owner) &&
+        has = !cx_stage_is_within(stage->own.owner, open.items[i]) &&
               cx_stage_is_claimed(stage->attempt_dir, open.items[i]);
     cx_list_free(&open);
     return has;
@@ -70,8 +65,10 @@ static int64_t find_end(const struct stage *stage, int64_t finished)
         cx_carried_read(stage->dir, CX_CARRIED_PROGRAM, names.items[i], &fields);
         const char *owner = cx_fields_get(&fields, "stage");
         int64_t started = cx_fields_number(&fields, "started") + CX_TICK_NS;
-        if (owner && (!owner[0] || is_around(owner, stage->own.owner)) && started > finished &&
-            started < end)
+        if (owner &&
+            (!owner[0] || (cx_stage_is_within(stage->own.owner, owner) &&
+                           strcmp(owner, stage->own.owner) != 0)) &&
+            started > finished && started < end)
             end = started;
         cx_list_free(&fields);
     }

@@ -40,6 +40,8 @@ libcore_la_SOURCES = \
 	job/core/same_run.h \
 	job/core/schedule.c \
 	job/core/schedule.h \
+	job/core/shell/feedback.c \
+	job/core/shell/feedback.h \
 	job/core/shell/locate.c \
 	job/core/shell/locate.h \
 	job/core/shell/patterns.c \
@@ -166,21 +168,28 @@ clustrix_shepherd_LDADD = libcore.la libjobrecord.la libnode.la $(RECORD_LIBS)
 
 clustrix_restore_SOURCES = \
 	job/os/tree.c \
+	job/resume/accesses.c \
+	job/resume/appended.c \
 	job/resume/appends.c \
 	job/resume/awaited.c \
 	job/resume/begin.c \
 	job/resume/conclude.c \
 	job/resume/driven.c \
 	job/resume/emptying.c \
+	job/resume/first_pass.c \
 	job/resume/follow.c \
 	job/resume/gromacs.c \
 	job/resume/half_done.c \
 	job/resume/inputs.c \
+	job/resume/inputs.h \
 	job/resume/interest.c \
+	job/resume/listers.c \
 	job/resume/listings.c \
+	job/resume/listings.h \
 	job/resume/main.c \
 	job/resume/notes.c \
 	job/resume/notes.h \
+	job/resume/originals.c \
 	job/resume/owner.c \
 	job/resume/owner.h \
 	job/resume/prepare.c \
@@ -189,6 +198,7 @@ clustrix_restore_SOURCES = \
 	job/resume/rerun.c \
 	job/resume/restore.h \
 	job/resume/settle.c \
+	job/resume/turns.c \
 	job/resume/used.c \
 	job/watch/text.c
 clustrix_restore_LDADD = libcore.la libnode.la $(LAYOUT_LIBS)

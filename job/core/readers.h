@@ -30,6 +30,8 @@ struct reader {
     int64_t above[READER_DEPTH]; /* the places of the commands around it, by their depth; or 0 */
     bool encloses;               /* it starts further shells */
     bool is_piped;               /* it prints to a pipe that is not also its standard error */
+    bool prints_to_log;          /* the job's own */
+    int64_t hash;                /* of all its words */
     bool is_overtaken;           /* a later command has ended, so this one is in the background */
     struct cx_list words;
     char *cwd;

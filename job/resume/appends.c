@@ -38,7 +38,7 @@ void appends_begin(const struct rerun *rerun, const char *file)
     cx_kept_name(&kept, rerun->dir, file);
     if (cx_is_lent(&kept))
         return;
-    await_no_appends(rerun, file);
+    await_note(rerun, CX_WATCH_SEEN, file);
     if (stat(file, &status) < 0 || cx_is_named_as_log(file) || rerun_is_save(rerun, file) ||
         cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP) ||
         !cx_journal_is_earlier(&rerun->journal, &status))
@@ -121,9 +121,9 @@ static void take_out_repeated(const struct rerun *rerun, const struct note *note
     struct stat status;
     struct cx_view bytes;
     struct cx_buffer new = {0};
-    size_t at = (size_t)cx_fields_number(&note->fields, "at");
-    size_t from = (size_t)cx_fields_number(&note->fields, "from");
-    size_t end = (size_t)cx_fields_number(&note->fields, "end");
+    size_t at = (size_t)note_number(note, "at");
+    size_t from = (size_t)note_number(note, "from");
+    size_t end = (size_t)note_number(note, "end");
     cx_kept_name(&kept, rerun->dir, note_text(note, "file"));
     if (cx_is_lent(&kept) || cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key) ||
         cx_view_open(&bytes, kept.file) < 0)
@@ -131,8 +131,7 @@ static void take_out_repeated(const struct rerun *rerun, const struct note *note
     size_t size = bytes.size;
     struct cx_view earlier = cx_view_part(bytes, 0, end);
     struct cx_view later = cx_view_from(bytes, at);
-    bool is_intact =
-        size >= at && cx_fingerprint_tail(earlier) == cx_fields_number(&note->fields, "tail");
+    bool is_intact = size >= at && cx_fingerprint_tail(earlier) == note_number(note, "tail");
     size_t ending = is_intact && !is_sure ? match_ending(rerun, &kept, earlier, from, later) : 0;
     if (is_intact && is_sure)
         from = sift(earlier, from, later, &new);

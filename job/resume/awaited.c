@@ -1,6 +1,7 @@
 /* The attempt's awaited/, which node/watch.h describes. */
 #include "resume/restore.h"
 
+#include "format/workdir.h"
 #include "watch/watch.h"
 
 #include <fcntl.h>
@@ -18,13 +19,6 @@ static void create(const struct rerun *rerun, const char *prefix, int64_t number
     char path[PATH_MAX];
     name_entry(path, rerun, prefix, number);
     cx_fd_close(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-}
-
-bool await_is_jobs_log(const struct rerun *rerun, const char *file)
-{
-    char path[PATH_MAX];
-    name_entry(path, rerun, CX_WATCH_LOG, text_hash(file));
-    return cx_file_exists(path);
 }
 
 void await_name(const struct rerun *rerun, const char *name)
@@ -48,21 +42,37 @@ void await_end(const struct rerun *rerun, pid_t pid)
     create(rerun, CX_WATCH_PID, pid);
 }
 
-void await_no_appends(const struct rerun *rerun, const char *file)
+void await_note(const struct rerun *rerun, const char *kind, const char *file)
 {
-    create(rerun, CX_WATCH_SEEN, text_hash(file));
+    create(rerun, kind, text_hash(file));
 }
 
-void await_note_read(const struct rerun *rerun, const char *file)
-{
-    create(rerun, CX_WATCH_READ, text_hash(file));
-}
-
-bool await_was_read(const struct rerun *rerun, const char *file)
+bool await_has(const struct rerun *rerun, const char *kind, const char *file)
 {
     char path[PATH_MAX];
-    name_entry(path, rerun, CX_WATCH_READ, text_hash(file));
+    name_entry(path, rerun, kind, text_hash(file));
     return cx_file_exists(path);
+}
+
+void await_forget(const struct rerun *rerun, const char *kind, const char *file)
+{
+    char path[PATH_MAX];
+    name_entry(path, rerun, kind, text_hash(file));
+    unlink(path);
+}
+
+void await_note_editor(const struct rerun *rerun, const char *file, const char *command)
+{
+    char path[PATH_MAX];
+    name_entry(path, rerun, CX_WATCH_EDITOR, text_hash(file));
+    cx_file_publish(path, command, strlen(command), 0600, CX_FILE_ONCE);
+}
+
+bool await_find_editor(const struct rerun *rerun, const char *file, struct cx_buffer *command)
+{
+    char path[PATH_MAX];
+    name_entry(path, rerun, CX_WATCH_EDITOR, text_hash(file));
+    return cx_file_read(path, 0, CX_PARSED_SCRIPT_LIMIT, command) == 0;
 }
 
 int await_begin(const struct rerun *rerun, int64_t since, int journal, const char *journal_name)

@@ -97,7 +97,7 @@ static struct note *find_renamed(const struct start *start, bool is_stdout)
         bool is_passed_on = note_has(stream, "taken") && appends_somewhere(start);
         if (is_data && !is_passed_on && !has_its_name && !has_fitting &&
             (!note_has(stream, "settled") || note_has(stream, "moved")) &&
-            cx_fields_number(&stream->fields, "task") <= 0 && is_writer(start, stream))
+            note_number(stream, "task") <= 0 && is_writer(start, stream))
             found = stream;
     }
     return found;
@@ -151,12 +151,21 @@ static bool may_be_unnoted_reader(const struct rerun *rerun, const struct note *
     return false;
 }
 
+static void begin_appending(const struct start *start, const struct cx_kept *kept, int64_t at,
+                            bool is_unnoted_output)
+{
+    settle_later(start->rerun, start->pid, reads_pipe() ? FILE_APPEND_FED : FILE_APPEND, kept,
+                 kept->file, at);
+    if (is_unnoted_output && !cx_is_value_path(kept->file))
+        appended_begin(start->rerun, start->pid, start->path, kept->file, start->words);
+}
+
 static void begin_output(const struct start *start, const char *file, int64_t at, bool appends,
                          bool is_stdout)
 {
     struct cx_kept kept;
     struct rerun *rerun = start->rerun;
-    if (await_is_jobs_log(rerun, file))
+    if (await_has(rerun, CX_WATCH_LOG, file))
         return;
     rerun_name_kept(rerun, file, &kept);
     struct note *stream = rerun_stream(rerun, kept.key);
@@ -190,8 +199,7 @@ static void begin_output(const struct start *start, const char *file, int64_t at
              ((!stream && rerun_is_blind(rerun)) || may_be_unnoted_reader(rerun, stream)))
         settle_later(rerun, start->pid, choose_blindly(start), &kept, file, at);
     else if (appends && !cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key))
-        settle_later(rerun, start->pid, reads_pipe() ? FILE_APPEND_FED : FILE_APPEND, &kept, file,
-                     at);
+        begin_appending(start, &kept, at, is_stdout && !stream);
 }
 
 static void begin_tee(const struct start *start)
@@ -234,7 +242,7 @@ static void begin_descriptors(const struct start *start)
 static bool is_of_command(const struct start *start, const struct note *stream,
                           const struct note *program)
 {
-    int64_t task = cx_fields_number(&stream->fields, "task");
+    int64_t task = note_number(stream, "task");
     const char *own = getenv("SLURM_STEP_ID") ? getenv("SLURM_PROCID") : NULL;
     if (program && note_text(program, "srun")[0] && !note_is(program, "task", "0") && task >= 0)
         return note_is(stream, "srun", note_text(program, "srun"));
@@ -317,7 +325,7 @@ static void begin_own_file(const struct start *start, const struct note *stream,
                            const struct cx_kept *kept)
 {
     const struct rerun *rerun = start->rerun;
-    bool is_data = !cx_is_named_as_log(kept->file) && cx_fields_number(&stream->fields, "size") > 0;
+    bool is_data = !cx_is_named_as_log(kept->file) && note_number(stream, "size") > 0;
     bool is_passed_on = note_has(stream, "taken") && appends_somewhere(start);
     if (is_data && !is_passed_on && !rerun_names_attempts(rerun) &&
         has_new_name(start, stream, kept->file))
@@ -407,6 +415,8 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         inputs_begin(rerun, pid, path, words);
     if (!run_stage(words) && !program && used_is_done(rerun, words))
         return CX_RESTORE_DONE;
+    if (run_stage(words) && !source[0])
+        turns_check(rerun, words);
     half_done_begin(rerun, source, words);
     begin_tool(rerun, words);
     if (strcmp(cx_path_name(words->items[0]), "tee") == 0)

@@ -150,6 +150,7 @@ void conclude(struct rerun *rerun, bool has_finished)
                        has_finished ? CX_RETURN_IF_UNCHANGED : CX_RETURN_LATER);
     settle_runs(rerun, 0);
     appends_settle_named(rerun, NULL);
+    inputs_conclude(rerun);
     if (has_finished) {
         check_programs(rerun);
         check_unknown_program(rerun);

@@ -136,7 +136,7 @@ static void check_step(const struct ownership *ownership, const struct note *ste
     struct cx_list saved = {0};
     struct cx_list other = {0};
     int64_t nodes = cx_number(getenv("SLURM_JOB_NUM_NODES"), INT32_MAX);
-    int64_t ranks = cx_fields_number(&step->fields, "ranks");
+    int64_t ranks = note_number(step, "ranks");
     int64_t ranks_here = nodes > 1 ? (ranks + nodes - 1) / nodes : ranks;
     bool is_running = find_other(ownership->rerun, (pid_t)driver->pid, &other);
     if (!is_running && other.count == 0 && ownership->opens > ranks_here)
@@ -169,8 +169,7 @@ void driven_take_open(struct ownership *ownership, const struct reader *driver)
     for (size_t i = 0; i < rerun->programs.count && driver; i++) {
         const struct note *note = &rerun->programs.items[i];
         if (is_to_resume(rerun, note) && note_text(note, "srun")[0] &&
-            cx_fields_number(&note->fields, "ranks") > 0 && !note_has(note, "maybe") &&
-            has_driver_above(note))
+            note_number(note, "ranks") > 0 && !note_has(note, "maybe") && has_driver_above(note))
             check_step(ownership, note, driver);
     }
     for (size_t i = 0; i < ownership->driven_count && other.count == 0; i++) {

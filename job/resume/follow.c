@@ -6,6 +6,7 @@
 #include "format/marks.h"
 #include "node/launch.h"
 #include "node/watch.h"
+#include "resume/inputs.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -34,7 +35,7 @@ struct follower {
     struct cx_journal_head *head;
     off_t offset;
     int directories;
-    struct notes inputs; /* each with its `watch` */
+    struct accesses accesses;
 };
 
 static int watch_directory(const char *path, const struct stat *status, void *data)
@@ -83,25 +84,6 @@ static int watch_programs(struct follower *follower)
     return ownership->driven ? 0 : -1;
 }
 
-/* Before the other watches, which take the place of one on the same file. */
-static void watch_inputs(struct follower *follower)
-{
-    for (size_t i = 0; i < follower->inputs.count; i++) {
-        struct note *input = &follower->inputs.items[i];
-        cx_list_printf(&input->fields, "watch=%d",
-                       inotify_add_watch(follower->events, note_text(input, "file"),
-                                         IN_ACCESS | IN_MODIFY | IN_ONESHOT));
-    }
-}
-
-static void take_access(const struct follower *follower, int watch)
-{
-    for (size_t i = 0; i < follower->inputs.count; i++)
-        if (cx_fields_number(&follower->inputs.items[i].fields, "watch") == watch)
-            await_note_read(follower->ownership.rerun,
-                            note_text(&follower->inputs.items[i], "file"));
-}
-
 /* Returns whether there was one. */
 static bool take_line(struct follower *follower)
 {
@@ -127,8 +109,8 @@ static void take_event(struct follower *follower, const struct inotify_event *ev
     bool is_program = false;
     if (event->wd == follower->journal_watch && event->mask & IN_MODIFY)
         take_line(follower);
-    if (event->mask & IN_ACCESS)
-        take_access(follower, event->wd);
+    if (event->wd != follower->journal_watch && !(event->mask & OPENINGS))
+        accesses_take(&follower->accesses, event->wd, event->mask, &ownership->readers);
     if (event->mask & IN_Q_OVERFLOW)
         while (take_line(follower))
             continue;
@@ -175,7 +157,8 @@ static int begin(struct follower *follower, const char *name)
         return -1;
     cx_path(path, "/proc/self/fd/%d", follower->journal);
     follower->journal_watch = inotify_add_watch(follower->events, path, IN_MODIFY | IN_CLOSE_WRITE);
-    watch_inputs(follower);
+    /* Before the other watches, which take the place of one on the same file. */
+    accesses_begin(&follower->accesses, follower->events);
     if (watch_checkpoint(follower) < 0 || follower->journal_watch < 0) {
         cx_fd_close(follower->events);
         follower->events = -1;
@@ -214,8 +197,9 @@ int follow(struct rerun *rerun, int64_t since)
     snprintf(name, sizeof name, "clustrix-journal-%llx",
              (unsigned long long)cx_fingerprint(
                  (struct cx_view){rerun->attempt_dir, strlen(rerun->attempt_dir)}));
-    notes_read(&follower.inputs, rerun->dir, CX_CARRIED_INPUT);
-    bool follows = is_needed(rerun) || follower.inputs.count > 0;
+    follower.accesses.rerun = rerun;
+    notes_read(&follower.accesses.inputs, rerun->dir, CX_CARRIED_INPUT);
+    bool follows = is_needed(rerun) || follower.accesses.inputs.count > 0;
     if ((follows && begin(&follower, name) < 0) ||
         await_begin(rerun, since, follower.journal, name) < 0) {
         cx_object(rerun->attempt_dir,

@@ -1,161 +1,40 @@
 /* A command such as `sed -i 1d data` changes its file again when the script runs again. So where
  * the script comes to its interrupted work, such a file has to be as it was when that work began.
  *
- * input.KEY is a note on a file that has changed since a command first named it, and original.KEY
- * has its bytes. The note has:
+ * input.KEY is a note on a file that the job had changed before that work, and original.KEY has
+ * its bytes. The note has:
  *
  *   file, written, print      as this attempt found it
  *   start                     when the interrupted work began
+ *   data=1                    it is older than the job, or was written during or after a stage
+ *   left                      with stages side by side: how many commands are yet to name it again
  *   pid, command, repeats, before, size      a running command that names it, and the file's print
- *   more=1                    that command may name more files than are seen
+ *   more=1                    more files may have been edited than are kept
  *   editor, after             the last repeated command that has changed it, and its print then
  *   meant=1                   the script has made it anew, or a command knows of the rerun */
-#include "resume/restore.h"
+#include "resume/inputs.h"
 
-#include "base/number.h"
-#include "core/readers.h"
+#include "core/shell/feedback.h"
+#include "core/shell/locate.h"
 #include "format/fields.h"
 #include "format/lent.h"
 #include "format/marks.h"
 #include "format/stage.h"
-#include "node/launch.h"
+#include "format/workdir.h"
 #include "watch/watch.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#define BY_SHELL "A command with >"
+
 enum {
-    MAX_INPUTS = 50,
-    COPY_BUDGET = 256 << 20,
-    SAMPLE_SIZE = 1 << 20, /* of each end of a file that is too large to copy */
+    CODE_WORDS = 12,
+    CODE_LIMIT = 64 << 20,
+    COUNTER_SIZE = 24,
 };
-
-static int64_t print_of_bytes(struct cx_view bytes)
-{
-    uint64_t print = bytes.size;
-    if (bytes.size <= CX_COPY_LIMIT)
-        print += cx_fingerprint(bytes);
-    else
-        print += cx_fingerprint(cx_view_part(bytes, 0, SAMPLE_SIZE)) * 3 +
-                 cx_fingerprint(cx_view_from(bytes, bytes.size - SAMPLE_SIZE));
-    return (int64_t)(print >> 1);
-}
-
-/* Through a mapping, which inotify does not count as reading. */
-static int64_t print_of(const char *file)
-{
-    struct cx_view bytes;
-    cx_view_open(&bytes, file);
-    int64_t print = print_of_bytes(bytes);
-    cx_view_close(&bytes);
-    return print;
-}
-
-static int64_t number_of(const struct note *note, const char *key)
-{
-    return cx_fields_number(&note->fields, key);
-}
-
-/* Appends the fields of all its lines. */
-static void read_named(const struct rerun *rerun, struct cx_list *fields)
-{
-    char path[PATH_MAX];
-    struct cx_buffer text = {0};
-    cx_path(path, "%s/" CX_WATCH_NAMED, rerun->attempt_dir);
-    if (cx_file_read(path, 0, 2 * (size_t)CX_WATCH_NOTES_LIMIT, &text) == 0)
-        cx_launch_parse(cx_buffer_text(&text), fields);
-    cx_buffer_free(&text);
-}
-
-static void forget(const struct rerun *rerun, const char *key)
-{
-    cx_carried_remove(rerun->dir, CX_CARRIED_ORIGINAL, key);
-    cx_carried_remove(rerun->dir, CX_CARRIED_INPUT, key);
-}
-
-static bool put_back(const struct rerun *rerun, const struct note *input)
-{
-    char path[PATH_MAX];
-    struct cx_view bytes;
-    const char *file = note_text(input, "file");
-    cx_carried_path(path, rerun->dir, CX_CARRIED_ORIGINAL, input->name);
-    bool is_back = cx_view_open(&bytes, path) == 0 &&
-                   cx_file_overwrite(file, 0, bytes.data, bytes.size) == 0 &&
-                   cx_file_date(file, number_of(input, "written")) == 0;
-    cx_view_close(&bytes);
-    return is_back;
-}
-
-static bool is_edited_again(const struct note *input)
-{
-    return note_text(input, "editor")[0] && !note_has(input, "meant") &&
-           number_of(input, "after") != number_of(input, "print");
-}
-
-static void note_input(const struct rerun *rerun, const struct cx_kept *kept, int64_t start,
-                       size_t *budget)
-{
-    struct cx_view bytes;
-    struct cx_buffer note = {0};
-    cx_view_open(&bytes, kept->file);
-    if (bytes.size <= CX_COPY_LIMIT && bytes.size <= *budget) {
-        cx_carried_store(rerun->dir, CX_CARRIED_ORIGINAL, kept->key, bytes.data, bytes.size);
-        *budget -= bytes.size;
-    }
-    cx_fields_put(&note, "file", kept->file);
-    cx_fields_put_number(&note, "written", rerun_written_at(kept->file));
-    cx_fields_put_number(&note, "print", print_of_bytes(bytes));
-    cx_fields_put_number(&note, "start", start);
-    cx_carried_write(rerun->dir, CX_CARRIED_INPUT, kept->key, &note, 0);
-    await_name(rerun, cx_path_name(kept->file));
-    await_name(rerun, kept->file);
-    await_name(rerun, "stage");
-    cx_buffer_free(&note);
-    cx_view_close(&bytes);
-}
-
-/* The last attempt may have ended between such a command and the work. */
-static void take_back_unjudged(const struct rerun *rerun)
-{
-    struct notes inputs;
-    notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
-    for (size_t i = 0; i < inputs.count; i++) {
-        const struct note *input = &inputs.items[i];
-        if (is_edited_again(input) && number_of(input, "start") == rerun_last_start(rerun) &&
-            print_of(note_text(input, "file")) == number_of(input, "after"))
-            put_back(rerun, input);
-        forget(rerun, input->name);
-    }
-    notes_free(&inputs);
-}
-
-void inputs_prepare(const struct rerun *rerun, int64_t since)
-{
-    struct cx_list named = {0};
-    size_t budget = COPY_BUDGET;
-    int64_t start = rerun_last_start(rerun);
-    take_back_unjudged(rerun);
-    read_named(rerun, &named);
-    for (size_t i = 1, count = 0; i < named.count && count < MAX_INPUTS; i++) {
-        struct cx_kept kept;
-        const char *file = cx_field_value(named.items[i], "file");
-        int64_t written = file ? rerun_written_at(file) : -1;
-        if (written < since || written > start + CX_TICK_NS ||
-            written == cx_number(cx_field_value(named.items[i - 1], "written"), INT64_MAX))
-            continue;
-        cx_kept_name(&kept, rerun->dir, file);
-        if (cx_is_named_as_log(file) || rerun_is_save(rerun, file) ||
-            rerun_stream(rerun, kept.key) ||
-            cx_carried_exists(rerun->dir, CX_CARRIED_INPUT, kept.key))
-            continue;
-        note_input(rerun, &kept, start, &budget);
-        count++;
-    }
-    cx_list_free(&named);
-}
 
 static bool resolve_word(const struct cx_list *words, size_t index, char file[PATH_MAX])
 {
@@ -171,6 +50,13 @@ static bool names(const struct cx_list *words, const char *file)
     return false;
 }
 
+static bool is_input(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    return cx_carried_exists(rerun->dir, CX_CARRIED_INPUT, kept.key);
+}
+
 /* As `cp CONTCAR POSCAR` does. */
 static bool names_later_work(const struct rerun *rerun, const struct cx_list *words, int64_t start)
 {
@@ -179,7 +65,7 @@ static bool names_later_work(const struct rerun *rerun, const struct cx_list *wo
         struct stat status;
         if (resolve_word(words, i, file) && stat(file, &status) == 0 && S_ISREG(status.st_mode) &&
             cx_nanoseconds(status.st_mtim) > start + CX_TICK_NS &&
-            cx_nanoseconds(status.st_mtim) < rerun->journal.until)
+            cx_nanoseconds(status.st_mtim) < rerun->journal.until && !is_input(rerun, file))
             return true;
     }
     return false;
@@ -199,33 +85,50 @@ static bool may_know_of_rerun(const struct rerun *rerun, const char *path,
     return reader.knows_resume;
 }
 
+/* What the script does may then follow from how far the job has come. */
+static bool has_looked_at_save(const struct rerun *rerun)
+{
+    return cx_marked(cx_marks_read(rerun->attempt_dir), CX_MARK_OPENED) ||
+           await_has(rerun, CX_WATCH_READ, CX_JOB_SAVES);
+}
+
+/* Its words differ only because the file has been edited before. */
+static bool feeds_on_its_file(const struct rerun *rerun, const struct cx_list *words)
+{
+    int index = locate_command(&rerun->script, &(struct wanted){.words = words});
+    return index >= 0 && !rerun_names_attempts(rerun) && !has_looked_at_save(rerun) &&
+           feedback_edits(&rerun->script, index);
+}
+
 static bool is_repeated(const struct rerun *rerun, const char *path, const struct cx_list *words)
 {
-    char field[32];
     struct cx_list named = {0};
-    snprintf(field, sizeof field, "command=%u", text_hash_command(words->items));
-    read_named(rerun, &named);
-    bool is = cx_list_has(&named, field) &&
+    first_pass_read(rerun, &named);
+    bool is = (first_pass_has(&named, text_hash_command(words->items)) ||
+               feeds_on_its_file(rerun, words)) &&
               !names_later_work(rerun, words, rerun_last_start(rerun)) &&
               !may_know_of_rerun(rerun, path, words);
     cx_list_free(&named);
     return is;
 }
 
-static void add_command(struct note *input, const struct cx_list *words, bool repeats,
-                        bool prints_there)
+static void add_command(const struct rerun *rerun, struct note *input, const struct cx_list *words,
+                        bool repeats, bool prints_there)
 {
     struct stat status = {0};
     struct cx_buffer command = {0};
-    int64_t before = print_of(note_text(input, "file"));
+    int64_t before = original_print(note_text(input, "file"));
     stat(note_text(input, "file"), &status);
     run_put(&command, words);
     cx_list_printf(&input->fields, "command=%.300s", cx_buffer_text(&command));
     cx_list_printf(&input->fields, "repeats=%d", repeats);
     cx_list_printf(&input->fields, "size=%lld", (long long)status.st_size);
     cx_list_printf(&input->fields, "before=%lld", (long long)before);
-    bool is_made_anew = before != number_of(input, "print") && !prints_there;
-    if ((!repeats || is_made_anew) && !note_text(input, "editor")[0])
+    bool is_made_anew = before != note_number(input, "print") && !prints_there;
+    if (!prints_there && note_number(input, "left") >= 0)
+        cx_list_printf(&input->fields, "left=%lld", (long long)(note_number(input, "left") - 1));
+    if ((!repeats || is_made_anew) && !note_text(input, "editor")[0] &&
+        !await_has(rerun, CX_WATCH_EDITOR, note_text(input, "file")))
         cx_list_add(&input->fields, "meant=1");
     if (words->count >= CX_WATCH_WORDS)
         cx_list_add(&input->fields, "more=1");
@@ -249,7 +152,7 @@ void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
         if (!(prints_there || names(words, kept.file)) || cx_is_lent(&kept))
             continue;
         repeats = repeats < 0 ? is_repeated(rerun, path, words) : repeats;
-        add_command(&inputs.items[i], words, repeats, prints_there);
+        add_command(rerun, &inputs.items[i], words, repeats, prints_there);
         note_set(&inputs, &inputs.items[i], "pid", pid);
         await_end(rerun, pid);
     }
@@ -258,8 +161,13 @@ void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
 
 void inputs_note_emptying(const struct rerun *rerun, const struct cx_kept *kept)
 {
-    if (!await_was_read(rerun, kept->file))
-        forget(rerun, kept->key);
+    if (!cx_carried_exists(rerun->dir, CX_CARRIED_INPUT, kept->key))
+        return;
+    cx_journal_write(rerun->journal.path, "\n", true); /* the shell itself may just have read it */
+    if (await_has(rerun, CX_WATCH_READ, kept->file))
+        await_note_editor(rerun, kept->file, "");
+    else
+        original_forget(rerun, kept->key);
 }
 
 /* Whether a command has added what the file ended with already, at `size`. */
@@ -274,6 +182,42 @@ static bool has_end_twice(const char *file, size_t size)
     return has;
 }
 
+static bool has_changed(const struct rerun *rerun, const struct note *input)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, note_text(input, "file"));
+    cx_lent_return(&kept, rerun->attempt_dir, CX_RETURN_LATER);
+    return original_print(kept.file) != note_number(input, "print");
+}
+
+static void object(const struct rerun *rerun, const struct note *input, bool are_all_back)
+{
+    bool is_shell = note_is(input, "editor", BY_SHELL);
+    cx_object(rerun->attempt_dir,
+              "%s%s%s has changed %.500s for the second time, so the job would go on with other "
+              "contents than it had. %s In a new job, make that command a stage: clustrix stage "
+              "NAME -- COMMAND. If the edit is meant for every attempt, put $CLUSTRIX_ATTEMPT into "
+              "its words.",
+              is_shell ? "" : "`", note_text(input, "editor"), is_shell ? "" : "`",
+              note_text(input, "file"),
+              are_all_back ? "The second edit has been taken back, so take that command out, and "
+                             "retry with --script."
+                           : "Its files were too many or too large to keep, so restore them from "
+                             "your own copies.");
+}
+
+static void note_change(const struct rerun *rerun, const struct notes *inputs, struct note *input,
+                        int64_t after)
+{
+    const char *file = note_text(input, "file");
+    if (!note_has(input, "repeats"))
+        note_set(inputs, input, "meant", 1);
+    else if (await_has(rerun, CX_WATCH_READ, file) ||
+             has_end_twice(file, (size_t)note_number(input, "size")))
+        cx_list_printf(&input->fields, "editor=%s", note_text(input, "command"));
+    note_set(inputs, input, "after", after);
+}
+
 void inputs_end(const struct rerun *rerun, pid_t pid)
 {
     struct notes inputs;
@@ -281,39 +225,17 @@ void inputs_end(const struct rerun *rerun, pid_t pid)
     for (size_t i = 0; i < inputs.count; i++) {
         struct note *input = &inputs.items[i];
         const char *file = note_text(input, "file");
-        int64_t after = number_of(input, "pid") == pid ? print_of(file) : -1;
-        if (after < 0 || after == number_of(input, "before"))
-            continue;
-        if (!note_has(input, "repeats"))
-            note_set(&inputs, input, "meant", 1);
-        else if (await_was_read(rerun, file) ||
-                 has_end_twice(file, (size_t)number_of(input, "size")))
-            cx_list_printf(&input->fields, "editor=%s", note_text(input, "command"));
-        note_set(&inputs, input, "after", after);
+        int64_t after = note_number(input, "pid") == pid ? original_print(file) : -1;
+        if (after >= 0 && after != note_number(input, "before"))
+            note_change(rerun, &inputs, input, after);
+        /* Beside the interrupted work, the lines do not wait for it to start. */
+        if (after >= 0 && note_number(input, "left") == 0 && input_is_edited_again(input) &&
+            has_changed(rerun, input)) {
+            object(rerun, input, original_put_back(rerun, input));
+            original_forget(rerun, input->name);
+        }
     }
     notes_free(&inputs);
-}
-
-static bool has_changed(const struct rerun *rerun, const struct note *input)
-{
-    struct cx_kept kept;
-    cx_kept_name(&kept, rerun->dir, note_text(input, "file"));
-    cx_lent_return(&kept, rerun->attempt_dir, CX_RETURN_LATER);
-    return print_of(kept.file) != number_of(input, "print");
-}
-
-static void object(const struct rerun *rerun, const struct note *input, bool are_all_back)
-{
-    cx_object(rerun->attempt_dir,
-              "`%s` has changed %.500s for the second time, so the job would go on with other "
-              "contents than it had. %s In a new job, make that command a stage: clustrix stage "
-              "NAME -- COMMAND. If the edit is meant for every attempt, put $CLUSTRIX_ATTEMPT into "
-              "its words.",
-              note_text(input, "editor"), note_text(input, "file"),
-              are_all_back ? "The second edit has been taken back, so take that command out, and "
-                             "retry with --script."
-                           : "Its files were too many or too large to keep, so restore them from "
-                             "your own copies.");
 }
 
 /* When an earlier attempt began this command, if it is interrupted work; or -1. */
@@ -332,10 +254,72 @@ static int64_t find_began(const struct rerun *rerun, const struct cx_list *words
         bool is_its = is_stage ? cx_stage_is_within(owner, stage)
                                : strcmp(owner, stage) == 0 &&
                                      note_likeness(note, words, source, &rerun->script) == LIKE_RUN;
-        if (is_its && number_of(note, "started") > began)
-            began = number_of(note, "started");
+        if (is_its && note_number(note, "started") > began)
+            began = note_number(note, "started");
     }
     return began;
+}
+
+/* By its words, its standard input or its code. */
+static bool is_read_by(const char *path, const struct cx_list *words, const char *file)
+{
+    char input[PATH_MAX];
+    const char *name = cx_path_name(file);
+    bool is = names(words, file) || (cx_fd_file(STDIN_FILENO, input) && strcmp(input, file) == 0);
+    for (size_t i = 0; i < words->count && i < CODE_WORDS && !is; i++) {
+        struct cx_view code = {"", 0};
+        const char *word = i == 0 ? path : cx_word_path(words->items[i]);
+        /* To open a checkpoint is to claim it. */
+        if (!strstr(word, "/" CX_CHECKPOINTS "/") && !(i == 0 && run_stage(words)) &&
+            cx_view_open(&code, word) == 0) {
+            is = code.size <= CODE_LIMIT && !memchr(code.data, '\0', code.size) &&
+                 memmem(code.data, code.size, name, strlen(name));
+            cx_view_close(&code);
+        }
+    }
+    return is;
+}
+
+static bool is_counter(const char *file)
+{
+    struct cx_view bytes;
+    cx_view_open(&bytes, file);
+    bool is = bytes.size > 0 && bytes.size <= COUNTER_SIZE && cx_view_count_lines(bytes) <= 1 &&
+              !cx_seam_has_letter(bytes);
+    cx_view_close(&bytes);
+    return is;
+}
+
+/* An edit by a command that does not name its file, or by the shell. Tools do that to their own
+ * bookkeeping as well, so it counts only if the file is seen to matter. */
+static void note_unnamed_edit(const struct rerun *rerun, const struct notes *inputs,
+                              struct note *input, const char *path, const struct cx_list *work)
+{
+    struct cx_buffer editor = {0};
+    const char *file = note_text(input, "file");
+    bool is_edited = !note_text(input, "editor")[0] && !note_has(input, "meant") &&
+                     await_find_editor(rerun, file, &editor) &&
+                     !await_has(rerun, CX_WATCH_SEEN, file) && !has_looked_at_save(rerun) &&
+                     !rerun_names_attempts(rerun);
+    bool is_data =
+        is_edited && (is_counter(file) ? feedback_has_counter(&rerun->script, cx_path_name(file))
+                                       : note_has(input, "data"));
+    if (is_data || (is_edited && work &&
+                    (is_counter(file) ? names(work, file) : is_read_by(path, work, file)))) {
+        cx_list_printf(&input->fields, "editor=%.300s",
+                       editor.size > 0 ? cx_buffer_text(&editor) : BY_SHELL);
+        note_set(inputs, input, "after", original_print(file));
+    }
+    cx_buffer_free(&editor);
+}
+
+void inputs_conclude(const struct rerun *rerun)
+{
+    struct notes inputs;
+    notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
+    for (size_t i = 0; i < inputs.count; i++)
+        note_unnamed_edit(rerun, &inputs, &inputs.items[i], NULL, NULL);
+    notes_free(&inputs);
 }
 
 void inputs_check(const struct rerun *rerun, const char *path, const char *source,
@@ -346,17 +330,20 @@ void inputs_check(const struct rerun *rerun, const char *path, const char *sourc
     int64_t began = inputs.count > 0 ? find_began(rerun, words, source) : -1;
     bool has_lines_below = run_stage(words) || cx_leads_to_shell(path, words->items);
     const struct note *spoilt = NULL;
-    bool are_all_back = inputs.count < MAX_INPUTS;
+    bool are_all_back = true;
+    if (began >= 0)
+        cx_journal_write(rerun->journal.path, "\n", true);
     for (size_t i = 0; i < inputs.count; i++) {
-        const struct note *input = &inputs.items[i];
-        if (began < number_of(input, "start"))
+        struct note *input = &inputs.items[i];
+        if (began < note_number(input, "start") || note_number(input, "left") > 0)
             continue;
-        if (is_edited_again(input) && has_changed(rerun, input)) {
+        note_unnamed_edit(rerun, &inputs, input, path, words);
+        if (input_is_edited_again(input) && has_changed(rerun, input)) {
             spoilt = input;
-            are_all_back &= put_back(rerun, input) && !note_has(input, "more");
+            are_all_back &= original_put_back(rerun, input) && !note_has(input, "more");
         }
-        if (is_edited_again(input) || !has_lines_below)
-            forget(rerun, input->name);
+        if (input_is_edited_again(input) || !has_lines_below)
+            original_forget(rerun, input->name);
     }
     if (spoilt)
         object(rerun, spoilt, are_all_back);

@@ -101,7 +101,7 @@ void interest_judge(const struct rerun *rerun, struct reader *reader)
         enum likeness likeness =
             note_likeness(note, &reader->words, reader->source, &rerun->script);
         if (likeness == LIKE_RUN && !note_is(note, "task", "0"))
-            reader->ranks = (int)cx_fields_number(&note->fields, "ranks");
+            reader->ranks = (int)note_number(note, "ranks");
         reader->is_like_saved |= likeness == LIKE_PROGRAM || likeness == LIKE_RUN;
         bool is_other_work = likeness == LIKE_RUN && !rerun_may_be_saver(rerun, note);
         likeness = is_other_work ? LIKE_PROGRAM : likeness;

@@ -5,13 +5,13 @@
  *   ended      when the last attempt did
  *   listed     the start of the attempt that has last listed it; 0 for the first
  *   repeats=1  one attempt has done so twice, and a rerun may leave out some of those turns */
-#include "resume/restore.h"
+#include "resume/listings.h"
 
 #include "base/directory.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "core/shell/patterns.h"
 #include "format/marks.h"
+#include "format/workdir.h"
 #include "node/launch.h"
 #include "node/say.h"
 
@@ -22,40 +22,103 @@
 #include <unistd.h>
 
 enum {
-    MAX_NAMES = 20000
+    MAX_NAMES = 20000,
+    MAX_NOTES = 300, /* for inner scripts */
 };
 
-struct listing {
-    char dir[PATH_MAX];
-    char key[17];
-    struct patterns patterns;
-    int64_t saves_from;   /* what was written since may be a program's own save */
-    struct cx_list names; /* all that the directory has, sorted */
-    struct cx_list known; /* sorted too */
-    int64_t ended;
-    struct cx_list matches; /* that the shell is to see */
-    struct cx_list hidden;  /* and those that it is not */
+/* The innermost shell and call, from the lines of a place. */
+struct call {
+    int shells;
+    const char *cwd;
+    const char *script; /* "" for the job's own, or one that is in `text` */
+    const char *text;   /* of sh -c; or NULL */
+    const char *source; /* where bash tells; or NULL */
+    int line;
 };
 
-/* 0 where the shell does not tell, and -1 in a file that the script has sourced. */
-static int find_line(const struct cx_list *frames)
+static struct call read_call(const struct cx_list *fields)
 {
-    const char *source = frames->count > 1 ? cx_field_value(frames->items[1], "source") : NULL;
-    if (source && strcmp(cx_path_name(source), CX_SPOOLED_SCRIPT) == 0)
-        return (int)cx_number(cx_field_value(frames->items[0], "line"), INT32_MAX);
-    return frames->count > 0 ? -1 : 0;
+    struct call call = {.cwd = "", .script = ""};
+    for (size_t i = 0; i < fields->count; i++) {
+        const char *field = fields->items[i];
+        const char *before = i > 0 ? cx_field_value(fields->items[i - 1], "argument") : NULL;
+        if (cx_field_value(field, "shell"))
+            call =
+                (struct call){call.shells + 1, cx_field_value(field, "shell"), "", NULL, NULL, 0};
+        else if (before && !call.text && fnmatch("-*c", before, 0) == 0)
+            call.text = cx_field_value(field, "argument");
+        else if (cx_field_value(field, "script"))
+            call.script = cx_field_value(field, "script");
+        else if (cx_field_value(field, "line") && call.line == 0)
+            call.line = (int)cx_number(cx_field_value(field, "line"), INT32_MAX);
+        else if (cx_field_value(field, "source") && !call.source)
+            call.source = cx_field_value(field, "source");
+    }
+    return call;
 }
 
-static void name_note(struct listing *listing, const struct cx_list *frames)
+/* Appends the text that a call stands in. False if that is the job's script. */
+static bool read_inner(const struct call *call, struct cx_buffer *text)
+{
+    char path[PATH_MAX];
+    const char *file = call->source ? call->source : call->script;
+    if (call->source ? strcmp(cx_path_name(file), CX_SPOOLED_SCRIPT) == 0 : call->shells == 1)
+        return false;
+    cx_path(path, "%s/%s", file[0] == '/' ? "" : call->cwd, file);
+    if (cx_file_read(path, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, text) < 0 &&
+        cx_file_read(file, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, text) < 0 && call->text)
+        cx_buffer_puts(text, call->text);
+    return true;
+}
+
+static void name_note(struct listing *listing, const struct cx_list *fields,
+                      const struct cx_list *words)
 {
     struct cx_buffer place = {0};
     cx_buffer_puts(&place, listing->dir);
-    for (size_t i = 0; i < frames->count; i++)
-        if (cx_field_value(frames->items[i], "line"))
-            cx_buffer_puts(&place, frames->items[i]);
+    for (size_t i = 0; i < fields->count; i++) {
+        bool is_stage = i > 0 && strcmp(fields->items[i - 1], "word=stage") == 0;
+        listing->is_in_stage |= is_stage;
+        if (is_stage || cx_field_value(fields->items[i], "line") ||
+            cx_field_value(fields->items[i], "run"))
+            cx_buffer_puts(&place, fields->items[i]);
+    }
+    if (words)
+        run_put(&place, words);
     snprintf(listing->key, sizeof listing->key, "%" PRIx64,
              cx_fingerprint((struct cx_view){cx_buffer_text(&place), place.size}));
     cx_buffer_free(&place);
+}
+
+/* A loop may start thousands of scripts. */
+static bool has_room(const struct rerun *rerun, const struct listing *listing)
+{
+    struct cx_list keys = {0};
+    cx_carried_list(rerun->dir, CX_CARRIED_LISTING, &keys);
+    bool has = keys.count < MAX_NOTES || cx_list_has(&keys, listing->key);
+    cx_list_free(&keys);
+    return has;
+}
+
+bool listing_open(const struct rerun *rerun, struct listing *listing, const char *place,
+                  const struct cx_list *words)
+{
+    struct cx_list fields = {0};
+    struct cx_buffer text = {0};
+    cx_launch_parse(place, &fields);
+    struct call call = read_call(&fields);
+    bool is_inner = read_inner(&call, &text);
+    if (is_inner)
+        syntax_parse(&listing->inner, cx_buffer_text(&text));
+    listing->script = is_inner ? &listing->inner : &rerun->script;
+    listing->line = call.line;
+    name_note(listing, &fields, words);
+    bool builds_on_attempts = rerun_names_attempts(rerun) ||
+                              strstr(cx_buffer_text(&text), "CLUSTRIX_ATTEMPT") ||
+                              cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);
+    cx_buffer_free(&text);
+    cx_list_free(&fields);
+    return !builds_on_attempts && (!is_inner || has_room(rerun, listing));
 }
 
 static int compare_names(const void *one, const void *other)
@@ -85,7 +148,7 @@ static int64_t find_saves_from(const struct rerun *rerun)
     bool is_known = rerun->resume_path;
     for (size_t i = 0; i < rerun->programs.count; i++) {
         const struct note *note = &rerun->programs.items[i];
-        int64_t started = cx_fields_number(&note->fields, "started") - CX_TICK_NS;
+        int64_t started = note_number(note, "started") - CX_TICK_NS;
         is_known |= !note_has(note, "ran");
         if (!note_has(note, "ran") && !note_is(note, "save", CX_SAVE_CHECKPOINT) && started < from)
             from = started;
@@ -112,7 +175,8 @@ static bool is_of_earlier_attempt(const struct rerun *rerun, const struct listin
 {
     char path[PATH_MAX];
     struct stat status;
-    cx_path(path, "%s/%s", listing->dir, name);
+    cx_path(path, "%s/%s", name[0] == '/' ? "" : listing->dir,
+            name + (cx_starts_with(name, "./") ? 2 : name[0] == '/'));
     int64_t written = lstat(path, &status) == 0 ? cx_nanoseconds(status.st_mtim) : -1;
     return written >= rerun->journal.since && written < rerun->journal.until &&
            written <= listing->ended && !may_be_save(rerun, listing, path, written);
@@ -122,13 +186,18 @@ static void sort_out(const struct rerun *rerun, struct listing *listing)
 {
     for (size_t i = 0; i < listing->names.count; i++) {
         const char *name = listing->names.items[i];
-        if (!is_match(&listing->patterns.inputs, name))
+        if (listing->patterns.inputs.count > 0 && !is_match(&listing->patterns.inputs, name))
             continue;
         bool is_new = listing->known.count > 0 && !has_name(&listing->known, name);
         cx_list_add(is_new && is_of_earlier_attempt(rerun, listing, name) ? &listing->hidden
                                                                           : &listing->matches,
                     name);
     }
+}
+
+bool listing_hides(const struct listing *listing, const char *name)
+{
+    return has_name(&listing->hidden, name);
 }
 
 /* The shell takes only the names from it. */
@@ -148,21 +217,21 @@ static int make_stand_in(const struct listing *listing, const char *stand_in)
     return 0;
 }
 
-static bool hide(const struct rerun *rerun, const struct listing *listing, const char *stand_in)
+void listing_object(const struct rerun *rerun, const struct listing *listing)
 {
-    if (make_stand_in(listing, stand_in) < 0) {
-        cx_object(rerun->attempt_dir,
-                  "The pattern in line %d would now match %.500s/%.255s too, which was not there "
-                  "when the job first came to that line. Give the job's outputs a directory of "
-                  "their own.",
-                  listing->patterns.line, listing->dir, listing->hidden.items[0]);
-        return false;
-    }
+    cx_object(rerun->attempt_dir,
+              "The pattern in line %d would now match %.255s in %.500s too, which was not there "
+              "when the job first came to that line. Give the job's outputs a directory of their "
+              "own.",
+              listing->patterns.line, listing->hidden.items[0], listing->dir);
+}
+
+void listing_tell(const struct listing *listing)
+{
     cx_say("the pattern in line %d leaves out what was not there when the job first came to it: "
            "%s%s",
            listing->patterns.line, listing->hidden.items[0],
            listing->hidden.count > 1 ? " and more." : ".");
-    return true;
 }
 
 /* Returns whether this may be another turn of a loop than the one that is noted. */
@@ -172,21 +241,22 @@ static bool read_note(const struct rerun *rerun, struct listing *listing)
     cx_carried_read(rerun->dir, CX_CARRIED_LISTING, listing->key, &fields);
     cx_fields_get_all(&fields, "name", &listing->known);
     listing->ended = cx_fields_number(&fields, "ended");
-    bool is_before_work = rerun_is_repeating(rerun) && rerun_last_start(rerun) >= 0;
+    bool is_before_work =
+        listing->is_in_stage || (rerun_is_repeating(rerun) && rerun_last_start(rerun) >= 0);
     bool repeats = cx_fields_number(&fields, "repeats") == 1 ||
                    cx_fields_number(&fields, "listed") == rerun->journal.until ||
                    (fields.count > 0 && !is_before_work);
     cx_list_free(&fields);
-    return listing->patterns.may_repeat && repeats;
+    return (listing->patterns.may_repeat || listing->script != &rerun->script) && repeats;
 }
 
-static bool judge(const struct rerun *rerun, struct listing *listing, const char *stand_in)
+bool listing_judge(const struct rerun *rerun, struct listing *listing)
 {
     struct cx_buffer note = {0};
     bool repeats = read_note(rerun, listing);
     /* A line that only a rerun comes to is there to find what was saved. */
     bool is_for_rerun = listing->known.count == 0 && rerun_is_repeating(rerun);
-    if (!repeats && !is_for_rerun && cx_directory_list(listing->dir, &listing->names) == 0) {
+    if (!repeats && !is_for_rerun) {
         cx_list_sort(&listing->names);
         listing->saves_from = find_saves_from(rerun);
         sort_out(rerun, listing);
@@ -197,30 +267,34 @@ static bool judge(const struct rerun *rerun, struct listing *listing, const char
     cx_fields_put_number(&note, "repeats", repeats);
     cx_carried_write(rerun->dir, CX_CARRIED_LISTING, listing->key, &note, 0);
     cx_buffer_free(&note);
-    return listing->hidden.count > 0 && hide(rerun, listing, stand_in);
+    return listing->hidden.count > 0;
 }
 
-bool listings_begin(const struct rerun *rerun, const char *directory, const char *frames,
+void listing_free(struct listing *listing)
+{
+    syntax_free(&listing->inner);
+    patterns_free(&listing->patterns);
+    cx_list_free(&listing->names);
+    cx_list_free(&listing->known);
+    cx_list_free(&listing->matches);
+    cx_list_free(&listing->hidden);
+}
+
+bool listings_begin(const struct rerun *rerun, const char *directory, const char *place,
                     const char *stand_in)
 {
     struct listing listing = {0};
-    struct cx_list fields = {0};
-    cx_launch_parse(frames, &fields);
-    int line = find_line(&fields);
-    bool builds_on_attempts = rerun_names_attempts(rerun) ||
-                              cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);
-    bool is_of_inputs = line >= 0 && !builds_on_attempts &&
-                        patterns_find(&rerun->script, line, &listing.patterns) &&
-                        realpath(directory, listing.dir);
-    name_note(&listing, &fields);
-    bool is_hiding = is_of_inputs && judge(rerun, &listing, stand_in);
-    patterns_free(&listing.patterns);
-    cx_list_free(&fields);
-    cx_list_free(&listing.names);
-    cx_list_free(&listing.known);
-    cx_list_free(&listing.matches);
-    cx_list_free(&listing.hidden);
-    return is_hiding;
+    bool is_hiding =
+        realpath(directory, listing.dir) && listing_open(rerun, &listing, place, NULL) &&
+        patterns_find(listing.script, listing.line, &listing.patterns) &&
+        cx_directory_list(listing.dir, &listing.names) == 0 && listing_judge(rerun, &listing);
+    bool is_hidden = is_hiding && make_stand_in(&listing, stand_in) == 0;
+    if (is_hidden)
+        listing_tell(&listing);
+    else if (is_hiding)
+        listing_object(rerun, &listing);
+    listing_free(&listing);
+    return is_hidden;
 }
 
 void listings_prepare(const struct rerun *rerun, int64_t replaced, int64_t ended)

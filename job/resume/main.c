@@ -7,7 +7,9 @@
  *   use      PID "" "" WORD...         or to run these words after a stage, in any attempt
  *   begin    PID PATH SCRIPT WORD...   or to become this command
  *   end      PID ENDED-PID    and has reaped one
- *   list     PID DIRECTORY FRAMES STAND-IN   a shell is about to expand a pattern, in any attempt
+ *   list     PID DIRECTORY PLACE STAND-IN   a shell is about to expand a pattern, in any attempt
+ *   lister   PID PATH PLACE WORD...         or to become find or ls
+ *   check    PID "" "" WORD...         from `clustrix stage`, which a driver may have started
  */
 #include "resume/restore.h"
 
@@ -36,6 +38,7 @@ static void open_rerun(struct rerun *rerun, const char *attempt_dir)
 static void end_command(struct rerun *rerun, pid_t pid)
 {
     settle_runs(rerun, pid);
+    appended_end(rerun, pid);
     inputs_end(rerun, pid);
 }
 
@@ -68,6 +71,10 @@ int main(int argc, char **argv)
         return begin_command(&rerun, (pid_t)number, subject, argv[5], &words);
     else if (strcmp(verb, "end") == 0 && cx_number(subject, INT32_MAX) > 0)
         end_command(&rerun, (pid_t)cx_number(subject, INT32_MAX));
+    else if (strcmp(verb, "check") == 0 && words.count > 0)
+        inputs_check(&rerun, subject, argv[5], &words);
+    else if (strcmp(verb, "lister") == 0 && words.count > 0)
+        return listers_begin(&rerun, subject, argv[5], &words) ? CX_RESTORE_DONE : EXIT_SUCCESS;
     else if (strcmp(verb, "list") == 0 && words.count > 0)
         return listings_begin(&rerun, subject, argv[5], words.items[0]) ? CX_RESTORE_DONE
                                                                         : EXIT_SUCCESS;

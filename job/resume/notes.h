@@ -26,7 +26,7 @@
  *       shared=1   several programs print to it
  *       taken=1    it was opened or moved after the warning; print: a fingerprint of it
  *       whole=0    what is in a fed file is no first part of what will be
- *       size       of the file when that attempt had ended
+ *       size, written   of the file when that attempt had ended
  *       settled=1  a later attempt has put it back;  moved=1: under another name
  *       lines      that the file had when the program had then ended
  *
@@ -38,6 +38,7 @@
  *   seek.PID      the files that another shell has settled for that command
  *   cursor.KEY    how far a file's earlier lines have been repeated: see repeats.c
  *   appends.KEY   a file that the script has opened with >>: see appends.c
+ *   appended.PID  a program that is appending for the second time: see appended.c
  *   input.KEY     a file that a command may edit for the second time: see inputs.c
  *   listing.KEY   what a pattern has matched: see listings.c
  *   emptied.KEY   this attempt has emptied the file of a stream
@@ -58,10 +59,10 @@
 #define STREAM_FED "fed"         /* by a stage, through a pipe; so it will be written anew */
 
 #define CX_JOB_SINCE "since"         /* a note on the job's first start */
-#define CX_JOB_OBJECTION "objection" /* it stands until the script is replaced */
 #define CX_JOB_FAILURE "failure"     /* failed=WHEN, stage=1: one that the script did not handle */
 #define CX_JOB_CAUGHT_UP "caught-up" /* this attempt has come to unfinished work */
 #define CX_JOB_GLOBS "globs"         /* glob=: each of --clustrix-checkpoint, expanded */
+#define CX_JOB_SAVES "saves"         /* file=: each that the interrupted work may have written */
 #define CX_JOB_OWN_STOP "own-stop"   /* a program has stopped and saved with no warning */
 
 struct note {
@@ -88,6 +89,11 @@ void notes_free(struct notes *notes);
 /* "" for a key that it does not have. */
 const char *note_text(const struct note *note, const char *key);
 bool note_is(const struct note *note, const char *key, const char *value);
+
+static inline int64_t note_number(const struct note *note, const char *key)
+{
+    return cx_fields_number(&note->fields, key);
+}
 
 static inline bool note_has(const struct note *note, const char *key)
 {

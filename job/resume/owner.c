@@ -19,27 +19,23 @@ void owner_object(const struct rerun *rerun, const struct cx_list *one, const st
 {
     char path[PATH_MAX];
     struct cx_buffer lines[2] = {{0}};
-    struct cx_buffer sentence = {0};
     cx_mark_path(path, rerun->attempt_dir, CX_MARK_OBJECTION);
     if (cx_file_exists(path))
         return;
     run_put_stage(&lines[0], one, 1);
     run_put_stage(&lines[1], other, 2);
-    cx_buffer_printf(&sentence,
-                     "Two programs would resume from the one checkpoint %s, and one of them with "
-                     "the other's state. Give each a stage, which has its own: `%.700s` and "
-                     "`%.700s`. Then retry with --fresh.",
-                     rerun->resume.name, cx_buffer_text(&lines[0]), cx_buffer_text(&lines[1]));
-    cx_object(rerun->attempt_dir, "%s", cx_buffer_text(&sentence));
+    cx_carried_object(rerun->dir, rerun->attempt_dir,
+                      "Two programs would resume from the one checkpoint %s, and one of them with "
+                      "the other's state. Give each a stage, which has its own: `%.700s` and "
+                      "`%.700s`. Then retry with --fresh.",
+                      rerun->resume.name, cx_buffer_text(&lines[0]), cx_buffer_text(&lines[1]));
     cx_checkpoints_void(rerun->dir, "", rerun->journal.until);
     kill(getppid(), SIGCHLD); /* wakes the shepherd */
-    cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_OBJECTION, &sentence, CX_FILE_DURABLE);
     cx_say("two programs share a checkpoint. These lines give each its own:");
     for (size_t i = 0; i < CX_COUNT(lines); i++) {
         cx_say("    %s", cx_buffer_text(&lines[i]));
         cx_buffer_free(&lines[i]);
     }
-    cx_buffer_free(&sentence);
 }
 
 /* A driver's running does not show that it has run the program. We may see that by ourselves. */
@@ -130,6 +126,8 @@ void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
     struct reader reader = {.pid = cx_fields_number(fields, "start"),
                             .depth = (int)cx_fields_number(fields, "depth"),
                             .is_piped = cx_fields_number(fields, "piped") == 1,
+                            .prints_to_log = cx_fields_number(fields, "logs") == 1,
+                            .hash = cx_fields_number(fields, "command"),
                             .encloses = cx_fields_number(fields, "encloses") == 1};
     cx_fields_get_all(fields, "word", &reader.words);
     if (reader.words.count == 0 || !cx_fields_get(fields, "cwd") ||

@@ -96,7 +96,7 @@ static int64_t count_ranks(const struct rerun *rerun, const struct cx_checkpoint
     for (size_t i = 0; i < rerun->programs.count; i++) {
         const struct note *note = &rerun->programs.items[i];
         if (note_is_of(note, checkpoint) && note_is(note, "stage", checkpoint->owner))
-            warned += cx_fields_number(&note->fields, "ranks");
+            warned += note_number(note, "ranks");
     }
     return warned > 0 ? warned : ranks;
 }
@@ -153,6 +153,7 @@ static void measure(const struct rerun *rerun, struct note *stream, const struct
         return;
     if (cx_view_open(&bytes, kept->path) < 0)
         cx_view_open(&bytes, note_text(stream, "file"));
+    note_set(&rerun->streams, stream, "written", rerun_written_at(note_text(stream, "file")));
     struct cx_view last;
     /* What is kept may be of an attempt that had come further, before the program started over. */
     bool is_older = cx_view_open(&last, note_text(stream, "file")) == 0 && last.size < bytes.size &&
@@ -259,7 +260,7 @@ static void take_back_after_failure(const struct rerun *rerun, int64_t replaced)
         cx_say("stage %s starts over, since it had run after a failure.", stages.items[i]);
     for (size_t i = 0; i < rerun->programs.count && is_standing; i++) {
         const struct note *note = &rerun->programs.items[i];
-        if (!note_text(note, "stage")[0] && cx_fields_number(&note->fields, "started") > failed &&
+        if (!note_text(note, "stage")[0] && note_number(note, "started") > failed &&
             rerun_may_be_saver(rerun, note))
             cx_object(rerun->attempt_dir,
                       "The checkpoint %s was written after a failure that the script had passed "
@@ -346,6 +347,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     forget(rerun, CX_CARRIED_SEEK);
     forget(rerun, CX_CARRIED_EMPTIED);
     forget(rerun, CX_CARRIED_APPENDS);
+    forget(rerun, CX_CARRIED_APPENDED);
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
     await_name(rerun, "mdrun");
     note_own_stop(rerun, last);

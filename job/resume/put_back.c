@@ -73,7 +73,7 @@ static bool is_downstream(const struct rerun *rerun, const char *file)
 void put_back_files(const struct rerun *rerun, const struct note *program)
 {
     struct cx_list keys = {0};
-    int64_t started = cx_fields_number(&program->fields, "started");
+    int64_t started = note_number(program, "started");
     cx_carried_list(rerun->dir, CX_CARRIED_KEPT_NOTE, &keys);
     for (size_t i = 0; i < keys.count; i++) {
         struct cx_kept kept;

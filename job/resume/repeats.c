@@ -106,6 +106,20 @@ bool repeats_sieve(const struct rerun *rerun, const struct note *stream, const c
     return false;
 }
 
+void repeats_check_seam(const struct rerun *rerun, const struct cx_kept *kept,
+                        const struct note *stream, struct cx_seam *seam)
+{
+    struct cx_kept noted;
+    int64_t written = stream ? note_number(stream, "written") : -1;
+    if (!stream)
+        cx_kept_read(&noted, rerun->dir, kept->key, &written);
+    seam->was_written_since = rerun->resume_path && written > rerun_saved_at(rerun) + CX_TICK_NS;
+    const char *fault = cx_seam_fault(seam);
+    if (fault)
+        cx_carried_object(rerun->dir, rerun->attempt_dir, "In %.300s, `%.200s` %s", kept->file,
+                          stream ? note_text(stream, "program") : "the program", fault);
+}
+
 static void replace_end(const char *file, size_t size, size_t at, const struct cx_buffer *end)
 {
     struct stat status;
@@ -146,7 +160,7 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
         return false;
     struct cursor cursor = read_cursor(rerun, kept, at);
     /* A program that has gone on from this point before writes again what it wrote then. */
-    int64_t size = stream ? cx_fields_number(&stream->fields, "size") : -1;
+    int64_t size = stream ? note_number(stream, "size") : -1;
     if (size >= 0 && (size_t)size < cursor.end && note_has(stream, "settled") &&
         restart != CX_RESTART_OVER) {
         cursor.from = restart == CX_RESTART_EXACT ? (size_t)size : cursor.from;
@@ -172,10 +186,37 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
             ? (size_t)cx_seam_replaced(earlier, later, (int64_t)header, CX_LATER_SHARED,
                                        stream ? rerun_restart(rerun, stream) : CX_RESTART_OLDER)
             : 0;
+    if (stream && cursor.end == at && repeated.size == 0)
+        repeats_check_seam(rerun, kept, stream,
+                           &(struct cx_seam){earlier, later, header, replaced, restart, false});
     cursor.end -= replaced;
     if (replaced + header + repeated.size > 0)
         cut(kept->file, bytes, at - replaced, replaced + header + repeated.size);
+    if (replaced + repeated.size > 0)
+        await_note(rerun, CX_WATCH_MENDED, kept->file);
     write_cursor(rerun, kept, cursor);
     cx_view_close(&bytes);
     return replaced + repeated.size > 0;
+}
+
+void repeats_replace_in_log(const char *file, size_t at, enum cx_restart restart)
+{
+    struct cx_view bytes;
+    cx_view_open(&bytes, file);
+    size_t replaced = (size_t)cx_seam_replaced(cx_view_part(bytes, 0, at), cx_view_from(bytes, at),
+                                               0, CX_LATER_SHARED, restart);
+    if (replaced > 0)
+        cut(file, bytes, at - replaced, replaced);
+    cx_view_close(&bytes);
+}
+
+void repeats_cut(const struct rerun *rerun, const struct cx_kept *kept, size_t at, size_t size)
+{
+    struct cx_view bytes;
+    struct cursor cursor = read_cursor(rerun, kept, at + size);
+    cx_view_open(&bytes, kept->file);
+    cut(kept->file, bytes, at, size);
+    cx_view_close(&bytes);
+    cursor.end = cursor.end > at ? at : cursor.end;
+    write_cursor(rerun, kept, cursor);
 }

@@ -26,7 +26,7 @@ bool rerun_resumes(const struct rerun *rerun, const struct note *note)
     if (note_is(note, "save", CX_SAVE_NONE) && !note_has(note, "resumed"))
         return false;
     /* The job's id decides only whose `orderly` counts, and the note's job has had its say. */
-    int64_t job = cx_fields_number(&note->fields, "job");
+    int64_t job = note_number(note, "job");
     const char *stage = note_text(note, "stage");
     if (cx_checkpoints_list(rerun->dir, job, &list) < 0)
         return true;
@@ -35,9 +35,8 @@ bool rerun_resumes(const struct rerun *rerun, const struct note *note)
         newest = &rerun->resume;
     /* A later one has notes of its own. */
     bool has_checkpoint =
-        newest &&
-        (newest->job != job || newest->attempt <= cx_fields_number(&note->fields, "attempt") ||
-         !note_is(note, "kind", STREAM_SPENT));
+        newest && (newest->job != job || newest->attempt <= note_number(note, "attempt") ||
+                   !note_is(note, "kind", STREAM_SPENT));
     cx_checkpoints_free(&list);
     return has_checkpoint;
 }
@@ -104,16 +103,16 @@ int64_t rerun_last_start(const struct rerun *rerun)
     for (size_t i = 0; i < rerun->programs.count; i++) {
         const struct note *note = &rerun->programs.items[i];
         if (!note_has(note, "ran") && !note_is(note, "task", "0") &&
-            cx_fields_number(&note->fields, "started") > start)
-            start = cx_fields_number(&note->fields, "started");
+            note_number(note, "started") > start)
+            start = note_number(note, "started");
     }
     return start;
 }
 
 bool rerun_may_be_saver(const struct rerun *rerun, const struct note *program)
 {
-    bool is_in_time = rerun->resume.number < 0 || rerun_saved_at(rerun) + CX_TICK_NS >=
-                                                      cx_fields_number(&program->fields, "started");
+    bool is_in_time = rerun->resume.number < 0 ||
+                      rerun_saved_at(rerun) + CX_TICK_NS >= note_number(program, "started");
     return note_is_of(program, rerun_resume(rerun)) && is_in_time &&
            note_is(program, "save", CX_SAVE_CHECKPOINT) &&
            (note_is(program, "stage", rerun->resume.owner) || rerun->resume.number < 0);
@@ -155,8 +154,8 @@ enum cx_restart rerun_restart(const struct rerun *rerun, const struct note *stre
         return CX_RESTART_OWN;
     if (note_has(stream, "finished"))
         return CX_RESTART_FINISHED;
-    bool is_of_warning = rerun->resume.number < 0 ||
-                         rerun_saved_at(rerun) >= cx_fields_number(&stream->fields, "warned");
+    bool is_of_warning =
+        rerun->resume.number < 0 || rerun_saved_at(rerun) >= note_number(stream, "warned");
     bool is_exact = note_is_of(stream, rerun_resume(rerun)) && !note_has(stream, "guessed");
     return is_exact && is_of_warning ? CX_RESTART_EXACT : CX_RESTART_OLDER;
 }

@@ -32,15 +32,18 @@ static inline const struct cx_checkpoint *rerun_resume(const struct rerun *rerun
 void await_name(const struct rerun *rerun, const char *name);
 void await_program(const struct rerun *rerun, const struct note *note);
 void await_end(const struct rerun *rerun, pid_t pid);
-void await_no_appends(const struct rerun *rerun, const char *file);
 
-/* Whether this attempt has read an input of inputs.c before it has written it. */
-void await_note_read(const struct rerun *rerun, const char *file);
-bool await_was_read(const struct rerun *rerun, const char *file);
+/* What this attempt has done to a file. `kind` is a prefix such as CX_WATCH_READ. */
+void await_note(const struct rerun *rerun, const char *kind, const char *file);
+bool await_has(const struct rerun *rerun, const char *kind, const char *file);
+void await_forget(const struct rerun *rerun, const char *kind, const char *file);
+
+/* The command that has first changed an input after it was read; "" for the shell. */
+void await_note_editor(const struct rerun *rerun, const char *file, const char *command);
+bool await_find_editor(const struct rerun *rerun, const char *file, struct cx_buffer *command);
 
 /* `journal` is a descriptor of ours, or -1; `since` is in nanoseconds. */
 int await_begin(const struct rerun *rerun, int64_t since, int journal, const char *journal_name);
-bool await_is_jobs_log(const struct rerun *rerun, const char *file);
 
 /* rerun.c */
 
@@ -145,6 +148,29 @@ size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t 
 /* appends_settle() for the files that another command names; with NULL, for all. */
 void appends_settle_named(const struct rerun *rerun, const struct cx_list *words);
 
+/* first_pass.c: reads CX_WATCH_NAMED. The last goes on to the next file, from a `naming` of {0}. */
+struct naming {
+    size_t at;
+    int64_t command; /* its hash */
+    int64_t when;
+    const char *file;
+    bool appends;    /* it prints there, and is not given the name */
+    int64_t written; /* these two are as the command found the file */
+    int64_t size;
+};
+
+void first_pass_read(const struct rerun *rerun, struct cx_list *fields);
+bool first_pass_has(const struct cx_list *fields, int64_t hash);
+bool first_pass_next(const struct cx_list *fields, struct naming *naming);
+
+/* appended.c: around a command that prints to a file with >>. */
+void appended_begin(const struct rerun *rerun, pid_t pid, const char *path, const char *file,
+                    const struct cx_list *words);
+void appended_end(const struct rerun *rerun, pid_t pid);
+
+/* turns.c: before a stage. */
+void turns_check(const struct rerun *rerun, const struct cx_list *words);
+
 /* inputs.c: before the script; around a command; and before a stage or an interrupted program. */
 void inputs_prepare(const struct rerun *rerun, int64_t since);
 void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
@@ -152,6 +178,9 @@ void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
 void inputs_end(const struct rerun *rerun, pid_t pid);
 void inputs_check(const struct rerun *rerun, const char *path, const char *source,
                   const struct cx_list *words);
+
+/* After the script. */
+void inputs_conclude(const struct rerun *rerun);
 
 /* The script is about to empty or remove a file. */
 void inputs_note_emptying(const struct rerun *rerun, const struct cx_kept *kept);
@@ -170,10 +199,13 @@ bool half_done_has_lost_rows(const struct rerun *rerun, const struct cx_kept *ke
  */
 void listings_prepare(const struct rerun *rerun, int64_t replaced, int64_t ended);
 
-/* The batch script's shell is about to list a directory, where bash says by `frames` that it is.
- * Returns whether it is to list `stand_in` in its place. */
-bool listings_begin(const struct rerun *rerun, const char *directory, const char *frames,
+/* A shell is about to list a directory. Returns whether it is to list `stand_in` in its place. */
+bool listings_begin(const struct rerun *rerun, const char *directory, const char *place,
                     const char *stand_in);
+
+/* listers.c: or to become `find` or `ls`. Returns whether its work has been done. */
+bool listers_begin(const struct rerun *rerun, const char *path, const char *place,
+                   const struct cx_list *words);
 
 /* gromacs.c */
 void gromacs_check(const struct rerun *rerun, const struct cx_list *words,
@@ -213,10 +245,20 @@ void settle_check(struct rerun *rerun, const struct cx_kept *kept);
 bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
                     const struct note *stream, size_t at, enum cx_restart restart, bool is_sure);
 
+/* Takes an earlier part out. */
+void repeats_cut(const struct rerun *rerun, const struct cx_kept *kept, size_t at, size_t size);
+
+/* Where errors go to a file too, only numbered rows that have come again give way. */
+void repeats_replace_in_log(const char *file, size_t at, enum cx_restart restart);
+
 /* Gives the new lines of `later`, for CX_SEAM_SHUFFLED. If it cannot, it stops the job, unless the
  * file is a log. */
 bool repeats_sieve(const struct rerun *rerun, const struct note *stream, const char *file,
                    struct cx_view earlier, struct cx_view later, struct cx_buffer *new);
+
+/* Stops the job if rows are missing at a seam, or may be there twice. Sets `was_written_since`. */
+void repeats_check_seam(const struct rerun *rerun, const struct cx_kept *kept,
+                        const struct note *stream, struct cx_seam *seam);
 
 /* Returns where the earlier attempts' part of a file ends, which is `size` unless that is known. */
 size_t repeats_note_end(const struct rerun *rerun, const struct cx_kept *kept, size_t size);

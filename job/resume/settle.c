@@ -131,12 +131,11 @@ static struct cx_view up_to_save(const struct rerun *rerun, const struct note *s
                                  struct cx_view earlier)
 {
     bool is_at_save = stream && note_is_of(stream, rerun_resume(rerun)) && !note_has(stream, "log");
-    int64_t size = is_at_save ? cx_fields_number(&stream->fields, "size") : -1;
+    int64_t size = is_at_save ? note_number(stream, "size") : -1;
     if (size >= 0)
         return cx_view_part(earlier, 0, (size_t)size);
     struct cx_view rest = earlier;
-    int64_t lines =
-        stream && !note_has(stream, "log") ? cx_fields_number(&stream->fields, "lines") : -1;
+    int64_t lines = stream && !note_has(stream, "log") ? note_number(stream, "lines") : -1;
     for (int64_t i = 0; i < lines; i++)
         rest = cx_view_from(rest, cx_view_first_line(rest).size);
     return lines < 0 ? earlier : cx_view_part(earlier, 0, earlier.size - rest.size);
@@ -146,7 +145,7 @@ static struct cx_view up_to_save(const struct rerun *rerun, const struct note *s
 static const struct note *stream_of(const struct rerun *rerun, const struct note *run,
                                     const struct cx_kept *kept)
 {
-    int64_t duty = cx_fields_number(&run->fields, "duty");
+    int64_t duty = note_number(run, "duty");
     return duty == FILE_JOIN || duty == FILE_CHECK ? rerun_stream(rerun, kept->key) : NULL;
 }
 
@@ -180,8 +179,8 @@ static int join_in_kept(const struct rerun *rerun, const struct notes *runs, str
     struct cx_view whole;
     struct cx_buffer new = {0};
     const struct note *stream = stream_of(rerun, run, kept);
-    size_t at = (size_t)cx_fields_number(&run->fields, "at");
-    int64_t size = cx_fields_number(&run->fields, "size");
+    size_t at = (size_t)note_number(run, "at");
+    int64_t size = note_number(run, "size");
     if (cx_view_open(&whole, kept->path) < 0)
         return -1;
     struct cx_view earlier =
@@ -195,11 +194,17 @@ static int join_in_kept(const struct rerun *rerun, const struct notes *runs, str
     enum cx_restart restart = rerun_restart(rerun, stream);
     int64_t repeated =
         stream && note_has(stream, "log") ? 0 : cx_seam_repeated(missing, later, true, restart);
-    if (!is_log(stream, kept->file)) {
-        size_t replaced = (size_t)cx_seam_replaced(missing, later, repeated, CX_LATER_ALL, restart);
-        earlier.size -= replaced;
-        missing.size -= replaced;
-    }
+    bool is_data = !is_log(stream, kept->file);
+    unsigned extent = CX_LATER_ALL | (is_data ? 0 : CX_LATER_MIXED);
+    size_t replaced = cx_is_named_as_log(kept->file)
+                          ? 0
+                          : (size_t)cx_seam_replaced(missing, later, repeated, extent, restart);
+    if (is_data && repeated >= 0 && missing.size > 0)
+        repeats_check_seam(
+            rerun, kept, stream,
+            &(struct cx_seam){missing, later, (size_t)repeated, replaced, restart, false});
+    earlier.size -= replaced;
+    missing.size -= replaced;
     if (repeated != CX_SEAM_SHUFFLED)
         later = cx_view_from(later, (size_t)repeated);
     else if (repeats_sieve(rerun, stream, kept->file, missing, later, &new))
@@ -222,7 +227,7 @@ static int join(const struct rerun *rerun, const struct notes *runs, struct note
 {
     struct cx_view bytes;
     struct cx_kept target = *source;
-    int64_t at = cx_fields_number(&run->fields, "at");
+    int64_t at = note_number(run, "at");
     cx_path(target.file, "%s", note_text(run, "file"));
     cx_view_open(&bytes, target.file);
     int result =
@@ -231,7 +236,7 @@ static int join(const struct rerun *rerun, const struct notes *runs, struct note
     if (result < 0 || cx_view_open(&bytes, source->path) < 0)
         return -1;
     bool may_move = at == 0 && bytes.size > CX_COPY_LIMIT && !repeats_seek_end(target.file);
-    struct cx_view joined = cx_view_from(bytes, (size_t)cx_fields_number(&run->fields, "from"));
+    struct cx_view joined = cx_view_from(bytes, (size_t)note_number(run, "from"));
     if (!may_move || cx_kept_move_back(&target) < 0)
         result = cx_file_overwrite(target.file, at, joined.data, joined.size);
     cx_view_close(&bytes);
@@ -264,7 +269,7 @@ static bool is_copy_of_taken(const struct rerun *rerun, struct cx_view bytes)
     for (size_t i = 0; i < rerun->streams.count; i++) {
         const struct note *stream = &rerun->streams.items[i];
         if (note_has(stream, "taken") && !note_has(stream, "log") && !note_has(stream, "settled") &&
-            cx_fields_number(&stream->fields, "print") == (int64_t)cx_fingerprint(bytes))
+            note_number(stream, "print") == (int64_t)cx_fingerprint(bytes))
             return true;
     }
     return false;
@@ -338,7 +343,7 @@ static bool is_intact(const struct cx_kept *kept, const char *file, int64_t at)
 static bool has_been_fed(const struct rerun *rerun, const struct note *run)
 {
     int64_t replayed_ms = cx_stage_replayed_at(rerun->attempt_dir) / 1000000;
-    return replayed_ms + PIPELINE_MS >= cx_fields_number(&run->fields, "began");
+    return replayed_ms + PIPELINE_MS >= note_number(run, "began");
 }
 
 /* An earlier attempt had made the file whole, and the script has then moved it away. */
@@ -353,7 +358,7 @@ static bool is_shorter_again(const struct rerun *rerun, const struct note *strea
         const struct note *one = &rerun->streams.items[i];
         if (cx_starts_with(one->name, kept->key) &&
             note_is(one, "program", note_text(stream, "program")) &&
-            lines < cx_fields_number(&one->fields, "lines"))
+            lines < note_number(one, "lines"))
             return true;
     }
     return false;
@@ -363,7 +368,7 @@ static void settle_appended(struct rerun *rerun, const struct note *run, enum du
                             const struct cx_kept *kept)
 {
     const struct note *stream = stream_of(rerun, run, kept);
-    size_t at = (size_t)cx_fields_number(&run->fields, "at");
+    size_t at = (size_t)note_number(run, "at");
     bool is_fed = duty == FILE_APPEND_FED && has_been_fed(rerun, run);
     bool is_data = !is_log(rerun_stream(rerun, kept->key), kept->file);
     if (duty == FILE_APPEND || duty == FILE_APPEND_FED) {
@@ -383,6 +388,8 @@ static void settle_appended(struct rerun *rerun, const struct note *run, enum du
                   note_text(stream, "program"), kept->file);
         return;
     }
+    if (!is_data && !cx_is_named_as_log(kept->file))
+        repeats_replace_in_log(kept->file, at, restart);
     bool is_mended = !is_data || repeats_remove(rerun, kept, stream, at, restart, true);
     if (!is_mended && restart == CX_RESTART_OVER && note_has(stream, "append") &&
         note_has(stream, "wrote") && !note_has(stream, "settled"))
@@ -404,8 +411,8 @@ static int settle_joined(struct rerun *rerun, const struct notes *runs, struct n
     bool is_needed =
         cx_file_exists(kept->path) && (restart != CX_RESTART_OVER || is_log(stream, file));
     if (is_needed && restart == CX_RESTART_FINISHED && !is_log(stream, file)) {
-        cx_kept_note_writer(kept, (pid_t)cx_fields_number(&run->fields, "pid"));
-        return join_ending(kept, file, (size_t)cx_fields_number(&run->fields, "at"));
+        cx_kept_note_writer(kept, (pid_t)note_number(run, "pid"));
+        return join_ending(kept, file, (size_t)note_number(run, "at"));
     }
     if (is_needed && join(rerun, runs, run, kept) < 0)
         return -1;
@@ -415,7 +422,7 @@ static int settle_joined(struct rerun *rerun, const struct notes *runs, struct n
 
 static enum duty_to_file duty_of(const struct rerun *rerun, const struct note *run)
 {
-    enum duty_to_file duty = (enum duty_to_file)cx_fields_number(&run->fields, "duty");
+    enum duty_to_file duty = (enum duty_to_file)note_number(run, "duty");
     bool has_read = !note_has(run, "read") && has_been_read(rerun);
     if (duty == FILE_JOIN_IF_READ)
         return has_read ? FILE_JOIN : FILE_APPEND;
@@ -428,7 +435,7 @@ static void settle(struct rerun *rerun, const struct notes *runs, struct note *r
 {
     struct cx_kept kept;
     const char *file = note_text(run, "file");
-    int64_t at = cx_fields_number(&run->fields, "at");
+    int64_t at = note_number(run, "at");
     enum duty_to_file duty = duty_of(rerun, run);
     cx_kept_name(&kept, rerun->dir, note_text(run, "source"));
     bool is_renamed = strcmp(kept.file, file) != 0;
@@ -453,7 +460,7 @@ static bool is_gone(int64_t pid)
 /* A shell that is in no task is on the node of the sruns. */
 static bool is_over(const struct note *run, pid_t ended)
 {
-    int64_t pid = cx_fields_number(&run->fields, "pid");
+    int64_t pid = note_number(run, "pid");
     if (note_is(run, "node", own_node()) && (pid == ended || is_gone(pid)))
         return true;
     return !getenv(CX_SRUN_VARIABLE) && is_gone(srun_pid(cx_fields_get(&run->fields, "srun")));
@@ -477,7 +484,7 @@ void settle_runs(struct rerun *rerun, pid_t pid)
         if (then.resume_path)
             cx_checkpoint_parse(cx_path_name(then.resume_path), &then.resume);
         settle(&then, &runs, run);
-        int64_t own = cx_fields_number(&run->fields, "pid");
+        int64_t own = note_number(run, "pid");
         if (pid > 0 && own != pid)
             repeats_leave_seeking(rerun, own, note_text(run, "file"));
     }

@@ -145,7 +145,7 @@ static bool only_shows(const struct rerun *rerun, const struct cx_list *words)
     return reads && !edits &&
            (strcmp(name, "rm") == 0 ||
             (cx_fd_file(STDOUT_FILENO, output) &&
-             (await_is_jobs_log(rerun, output) || cx_is_named_as_log(output))));
+             (await_has(rerun, CX_WATCH_LOG, output) || cx_is_named_as_log(output))));
 }
 
 static void object_to_later(const struct rerun *rerun, const char *stage,

@@ -112,7 +112,7 @@ int command_count_run(uint32_t hash)
     return ++table->runs[hash % COUNTERS];
 }
 
-int commands_count(void)
+int commands_count_start(void)
 {
     return ++table->total;
 }

@@ -38,6 +38,21 @@ static void append(const char *attempt_dir, const char *name, const void *bytes,
     close(fd);
 }
 
+static int64_t read_clock(void)
+{
+    struct timespec now = {0};
+    syscall(SYS_clock_gettime, CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+bool is_output_apart(void)
+{
+    struct stat output;
+    struct stat errors;
+    return cx_journal_examine(STDOUT_FILENO, &output) &&
+           !(cx_journal_examine(STDERR_FILENO, &errors) && errors.st_ino == output.st_ino);
+}
+
 void first_pass_note_opening(const char *attempt_dir, int fd)
 {
     static int count;
@@ -46,40 +61,46 @@ void first_pass_note_opening(const char *attempt_dir, int fd)
         !S_ISREG(status.st_mode))
         return;
     count++;
-    struct timespec now = {0};
-    syscall(SYS_clock_gettime, CLOCK_REALTIME, &now);
-    struct cx_opening opening = {status.st_ino, (uint64_t)status.st_size,
-                                 now.tv_sec * 1000000000 + now.tv_nsec};
+    struct cx_opening opening = {status.st_ino, (uint64_t)status.st_size, read_clock()};
     append(attempt_dir, CX_WATCH_OPENINGS, &opening, sizeof opening);
+}
+
+static void put_open_file(struct text *line, const char *key, int fd)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    if (!cx_journal_examine(fd, &status) || !S_ISREG(status.st_mode))
+        return;
+    read_link("/proc/self/fd/", fd, path);
+    text_put_number(line, "written", status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec);
+    text_put_number(line, "size", status.st_size);
+    text_put(line, key, path, sizeof path);
 }
 
 static void put_file(struct text *line, const char *word)
 {
-    char path[PATH_MAX];
-    struct stat status;
     int fd = word[0] == '-' ? -1 : (int)syscall(SYS_openat, AT_FDCWD, word, O_PATH | O_CLOEXEC, 0);
     if (fd < 0)
         return;
-    if (cx_journal_examine(fd, &status) && S_ISREG(status.st_mode)) {
-        read_link("/proc/self/fd/", fd, path);
-        text_put_number(line, "written",
-                        status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec);
-        text_put(line, "file", path, sizeof path);
-    }
+    put_open_file(line, "file", fd);
     close(fd);
 }
 
-void first_pass_note_command(const char *attempt_dir, char *const words[])
+void first_pass_note_command(const char *attempt_dir, char *const words[], bool is_in_task)
 {
     char buffer[4 * PATH_MAX] = "";
     struct text line = {buffer, 0, sizeof buffer};
     if (is_named(words[0], "clustrix") || is_named(words[0], "rm") || is_named(words[0], "tar") ||
         is_named(words[0], "zip"))
         return;
+    text_put_number(&line, "command", text_hash_command(words));
+    text_put_number(&line, "when", read_clock());
+    size_t bare = line.size;
     for (int i = 1; words[i] && i < CX_WATCH_WORDS; i++)
         put_file(&line, cx_word_path(words[i]));
-    if (line.size == 0)
-        return;
-    text_put_number(&line, "command", text_hash_command(words));
-    append(attempt_dir, CX_WATCH_NAMED, buffer, line.size);
+    put_open_file(&line, "file", STDIN_FILENO);
+    if (syscall(SYS_fcntl, STDOUT_FILENO, F_GETFL) & O_APPEND && is_output_apart() && !is_in_task)
+        put_open_file(&line, "appends", STDOUT_FILENO);
+    if (line.size > bare || !is_in_task)
+        append(attempt_dir, CX_WATCH_NAMED, buffer, line.size);
 }

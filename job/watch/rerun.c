@@ -19,6 +19,7 @@
 
 enum {
     NAMED_WORDS = 12,
+    PLACE_SIZE = SHELL_TEXT_SIZE / 2 + PATH_MAX + COMMAND_TEXT_SIZE,
 };
 
 static struct {
@@ -27,7 +28,8 @@ static struct {
     struct cx_journal journal;
     char appends[PATH_MAX]; /* CX_WATCH_APPENDS */
     char stretch[PATH_MAX]; /* CX_WATCH_STRETCH */
-    bool is_batch_script;
+    const struct shell *shell;
+    bool is_in_task;
 } rerun;
 
 static int open_plainly(const char *path, int flags, mode_t mode)
@@ -68,9 +70,9 @@ void rerun_enter(const struct shell *shell, char *const environment[])
     *name = '\0';
     name_own_file(rerun.appends, "/" CX_WATCH_APPENDS, environment);
     name_own_file(rerun.stretch, "/" CX_WATCH_STRETCH, environment);
-    const char *first = strstr(shell->lines, "shell=");
-    rerun.is_batch_script =
-        first && !strstr(first, "\tshell=") && strstr(first, "/" CX_SPOOLED_SCRIPT "\t");
+    rerun.shell = shell;
+    for (char *const *entry = environment; *entry; entry++)
+        rerun.is_in_task |= strncmp(*entry, "SLURM_STEP_ID=", strlen("SLURM_STEP_ID=")) == 0;
     if (!cx_journal_find(&rerun.journal, rerun.attempt))
         return;
     text_add(&awaited, rerun.attempt);
@@ -151,9 +153,9 @@ static void note_used(char *const words[])
 
 static void note_named(char *const words[])
 {
-    if (rerun.stretch[0] && commands_count() <= CX_WATCH_NAMING_COMMANDS &&
+    if (rerun.stretch[0] && commands_count_start() <= CX_WATCH_NAMING_COMMANDS &&
         (!rerun.awaited[0] || is_marked("/" CX_WATCH_CAUGHT_UP)))
-        first_pass_note_command(rerun.attempt, words);
+        first_pass_note_command(rerun.attempt, words, rerun.is_in_task);
 }
 
 enum file_state {
@@ -194,9 +196,41 @@ static bool needs_helper(char *const words[])
 static bool is_piped(void)
 {
     struct stat output;
-    struct stat errors;
     return cx_journal_examine(STDOUT_FILENO, &output) && S_ISFIFO(output.st_mode) &&
-           !(cx_journal_examine(STDERR_FILENO, &errors) && errors.st_ino == output.st_ino);
+           is_output_apart();
+}
+
+static bool prints_to_log(void)
+{
+    char path[PATH_MAX];
+    read_link("/proc/self/fd/", STDOUT_FILENO, path);
+    return is_awaited(CX_WATCH_LOG, text_hash(path));
+}
+
+/* Puts where the shell is. Returns how many listings there have been at that place, or 0 if this
+ * one is not followed. */
+static int put_listing(struct text *place, const char *word)
+{
+    if (!rerun.shell || rerun.is_in_task)
+        return 0;
+    text_add(place, rerun.shell->lines);
+    text_put(place, "script", rerun.shell->script, PATH_MAX);
+    bash_put_frames(place);
+    int count = commands_count_listing(text_hash(place->data) + text_hash(word));
+    return count <= CX_WATCH_LISTINGS ? count : 0;
+}
+
+/* Whether the command lists files, and that has been done in its place. */
+static bool has_listed(const struct start *start)
+{
+    char *const *words = start->arguments;
+    if (!cx_is_find(words[0]) && !(is_named(words[0], "ls") && is_output_apart()))
+        return false;
+    char place[PLACE_SIZE];
+    place[0] = '\0';
+    return put_listing(&(struct text){place, 0, sizeof place}, words[0]) > 0 &&
+           call_helper("lister", start->path, place, words, start->environment) ==
+               W_EXITCODE(CX_RESTORE_DONE, 0);
 }
 
 /* The lines of an inner shell start with those of the outer one and of its command. Returns how
@@ -224,6 +258,8 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
     if (start->run && start->arguments[0]) { /* or else it is running already */
         note_used(start->arguments);
         note_named(start->arguments);
+        if (has_listed(start))
+            syscall(SYS_exit_group, 0);
     }
     if (!rerun.awaited[0] || !start->arguments[0])
         return;
@@ -239,6 +275,8 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
     text_put_number(&line, "depth", depth);
     text_put_number(&line, "encloses", encloses);
     text_put_number(&line, "piped", is_piped());
+    text_put_number(&line, "logs", prints_to_log());
+    text_put_number(&line, "command", text_hash_command(start->arguments));
     text_put(&line, "cwd", cwd, sizeof cwd);
     text_put(&line, "path", start->path, sizeof cwd);
     text_put(&line, "script", shell->script, sizeof cwd);
@@ -266,7 +304,7 @@ void rerun_note_end(pid_t pid, int status)
 }
 
 /* In every attempt: a stage that runs meanwhile must not take this for its own writing. */
-static void count_append(const char *file)
+static void count_value_opening(const char *file)
 {
     size_t size = strlen(rerun.attempt);
     if (!size || strncmp(file, rerun.attempt, size) != 0 ||
@@ -296,7 +334,7 @@ static int open_file(const char *file, int flags, va_list more)
         note_used((char *[]){flags & O_APPEND ? CX_WATCH_APPENDER : "<", (char *)file, NULL});
     fd = open_plainly(file, flags, mode);
     if (fd >= 0 && flags & (O_APPEND | O_TRUNC))
-        count_append(file);
+        count_value_opening(file);
     if (fd >= 0 && flags & O_APPEND && rerun.appends[0])
         first_pass_note_opening(rerun.attempt, fd);
     return fd;
@@ -316,15 +354,15 @@ EXPORT int open64(const char *file, int oflag, ...) __attribute__((alias("open")
 /* Gives a directory that has only what a pattern is to match, if this one has more. */
 static bool find_stand_in(const char *directory, char stand_in[PATH_MAX])
 {
-    char buffer[COMMAND_TEXT_SIZE] = "";
+    char place[PLACE_SIZE] = "";
     struct text path = {stand_in, 0, PATH_MAX};
-    bash_put_frames(&(struct text){buffer, 0, sizeof buffer});
-    int count = commands_count_listing(text_hash(buffer));
+    int count = put_listing(&(struct text){place, 0, sizeof place}, "");
     text_add(&path, rerun.attempt);
     text_add(&path, "/" CX_WATCH_AWAITED "/" CX_WATCH_LISTING);
-    text_add_number(&path, (int64_t)text_hash(buffer) * CX_WATCH_LISTINGS + count);
-    return count <= CX_WATCH_LISTINGS &&
-           call_helper("list", directory, buffer, (char *[]){stand_in, NULL}, (char *[]){NULL}) ==
+    text_add_number(&path, (int64_t)text_hash(place) * CX_WATCH_LISTINGS + count);
+    /* Where the job cannot write, it has left nothing. */
+    return count > 0 && syscall(SYS_faccessat, AT_FDCWD, directory, W_OK) == 0 &&
+           call_helper("list", directory, place, (char *[]){stand_in, NULL}, (char *[]){NULL}) ==
                W_EXITCODE(CX_RESTORE_DONE, 0);
 }
 
@@ -332,7 +370,7 @@ EXPORT DIR *opendir(const char *name)
 {
     char stand_in[PATH_MAX] = "";
     int saved = errno;
-    if (rerun.is_batch_script && find_stand_in(name, stand_in))
+    if (find_stand_in(name, stand_in))
         name = stand_in;
     errno = saved;
     int fd = open_plainly(name, O_RDONLY | O_DIRECTORY | O_NONBLOCK | O_CLOEXEC, 0);

@@ -78,7 +78,7 @@ void command_remove(const struct command *command);
 int command_count_run(uint32_t hash);
 
 /* Each returns how many there have been: of all commands, and of listings at one place. */
-int commands_count(void);
+int commands_count_start(void);
 int commands_count_listing(uint32_t hash);
 
 /* report.c */
@@ -126,7 +126,8 @@ bool used_has_new(const char *stretch, char *const words[]);
 
 /* first_pass.c */
 void first_pass_note_opening(const char *attempt_dir, int fd);
-void first_pass_note_command(const char *attempt_dir, char *const words[]);
+void first_pass_note_command(const char *attempt_dir, char *const words[], bool is_in_task);
+bool is_output_apart(void); /* from the standard error */
 
 /* rerun.c: in a job's first attempt, these only have files noted. */
 void rerun_enter(const struct shell *shell, char *const environment[]);

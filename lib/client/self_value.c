@@ -28,6 +28,50 @@ static bool takes_turn(const struct clustrix_self *self, const char *stage)
     return cx_stage_claim(self->attempt_dir, name) >= 0 || errno != EEXIST;
 }
 
+/* Whether a stage that has finished meanwhile had left a value which this one does not go on from.
+ */
+static bool has_replaced_another(const struct clustrix_self *self, int64_t began,
+                                 struct cx_view value)
+{
+    struct cx_list stages = {0};
+    bool has = false;
+    cx_carried_list(self->dir, CX_CARRIED_VALUE, &stages);
+    for (size_t i = 0; i < stages.count && !has; i++) {
+        char path[PATH_MAX];
+        struct cx_view other;
+        cx_carried_path(path, self->dir, CX_CARRIED_VALUE, stages.items[i]);
+        if (cx_stage_finished_at(self->dir, stages.items[i]) <= began ||
+            cx_view_open(&other, path) < 0)
+            continue;
+        has = !cx_view_starts_with(value, other) && !cx_view_starts_with(other, value);
+        cx_view_close(&other);
+    }
+    cx_list_free(&stages);
+    return has;
+}
+
+/* Stages side by side are skipped in any order, but the last to have finished has the last word. */
+static bool is_overtaken(const struct clustrix_self *self, const char *stage)
+{
+    struct cx_list stages = {0};
+    bool is = false;
+    int64_t finished = cx_stage_finished_at(self->dir, stage);
+    cx_carried_list(self->dir, CX_CARRIED_VALUE, &stages);
+    for (size_t i = 0; i < stages.count && !is; i++) {
+        char turn[PATH_MAX];
+        struct cx_stage_note note;
+        cx_path(turn, "%s=" CX_VALUE, stages.items[i]);
+        if (!cx_stage_is_claimed(self->attempt_dir, turn) ||
+            cx_stage_finished_at(self->dir, stages.items[i]) <= finished)
+            continue;
+        cx_stage_note_read(self->dir, stages.items[i], &note);
+        is = note.value_from < 0 && note.first_began < finished;
+        cx_stage_note_free(&note);
+    }
+    cx_list_free(&stages);
+    return is;
+}
+
 void cx_self_value_begin(struct clustrix_self *self)
 {
     char path[PATH_MAX];
@@ -54,7 +98,9 @@ int cx_self_value_keep(struct clustrix_self *self, const char *stage)
     int result = is_its ? cx_view_open(&value, path) : 0;
     if (is_its && result == 0) {
         struct cx_view start = cx_view_part(value, 0, (size_t)before->st_size);
-        note.value_from = cx_fingerprint(start) == self->stage.value_print ? before->st_size : -1;
+        bool has_appended = cx_fingerprint(start) == self->stage.value_print &&
+                            !(note.began > 0 && has_replaced_another(self, note.began, value));
+        note.value_from = has_appended ? before->st_size : -1;
         takes_turn(self, stage);
         result = cx_stage_note_write(self->dir, stage, &note) < 0
                      ? -1
@@ -99,7 +145,6 @@ static int append_again(const char *path, struct cx_view kept, size_t from)
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     if (fd < 0)
         return -1;
-    flock(fd, LOCK_EX);
     cx_view_open(&now, path);
     find_missing(kept, from, now, &missing);
     cx_view_close(&now);
@@ -120,6 +165,8 @@ int cx_self_value_restore(struct clustrix_self *self, const char *stage)
         return errno == ENOENT ? CLUSTRIX_OK : SYSTEM(self, "cannot read %s: %m", kept);
     int result = 0;
     examine(self, path);
+    int lock = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    flock(lock, LOCK_EX);
     cx_stage_note_read(self->dir, stage, &note);
     cx_stage_note_free(&note);
     if (note.value_by == CX_VALUE_BY_BOTH)
@@ -128,12 +175,13 @@ int cx_self_value_restore(struct clustrix_self *self, const char *stage)
                   "their parts of %s cannot be told apart. Put the redirection outside the stage: "
                   "clustrix stage %s -- COMMAND >>\"$CLUSTRIX_RESULT\".",
                   stage, kept, stage);
-    else if (takes_turn(self, stage))
+    else if (takes_turn(self, stage) && !is_overtaken(self, stage))
         result = note.value_from < 0 ? cx_file_overwrite(path, 0, value.data, value.size)
                                      : append_again(path, value, (size_t)note.value_from);
     int code = result < 0
                    ? SYSTEM(self, "cannot put the value of stage %s back into %s: %m", stage, path)
                    : CLUSTRIX_OK;
+    cx_fd_close(lock);
     cx_view_close(&value);
     return code;
 }

@@ -3,9 +3,12 @@
 #include "base/directory.h"
 #include "base/text.h"
 #include "format/fields.h"
+#include "format/marks.h"
 #include "format/workdir.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum {
@@ -75,6 +78,17 @@ void cx_carried_remove(const char *dir, const char *kind, const char *name)
     char path[PATH_MAX];
     cx_carried_path(path, dir, kind, name);
     unlink(path);
+}
+
+void cx_carried_object(const char *dir, const char *attempt_dir, const char *format, ...)
+{
+    char sentence[CX_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence, sizeof sentence, format, arguments);
+    va_end(arguments);
+    cx_carried_store(dir, CX_CARRIED_JOB, CX_JOB_OBJECTION, sentence, strlen(sentence));
+    cx_object(attempt_dir, "%s", sentence);
 }
 
 void cx_carried_clear(const char *dir)

@@ -36,12 +36,14 @@
 #define CX_CARRIED_SEEK "seek"
 #define CX_CARRIED_CURSOR "cursor"
 #define CX_CARRIED_APPENDS "appends"
+#define CX_CARRIED_APPENDED "appended"
 #define CX_CARRIED_INPUT "input"
 #define CX_CARRIED_ORIGINAL "original"
 #define CX_CARRIED_LISTING "listing"
 #define CX_CARRIED_EMPTIED "emptied"
 #define CX_CARRIED_LOST "lost"
 #define CX_CARRIED_JOB "job"
+#define CX_JOB_OBJECTION "objection" /* a NAME of that; it stands until the script is replaced */
 
 /* How a warned program has saved: the values of a note's key "save". */
 #define CX_SAVE_CHECKPOINT "checkpoint"
@@ -65,6 +67,10 @@ int cx_carried_store(const char *dir, const char *kind, const char *name, const 
                      size_t size);
 
 void cx_carried_remove(const char *dir, const char *kind, const char *name);
+
+/* As cx_object() in format/marks.h, for what a retry of the same script would no longer notice. */
+void cx_carried_object(const char *dir, const char *attempt_dir, const char *format, ...)
+    CX_PRINTF(3, 4);
 
 /* After a success: removes all but the kept files, which the log has named. */
 void cx_carried_clear(const char *dir);

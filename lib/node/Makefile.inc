@@ -17,8 +17,11 @@ libnode_la_SOURCES = \
 	lib/node/pattern.h \
 	lib/node/say.c \
 	lib/node/say.h \
+	lib/node/rows.c \
+	lib/node/rows.h \
 	lib/node/seam.c \
 	lib/node/seam.h \
+	lib/node/seam_fault.c \
 	lib/node/seam_numbered.c \
 	lib/node/sieve.c \
 	lib/node/sieve.h \

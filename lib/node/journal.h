@@ -1,8 +1,10 @@
 /* The journal of an attempt that follows another: a file in the memory of clustrix-restore, which
  * hears of each line in order with the openings of the checkpoint. A line is fields joined by tabs:
  *
- *   start=PID above=N... place=N depth=N encloses=0|1 piped=0|1 cwd=... path=... script=...
- * word=... end=PID status=N stage=NAME running=0|1
+ *   start=PID above=N... place=N depth=N encloses=0|1 piped=0|1 logs=0|1 command=HASH
+ *       cwd=... path=... script=... word=...
+ *   end=PID status=N
+ *   stage=NAME running=0|1
  *
  * Before the lines stands a struct cx_journal_head, which its reader keeps up to date.
  *

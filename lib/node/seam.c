@@ -203,8 +203,7 @@ static int next_mark(struct cx_view line, size_t *at)
     return -1;
 }
 
-/* Whether `later` reads like further rows of `earlier`. */
-static bool continues(struct cx_view earlier, struct cx_view later)
+bool cx_seam_continues(struct cx_view earlier, struct cx_view later)
 {
     struct cx_view last = cx_view_last_line(whole_lines(earlier));
     struct cx_view next = first_line(later);
@@ -242,7 +241,7 @@ bool cx_seam_is_lost(struct cx_view earlier, struct cx_view file, bool is_printe
     bool has_rows = missing.size > 0 && cx_view_count_lines(rest) >= cx_view_count_lines(missing) &&
                     cx_view_find_line(rest, cx_view_first_line(missing), 0) < rest.size &&
                     cx_view_find_line(rest, cx_view_last_line(missing), 0) < rest.size;
-    return !has_rows && (is_printed || continues(missing, rest));
+    return !has_rows && (is_printed || cx_seam_continues(missing, rest));
 }
 
 size_t cx_seam_appended_header(struct cx_view earlier, struct cx_view later)
@@ -253,7 +252,8 @@ size_t cx_seam_appended_header(struct cx_view earlier, struct cx_view later)
     if (size == own.size)
         return 0; /* such rows may go round in a cycle */
     /* Further down a file, it is one only if the rows read alike and it does not. */
-    bool is_apart = continues(own, cx_view_from(later, size)) && !continues(own, later);
+    bool is_apart =
+        cx_seam_continues(own, cx_view_from(later, size)) && !cx_seam_continues(own, later);
     return at == 0 || is_apart ? size : 0;
 }
 

@@ -30,17 +30,37 @@ bool cx_seam_has_letter(struct cx_view line);
 int64_t cx_seam_repeated(struct cx_view earlier, struct cx_view later, bool is_all,
                          enum cx_restart restart);
 
-enum cx_later {
-    CX_LATER_START, /* there is more to come */
-    CX_LATER_ALL,
-    CX_LATER_SHARED, /* it is all, in a file to which other jobs may append */
+/* What is known of the later output: flags. */
+enum {
+    CX_LATER_START = 0, /* there is more to come */
+    CX_LATER_ALL = 1,
+    CX_LATER_SHARED = 2, /* it is all, in a file to which other jobs may append */
+    CX_LATER_MIXED = 4,  /* error messages may stand between the rows, and must stay */
 };
 
 /* Rows since an older save may come again with other contents, as with a time or a random number in
  * them. If they are numbered, this gives how many bytes at the end of `earlier` the new ones
  * replace; or CX_SEAM_UNDECIDED. `repeated` is what the function above has given. */
 int64_t cx_seam_replaced(struct cx_view earlier, struct cx_view later, int64_t repeated,
-                         enum cx_later extent, enum cx_restart restart);
+                         unsigned extent, enum cx_restart restart);
+
+/* Whether `later` starts with the counts of all the rows that `earlier` has. */
+bool cx_seam_counts_again(struct cx_view earlier, struct cx_view later);
+
+struct cx_seam {
+    struct cx_view earlier; /* both whole */
+    struct cx_view later;
+    size_t repeated; /* as the functions above have found them */
+    size_t replaced;
+    enum cx_restart restart;
+    bool was_written_since; /* the earlier part, after the save */
+};
+
+/* NULL if the parts fit. Otherwise the rest of a sentence that starts with the program. */
+const char *cx_seam_fault(const struct cx_seam *seam);
+
+/* Whether the first line of `later` reads like a further row of `earlier`. */
+bool cx_seam_continues(struct cx_view earlier, struct cx_view later);
 
 /* What `earlier` has after the lines that a file has again, although those may differ. */
 struct cx_view cx_seam_after(struct cx_view earlier, struct cx_view file);

@@ -53,6 +53,8 @@
  *   seenHASH  of a file that may be opened with >> without a call
  *   pidPID    a command whose end matters
  *   readHASH  of a file that may be edited again, once it has been read
+ *   editorHASH  and then changed; it has the command
+ *   mendedHASH  of a file out of which repeated rows have just been taken
  *   listingN  a directory that the shell is to list in place of another */
 #define CX_RESTORE CX_LIBEXEC_DIR "/clustrix-restore"
 #define CX_WATCH_AWAITED "awaited"
@@ -61,6 +63,8 @@
 #define CX_WATCH_SEEN "seen"
 #define CX_WATCH_PID "pid"
 #define CX_WATCH_READ "read"
+#define CX_WATCH_EDITOR "editor"
+#define CX_WATCH_MENDED "mended"
 #define CX_WATCH_LISTING "listing"
 
 /* In the attempt's directory. A shell that opens the value to write adds a byte to the second,
@@ -79,8 +83,9 @@ struct cx_opening {
     int64_t when; /* in nanoseconds */
 };
 
-/* There too, for the commands that the job comes to for the first time: written=WHEN file=PATH for
- * each file that one names, and then command=HASH; joined by tabs. */
+/* There too, for each command that the job comes to for the first time: command=HASH when=WHEN;
+ * written=WHEN size=N file=PATH for each file that it names or has as its input; and the same with
+ * appends=PATH for one that it prints to with >>. All are joined by tabs. */
 #define CX_WATCH_NAMED CX_WATCH_CARRIED "/job.named"
 #define CX_WATCH_CAUGHT_UP CX_WATCH_CARRIED "/job.caught-up" /* see resume/notes.h */
 

@@ -18,6 +18,16 @@ EDITED_TWICE = {
     "appended_to": (f"{ADD} data; $WORK 1", f"{DATA}d\n"),
     "before_a_stage": ("sed -i 1d data; clustrix stage a -- $WORK 1 --seconds=0 2>a.log\n"
                        "clustrix stage b -- $WORK 1", "b\nc\n"),
+    "by_redirections": ("tail -n +2 <data >t; cat t >data; $WORK 1", "b\nc\n"),
+    "by_the_shell": ('rest=$(tail -n +2 data); echo "$rest" >data; $WORK 1', "b\nc\n"),
+    "with_its_own_words": ('next=$(head -n 1 data); sed -i "/$next/d" data; $WORK 1', "b\nc\n"),
+    "unnamed": ("python3 -c 'f = open(\"da\" \"ta\", \"r+\"); rest = f.read()[2:]; f.truncate(0); '"
+                "'open(f.name, \"w\").write(rest)'; $WORK 1", "b\nc\n"),
+    "under_make": ("printf 'a:\\n\\tsed -i 1d data\\n\\tclustrix stage a -- $(WORK) 1\\n' >Makefile\n"
+                   "make", "b\nc\n"),
+    "beside_a_stage": ("clustrix stage a -- $WORK 1 &\n"
+                       "until grep -q ready slurm-*; do sleep 0.1; done\n"
+                       "clustrix stage b -- true; sed -i 1d data; echo edited; wait", "b\nc\n"),
     "inside_a_stage": ("clustrix stage a -- sh -c 'sed -i 1d data; $WORK 1; true'", "b\nc\n"),
 }
 
@@ -27,6 +37,8 @@ def test_an_input_that_is_edited_for_the_second_time_is_put_back_and_the_job_sto
     script, edited_once = EDITED_TWICE[name]
     user.write("data", DATA)
     job = submit_work(user, script)
+    if name == "beside_a_stage":
+        job.wait_for_log("edited")
     request_save(job)
     assert_stopped(job, "data for the second time", "taken back", restarts=1)
     assert user.read("data") == edited_once
@@ -59,6 +71,11 @@ EDITED_SOUNDLY = {
                       "aon\nb\nc\n"),
     "for_each_program": ("sed -i 1s/.*/1/ data; $WORK 1 --seconds=0 --state=own 2>a.log\n"
                          'sed -i 1s/.*/2/ data; WORK="clustrix stage a -- $WORK"', "2\nb\nc\n"),
+    "after_a_look_at_the_save": ('n=$(cat data ${CLUSTRIX_RESUME:-} | wc -l); n=$((n > 3))\n'
+                                 'sed -i "1s/.*/$n/" data', "1\nb\nc\n"),
+    "a_count_of_attempts": ("n=$(cat tries || echo 0); echo $((n + 1)) >tries\n"
+                            "[ $n -lt 5 ] || exit 1; cp tries data", "2\n"),
+    "a_note_of_the_start": ('[ "$(cat state)" != done ] || exit; date >state', DATA),
     "as_a_stage": ("clustrix stage edit -- sed -i 1d data", "b\nc\n"),
 }
 
@@ -95,6 +112,27 @@ def test_a_stop_says_so_where_not_all_edited_files_could_be_kept(user):
     assert_stopped(job, "for the second time", "restore them", restarts=1)
 
 
+def test_a_number_from_a_file_that_each_attempt_counts_up_stops_the_job(user):
+    job = submit_work(user, "n=$(cat run || echo 1); echo $((n + 1)) >run; $WORK $n")
+    request_save(job)
+    assert_stopped(job, "run for the second time", restarts=1)
+    assert user.read("run") == "2\n"
+
+
+def test_a_stage_whose_turn_has_another_number_on_the_rerun_stops_the_job(user):
+    job = submit_work(user, """
+        [ -d done ] || { mkdir done; touch 0.in 900.in; }
+        for f in *.in; do
+            i=$((i + 1))
+            clustrix stage $f -- $WORK $i --seconds=${f%.in} 2>$f.log
+            mv $f done
+        done
+    """)
+    wait_until(lambda: (user.home / "900.in.log").exists() and "ready" in user.read("900.in.log"))
+    user.run("scancel", "--batch", "--signal=USR1", job)
+    assert_stopped(job, "counts the turns", restarts=1)
+
+
 def test_a_list_that_the_script_works_off_stops_no_job(user):
     user.write("todo", "0\n1\n")
     job = submit_work(user, f"""
@@ -118,6 +156,16 @@ PATTERNS = {
                  f'all x "$WORK 1"\nall y true\necho y*.dat >{RESULT}', "y1.dat yx1.dat\n"),
     "turn_after_turn": ("for i in 2 3; do\n[ -e $i.dat ] || { cat *.dat >new; mv new $i.dat; }\n"
                         f"[ $i = 3 ] || $WORK 1\ndone\ncp 3.dat {RESULT}", "1\n1\n"),
+    "sourced": (f"echo 'sort *.dat -o all.dat' >lib; . ./lib; $WORK 1; cp all.dat {RESULT}", "1\n"),
+    "inner_script": (f"echo 'sort *.dat -o all.dat' >in; sh in; $WORK 1; cp all.dat {RESULT}",
+                     "1\n"),
+    "in_a_stage": ("clustrix stage a -- bash -c 'sort *.dat -o all.dat; $WORK 1; :'\n"
+                   f"cp all.dat {RESULT}", "1\n"),
+    "copied": (f"for f in *.dat; do cp $f old$f; done\n$WORK 1\necho old* >{RESULT}", "old1.dat\n"),
+    "find": ("find . -name '*.dat' -print0 | xargs -0 sort -o all.dat\n"
+             f"$WORK 1; cp all.dat {RESULT}", "1\n"),
+    "ls": ("mkdir -p in; cp 1.dat in\nfor f in $(ls in); do cp in/$f in/old$f; done\n"
+           f"$WORK 1; echo in/old* >{RESULT}", "in/old1.dat\n"),
     "own_save": (f"sh -c 'echo $# >>seen.log; exec $WORK 1 --state=2.dat' - *.dat\n"
                  f"cp seen.log {RESULT}", "1\n2\n"),
     "finds_a_save": ("for f in *.dat; do last=$f; done\ntouch 2.dat; $WORK 1\n"
@@ -132,6 +180,14 @@ def test_a_pattern_of_inputs_matches_none_of_the_jobs_outputs(user, name):
     job = submit_work(user, script)
     request_save(job)
     assert_resumed(job, answer)
+
+
+def test_a_find_that_would_run_a_command_on_the_jobs_outputs_stops_it(user):
+    user.write("1.dat", "1\n")
+    job = submit_work(user, "find . -name '*.dat' -exec sort -o all.dat {} +\n$WORK 1")
+    request_save(job)
+    assert_stopped(job, "would now match ./all.dat", restarts=1)
+    assert user.read("all.dat") == "1\n"
 
 
 def test_a_pattern_in_dash_matches_none_of_the_jobs_outputs(user):

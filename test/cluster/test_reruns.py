@@ -211,6 +211,54 @@ def test_numbered_rows_that_differ_after_a_crash_are_those_of_the_run_that_went_
     assert_right(crash_and_retry(user, form.format("python3 rows.py"), code), f"row\n{rows}")
 
 
+FORMS = ["{} >rows", "{} >>rows", "clustrix stage a -- {} >rows",
+         "clustrix stage a -- {} | cat >rows"]
+UNFIT = {
+    "are missing": CRASHER.replace("print(row, flush=True)", "if row < 2 or resume:\n"
+                                   "            print(row, flush=True)"),
+    "twice": CRASHER.replace("print(row,", "print(hash(str(row)),").replace(
+        'if row == 3:', 'time.sleep(0.05)\n        if row == 3:'),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("fault", UNFIT)
+def test_rows_that_do_not_fit_after_a_crash_stop_the_job(user, form, fault):
+    assert_stopped(crash_and_retry(user, form.format("python3 rows.py"), UNFIT[fault]), fault)
+
+
+def test_a_job_whose_buffer_had_all_its_rows_stays_stopped_until_they_are_a_log(user):
+    code = CRASHER.replace(", flush=True", "").replace("sys.exit", "os._exit")
+    job = crash_and_retry(user, "python3 rows.py >rows", code)
+    assert_stopped(job, "are missing", "python -u")
+    assert_stopped(user.job(user.clustrix("retry", job).stdout), "are missing")
+    as_log = user.script(f"python3 rows.py >rows.log; echo ended >{RESULT}", "mended.sh")
+    assert_right(user.job(user.clustrix("retry", job, "--script", as_log).stdout), "ended\n")
+
+
+@pytest.mark.parametrize("form", FORMS[:3])
+def test_numbered_rows_are_there_once_in_a_file_that_takes_errors_too(user, form):
+    code = CRASHER.replace("print(row,", "print(row, bool(resume),").replace(
+        "file=sys.stderr", "file=open(3, 'w')").replace('print("row", flush=True)', "")
+    rows = "".join(f"{row} {row > 3}\n" for row in range(1, 11))
+    line = form.format("python3 rows.py") + " 3>&2 2>&1"
+    assert_right(crash_and_retry(user, line, code), rows)
+
+
+def test_the_rows_of_a_program_that_crashed_before_its_first_save_give_way(user):
+    code = CRASHER.replace("row == 3", "False").replace("not resume", "first").replace(
+        "print(row,", "print(row, first,").replace("time\n", "time\n    first = not os.path."
+                                                   "exists('crash')\n", 1)
+    rows = "".join(f"{row} False\n" for row in range(1, 11))
+    assert_right(crash_and_retry(user, "python3 rows.py >>rows", code), f"row\n{rows}")
+
+
+def test_a_finished_program_that_appends_other_rows_on_a_rerun_stops_the_job(user):
+    job = submit_work(user, "python3 -c 'import random; print(random.random())' >>rows; $WORK 1")
+    request_save(job)
+    assert_stopped(job, "appended other rows", restarts=1)
+
+
 def test_what_the_script_has_appended_after_a_crash_is_not_among_the_rows(user):
     code = CRASHER.replace("row == 6", "row == 3")
     job = crash_and_retry(user, "set +e; python3 rows.py >rows; echo end >>rows", code)

@@ -1,6 +1,7 @@
 #include "core/shell/patterns.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "core/programs.h"
 #include "core/same_run.h"
 
@@ -26,11 +27,23 @@ static bool may_expand(const struct syntax *script, int index, int line)
                : is_loop && strchr(node->words.items[node->words.count - 1], EXPANSION);
 }
 
+/* As `cp *.dat work/` and `cp $f old-$f` do. */
+static bool copies_nearby(const struct node *node)
+{
+    bool copies = word_is_one_of(syntax_name(node), (const char *[]){"cp", "ln", NULL}) &&
+                  !cx_list_has(&node->words, "-t");
+    const char *target = copies ? node->words.items[node->words.count - 1] : ".";
+    bool is_beside = target[0] == EXPANSION && !strchr(target, '/') && strchr(target, '.');
+    return is_beside || !strchr((char[]){EXPANSION, '/', '~', '.', '\0'},
+                                target[cx_starts_with(target, "./") ? 2 : 0]);
+}
+
 /* A copy to or from scratch space has to take a program's saves along. */
 static bool handles_files(const struct node *node)
 {
     static const char *const names[] = {"rm", "chmod", "rsync", "scp", "sbcast", "sgather", NULL};
-    for (size_t i = 0; i < node->words.count && node->kind == NODE_COMMAND; i++) {
+    for (size_t i = 0; i < node->words.count && node->kind == NODE_COMMAND && !copies_nearby(node);
+         i++) {
         const char *word = cx_path_name(node->words.items[i]);
         if (program_named(word)->moves_files || word_is_one_of(word, names))
             return true;
@@ -72,7 +85,9 @@ static bool loop_seeks(const struct syntax *script, int loop)
     bool seeks = false;
     for (int i = loop + 1; i < script->nodes[loop].end; i++) {
         const struct node *node = &script->nodes[i];
-        if (keeps_name(node, script->nodes[loop].words.items[0]) || handles_files(node))
+        if ((script->nodes[loop].words.count > 0 &&
+             keeps_name(node, script->nodes[loop].words.items[0])) ||
+            handles_files(node))
             seeks = true;
         else if (!is_plain_tool(node) && !is_condition(script, i))
             return false;
@@ -177,6 +192,35 @@ bool patterns_find(const struct syntax *script, int line, struct patterns *patte
             add_node(script, i, patterns);
     }
     return patterns->line > 0;
+}
+
+bool patterns_of_lister(const struct syntax *script, int index, struct patterns *patterns)
+{
+    const struct node *node = &script->nodes[index];
+    int pipeline = syntax_around(script, index, NODE_PIPELINE);
+    /* The command or loop that has it in a substitution, if any. */
+    int user = script->nodes[script->nodes[script->nodes[pipeline].parent].parent].parent;
+    bool is_listed_for_loop =
+        user >= 0 && script->nodes[user].kind == NODE_LOOP && script->nodes[user].words.count > 0 &&
+        syntax_next(script, script->nodes[script->nodes[pipeline].parent].parent) >= 0;
+    bool is_substituted =
+        is_listed_for_loop || (user >= 0 && script->nodes[user].kind == NODE_COMMAND);
+    bool is_used = is_substituted || syntax_next(script, index) >= 0 || node->written.count > 0 ||
+                   cx_list_has(&node->words, "-exec");
+    bool may_seek = seeks(script, index) || (is_listed_for_loop && loop_seeks(script, user)) ||
+                    (is_substituted && (handles_files(&script->nodes[user]) ||
+                                        word_is_one_of(syntax_name(&script->nodes[user]),
+                                                       (const char *[]){"[", "[[", "test", NULL})));
+    for (int i = syntax_next(script, index); i >= 0; i = syntax_next(script, i))
+        may_seek |= handles_files(&script->nodes[i]) ||
+                    (script->nodes[i].kind == NODE_LOOP && loop_seeks(script, i));
+    *patterns =
+        (struct patterns){.line = node->first_line,
+                          .may_repeat = run_may_repeat(script, is_listed_for_loop ? user : index)};
+    int first = is_substituted ? user : pipeline;
+    for (int i = first; i < script->nodes[first].end; i++)
+        add_outputs(&script->nodes[i], &patterns->outputs);
+    return is_used && !may_seek;
 }
 
 void patterns_free(struct patterns *patterns)

@@ -16,6 +16,9 @@ struct patterns {
  * none, or if they may be there to find out how far the job has come. */
 bool patterns_find(const struct syntax *script, int line, struct patterns *patterns);
 
+/* The same for a command such as `find`, whose `inputs` stay empty. */
+bool patterns_of_lister(const struct syntax *script, int index, struct patterns *patterns);
+
 void patterns_free(struct patterns *patterns);
 
 #endif

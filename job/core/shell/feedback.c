@@ -1,0 +1,184 @@
+#include "core/shell/feedback.h"
+
+#include "base/file.h"
+#include "node/seam.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum {
+    MAX_VARIABLES = 50 /* that are followed from one source */
+};
+
+static bool is_in_name(char character)
+{
+    return isalnum((unsigned char)character) || character == '_';
+}
+
+/* In arithmetic, a variable needs no $. */
+static bool mentions(const char *word, const char *name)
+{
+    const char *arithmetic = strstr(word, "((");
+    for (const char *at = word; name[0] && (at = strstr(at, name)); at++) {
+        const char *sign = at - (at > word && at[-1] == '{');
+        bool is_whole = (at == word || !is_in_name(at[-1])) && !is_in_name(at[strlen(name)]);
+        if (is_whole && ((sign > word && sign[-1] == EXPANSION) || (arithmetic && arithmetic < at)))
+            return true;
+    }
+    return false;
+}
+
+static bool mentions_any(const char *word, const struct cx_list *variables)
+{
+    for (size_t i = 0; i < variables->count; i++)
+        if (mentions(word, variables->items[i]))
+            return true;
+    return false;
+}
+
+/* `file` may be NULL. */
+static bool has_source(const struct cx_list *words, const struct cx_list *variables,
+                       const char *file)
+{
+    for (size_t i = 0; i < words->count; i++)
+        if ((file && strcmp(cx_path_name(words->items[i]), cx_path_name(file)) == 0) ||
+            mentions_any(words->items[i], variables))
+            return true;
+    return false;
+}
+
+static bool substitutes(const struct syntax *script, int index, const struct cx_list *variables,
+                        const char *file)
+{
+    for (int i = index + 1; i < script->nodes[index].end; i++)
+        if (has_source(&script->nodes[i].words, variables, file) ||
+            has_source(&script->nodes[i].read, variables, file))
+            return true;
+    return false;
+}
+
+static void add_variable(struct cx_list *variables, const char *word, size_t size)
+{
+    char name[NAME_MAX + 1];
+    size = size < NAME_MAX ? size : NAME_MAX;
+    memcpy(name, word, size);
+    name[size] = '\0';
+    if (size > 0 && variables->count < MAX_VARIABLES && !cx_list_has(variables, name))
+        cx_list_add(variables, name);
+}
+
+/* Adds the variables that are set from the file, or from one that is there already. */
+static void follow(const struct syntax *script, const char *file, struct cx_list *variables)
+{
+    for (int i = 0; i < script->count; i++) {
+        const struct node *node = &script->nodes[i];
+        bool reads =
+            strcmp(syntax_name(node), "read") == 0 && has_source(&node->read, variables, file);
+        for (size_t k = 0; node->kind == NODE_COMMAND && k < node->words.count; k++) {
+            const char *word = node->words.items[k];
+            size_t size = word_assigns(word);
+            if (reads && k > 0 && word[0] != '-')
+                add_variable(variables, word, strlen(word));
+            else if (size > 0 && (mentions_any(word + size, variables) ||
+                                  (strstr(word, "()") && substitutes(script, i, variables, file))))
+                add_variable(variables, word, size);
+        }
+    }
+}
+
+bool feedback_edits(const struct syntax *script, int index)
+{
+    const struct cx_list *words = &script->nodes[index].words;
+    bool edits = false;
+    for (size_t i = 0; i < words->count; i++)
+        if (mentions(words->items[i], "CLUSTRIX_RESUME"))
+            return false;
+    for (size_t i = 1; i < words->count && !edits; i++) {
+        struct cx_list variables = {0};
+        follow(script, words->items[i], &variables);
+        edits = has_source(words, &variables, NULL) ||
+                substitutes(script, index, &variables, words->items[i]);
+        cx_list_free(&variables);
+    }
+    return edits;
+}
+
+static bool names_data(const struct cx_list *words, const struct cx_list *variables)
+{
+    for (size_t i = 0; i < words->count; i++)
+        if (mentions_any(words->items[i], variables) && !cx_is_named_as_log(words->items[i]))
+            return true;
+    return false;
+}
+
+/* The file may have a variable for its name, as after `count=runs.txt`. */
+static void add_aliases(const struct syntax *script, const char *name, struct cx_list *variables)
+{
+    for (int i = 0; i < script->count; i++) {
+        const struct cx_list *words = &script->nodes[i].words;
+        size_t size = words->count == 1 ? word_assigns(words->items[0]) : 0;
+        if (size > 0 && strcmp(cx_path_name(words->items[0] + size + 1), name) == 0)
+            add_variable(variables, words->items[0], size);
+    }
+}
+
+bool feedback_has_counter(const struct syntax *script, const char *name)
+{
+    static const char *const tests[] = {"[", "[[", "test", "case", NULL};
+    static const char *const quiet[] = {"",     "echo",  "printf",  "let", "((",
+                                        "expr", "local", "declare", "cat", NULL};
+    struct cx_list all = {0};
+    add_aliases(script, name, &all);
+    size_t aliases = all.count;
+    follow(script, name, &all);
+    struct cx_list numbers = {.items = all.items ? all.items + aliases : NULL,
+                              .count = all.count - aliases};
+    bool is_used = false;
+    bool is_tested = false;
+    for (int i = 0; i < script->count; i++) {
+        const struct node *node = &script->nodes[i];
+        const char *command = syntax_name(node);
+        bool compares =
+            strcmp(command, "((") == 0 && strpbrk(node->words.items[node->words.count - 1], "<>!");
+        if (compares || word_is_one_of(command, tests))
+            is_tested |= has_source(&node->words, &numbers, NULL);
+        else if (!word_is_one_of(command, quiet))
+            is_used |= names_data(&node->words, &numbers) || substitutes(script, i, &numbers, name);
+        is_used |= names_data(&node->written, &numbers);
+    }
+    cx_list_free(&all);
+    return is_used && !is_tested;
+}
+
+/* Adds the variable that a word counts up, if any. */
+static void add_counted(const char *word, bool is_arithmetic, struct cx_list *variables)
+{
+    struct cx_list own = {0};
+    const char *name = is_arithmetic ? word + strspn(word, "( +") : word;
+    size_t size = 0;
+    while (is_in_name(name[size]))
+        size++;
+    add_variable(&own, name, size);
+    bool steps = is_arithmetic && (strstr(word, "++") || strstr(word, "+="));
+    bool adds = name[size] == '=' && strchr(name, '+') &&
+                (mentions_any(name + size, &own) ||
+                 (is_arithmetic && size > 0 && strstr(name + size, own.items[0])));
+    if (steps || adds)
+        add_variable(variables, name, size);
+    cx_list_free(&own);
+}
+
+bool feedback_counts_turns(const struct syntax *script, const char *word)
+{
+    struct cx_list variables = {0};
+    for (int i = 0; i < script->count; i++) {
+        const struct node *node = &script->nodes[i];
+        bool is_arithmetic = word_is_one_of(syntax_name(node), (const char *[]){"((", "let", NULL});
+        for (size_t k = 0; k < node->words.count && syntax_around(script, i, NODE_LOOP) >= 0; k++)
+            add_counted(node->words.items[k], is_arithmetic, &variables);
+    }
+    follow(script, NULL, &variables);
+    bool counts = mentions_any(word, &variables) || (strstr(word, "((") && strstr(word, "++"));
+    cx_list_free(&variables);
+    return counts;
+}

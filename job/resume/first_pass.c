@@ -1,0 +1,47 @@
+/* What the watch has noted of the commands that the job came to for the first time. */
+#include "resume/restore.h"
+
+#include "base/number.h"
+#include "node/launch.h"
+#include "watch/watch.h"
+
+#include <stdio.h>
+
+void first_pass_read(const struct rerun *rerun, struct cx_list *fields)
+{
+    char path[PATH_MAX];
+    struct cx_buffer text = {0};
+    cx_path(path, "%s/" CX_WATCH_NAMED, rerun->attempt_dir);
+    if (cx_file_read(path, 0, 2 * (size_t)CX_WATCH_NOTES_LIMIT, &text) == 0)
+        cx_launch_parse(cx_buffer_text(&text), fields);
+    cx_buffer_free(&text);
+}
+
+bool first_pass_has(const struct cx_list *fields, int64_t hash)
+{
+    char field[32];
+    snprintf(field, sizeof field, "command=%lld", (long long)hash);
+    return cx_list_has(fields, field);
+}
+
+static void take_number(const char *field, const char *key, int64_t *number)
+{
+    if (cx_field_value(field, key))
+        *number = cx_number(cx_field_value(field, key), INT64_MAX);
+}
+
+bool first_pass_next(const struct cx_list *fields, struct naming *naming)
+{
+    while (naming->at < fields->count) {
+        const char *field = fields->items[naming->at++];
+        take_number(field, "command", &naming->command);
+        take_number(field, "when", &naming->when);
+        take_number(field, "written", &naming->written);
+        take_number(field, "size", &naming->size);
+        naming->appends = cx_field_value(field, "appends") != NULL;
+        naming->file = cx_field_value(field, naming->appends ? "appends" : "file");
+        if (naming->file)
+            return true;
+    }
+    return false;
+}

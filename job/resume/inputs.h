@@ -1,0 +1,31 @@
+/* The parts of the check that no file is edited for the second time: see inputs.c. */
+#ifndef CX_RESUME_INPUTS_H
+#define CX_RESUME_INPUTS_H
+
+#include "core/readers.h"
+#include "resume/restore.h"
+
+static inline bool input_is_edited_again(const struct note *input)
+{
+    return note_text(input, "editor")[0] && !note_has(input, "meant") &&
+           note_number(input, "after") != note_number(input, "print");
+}
+
+/* originals.c. The first goes through a mapping, which inotify does not count as reading. */
+int64_t original_print(const char *file);
+bool original_put_back(const struct rerun *rerun, const struct note *input);
+void original_forget(const struct rerun *rerun, const char *key);
+
+/* accesses.c: hears which commands read and write those files, and leaves that in awaited/. */
+struct accesses {
+    const struct rerun *rerun;
+    int events;          /* inotify's descriptor */
+    struct notes inputs; /* each with its `watch` */
+    struct cx_list first_pass;
+    struct cx_list save_watches;
+};
+
+void accesses_begin(struct accesses *accesses, int events);
+void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct readers *readers);
+
+#endif

@@ -1,0 +1,241 @@
+/* Before the script: finds the files that it may edit for the second time, and keeps them. See
+ * inputs.c for the notes. */
+#include "resume/inputs.h"
+
+#include "base/directory.h"
+#include "base/text.h"
+#include "format/stage.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_NAMED = 50,
+    MAX_FOUND = 50,       /* in the working directory */
+    MAX_LOOKED_AT = 2000, /* there */
+    MAX_DEPTH = 3,
+    MAX_SAVES = 100,
+    COPY_BUDGET = 256 << 20,
+    SAMPLE_SIZE = 1 << 20, /* of each end of a file that is too large to copy */
+};
+
+struct search {
+    const struct rerun *rerun;
+    struct cx_list named; /* of first_pass_read() */
+    int64_t since;
+    int64_t start;
+    int64_t first_stage; /* when that began */
+    int64_t first_open;  /* and the first that is unfinished */
+    int64_t last_finish; /* of a stage */
+    size_t budget;
+    int count;
+    int looked_at;
+    struct cx_list saves;
+};
+
+static int64_t print_of_bytes(struct cx_view bytes)
+{
+    uint64_t print = bytes.size;
+    if (bytes.size <= CX_COPY_LIMIT)
+        print += cx_fingerprint(bytes);
+    else
+        print += cx_fingerprint(cx_view_part(bytes, 0, SAMPLE_SIZE)) * 3 +
+                 cx_fingerprint(cx_view_from(bytes, bytes.size - SAMPLE_SIZE));
+    return (int64_t)(print >> 1);
+}
+
+int64_t original_print(const char *file)
+{
+    struct cx_view bytes;
+    cx_view_open(&bytes, file);
+    int64_t print = print_of_bytes(bytes);
+    cx_view_close(&bytes);
+    return print;
+}
+
+void original_forget(const struct rerun *rerun, const char *key)
+{
+    cx_carried_remove(rerun->dir, CX_CARRIED_ORIGINAL, key);
+    cx_carried_remove(rerun->dir, CX_CARRIED_INPUT, key);
+}
+
+bool original_put_back(const struct rerun *rerun, const struct note *input)
+{
+    char path[PATH_MAX];
+    struct cx_view bytes;
+    const char *file = note_text(input, "file");
+    cx_carried_path(path, rerun->dir, CX_CARRIED_ORIGINAL, input->name);
+    bool is_back = cx_view_open(&bytes, path) == 0 &&
+                   cx_file_overwrite(file, 0, bytes.data, bytes.size) == 0 &&
+                   cx_file_date(file, note_number(input, "written")) == 0;
+    cx_view_close(&bytes);
+    return is_back;
+}
+
+static bool is_older_than_job(const struct search *search, const char *file)
+{
+    struct statx status;
+    for (struct naming naming = {0}; first_pass_next(&search->named, &naming);)
+        if (strcmp(naming.file, file) == 0 && naming.written < search->since)
+            return true;
+    return statx(AT_FDCWD, file, 0, STATX_BTIME, &status) == 0 && status.stx_mask & STATX_BTIME &&
+           status.stx_btime.tv_sec * 1000000000 + status.stx_btime.tv_nsec < search->since;
+}
+
+static int count_namings(const struct search *search, const char *file)
+{
+    int count = 0;
+    for (struct naming naming = {0}; first_pass_next(&search->named, &naming);)
+        count += !naming.appends && strcmp(naming.file, file) == 0;
+    return count;
+}
+
+static void keep(struct search *search, const char *file, bool is_beside)
+{
+    struct cx_kept kept;
+    struct cx_view bytes;
+    struct cx_buffer note = {0};
+    const struct rerun *rerun = search->rerun;
+    int64_t written = rerun_written_at(file);
+    cx_kept_name(&kept, rerun->dir, file);
+    if (cx_is_named_as_log(file) || rerun_is_save(rerun, file) || rerun_stream(rerun, kept.key) ||
+        cx_carried_exists(rerun->dir, CX_CARRIED_INPUT, kept.key))
+        return;
+    cx_view_open(&bytes, file);
+    if (bytes.size <= CX_COPY_LIMIT && bytes.size <= search->budget) {
+        cx_carried_store(rerun->dir, CX_CARRIED_ORIGINAL, kept.key, bytes.data, bytes.size);
+        search->budget -= bytes.size;
+    }
+    cx_fields_put(&note, "file", file);
+    cx_fields_put_number(&note, "written", written);
+    cx_fields_put_number(&note, "print", print_of_bytes(bytes));
+    cx_fields_put_number(&note, "start", search->start);
+    cx_fields_put_number(&note, "data",
+                         written > search->first_stage || is_older_than_job(search, file));
+    cx_fields_put_number(&note, "more", ++search->count % MAX_NAMED == 0);
+    if (is_beside)
+        cx_fields_put_number(&note, "left", count_namings(search, file));
+    cx_carried_write(rerun->dir, CX_CARRIED_INPUT, kept.key, &note, 0);
+    await_name(rerun, cx_path_name(file));
+    await_name(rerun, file);
+    await_name(rerun, "stage");
+    cx_buffer_free(&note);
+    cx_view_close(&bytes);
+}
+
+static void keep_named(struct search *search)
+{
+    for (struct naming naming = {0};
+         search->count < MAX_NAMED && first_pass_next(&search->named, &naming);) {
+        int64_t written = rerun_written_at(naming.file);
+        bool is_beside =
+            naming.when > search->first_open && search->last_finish > search->first_open;
+        if (!naming.appends && written >= search->since && written != naming.written &&
+            (written <= search->start + CX_TICK_NS || is_beside))
+            keep(search, naming.file, is_beside);
+    }
+}
+
+static void take_file(struct search *search, const char *path, int64_t written, int most)
+{
+    if (written > search->start + CX_TICK_NS && search->saves.count < MAX_SAVES)
+        cx_list_add(&search->saves, path);
+    else if (written >= search->since && written <= search->start + CX_TICK_NS &&
+             search->count < most)
+        keep(search, path, false);
+}
+
+/* The nearest first, and nothing hidden: that is where tools keep their caches. */
+static void keep_nearby(struct search *search)
+{
+    char path[PATH_MAX];
+    char jobs[PATH_MAX];
+    struct cx_list directories = {0};
+    int most = search->count + MAX_FOUND;
+    cx_path_parent(jobs, search->rerun->dir);
+    if (getcwd(path, sizeof path))
+        cx_list_add(&directories, path);
+    for (size_t at = 0, depth = 1, end = 1;
+         at < directories.count && search->looked_at < MAX_LOOKED_AT; at++) {
+        struct cx_list names = {0};
+        if (at == end) {
+            end = directories.count;
+            depth++;
+        }
+        cx_directory_list(directories.items[at], &names);
+        for (size_t i = 0; i < names.count && search->looked_at++ < MAX_LOOKED_AT; i++) {
+            struct stat status;
+            cx_path(path, "%s/%s", directories.items[at], names.items[i]);
+            if (names.items[i][0] == '.' || lstat(path, &status) < 0)
+                continue;
+            if (S_ISREG(status.st_mode))
+                take_file(search, path, cx_nanoseconds(status.st_mtim), most);
+            else if (S_ISDIR(status.st_mode) && depth < MAX_DEPTH && strcmp(path, jobs) != 0 &&
+                     strcmp(path, search->rerun->dir) != 0)
+                cx_list_add(&directories, path);
+        }
+        cx_list_free(&names);
+    }
+    cx_list_free(&directories);
+}
+
+static void date_stages(struct search *search)
+{
+    struct cx_list stages = {0};
+    const char *dir = search->rerun->dir;
+    cx_carried_list(dir, CX_CARRIED_STAGE, &stages);
+    for (size_t i = 0; i < stages.count; i++) {
+        int64_t began = rerun_stage_began(search->rerun, stages.items[i]);
+        int64_t finished = strchr(stages.items[i], CX_STAGE_JOINT)
+                               ? -1
+                               : cx_stage_finished_at(dir, stages.items[i]);
+        search->first_stage =
+            began > 0 && began < search->first_stage ? began : search->first_stage;
+        if (began > 0 && began < search->first_open &&
+            cx_carried_exists(dir, CX_CARRIED_OPEN, stages.items[i]))
+            search->first_open = began;
+        search->last_finish = finished > search->last_finish ? finished : search->last_finish;
+    }
+    cx_list_free(&stages);
+}
+
+/* The last attempt may have ended between a second edit and the work. */
+static void take_back_unjudged(const struct rerun *rerun)
+{
+    struct notes inputs;
+    notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
+    for (size_t i = 0; i < inputs.count; i++) {
+        const struct note *input = &inputs.items[i];
+        if (input_is_edited_again(input) &&
+            note_number(input, "start") == rerun_last_start(rerun) &&
+            original_print(note_text(input, "file")) == note_number(input, "after"))
+            original_put_back(rerun, input);
+        original_forget(rerun, input->name);
+    }
+    notes_free(&inputs);
+}
+
+void inputs_prepare(const struct rerun *rerun, int64_t since)
+{
+    struct cx_buffer note = {0};
+    struct search search = {.rerun = rerun,
+                            .since = since,
+                            .start = rerun_last_start(rerun),
+                            .first_stage = INT64_MAX,
+                            .first_open = INT64_MAX,
+                            .budget = COPY_BUDGET};
+    take_back_unjudged(rerun);
+    if (search.start < 0)
+        return;
+    date_stages(&search);
+    first_pass_read(rerun, &search.named);
+    keep_named(&search);
+    keep_nearby(&search);
+    cx_fields_put_list(&note, "file", &search.saves);
+    if (search.count > 0)
+        cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &note, 0);
+    cx_buffer_free(&note);
+    cx_list_free(&search.saves);
+    cx_list_free(&search.named);
+}

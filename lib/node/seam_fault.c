@@ -1,0 +1,151 @@
+/* Rows that may be missing at a seam, or be there twice: see cx_seam_fault(). */
+#include "node/seam.h"
+
+#include "node/rows.h"
+
+#include <string.h>
+
+#define IF_A_LOG " If that output is only a log, retry with a --script that names it like run.log."
+
+#define GAP                                                                                        \
+    "has gone on after rows that are missing. They were probably still in its buffer when it was " \
+    "ended. Have it flush its output before each save, as `python -u` does, and retry with "       \
+    "--fresh." IF_A_LOG
+
+#define TWICE                                                                                      \
+    "has gone back to an older save, but its rows since then cannot be told from the others, and " \
+    "would be there twice. Have it number its rows, and retry with --fresh." IF_A_LOG
+
+enum {
+    SIDE_ROWS = 3,            /* are looked at on each side */
+    LARGEST_COUNT = 999999999 /* a larger one is a clock's */
+};
+
+/* A later one decides over an earlier one. */
+enum count {
+    COUNT_NONE,
+    COUNT_GOES_BACK,
+    COUNT_JUMPS,
+    COUNT_GOES_ON,
+};
+
+/* The equal steps between rows. */
+struct steps {
+    double size;
+    int count;
+    bool are_uneven;
+};
+
+static void add_step(struct steps *steps, double from, double to)
+{
+    steps->size = steps->count++ == 0 ? to - from : steps->size;
+    steps->are_uneven |= !cx_row_is_step(from, to, steps->size);
+}
+
+/* Another rank or job may have come further, or less far. */
+static bool has_count(struct cx_view lines, const struct cx_form *form, const struct cx_row *model,
+                      double before, double step)
+{
+    for (struct cx_row row; lines.size > 0;) {
+        struct cx_view line = cx_view_first_line(lines);
+        if (line.data[line.size - 1] == '\n' && cx_row_read(line, form, &row) &&
+            strcmp(row.words, model->words) == 0 && cx_row_is_step(before, row.count, step))
+            return true;
+        lines = cx_view_from(lines, line.size);
+    }
+    return false;
+}
+
+static enum count follow_count(struct cx_view earlier, struct cx_view later,
+                               const struct cx_form *form, bool may_lack_all)
+{
+    struct cx_row first;
+    struct cx_row row;
+    struct steps steps = {0};
+    struct cx_view rest = later;
+    if (!cx_row_read(cx_view_first_line(later), form, &first) || first.count > LARGEST_COUNT)
+        return COUNT_NONE;
+    double near = first.count;
+    for (int i = 0; i < SIDE_ROWS && cx_row_take_first(&rest, form, &first, &row); i++) {
+        if (i > 0)
+            add_step(&steps, near, row.count);
+        near = row.count;
+    }
+    double last = 0;
+    int rows = 0;
+    for (rest = earlier;
+         rows < SIDE_ROWS && cx_row_take_last(&rest, form, &first, CX_ROW_OTHER_LINES, &row);
+         rows++) {
+        if (rows > 0)
+            add_step(&steps, row.count, near);
+        near = row.count;
+        last = rows == 0 ? row.count : last;
+    }
+    if (steps.are_uneven || (rows == 0 && (!may_lack_all || rest.size > 0)))
+        return COUNT_NONE;
+    if (steps.count > 0 && cx_row_is_step(last, first.count, steps.size))
+        return COUNT_GOES_ON;
+    if (steps.count < 2)
+        return COUNT_NONE;
+    double jump = (first.count - last) / steps.size;
+    bool is_whole = jump > 1.5 && jump < LARGEST_COUNT &&
+                    cx_row_is_step((double)(int64_t)(jump - 0.5), jump, 1);
+    bool is_missing = is_whole && !has_count(earlier, form, &first, last, steps.size) &&
+                      !has_count(later, form, &first, last, steps.size);
+    return is_missing ? COUNT_JUMPS : COUNT_GOES_BACK;
+}
+
+/* By the first line that has a count. */
+static enum count follow_counts(struct cx_view earlier, struct cx_view later, bool may_lack_all)
+{
+    enum count best = COUNT_NONE;
+    for (int line = 0; line < CX_ROW_FIRST_LINES && best == COUNT_NONE; line++) {
+        for (int i = 0; i < 2 * CX_ROW_COLUMNS; i++) {
+            enum count one =
+                follow_count(earlier, later, &(struct cx_form){i / 2, i % 2, true}, may_lack_all);
+            best = one > best ? one : best;
+        }
+        later = cx_view_from(later, cx_view_first_line(later).size);
+    }
+    return best;
+}
+
+static bool has_further_row(struct cx_view earlier, struct cx_view later)
+{
+    for (int i = 0; i < CX_ROW_FIRST_LINES; i++) {
+        if (cx_seam_continues(earlier, later))
+            return true;
+        later = cx_view_from(later, cx_view_first_line(later).size);
+    }
+    return false;
+}
+
+static bool ends_with(struct cx_view view, struct cx_view end)
+{
+    return view.size >= end.size &&
+           cx_view_starts_with(cx_view_from(view, view.size - end.size), end);
+}
+
+const char *cx_seam_fault(const struct cx_seam *seam)
+{
+    if (seam->replaced > 0)
+        return NULL; /* and the end of `earlier` may be gone */
+    struct cx_view earlier = seam->earlier;
+    struct cx_view last = cx_view_last_line(earlier);
+    struct cx_view later = cx_view_part(seam->later, seam->repeated, CX_SEAM_WINDOW);
+    bool is_older = seam->restart == CX_RESTART_OLDER;
+    bool goes_on = is_older || seam->restart == CX_RESTART_EXACT || seam->restart == CX_RESTART_OWN;
+    bool is_torn = last.size > 0 && last.data[last.size - 1] != '\n';
+    bool overlaps = cx_view_count_lines(cx_view_part(earlier, 0, CX_SEAM_WINDOW)) > 1 &&
+                    ends_with(cx_view_part(seam->later, 0, seam->repeated), last);
+    if (!goes_on || overlaps || seam->repeated > seam->later.size)
+        return NULL;
+    earlier.size -= is_torn ? last.size : 0;
+    earlier =
+        cx_view_from(earlier, earlier.size > CX_SEAM_WINDOW ? earlier.size - CX_SEAM_WINDOW : 0);
+    enum count count = follow_counts(earlier, later, is_older);
+    if (count == COUNT_JUMPS || (is_torn && is_older && has_further_row(earlier, later)))
+        return GAP;
+    bool is_in_doubt = is_older && seam->was_written_since && count != COUNT_GOES_ON;
+    return is_in_doubt && has_further_row(earlier, later) ? TWICE : NULL;
+}
