@@ -94,13 +94,20 @@ static bool check_inputs(const struct stage *stage)
 {
     pid_t pid = 0;
     struct cx_list inputs = {0};
-    char *words[] = {CX_RESTORE, "check", (char *)stage->attempt_dir, "0", "", "",
-                     "clustrix", "stage", (char *)stage->name,        NULL};
+    struct cx_list words = {0};
+    const char *start[] = {CX_RESTORE, "check", stage->attempt_dir, "0", "", "",
+                           "clustrix", "stage", stage->name,        "--"};
+    for (size_t i = 0; i < CX_COUNT(start); i++)
+        cx_list_add(&words, start[i]);
+    for (int i = 0; stage->words[i] && i < CX_WATCH_WORDS; i++)
+        cx_list_add(&words, stage->words[i]);
     if (stage->note.began > 0)
         cx_carried_list(stage->dir, CX_CARRIED_INPUT, &inputs);
-    if (inputs.count > 0 && posix_spawn(&pid, words[0], NULL, NULL, words, environ) == 0)
+    if (inputs.count > 0 && !words.failed &&
+        posix_spawn(&pid, CX_RESTORE, NULL, NULL, words.items, environ) == 0)
         TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
     cx_list_free(&inputs);
+    cx_list_free(&words);
     return pid == 0 || !cx_marked(cx_marks_read(stage->attempt_dir), CX_MARK_OBJECTION);
 }
 

@@ -60,6 +60,8 @@ static void take_change(const struct accesses *accesses, const char *file, struc
     if (command->interest == INTEREST_UNASKED)
         interest_judge(accesses->rerun, command);
     run_put(&words, &command->words);
+    if (interest_has_name(command, cx_path_name(file)))
+        await_note(accesses->rerun, CX_WATCH_SPELT, file);
     if (!command->knows_resume || program_named(cx_path_name(command->words.items[0]))->script)
         await_note_editor(accesses->rerun, file, cx_buffer_text(&words));
     cx_buffer_free(&words);

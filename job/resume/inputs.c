@@ -7,6 +7,7 @@
  *   file, written, print      as this attempt found it
  *   start                     when the interrupted work began
  *   data=1                    it is older than the job, or was written during or after a stage
+ *   counter=1                 it holds just a number
  *   left                      with stages side by side: how many commands are yet to name it again
  *   pid, command, repeats, before, size      a running command that names it, and the file's print
  *   more=1                    more files may have been edited than are kept
@@ -29,12 +30,6 @@
 #include <unistd.h>
 
 #define BY_SHELL "A command with >"
-
-enum {
-    CODE_WORDS = 12,
-    CODE_LIMIT = 64 << 20,
-    COUNTER_SIZE = 24,
-};
 
 static bool resolve_word(const struct cx_list *words, size_t index, char file[PATH_MAX])
 {
@@ -148,7 +143,9 @@ void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
     for (size_t i = 0; i < inputs.count; i++) {
         struct cx_kept kept;
         cx_kept_name(&kept, rerun->dir, note_text(&inputs.items[i], "file"));
-        bool prints_there = strcmp(output, kept.file) == 0;
+        /* The shell has emptied it already. */
+        bool prints_there = strcmp(output, kept.file) == 0 && note_has(&inputs.items[i], "data") &&
+                            !note_has(&inputs.items[i], "counter");
         if (!(prints_there || names(words, kept.file)) || cx_is_lent(&kept))
             continue;
         repeats = repeats < 0 ? is_repeated(rerun, path, words) : repeats;
@@ -264,30 +261,9 @@ static int64_t find_began(const struct rerun *rerun, const struct cx_list *words
 static bool is_read_by(const char *path, const struct cx_list *words, const char *file)
 {
     char input[PATH_MAX];
-    const char *name = cx_path_name(file);
-    bool is = names(words, file) || (cx_fd_file(STDIN_FILENO, input) && strcmp(input, file) == 0);
-    for (size_t i = 0; i < words->count && i < CODE_WORDS && !is; i++) {
-        struct cx_view code = {"", 0};
-        const char *word = i == 0 ? path : cx_word_path(words->items[i]);
-        /* To open a checkpoint is to claim it. */
-        if (!strstr(word, "/" CX_CHECKPOINTS "/") && !(i == 0 && run_stage(words)) &&
-            cx_view_open(&code, word) == 0) {
-            is = code.size <= CODE_LIMIT && !memchr(code.data, '\0', code.size) &&
-                 memmem(code.data, code.size, name, strlen(name));
-            cx_view_close(&code);
-        }
-    }
-    return is;
-}
-
-static bool is_counter(const char *file)
-{
-    struct cx_view bytes;
-    cx_view_open(&bytes, file);
-    bool is = bytes.size > 0 && bytes.size <= COUNTER_SIZE && cx_view_count_lines(bytes) <= 1 &&
-              !cx_seam_has_letter(bytes);
-    cx_view_close(&bytes);
-    return is;
+    struct reader reader = {.words = *words, .path = (char *)path, .cwd = (char *)"."};
+    return names(words, file) || (cx_fd_file(STDIN_FILENO, input) && strcmp(input, file) == 0) ||
+           interest_has_name(&reader, cx_path_name(file));
 }
 
 /* An edit by a command that does not name its file, or by the shell. Tools do that to their own
@@ -302,10 +278,12 @@ static void note_unnamed_edit(const struct rerun *rerun, const struct notes *inp
                      !await_has(rerun, CX_WATCH_SEEN, file) && !has_looked_at_save(rerun) &&
                      !rerun_names_attempts(rerun);
     bool is_data =
-        is_edited && (is_counter(file) ? feedback_has_counter(&rerun->script, cx_path_name(file))
-                                       : note_has(input, "data"));
-    if (is_data || (is_edited && work &&
-                    (is_counter(file) ? names(work, file) : is_read_by(path, work, file)))) {
+        is_edited && (note_has(input, "counter")
+                          ? feedback_has_counter(&rerun->script, cx_path_name(file))
+                          : note_has(input, "data") || await_has(rerun, CX_WATCH_SPELT, file));
+    if (is_data ||
+        (is_edited && work &&
+         (note_has(input, "counter") ? names(work, file) : is_read_by(path, work, file)))) {
         cx_list_printf(&input->fields, "editor=%.300s",
                        editor.size > 0 ? cx_buffer_text(&editor) : BY_SHELL);
         note_set(inputs, input, "after", original_print(file));

@@ -123,3 +123,29 @@ void interest_judge(const struct rerun *rerun, struct reader *reader)
     else
         reader->interest = is_tool ? INTEREST_NONE : INTEREST_POSSIBLE;
 }
+
+/* To open a checkpoint is to claim it. */
+static bool file_has_name(const char *cwd, const char *file, const char *name)
+{
+    char path[PATH_MAX];
+    struct cx_view code;
+    cx_path(path, "%s/%s", file[0] == '/' ? "" : cwd, file);
+    if (strstr(path, "/" CX_CHECKPOINTS "/") || cx_view_open(&code, path) < 0)
+        return false;
+    bool has = code.size <= CX_PARSED_SCRIPT_LIMIT && !memchr(code.data, '\0', code.size) &&
+               memmem(code.data, code.size, name, strlen(name));
+    cx_view_close(&code);
+    return has;
+}
+
+bool interest_has_name(const struct reader *reader, const char *name)
+{
+    const char *script = program_named(cx_path_name(reader->path))->script;
+    bool has = file_has_name(reader->cwd, script ? script : reader->path, name);
+    for (size_t i = 1; i < reader->words.count && i < CODE_WORDS && !has; i++) {
+        const char *word = reader->words.items[i];
+        has = (strchr(word, '(') && strstr(word, name)) ||
+              file_has_name(reader->cwd, cx_word_path(word), name);
+    }
+    return has;
+}

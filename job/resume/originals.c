@@ -16,6 +16,7 @@ enum {
     MAX_LOOKED_AT = 2000, /* there */
     MAX_DEPTH = 3,
     MAX_SAVES = 100,
+    COUNTER_SIZE = 24,
     COPY_BUDGET = 256 << 20,
     SAMPLE_SIZE = 1 << 20, /* of each end of a file that is too large to copy */
 };
@@ -113,6 +114,9 @@ static void keep(struct search *search, const char *file, bool is_beside)
     cx_fields_put_number(&note, "start", search->start);
     cx_fields_put_number(&note, "data",
                          written > search->first_stage || is_older_than_job(search, file));
+    cx_fields_put_number(&note, "counter",
+                         bytes.size > 0 && bytes.size <= COUNTER_SIZE &&
+                             cx_view_count_lines(bytes) <= 1 && !cx_seam_has_letter(bytes));
     cx_fields_put_number(&note, "more", ++search->count % MAX_NAMED == 0);
     if (is_beside)
         cx_fields_put_number(&note, "left", count_namings(search, file));

@@ -116,6 +116,9 @@ int follow(struct rerun *rerun, int64_t since);
 struct reader;
 void interest_judge(const struct rerun *rerun, struct reader *reader);
 
+/* Whether a word stands in the text of a command, or of a script that it runs. */
+bool interest_has_name(const struct reader *reader, const char *name);
+
 /* emptying.c: a shell is about to empty a file, or to become a command that may. */
 void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping keeping);
 void begin_writing_anew(const struct rerun *rerun, pid_t pid, const char *file);

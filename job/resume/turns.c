@@ -9,32 +9,11 @@
 
 #include <string.h>
 
-static bool was_given(const struct note *note, const char *word)
-{
-    bool was = false;
-    struct cx_list words = {0};
-    for (size_t i = 0; !was && note_command(note, i, &words); i++) {
-        was = cx_list_has(&words, word);
-        cx_list_free(&words);
-    }
-    return was;
-}
-
-static bool has_stage_line(const struct note *note)
-{
-    bool has = false;
-    struct cx_list words = {0};
-    for (size_t i = 0; !has && note_command(note, i, &words); i++) {
-        has = run_stage(&words);
-        cx_list_free(&words);
-    }
-    return has;
-}
-
-/* A word that has a count, and that the interrupted run did not have; or NULL. */
-static const char *find_new_count(const struct syntax *script, const struct note *note,
+/* An argument that has a count, and that the interrupted program did not have; or NULL. */
+static const char *find_new_count(const struct syntax *script, const struct cx_list *saved,
                                   const struct cx_list *words)
 {
+    bool is_argument = false;
     int index = locate_command(script, &(struct wanted){.words = words});
     const struct node *node = index < 0 ? NULL : &script->nodes[index];
     for (size_t i = 0, at = node ? syntax_skip_prefix(node) : 0;
@@ -45,8 +24,9 @@ static const char *find_new_count(const struct syntax *script, const struct note
             break; /* it may be any number of words */
         bool fits = strncmp(text, word, strcspn(text, (char[]){EXPANSION, '\0'})) == 0 &&
                     strpbrk(word, "0123456789");
-        if (fits && !was_given(note, word) && feedback_counts_turns(script, text))
+        if (is_argument && fits && !cx_list_has(saved, word) && feedback_counts_turns(script, text))
             return word;
+        is_argument |= strcmp(cx_path_name(word), cx_path_name(run_program(saved))) == 0;
     }
     return NULL;
 }
@@ -56,10 +36,13 @@ void turns_check(const struct rerun *rerun, const struct cx_list *words)
     char stage[CX_OWNER_LIMIT + 1];
     rerun_owner_of(words, stage);
     for (size_t i = 0; i < rerun->programs.count; i++) {
+        struct cx_list saved = {0};
         const struct note *note = &rerun->programs.items[i];
         bool is_its = note_is(note, "stage", stage) && !note_has(note, "old") &&
-                      !note_has(note, "ran") && has_stage_line(note);
-        const char *word = is_its ? find_new_count(&rerun->script, note, words) : NULL;
+                      !note_has(note, "ran") && note_command(note, 0, &saved) &&
+                      run_likeness(&saved, words, NULL) == LIKE_PROGRAM;
+        const char *word = is_its ? find_new_count(&rerun->script, &saved, words) : NULL;
+        cx_list_free(&saved);
         if (word)
             cx_object(
                 rerun->attempt_dir,

@@ -54,6 +54,7 @@
  *   pidPID    a command whose end matters
  *   readHASH  of a file that may be edited again, once it has been read
  *   editorHASH  and then changed; it has the command
+ *   speltHASH   and that command has the name in its code
  *   mendedHASH  of a file out of which repeated rows have just been taken
  *   listingN  a directory that the shell is to list in place of another */
 #define CX_RESTORE CX_LIBEXEC_DIR "/clustrix-restore"
@@ -64,6 +65,7 @@
 #define CX_WATCH_PID "pid"
 #define CX_WATCH_READ "read"
 #define CX_WATCH_EDITOR "editor"
+#define CX_WATCH_SPELT "spelt"
 #define CX_WATCH_MENDED "mended"
 #define CX_WATCH_LISTING "listing"
 

@@ -124,12 +124,12 @@ def test_a_stage_whose_turn_has_another_number_on_the_rerun_stops_the_job(user):
         [ -d done ] || { mkdir done; touch 0.in 900.in; }
         for f in *.in; do
             i=$((i + 1))
-            clustrix stage $f -- $WORK $i --seconds=${f%.in} 2>$f.log
+            clustrix stage $f -- $WORK $i --seconds=${f%.in}
             mv $f done
         done
     """)
-    wait_until(lambda: (user.home / "900.in.log").exists() and "ready" in user.read("900.in.log"))
-    user.run("scancel", "--batch", "--signal=USR1", job)
+    job.wait_for_log("work 2 of rank 0 is ready")
+    job.cancel("--batch", "--signal=USR1")
     assert_stopped(job, "counts the turns", restarts=1)
 
 

@@ -96,6 +96,19 @@ def test_what_was_appended_to_the_value_during_a_stage_is_there_once(user, name)
     assert_resumed(job, "x\ny\n")
 
 
+def test_of_stages_side_by_side_the_last_to_have_written_the_value_has_it(user):
+    job = submit_work(user, f"""
+        clustrix stage slow -- sh -c 'touch on; until [ -e go ]; do sleep 0.1; done
+                                      echo slow >{RESULT}' &
+        if [ -e go ]; then wait; else until [ -e on ]; do sleep 0.1; done; fi
+        clustrix stage fast -- sh -c 'echo fast >{RESULT}'
+        touch go; wait
+        {LATER}
+    """)
+    request_save(job)
+    assert_resumed(job, "slow\n")
+
+
 def test_a_value_that_a_stage_and_the_script_wrote_at_once_stops_a_rerun(user):
     job = submit_work(user, f"""
         (until [ -s {RESULT} ]; do sleep 0.1; done; echo y >>{RESULT}) &
