@@ -92,8 +92,8 @@ static void judge(const struct rerun *rerun, const struct note *note)
     cx_view_open(&bytes, kept.file);
     struct cx_view earlier = cx_view_from(cx_view_part(bytes, 0, to < at ? to : at), from);
     struct cx_view later = cx_view_from(bytes, at);
-    bool has_both =
-        earlier.size > 0 && later.size > 0 && !await_has(rerun, CX_WATCH_MENDED, kept.file);
+    bool has_both = later.size > 0 && !cx_view_starts_with(later, earlier) &&
+                    !await_has(rerun, CX_WATCH_MENDED, kept.file);
     bool has_finished = note_has(note, "finished");
     bool is_numbered = has_both && cx_seam_counts_again(earlier, later);
     bool is_twice = has_finished ? cx_view_count_lines(earlier) == cx_view_count_lines(later)

@@ -163,11 +163,16 @@ static bool may_be_save(const struct rerun *rerun, const struct listing *listing
                         int64_t written)
 {
     struct cx_kept kept;
+    if (rerun_is_save(rerun, path))
+        return true;
+    if (written < listing->saves_from)
+        return false;
     cx_kept_name(&kept, rerun->dir, path);
     const struct note *stream = rerun_stream(rerun, kept.key);
     bool is_output = (stream && !note_is(stream, "kind", STREAM_OWN)) ||
+                     rerun_is_for_stage(rerun, &kept) ||
                      is_match(&listing->patterns.outputs, cx_path_name(path));
-    return rerun_is_save(rerun, path) || (written >= listing->saves_from && !is_output);
+    return !is_output;
 }
 
 static bool is_of_earlier_attempt(const struct rerun *rerun, const struct listing *listing,

@@ -110,6 +110,15 @@ static bool is_later_stage(const struct rerun *rerun, const struct reader *reade
     return note.first_began >= saved && note.first_began < rerun->journal.until;
 }
 
+/* Two stages may run one program on much the same words. */
+static bool is_other_stage(const struct note *note, const struct cx_list *words)
+{
+    const char *stage = note_text(note, "stage");
+    const char *name = run_stage(words);
+    return name && stage[0] && !strchr(stage, CX_STAGE_JOINT) &&
+           strcmp(cx_path_name(words->items[0]), "clustrix") == 0 && strcmp(name, stage) != 0;
+}
+
 void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
 {
     struct rerun *rerun = ownership->rerun;
@@ -143,7 +152,7 @@ void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
         struct note *note = &rerun->programs.items[i];
         bool is_hidden =
             !ownership->is_deaf && needs_more_than_words(rerun, note) && !run_stage(&reader.words);
-        if (!note_has(note, "ran") && !is_hidden &&
+        if (!note_has(note, "ran") && !is_hidden && !is_other_stage(note, &reader.words) &&
             note_likeness(note, &reader.words, reader.source, &rerun->script) == LIKE_RUN)
             rerun_note_ran(rerun, note);
     }

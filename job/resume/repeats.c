@@ -113,7 +113,7 @@ void repeats_check_seam(const struct rerun *rerun, const struct cx_kept *kept,
     int64_t written = stream ? note_number(stream, "written") : -1;
     if (!stream)
         cx_kept_read(&noted, rerun->dir, kept->key, &written);
-    seam->was_written_since = rerun->resume_path && written > rerun_saved_at(rerun) + CX_TICK_NS;
+    seam->was_written_since = rerun->resume_path && written > rerun_saved_at(rerun);
     const char *fault = cx_seam_fault(seam);
     if (fault)
         cx_carried_object(rerun->dir, rerun->attempt_dir, "In %.300s, `%.200s` %s", kept->file,

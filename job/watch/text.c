@@ -65,12 +65,20 @@ uint32_t text_hash(const char *string)
     return hash;
 }
 
+/* As mktemp makes it, or a script with $$. */
+static bool is_temporary(const char *word)
+{
+    size_t size = strlen(word);
+    return strstr(word, "tmp") || (size > 3 && strspn(word + size - 3, "0123456789") == 3);
+}
+
 uint32_t text_hash_command(char *const words[])
 {
     uint32_t hash = 0;
     bool moves = is_named(words[0], "mv");
+    bool copies = is_named(words[0], "cat") || is_named(words[0], "cp");
     for (int i = 0; words[i] && i < CX_WATCH_WORDS; i++)
-        if (!moves || i == 0 || !words[i + 1])
+        if (i == 0 || !((moves && words[i + 1]) || (copies && is_temporary(words[i]))))
             hash = hash * 16777619 + text_hash(words[i]);
     return hash;
 }

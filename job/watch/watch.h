@@ -42,7 +42,7 @@ void text_put(struct text *text, const char *key, const char *value, size_t limi
 void text_put_number(struct text *text, const char *key, int64_t number);
 uint32_t text_hash(const char *string);
 
-/* Of its words; for mv, without the file that it moves, whose name may be a temporary one. */
+/* Of its words, without the temporary file that mv, cp or cat may be given. */
 uint32_t text_hash_command(char *const words[]);
 bool is_named(const char *path, const char *name);
 

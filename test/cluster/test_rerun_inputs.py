@@ -18,7 +18,7 @@ EDITED_TWICE = {
     "appended_to": (f"{ADD} data; $WORK 1", f"{DATA}d\n"),
     "before_a_stage": ("sed -i 1d data; clustrix stage a -- $WORK 1 --seconds=0 2>a.log\n"
                        "clustrix stage b -- $WORK 1", "b\nc\n"),
-    "by_redirections": ("tail -n +2 <data >t; cat t >data; $WORK 1", "b\nc\n"),
+    "by_redirections": ("tail -n +2 <data >tmp$$; cat tmp$$ >data; $WORK 1", "b\nc\n"),
     "by_the_shell": ('rest=$(tail -n +2 data); echo "$rest" >data; $WORK 1', "b\nc\n"),
     "with_its_own_words": ('next=$(head -n 1 data); sed -i "/$next/d" data; $WORK 1', "b\nc\n"),
     "unnamed": ("python3 -c 'f = open(\"da\" \"ta\", \"r+\"); rest = f.read()[2:]; f.truncate(0); '"
@@ -156,6 +156,8 @@ PATTERNS = {
                  f'all x "$WORK 1"\nall y true\necho y*.dat >{RESULT}', "y1.dat yx1.dat\n"),
     "turn_after_turn": ("for i in 2 3; do\n[ -e $i.dat ] || { cat *.dat >new; mv new $i.dat; }\n"
                         f"[ $i = 3 ] || $WORK 1\ndone\ncp 3.dat {RESULT}", "1\n1\n"),
+    "parts": ("clustrix stage a -- $WORK 2 --seconds=0 2>a.log\ncat *.dat >all\n"
+              f"clustrix stage b -- $WORK 1 rows >2.dat; cp all {RESULT}", "1\n"),
     "sourced": (f"echo 'sort *.dat -o all.dat' >lib; . ./lib; $WORK 1; cp all.dat {RESULT}", "1\n"),
     "inner_script": (f"echo 'sort *.dat -o all.dat' >in; sh in; $WORK 1; cp all.dat {RESULT}",
                      "1\n"),

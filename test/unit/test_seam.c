@@ -109,6 +109,43 @@ static void numbered_rows_since_an_older_save_give_way_to_new_ones(void **state)
         cx_seam_replaced(tasks, view("3 x\n4 y\n"), 0, CX_LATER_SHARED, CX_RESTART_OLDER), 8);
 }
 
+static void rows_that_are_missing_or_may_be_there_twice_are_a_fault(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *earlier;
+        const char *later;
+        bool was_written_since;
+        const char *fault; /* a word of it; or NULL */
+    } rows[] = {
+        {"1 a\n2 b\n3 c\n", "6 x\n", false, "missing"},
+        {"n\n10\n", "n\n40\n50\n60\n", false, "missing"},
+        {"", "resuming at 5\nepoch 6 .3\nepoch 7 .1\nepoch 8 .4\n", false, "missing"},
+        {"0.7 0.1\n0.2 0.9\n0.5 0.", "0.8 0.3\n", false, "missing"},
+        {"0.7 0.1\n0.2 0.9\n0.5 0.4\n", "0.8 0.3\n", true, "twice"},
+        {"0 .1\n1 .5\n2 .2\n0 .8\n", "0 .3\n1 .7\n2 .2\n", true, "twice"},
+        {"0.7 0.1\n0.2 0.9\n0.5 0.4\n", "0.8 0.3\n", false, NULL},
+        {"0.7 0.1\n0.2 0.9\n0.5 0.4\n", "0.5 0.4\n0.8 0.3\n", true, NULL},
+        {"0.7 0.1\n0.2 0.9\nsaved\n", "0.8 0.3\n", true, NULL},
+        {"1\n2\n3\n", "4\n", true, NULL},
+        {"", "0 a\n1 b\n2 c\n", false, NULL},
+        {"", "5 10\n10 11\n15 12\n", false, NULL},
+        {"", "sum 55\n", false, NULL},
+        {"100\n200\n300\n", "450\n550\n", false, NULL},
+        {"4 r0\n5 r0\n1 r1\n2 r1\n3 r1\n", "6 r0\n7 r0\n", false, NULL},
+        {"1800000001 a\n1800000002 b\n1800000003 c\n", "1800000060 d\n", false, NULL},
+    };
+    for (size_t i = 0; i < CX_COUNT(rows); i++) {
+        struct cx_seam seam = {view(rows[i].earlier), view(rows[i].later),
+                               .restart = CX_RESTART_OLDER,
+                               .was_written_since = rows[i].was_written_since};
+        seam.repeated = (size_t)cx_seam_repeated(seam.earlier, seam.later, true, seam.restart);
+        const char *fault = cx_seam_fault(&seam);
+        if (rows[i].fault ? !fault || !strstr(fault, rows[i].fault) : fault != NULL)
+            fail_msg("row %zu", i);
+    }
+}
+
 static void the_lines_of_ranks_are_sieved_only_where_that_is_sure(void **state)
 {
     (void)state;
@@ -245,6 +282,7 @@ int main(void)
         cmocka_unit_test(only_what_cannot_be_chance_is_a_repetition),
         cmocka_unit_test(output_is_held_back_only_while_it_may_be_a_repetition),
         cmocka_unit_test(numbered_rows_since_an_older_save_give_way_to_new_ones),
+        cmocka_unit_test(rows_that_are_missing_or_may_be_there_twice_are_a_fault),
         cmocka_unit_test(the_lines_of_ranks_are_sieved_only_where_that_is_sure),
         cmocka_unit_test(lost_rows_are_told_from_a_new_version),
         cmocka_unit_test(appended_lines_are_taken_out_only_where_they_are_sure_to_be_old),
