@@ -69,8 +69,8 @@ struct relay {
     struct cx_view earlier; /* is not to be repeated */
     bool owes_earlier;      /* a pipe cannot give back the rows that the command may yet replace */
     enum cx_restart restart;
-    bool was_written_since; /* the earlier part, after the save that the command goes on from */
-    bool must_repeat;       /* or else the earlier part is there to no purpose */
+    bool is_in_doubt; /* see cx_seam_is_in_doubt() */
+    bool must_repeat; /* or else the earlier part is there to no purpose */
 };
 
 /* Forks the process that passes the command's output on, and sets `relay` and `output`. */

@@ -344,9 +344,10 @@ static int go_on_from(struct stage *stage, struct earlier *earlier, struct relay
     static const enum cx_output_way ways[] = {[OUTLET_FILE] = CX_OUTPUT_IN_FILE,
                                               [OUTLET_APPEND] = CX_OUTPUT_APPENDED,
                                               [OUTLET_PIPE] = CX_OUTPUT_COPIED};
-    relay->was_written_since = stage->resume.name[0] &&
-                               cx_fields_number(&stage->note.marks, stage->resume.name) < 0 &&
-                               earlier->written > cx_nanoseconds(stage->resume.written);
+    relay->is_in_doubt =
+        stage->resume.name[0] && cx_fields_number(&stage->note.marks, stage->resume.name) < 0 &&
+        cx_seam_is_in_doubt(earlier->written, cx_nanoseconds(stage->resume.written),
+                            earlier->bytes.size);
     size_t size =
         choose_size(stage, earlier->is_lost ? SIZE_MAX >> 1 : earlier->bytes.size, &relay->restart);
     if (is_in_place(stage, earlier)) {

@@ -217,7 +217,7 @@ static _Noreturn void run_relay(const struct stage *stage, const struct relay *r
         .to_drop = relay->earlier.size > 0 ? CX_SEAM_UNDECIDED : 0,
         .seam = {.earlier = relay->earlier,
                  .restart = relay->restart,
-                 .was_written_since = relay->was_written_since},
+                 .is_in_doubt = relay->is_in_doubt},
         .is_checked =
             stage->is_log || (relay->earlier.size == 0 && relay->restart != CX_RESTART_OLDER),
     };

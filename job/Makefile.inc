@@ -171,8 +171,10 @@ clustrix_restore_SOURCES = \
 	job/resume/accesses.c \
 	job/resume/appended.c \
 	job/resume/appends.c \
+	job/resume/arguments.c \
 	job/resume/awaited.c \
 	job/resume/begin.c \
+	job/resume/beside.c \
 	job/resume/conclude.c \
 	job/resume/driven.c \
 	job/resume/emptying.c \
@@ -194,11 +196,13 @@ clustrix_restore_SOURCES = \
 	job/resume/owner.h \
 	job/resume/prepare.c \
 	job/resume/put_back.c \
+	job/resume/reopened.c \
 	job/resume/repeats.c \
 	job/resume/rerun.c \
 	job/resume/restore.h \
 	job/resume/settle.c \
-	job/resume/turns.c \
+	job/resume/task_files.c \
+	job/resume/transfers.c \
 	job/resume/used.c \
 	job/watch/text.c
 clustrix_restore_LDADD = libcore.la libnode.la $(LAYOUT_LIBS)

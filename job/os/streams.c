@@ -208,7 +208,7 @@ static bool is_watched_as_unwritten(const struct tree *tree, int index, ino_t pi
     return is_unwritten;
 }
 
-/* Of a driver's pipe we know only this: the program has written no more than the log holds. */
+/* Of a driver's pipe we know only this: the program has written just the log's last lines. */
 static bool has_only_logged(const struct process *process)
 {
     char text[512];
@@ -218,17 +218,17 @@ static bool has_only_logged(const struct process *process)
     int64_t unexplained = (int64_t)cx_proc_field(text, "wchar:", 10);
     if (examine(process, STDERR_FILENO, &errors) && is_ours(&errors.status))
         cx_file_read_tail(errors.target, 0, LOG_LIMIT, &log);
-    for (const char *line = cx_buffer_text(&log); *line;) {
-        size_t size = strcspn(line, "\n");
-        size += line[size] == '\n';
-        if (cx_starts_with(line, "clustrix: attempt "))
-            unexplained = (int64_t)cx_proc_field(text, "wchar:", 10);
-        else if (!cx_starts_with(line, "clustrix: "))
-            unexplained -= (int64_t)size;
-        line += size;
+    for (struct cx_view rest = {cx_buffer_text(&log), log.size};
+         rest.size > 0 && unexplained > 0;) {
+        struct cx_view line = cx_view_last_line(rest);
+        rest.size -= line.size;
+        if (cx_starts_with(line.data, "clustrix: attempt "))
+            break;
+        if (!cx_starts_with(line.data, "clustrix: "))
+            unexplained -= (int64_t)line.size;
     }
     cx_buffer_free(&log);
-    return text[0] && unexplained <= 0;
+    return text[0] && unexplained == 0;
 }
 
 /* Returns NULL if there is nothing to note. */

@@ -3,8 +3,11 @@
 #include "resume/inputs.h"
 
 #include "core/programs.h"
+#include "format/marks.h"
+#include "format/workdir.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/inotify.h>
 
 enum {
@@ -15,15 +18,18 @@ void accesses_begin(struct accesses *accesses, int events)
 {
     struct cx_list fields = {0};
     accesses->events = events;
-    if (accesses->inputs.count == 0)
-        return;
     first_pass_read(accesses->rerun, &accesses->first_pass);
     cx_carried_read(accesses->rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &fields);
-    for (size_t i = 0; i < fields.count; i++)
-        if (cx_field_value(fields.items[i], "file"))
-            cx_list_printf(
-                &accesses->save_watches, "%d",
-                inotify_add_watch(events, cx_field_value(fields.items[i], "file"), IN_ACCESS));
+    for (size_t i = 0; i < fields.count; i++) {
+        const char *save = cx_field_value(fields.items[i], "file");
+        const char *output = cx_field_value(fields.items[i], "output");
+        if (save && accesses->inputs.count > 0)
+            cx_list_printf(&accesses->save_watches, "%d",
+                           inotify_add_watch(events, save, IN_ACCESS));
+        if (output)
+            cx_list_printf(&accesses->outputs, "%d=%s",
+                           inotify_add_watch(events, output, IN_ACCESS), output);
+    }
     for (size_t i = 0; i < accesses->inputs.count; i++) {
         struct note *input = &accesses->inputs.items[i];
         cx_list_printf(&input->fields, "watch=%d",
@@ -67,6 +73,59 @@ static void take_change(const struct accesses *accesses, const char *file, struc
     cx_buffer_free(&words);
 }
 
+static bool is_asked_for(const struct accesses *accesses, const struct readers *readers,
+                         const char *name)
+{
+    const struct syntax *script = &accesses->rerun->script;
+    for (int i = 0; i < script->count; i++)
+        for (size_t k = 0; k < script->nodes[i].read.count; k++)
+            if (strstr(script->nodes[i].read.items[k], name) ||
+                strchr(script->nodes[i].read.items[k], EXPANSION))
+                return true;
+    for (const struct reader *at = readers->running; at < readers->running + readers->running_count;
+         at++) {
+        for (size_t k = 1; k < at->words.count; k++)
+            if (strstr(at->words.items[k], name))
+                return true;
+        if (!at->encloses && interest_has_name(at, name))
+            return true;
+    }
+    return false;
+}
+
+/* A program that lists a directory by itself cannot be kept from the job's outputs. */
+static void take_reading_of_output(const struct accesses *accesses, const char *file,
+                                   const struct readers *readers, const struct reader *command)
+{
+    static const char *const copiers[] = {"git", "zip", "7z", "scp", "rclone", "xargs", NULL};
+    struct cx_buffer words = {0};
+    const struct rerun *rerun = accesses->rerun;
+    const char *name = cx_path_name(command->words.items[0]);
+    const struct program *program = program_named(name);
+    bool is_own = program->script || (program->kind == KIND_PROGRAM && !program->filters &&
+                                      !program->moves_files && !word_is_one_of(name, copiers));
+    if (!is_own || !first_pass_has(&accesses->first_pass, command->hash) ||
+        rerun_names_attempts(rerun) || is_asked_for(accesses, readers, cx_path_name(file)))
+        return;
+    run_put(&words, &command->words);
+    cx_object(
+        rerun->attempt_dir,
+        "`%.300s` has read %.500s, an output of this job that was not there when it first ran. "
+        "It may have taken it for an input. Give the outputs a directory of their own, or make "
+        "that command a stage, and retry with --fresh. If it is meant to read the file, give "
+        "it the name.",
+        cx_buffer_text(&words), file);
+    cx_buffer_free(&words);
+}
+
+static bool has_come_to_work(const struct rerun *rerun)
+{
+    char stages[PATH_MAX];
+    cx_path(stages, "%s/" CX_STAGES, rerun->attempt_dir);
+    return cx_file_exists(stages) ||
+           cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
+}
+
 void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct readers *readers)
 {
     char number[16];
@@ -87,8 +146,14 @@ void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct r
             inotify_rm_watch(accesses->events, watch);
         return;
     }
-    if (is_used && command && cx_list_has(&accesses->save_watches, number)) {
+    const char *output = cx_fields_get(&accesses->outputs, number);
+    bool is_save = cx_list_has(&accesses->save_watches, number);
+    if (!is_used || !command || (!output && !is_save))
+        return;
+    if (is_save)
         await_note(accesses->rerun, CX_WATCH_READ, CX_JOB_SAVES);
+    if (output && !has_come_to_work(accesses->rerun))
+        take_reading_of_output(accesses, output, readers, command);
+    else
         inotify_rm_watch(accesses->events, watch);
-    }
 }

@@ -18,7 +18,8 @@ struct part {
     int64_t when;
 };
 
-/* False unless the command has appended to the file at just one place. */
+/* The last. False if there is none, or if the command may have been interrupted in one of several.
+ */
 static bool find_part(const struct rerun *rerun, const char *file, const struct cx_list *words,
                       struct part *part)
 {
@@ -43,7 +44,7 @@ static bool find_part(const struct rerun *rerun, const char *file, const struct 
     opened = next < opened ? next : opened;
     if (opened != SIZE_MAX && (part->to < 0 || (int64_t)opened < part->to))
         part->to = (int64_t)opened;
-    return is_one && part->from >= 0;
+    return part->from >= 0 && (is_one || rerun_last_start(rerun) > part->when + CX_TICK_NS);
 }
 
 void appended_begin(const struct rerun *rerun, pid_t pid, const char *path, const char *file,
@@ -56,7 +57,7 @@ void appended_begin(const struct rerun *rerun, pid_t pid, const char *path, cons
     struct cx_buffer note = {0};
     struct cx_buffer program = {0};
     struct reader reader = {.words = *words, .path = (char *)path, .source = ""};
-    if (rerun_names_attempts(rerun) ||
+    if (rerun_names_attempts(rerun) || used_is_repeating(rerun) ||
         cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP) ||
         cx_is_named_as_log(file) || rerun_is_save(rerun, file) || stat(file, &status) < 0 ||
         !find_part(rerun, file, words, &part))
@@ -93,6 +94,7 @@ static void judge(const struct rerun *rerun, const struct note *note)
     struct cx_view earlier = cx_view_from(cx_view_part(bytes, 0, to < at ? to : at), from);
     struct cx_view later = cx_view_from(bytes, at);
     bool has_both = later.size > 0 && !cx_view_starts_with(later, earlier) &&
+                    !memmem(bytes.data, at, later.data, later.size) &&
                     !await_has(rerun, CX_WATCH_MENDED, kept.file);
     bool has_finished = note_has(note, "finished");
     bool is_numbered = has_both && cx_seam_counts_again(earlier, later);

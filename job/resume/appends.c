@@ -5,8 +5,10 @@
 #include "resume/restore.h"
 
 #include "base/text.h"
+#include "core/readers.h"
 #include "format/lent.h"
 #include "format/stage.h"
+#include "node/say.h"
 #include "node/watch.h"
 
 #include <stdlib.h>
@@ -40,29 +42,14 @@ void appends_begin(const struct rerun *rerun, const char *file)
         return;
     await_note(rerun, CX_WATCH_SEEN, file);
     if (stat(file, &status) < 0 || cx_is_named_as_log(file) || rerun_is_save(rerun, file) ||
-        cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP) ||
         !cx_journal_is_earlier(&rerun->journal, &status))
+        return;
+    await_name(rerun, cx_path_name(file));
+    if (beside_begin(rerun, &kept) ||
+        cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP))
         return;
     write_note(&kept, 0, repeats_note_end(rerun, &kept, (size_t)status.st_size));
     await_name(rerun, "stage");
-    await_name(rerun, cx_path_name(file));
-}
-
-/* Appends the lines that `earlier` does not have in their order, from `from` on. Returns where it
- * has the last of the others. */
-static size_t sift(struct cx_view earlier, size_t from, struct cx_view later, struct cx_buffer *new)
-{
-    for (int misses = 0; later.size > 0;) {
-        struct cx_view line = cx_view_first_line(later);
-        size_t at = misses < MAX_NEW_LINES ? cx_view_find_line(earlier, line, from) : earlier.size;
-        misses += at == earlier.size;
-        if (at < earlier.size)
-            from = at + line.size;
-        else
-            cx_buffer_add(new, line.data, line.size);
-        later = cx_view_from(later, line.size);
-    }
-    return from;
 }
 
 size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t offset,
@@ -98,6 +85,41 @@ static bool are_own(const struct rerun *rerun, const char *file, struct cx_view 
     return true;
 }
 
+/* Where this job has appended a line that differs from this one only in its numbers. */
+static size_t find_like(const struct rerun *rerun, const char *file, struct cx_view earlier,
+                        size_t from, struct cx_view line)
+{
+    for (int tries = 0; tries < MAX_NEW_LINES &&
+                        (from = appends_find_opening(rerun, file, from, 0)) < earlier.size;
+         tries++, from++)
+        if (cx_seam_is_like(cx_view_first_line(cx_view_from(earlier, from)), line))
+            return from;
+    return earlier.size;
+}
+
+/* Appends the lines that `earlier` does not have in their order, from `from` on. Returns where it
+ * has the last of the others. With a `file`, a line counts as repeated although its numbers differ.
+ */
+static size_t sift(const struct rerun *rerun, const char *file, struct cx_view earlier, size_t from,
+                   struct cx_view later, struct cx_buffer *new)
+{
+    for (int misses = 0; later.size > 0;) {
+        struct cx_view line = cx_view_first_line(later);
+        size_t at = misses < MAX_NEW_LINES ? cx_view_find_line(earlier, line, from) : earlier.size;
+        misses += at == earlier.size;
+        if (at == earlier.size && file && misses < MAX_NEW_LINES &&
+            (at = find_like(rerun, file, earlier, from, line)) < earlier.size)
+            cx_say("%s keeps its earlier line in place of this one: %.*s", file, (int)line.size - 1,
+                   line.data);
+        if (at < earlier.size)
+            from = at + cx_view_first_line(cx_view_from(earlier, at)).size;
+        else
+            cx_buffer_add(new, line.data, line.size);
+        later = cx_view_from(later, line.size);
+    }
+    return from;
+}
+
 /* An earlier attempt may have ended among these lines, so only its last ones can be repeated. That
  * is not to be told from the rows of a program that resumes. A few equal lines may be another
  * job's. */
@@ -114,11 +136,12 @@ static size_t match_ending(const struct rerun *rerun, const struct cx_kept *kept
                : 0;
 }
 
-/* With `is_sure`, an earlier attempt has run all the lines so far. */
-static void take_out_repeated(const struct rerun *rerun, const struct note *note, bool is_sure)
+/* With `is_sure`, an earlier attempt has run all the lines so far. With `follows_skip`, they have
+ * timed or counted something after a skipped stage, which only their first run had right. */
+static void take_out_repeated(const struct rerun *rerun, const struct note *note, bool is_sure,
+                              bool follows_skip)
 {
     struct cx_kept kept;
-    struct stat status;
     struct cx_view bytes;
     struct cx_buffer new = {0};
     size_t at = (size_t)note_number(note, "at");
@@ -134,17 +157,15 @@ static void take_out_repeated(const struct rerun *rerun, const struct note *note
     bool is_intact = size >= at && cx_fingerprint_tail(earlier) == note_number(note, "tail");
     size_t ending = is_intact && !is_sure ? match_ending(rerun, &kept, earlier, from, later) : 0;
     if (is_intact && is_sure)
-        from = sift(earlier, from, later, &new);
+        from = sift(rerun, follows_skip ? kept.file : NULL, earlier, from, later, &new);
     if (ending > 0) {
         cx_buffer_add(&new, later.data + ending, later.size - ending);
         from = end;
     }
     cx_view_close(&bytes);
     bool is_judged = is_intact && (is_sure || ending > 0);
-    /* Another job may be appending too. */
-    if (is_judged && !new.failed && at + new.size < size &&stat(kept.file, &status) == 0 &&
-        (size_t)status.st_size == size)
-        cx_file_overwrite(kept.file, (off_t)at, cx_buffer_text(&new), new.size);
+    if (is_judged && at + new.size < size)
+        repeats_replace_end(kept.file, size, at, &new);
     if (is_judged)
         write_note(&kept, from, end);
     if (!is_intact)
@@ -173,7 +194,12 @@ void appends_settle(const struct rerun *rerun, const struct cx_list *words)
     notes_read(&notes, rerun->dir, CX_CARRIED_APPENDS);
     for (size_t i = 0; i < notes.count; i++) {
         const char *key = notes.items[i].name;
-        take_out_repeated(rerun, &notes.items[i], was_reached);
+        const char *file = note_text(&notes.items[i], "file");
+        struct reader next = {.words = *words, .path = words->items[0], .cwd = (char *)"."};
+        bool follows_skip = is_stage && used_is_repeating(rerun) && !rerun_names_attempts(rerun) &&
+                            !rerun_is_named(words, file) &&
+                            !interest_has_name(&next, cx_path_name(file));
+        take_out_repeated(rerun, &notes.items[i], was_reached, follows_skip);
         if (!is_behind || (!is_stage && rerun_stream(rerun, key)))
             cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, key);
     }
@@ -190,7 +216,7 @@ void appends_settle_named(const struct rerun *rerun, const struct cx_list *words
         for (size_t k = 1; words && k < words->count; k++)
             is_named |= strcmp(cx_path_name(words->items[k]), name) == 0;
         if (is_named)
-            take_out_repeated(rerun, &notes.items[i], words && used_is_repeating(rerun));
+            take_out_repeated(rerun, &notes.items[i], words && used_is_repeating(rerun), false);
     }
     notes_free(&notes);
 }

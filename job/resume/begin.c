@@ -218,6 +218,8 @@ static void begin_tee(const struct start *start)
             continue;
         if (!appends)
             begin_writing_anew(start->rerun, start->pid, real);
+        else if (!await_has(start->rerun, CX_WATCH_SEEN, real))
+            appends_begin(start->rerun, real);
         begin_output(start, real, appends ? status.st_size : 0, appends, false);
     }
 }
@@ -350,6 +352,20 @@ static void begin_file_of_slurm(const struct start *start, const struct cx_kept 
     settle_later(start->rerun, start->pid, FILE_JOIN, kept, kept->file, size_of(kept->file));
 }
 
+static void begin_unnoted_task_files(const struct start *start)
+{
+    struct cx_list files = {0};
+    task_files_find(start->rerun, start->words, &files);
+    for (size_t i = 0; i < files.count; i++) {
+        struct cx_kept kept;
+        cx_kept_name(&kept, start->rerun->dir, files.items[i]);
+        if (!cx_carried_exists(start->rerun->dir, CX_CARRIED_RUN, kept.key) &&
+            !rerun_stream(start->rerun, kept.key))
+            begin_file_of_slurm(start, &kept);
+    }
+    cx_list_free(&files);
+}
+
 /* The files that it, or a process below it, will open by itself. */
 static void begin_other_streams(const struct start *start, const struct note *program)
 {
@@ -404,6 +420,11 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         await_end(rerun, pid); /* its tasks may leave files to settle */
     bool is_interrupted = program && !note_has(program, "ran");
     if (run_stage(words) || is_interrupted)
+        arguments_check(rerun, program, source, words);
+    if (!program && transfers_is_done(rerun, words))
+        return CX_RESTORE_DONE;
+    beside_settle(rerun, words);
+    if (run_stage(words) || is_interrupted)
         appends_settle(rerun, words);
     else
         appends_settle_named(rerun, words);
@@ -415,8 +436,6 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         inputs_begin(rerun, pid, path, words);
     if (!run_stage(words) && !program && used_is_done(rerun, words))
         return CX_RESTORE_DONE;
-    if (run_stage(words) && !source[0])
-        turns_check(rerun, words);
     half_done_begin(rerun, source, words);
     begin_tool(rerun, words);
     if (strcmp(cx_path_name(words->items[0]), "tee") == 0)
@@ -427,6 +446,10 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         rerun_resumes(rerun, program) && find_finish(rerun, program) < 0)
         put_back_files(rerun, program);
     begin_other_streams(&start, program);
+    if (is_interrupted && rerun_resumes(rerun, program)) {
+        begin_unnoted_task_files(&start);
+        reopened_begin(rerun, pid, path, words);
+    }
     gromacs_check(rerun, words, program);
     return 0;
 }

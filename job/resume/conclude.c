@@ -150,6 +150,8 @@ void conclude(struct rerun *rerun, bool has_finished)
                        has_finished ? CX_RETURN_IF_UNCHANGED : CX_RETURN_LATER);
     settle_runs(rerun, 0);
     appends_settle_named(rerun, NULL);
+    beside_settle(rerun, NULL);
+    reopened_end(rerun, 0);
     inputs_conclude(rerun);
     if (has_finished) {
         check_programs(rerun);

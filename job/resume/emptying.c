@@ -21,6 +21,7 @@ void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping
         return;
     cx_kept_name(&kept, rerun->dir, file);
     inputs_note_emptying(rerun, &kept);
+    cx_carried_remove(rerun->dir, CX_CARRIED_BESIDE, kept.key);
     if (rerun_stream(rerun, kept.key))
         cx_carried_write(rerun->dir, CX_CARRIED_EMPTIED, kept.key, &(struct cx_buffer){0}, 0);
     if (!cx_journal_is_earlier(&rerun->journal, &status))

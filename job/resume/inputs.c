@@ -4,7 +4,7 @@
  * input.KEY is a note on a file that the job had changed before that work, and original.KEY has
  * its bytes. The note has:
  *
- *   file, written, print      as this attempt found it
+ *   file, written, print, found (its size)    as this attempt found it
  *   start                     when the interrupted work began
  *   data=1                    it is older than the job, or was written during or after a stage
  *   counter=1                 it holds just a number
@@ -29,20 +29,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#define BY_SHELL "A command with >"
+#define ATTEMPT "CLUSTRIX_ATTEMPT"
+#define BY_SHELL "A line with >"
 
 static bool resolve_word(const struct cx_list *words, size_t index, char file[PATH_MAX])
 {
     return realpath(cx_word_path(words->items[index]), file);
-}
-
-static bool names(const struct cx_list *words, const char *file)
-{
-    char real[PATH_MAX];
-    for (size_t i = 1; i < words->count; i++)
-        if (resolve_word(words, i, real) && strcmp(real, file) == 0)
-            return true;
-    return false;
 }
 
 static bool is_input(const struct rerun *rerun, const char *file)
@@ -87,6 +79,15 @@ static bool has_looked_at_save(const struct rerun *rerun)
            await_has(rerun, CX_WATCH_READ, CX_JOB_SAVES);
 }
 
+static bool line_names_attempts(const struct rerun *rerun, const struct cx_list *words)
+{
+    int index = locate_command(&rerun->script, &(struct wanted){.words = words});
+    struct cx_view rest = {cx_buffer_text(&rerun->text), rerun->text.size};
+    for (int line = 1; index >= 0 && line < rerun->script.nodes[index].last_line; line++)
+        rest = cx_view_from(rest, cx_view_first_line(rest).size);
+    return index >= 0 && memmem(rest.data, cx_view_first_line(rest).size, ATTEMPT, strlen(ATTEMPT));
+}
+
 /* Its words differ only because the file has been edited before. */
 static bool feeds_on_its_file(const struct rerun *rerun, const struct cx_list *words)
 {
@@ -102,7 +103,7 @@ static bool is_repeated(const struct rerun *rerun, const char *path, const struc
     bool is = (first_pass_has(&named, text_hash_command(words->items)) ||
                feeds_on_its_file(rerun, words)) &&
               !names_later_work(rerun, words, rerun_last_start(rerun)) &&
-              !may_know_of_rerun(rerun, path, words);
+              !may_know_of_rerun(rerun, path, words) && !line_names_attempts(rerun, words);
     cx_list_free(&named);
     return is;
 }
@@ -146,7 +147,9 @@ void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
         /* The shell has emptied it already. */
         bool prints_there = strcmp(output, kept.file) == 0 && note_has(&inputs.items[i], "data") &&
                             !note_has(&inputs.items[i], "counter");
-        if (!(prints_there || names(words, kept.file)) || cx_is_lent(&kept))
+        bool is_appended = is_named(words->items[0], "tee") &&
+                           (cx_list_has(words, "-a") || cx_list_has(words, "--append"));
+        if (!(prints_there || rerun_is_named(words, kept.file)) || cx_is_lent(&kept) || is_appended)
             continue;
         repeats = repeats < 0 ? is_repeated(rerun, path, words) : repeats;
         add_command(rerun, &inputs.items[i], words, repeats, prints_there);
@@ -193,8 +196,8 @@ static void object(const struct rerun *rerun, const struct note *input, bool are
     cx_object(rerun->attempt_dir,
               "%s%s%s has changed %.500s for the second time, so the job would go on with other "
               "contents than it had. %s In a new job, make that command a stage: clustrix stage "
-              "NAME -- COMMAND. If the edit is meant for every attempt, put $CLUSTRIX_ATTEMPT into "
-              "its words.",
+              "NAME -- COMMAND. If the edit is meant for every attempt, end its line with "
+              "`# every $" ATTEMPT "`.",
               is_shell ? "" : "`", note_text(input, "editor"), is_shell ? "" : "`",
               note_text(input, "file"),
               are_all_back ? "The second edit has been taken back, so take that command out, and "
@@ -262,7 +265,8 @@ static bool is_read_by(const char *path, const struct cx_list *words, const char
 {
     char input[PATH_MAX];
     struct reader reader = {.words = *words, .path = (char *)path, .cwd = (char *)"."};
-    return names(words, file) || (cx_fd_file(STDIN_FILENO, input) && strcmp(input, file) == 0) ||
+    return rerun_is_named(words, file) ||
+           (cx_fd_file(STDIN_FILENO, input) && strcmp(input, file) == 0) ||
            interest_has_name(&reader, cx_path_name(file));
 }
 
@@ -281,14 +285,61 @@ static void note_unnamed_edit(const struct rerun *rerun, const struct notes *inp
         is_edited && (note_has(input, "counter")
                           ? feedback_has_counter(&rerun->script, cx_path_name(file))
                           : note_has(input, "data") || await_has(rerun, CX_WATCH_SPELT, file));
-    if (is_data ||
-        (is_edited && work &&
-         (note_has(input, "counter") ? names(work, file) : is_read_by(path, work, file)))) {
+    if (is_data || (is_edited && work &&
+                    (note_has(input, "counter") ? rerun_is_named(work, file)
+                                                : is_read_by(path, work, file)))) {
         cx_list_printf(&input->fields, "editor=%.300s",
                        editor.size > 0 ? cx_buffer_text(&editor) : BY_SHELL);
         note_set(inputs, input, "after", original_print(file));
     }
     cx_buffer_free(&editor);
+}
+
+/* Whether the edit has put in the name of something to resume from. */
+static bool has_gained_save(const struct rerun *rerun, const struct note *input)
+{
+    char path[PATH_MAX];
+    struct cx_view now;
+    struct cx_view before;
+    struct cx_list saves = {0};
+    bool has = false;
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &saves);
+    if (rerun->resume_path)
+        cx_list_printf(&saves, "file=%s", rerun->resume_path);
+    cx_carried_path(path, rerun->dir, CX_CARRIED_ORIGINAL, input->name);
+    cx_view_open(&before, path);
+    cx_view_open(&now, note_text(input, "file"));
+    for (size_t i = 0; i < saves.count && now.size <= CX_PARSED_SCRIPT_LIMIT && !has; i++) {
+        const char *file = cx_field_value(saves.items[i], "file");
+        const char *name = file ? cx_path_name(file) : "";
+        has = strlen(name) > 3 && memmem(now.data, now.size, name, strlen(name)) &&
+              !memmem(before.data, before.size, name, strlen(name));
+    }
+    cx_view_close(&now);
+    cx_view_close(&before);
+    cx_list_free(&saves);
+    return has;
+}
+
+/* A program that was not given the file has appended the same rows once more. */
+static void take_back_repetition(const struct rerun *rerun, const struct note *input)
+{
+    char path[PATH_MAX];
+    struct cx_view now;
+    struct cx_view before;
+    const char *file = note_text(input, "file");
+    if (note_text(input, "editor")[0] || note_has(input, "meant") ||
+        await_has(rerun, CX_WATCH_SEEN, file) ||
+        !has_end_twice(file, (size_t)note_number(input, "found")))
+        return;
+    cx_carried_path(path, rerun->dir, CX_CARRIED_ORIGINAL, input->name);
+    cx_view_open(&before, path);
+    cx_view_open(&now, file);
+    bool has_only_grown = before.size > 0 && cx_view_starts_with(now, before);
+    cx_view_close(&now);
+    cx_view_close(&before);
+    if (has_only_grown)
+        original_put_back(rerun, input);
 }
 
 void inputs_conclude(const struct rerun *rerun)
@@ -315,7 +366,10 @@ void inputs_check(const struct rerun *rerun, const char *path, const char *sourc
         struct note *input = &inputs.items[i];
         if (began < note_number(input, "start") || note_number(input, "left") > 0)
             continue;
+        take_back_repetition(rerun, input);
         note_unnamed_edit(rerun, &inputs, input, path, words);
+        if (input_is_edited_again(input) && has_gained_save(rerun, input))
+            note_set(&inputs, input, "meant", 1);
         if (input_is_edited_again(input) && has_changed(rerun, input)) {
             spoilt = input;
             are_all_back &= original_put_back(rerun, input) && !note_has(input, "more");

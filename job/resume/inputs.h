@@ -23,6 +23,7 @@ struct accesses {
     struct notes inputs; /* each with its `watch` */
     struct cx_list first_pass;
     struct cx_list save_watches;
+    struct cx_list outputs; /* WATCH=FILE */
 };
 
 void accesses_begin(struct accesses *accesses, int events);

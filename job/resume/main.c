@@ -39,6 +39,7 @@ static void end_command(struct rerun *rerun, pid_t pid)
 {
     settle_runs(rerun, pid);
     appended_end(rerun, pid);
+    reopened_end(rerun, pid);
     inputs_end(rerun, pid);
 }
 

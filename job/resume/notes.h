@@ -39,6 +39,8 @@
  *   cursor.KEY    how far a file's earlier lines have been repeated: see repeats.c
  *   appends.KEY   a file that the script has opened with >>: see appends.c
  *   appended.PID  a program that is appending for the second time: see appended.c
+ *   beside.KEY    one that it had opened so beside an interrupted stage: see beside.c
+ *   reopened.KEY  a file to which a resumed program may append by itself: see reopened.c
  *   input.KEY     a file that a command may edit for the second time: see inputs.c
  *   listing.KEY   what a pattern has matched: see listings.c
  *   emptied.KEY   this attempt has emptied the file of a stream
@@ -62,8 +64,8 @@
 #define CX_JOB_FAILURE "failure"     /* failed=WHEN, stage=1: one that the script did not handle */
 #define CX_JOB_CAUGHT_UP "caught-up" /* this attempt has come to unfinished work */
 #define CX_JOB_GLOBS "globs"         /* glob=: each of --clustrix-checkpoint, expanded */
-#define CX_JOB_SAVES "saves"         /* file=: each that the interrupted work may have written */
-#define CX_JOB_OWN_STOP "own-stop"   /* a program has stopped and saved with no warning */
+#define CX_JOB_SAVES "saves" /* file=, output=: what the work may have written, or printed to */
+#define CX_JOB_OWN_STOP "own-stop" /* a program has stopped and saved with no warning */
 
 struct note {
     char name[NAME_MAX + 1];

@@ -26,13 +26,13 @@ struct search {
     struct cx_list named; /* of first_pass_read() */
     int64_t since;
     int64_t start;
-    int64_t first_stage; /* when that began */
-    int64_t first_open;  /* and the first that is unfinished */
-    int64_t last_finish; /* of a stage */
+    int64_t first_stage;  /* when that began */
+    int64_t side_by_side; /* since when stages have run so; or -1 */
     size_t budget;
     int count;
     int looked_at;
     struct cx_list saves;
+    struct cx_list outputs;
 };
 
 static int64_t print_of_bytes(struct cx_view bytes)
@@ -84,6 +84,13 @@ static bool is_older_than_job(const struct search *search, const char *file)
            status.stx_btime.tv_sec * 1000000000 + status.stx_btime.tv_nsec < search->since;
 }
 
+static bool is_bookkeeping(const char *file)
+{
+    const char *name = cx_path_name(file);
+    return cx_is_named_as_log(file) || strcasestr(name, "status") || strcasestr(name, "progress") ||
+           strcasestr(name, "heartbeat");
+}
+
 static int count_namings(const struct search *search, const char *file)
 {
     int count = 0;
@@ -100,7 +107,7 @@ static void keep(struct search *search, const char *file, bool is_beside)
     const struct rerun *rerun = search->rerun;
     int64_t written = rerun_written_at(file);
     cx_kept_name(&kept, rerun->dir, file);
-    if (cx_is_named_as_log(file) || rerun_is_save(rerun, file) || rerun_stream(rerun, kept.key) ||
+    if (is_bookkeeping(file) || rerun_is_save(rerun, file) || rerun_stream(rerun, kept.key) ||
         cx_carried_exists(rerun->dir, CX_CARRIED_INPUT, kept.key))
         return;
     cx_view_open(&bytes, file);
@@ -112,6 +119,7 @@ static void keep(struct search *search, const char *file, bool is_beside)
     cx_fields_put_number(&note, "written", written);
     cx_fields_put_number(&note, "print", print_of_bytes(bytes));
     cx_fields_put_number(&note, "start", search->start);
+    cx_fields_put_number(&note, "found", (int64_t)bytes.size);
     cx_fields_put_number(&note, "data",
                          written > search->first_stage || is_older_than_job(search, file));
     cx_fields_put_number(&note, "counter",
@@ -133,8 +141,7 @@ static void keep_named(struct search *search)
     for (struct naming naming = {0};
          search->count < MAX_NAMED && first_pass_next(&search->named, &naming);) {
         int64_t written = rerun_written_at(naming.file);
-        bool is_beside =
-            naming.when > search->first_open && search->last_finish > search->first_open;
+        bool is_beside = search->side_by_side >= 0 && naming.when > search->side_by_side;
         if (!naming.appends && written >= search->since && written != naming.written &&
             (written <= search->start + CX_TICK_NS || is_beside))
             keep(search, naming.file, is_beside);
@@ -184,22 +191,25 @@ static void keep_nearby(struct search *search)
     cx_list_free(&directories);
 }
 
-static void date_stages(struct search *search)
+/* One that is older than the job may be an input as well. */
+static void add_output(struct search *search, const char *file)
+{
+    if (file[0] && search->outputs.count < MAX_SAVES && !cx_is_named_as_log(file) &&
+        !is_older_than_job(search, file))
+        cx_list_add(&search->outputs, file);
+}
+
+static void look_at_stages(struct search *search)
 {
     struct cx_list stages = {0};
-    const char *dir = search->rerun->dir;
-    cx_carried_list(dir, CX_CARRIED_STAGE, &stages);
+    cx_carried_list(search->rerun->dir, CX_CARRIED_STAGE, &stages);
     for (size_t i = 0; i < stages.count; i++) {
-        int64_t began = rerun_stage_began(search->rerun, stages.items[i]);
-        int64_t finished = strchr(stages.items[i], CX_STAGE_JOINT)
-                               ? -1
-                               : cx_stage_finished_at(dir, stages.items[i]);
-        search->first_stage =
-            began > 0 && began < search->first_stage ? began : search->first_stage;
-        if (began > 0 && began < search->first_open &&
-            cx_carried_exists(dir, CX_CARRIED_OPEN, stages.items[i]))
-            search->first_open = began;
-        search->last_finish = finished > search->last_finish ? finished : search->last_finish;
+        struct cx_stage_note note;
+        cx_stage_note_read(search->rerun->dir, stages.items[i], &note);
+        if (note.began > 0 && note.began < search->first_stage)
+            search->first_stage = note.began;
+        add_output(search, note.file);
+        cx_stage_note_free(&note);
     }
     cx_list_free(&stages);
 }
@@ -227,19 +237,25 @@ void inputs_prepare(const struct rerun *rerun, int64_t since)
                             .since = since,
                             .start = rerun_last_start(rerun),
                             .first_stage = INT64_MAX,
-                            .first_open = INT64_MAX,
+                            .side_by_side = rerun_side_by_side_since(rerun),
                             .budget = COPY_BUDGET};
     take_back_unjudged(rerun);
+    cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES);
     if (search.start < 0)
         return;
-    date_stages(&search);
     first_pass_read(rerun, &search.named);
+    for (size_t i = 0; i < rerun->streams.count; i++)
+        if (note_is(&rerun->streams.items[i], "kind", STREAM_PRINTED) &&
+            !note_has(&rerun->streams.items[i], "log"))
+            add_output(&search, note_text(&rerun->streams.items[i], "file"));
+    look_at_stages(&search);
     keep_named(&search);
     keep_nearby(&search);
     cx_fields_put_list(&note, "file", &search.saves);
-    if (search.count > 0)
-        cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &note, 0);
+    cx_fields_put_list(&note, "output", &search.outputs);
+    cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &note, 0);
     cx_buffer_free(&note);
     cx_list_free(&search.saves);
+    cx_list_free(&search.outputs);
     cx_list_free(&search.named);
 }

@@ -113,20 +113,22 @@ void repeats_check_seam(const struct rerun *rerun, const struct cx_kept *kept,
     int64_t written = stream ? note_number(stream, "written") : -1;
     if (!stream)
         cx_kept_read(&noted, rerun->dir, kept->key, &written);
-    seam->was_written_since = rerun->resume_path && written > rerun_saved_at(rerun);
+    seam->is_in_doubt = rerun->resume_path &&
+                        cx_seam_is_in_doubt(written, rerun_saved_at(rerun), seam->earlier.size);
     const char *fault = cx_seam_fault(seam);
     if (fault)
         cx_carried_object(rerun->dir, rerun->attempt_dir, "In %.300s, `%.200s` %s", kept->file,
                           stream ? note_text(stream, "program") : "the program", fault);
 }
 
-static void replace_end(const char *file, size_t size, size_t at, const struct cx_buffer *end)
+bool repeats_replace_end(const char *file, size_t size, size_t at, const struct cx_buffer *end)
 {
     struct stat status;
     /* Another job may be appending too. */
-    if (!end->failed && stat(file, &status) == 0 && (size_t)status.st_size == size)
-        cx_file_overwrite(file, (off_t)at, cx_buffer_text(end), end->size);
+    bool is_replaced = !end->failed && stat(file, &status) == 0 && (size_t)status.st_size == size &&
+                       cx_file_overwrite(file, (off_t)at, cx_buffer_text(end), end->size) == 0;
     repeats_seek_end(file);
+    return is_replaced;
 }
 
 static void cut(const char *file, struct cx_view bytes, size_t at, size_t size)
@@ -134,7 +136,7 @@ static void cut(const char *file, struct cx_view bytes, size_t at, size_t size)
     struct cx_buffer rest = {0};
     struct cx_view after = cx_view_from(bytes, at + size);
     cx_buffer_add(&rest, after.data, after.size);
-    replace_end(file, bytes.size, at, &rest);
+    repeats_replace_end(file, bytes.size, at, &rest);
     cx_buffer_free(&rest);
 }
 
@@ -147,7 +149,7 @@ static bool remove_shuffled(const struct rerun *rerun, const char *file, const s
     if (cx_seam_repeated(earlier, later, true, rerun_restart(rerun, stream)) != CX_SEAM_SHUFFLED)
         return false;
     if (repeats_sieve(rerun, stream, file, earlier, later, &new) && new.size < later.size)
-        replace_end(file, bytes.size, at, &new);
+        repeats_replace_end(file, bytes.size, at, &new);
     cx_buffer_free(&new);
     return true;
 }

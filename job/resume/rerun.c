@@ -109,6 +109,50 @@ int64_t rerun_last_start(const struct rerun *rerun)
     return start;
 }
 
+int64_t rerun_side_by_side_since(const struct rerun *rerun)
+{
+    struct cx_list stages = {0};
+    int64_t first_open = INT64_MAX;
+    int64_t last_finish = -1;
+    cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
+    for (size_t i = 0; i < stages.count; i++) {
+        struct cx_stage_note note;
+        cx_stage_note_read(rerun->dir, stages.items[i], &note);
+        cx_stage_note_free(&note);
+        int64_t finished = cx_stage_finished_at(rerun->dir, stages.items[i]);
+        if (strchr(stages.items[i], CX_STAGE_JOINT) || note.first_began <= 0 ||
+            (rerun->journal.until > 0 && note.first_began >= rerun->journal.until))
+            continue;
+        if (finished < 0 || (rerun->journal.until > 0 && finished >= rerun->journal.until))
+            first_open = note.first_began < first_open ? note.first_began : first_open;
+        else
+            last_finish = finished > last_finish ? finished : last_finish;
+    }
+    cx_list_free(&stages);
+    return last_finish > first_open ? first_open : -1;
+}
+
+bool rerun_is_of_finished_stage(const struct rerun *rerun, int64_t when)
+{
+    struct cx_list stages = {0};
+    bool is = false;
+    cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
+    for (size_t i = 0; i < stages.count && !is; i++)
+        is = cx_stage_finished_at(rerun->dir, stages.items[i]) >= when &&
+             rerun_stage_began(rerun, stages.items[i]) <= when;
+    cx_list_free(&stages);
+    return is;
+}
+
+bool rerun_is_named(const struct cx_list *words, const char *file)
+{
+    char real[PATH_MAX];
+    for (size_t i = 1; i < words->count; i++)
+        if (realpath(cx_word_path(words->items[i]), real) && strcmp(real, file) == 0)
+            return true;
+    return false;
+}
+
 bool rerun_may_be_saver(const struct rerun *rerun, const struct note *program)
 {
     bool is_in_time = rerun->resume.number < 0 ||

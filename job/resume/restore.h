@@ -67,6 +67,15 @@ bool rerun_is_blind(const struct rerun *rerun);
 int64_t rerun_stage_began(const struct rerun *rerun, const char *stage);
 int64_t rerun_last_start(const struct rerun *rerun);
 
+/* When the first unfinished stage began, if another has finished since; or -1. */
+int64_t rerun_side_by_side_since(const struct rerun *rerun);
+
+/* Whether a stage that has finished was running at this time. */
+bool rerun_is_of_finished_stage(const struct rerun *rerun, int64_t when);
+
+/* Whether one of a command's arguments leads to this file, which is a path without links. */
+bool rerun_is_named(const struct cx_list *words, const char *file);
+
 /* When $CLUSTRIX_RESUME was saved; or -1. */
 int64_t rerun_saved_at(const struct rerun *rerun);
 
@@ -171,8 +180,25 @@ void appended_begin(const struct rerun *rerun, pid_t pid, const char *path, cons
                     const struct cx_list *words);
 void appended_end(const struct rerun *rerun, pid_t pid);
 
-/* turns.c: before a stage. */
-void turns_check(const struct rerun *rerun, const struct cx_list *words);
+/* arguments.c: before a stage, or before an interrupted `program`, which is otherwise NULL. */
+void arguments_check(const struct rerun *rerun, const struct note *program, const char *source,
+                     const struct cx_list *words);
+
+/* beside.c: as appends_begin(), which is not needed if it returns true, and appends_settle_named().
+ */
+bool beside_begin(const struct rerun *rerun, const struct cx_kept *kept);
+void beside_settle(const struct rerun *rerun, const struct cx_list *words);
+
+/* reopened.c: around an interrupted program or stage. With `pid` 0, for all. */
+void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
+                    const struct cx_list *words);
+void reopened_end(const struct rerun *rerun, pid_t pid);
+
+/* task_files.c: appends those that an earlier attempt has written. */
+void task_files_find(const struct rerun *rerun, const struct cx_list *words, struct cx_list *files);
+
+/* transfers.c */
+bool transfers_is_done(const struct rerun *rerun, const struct cx_list *words);
 
 /* inputs.c: before the script; around a command; and before a stage or an interrupted program. */
 void inputs_prepare(const struct rerun *rerun, int64_t since);
@@ -248,6 +274,9 @@ void settle_check(struct rerun *rerun, const struct cx_kept *kept);
 bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
                     const struct note *stream, size_t at, enum cx_restart restart, bool is_sure);
 
+/* Does nothing, and returns false, unless the file still has this `size`. */
+bool repeats_replace_end(const char *file, size_t size, size_t at, const struct cx_buffer *end);
+
 /* Takes an earlier part out. */
 void repeats_cut(const struct rerun *rerun, const struct cx_kept *kept, size_t at, size_t size);
 
@@ -259,7 +288,7 @@ void repeats_replace_in_log(const char *file, size_t at, enum cx_restart restart
 bool repeats_sieve(const struct rerun *rerun, const struct note *stream, const char *file,
                    struct cx_view earlier, struct cx_view later, struct cx_buffer *new);
 
-/* Stops the job if rows are missing at a seam, or may be there twice. Sets `was_written_since`. */
+/* Stops the job if rows are missing at a seam, or may be there twice. Sets `is_in_doubt`. */
 void repeats_check_seam(const struct rerun *rerun, const struct cx_kept *kept,
                         const struct note *stream, struct cx_seam *seam);
 

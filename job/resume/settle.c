@@ -281,7 +281,11 @@ static bool has_lost_part(const struct rerun *rerun, const struct cx_kept *kept,
     struct cx_view whole;
     struct cx_view now;
     cx_view_open(&whole, kept->path);
-    bool exists = cx_view_open(&now, kept->file) == 0;
+    /* A driver has given the program a new temporary file, and left the old one behind. */
+    bool is_left_behind = stream && note_has(stream, "driven") && !note_has(stream, "taken") &&
+                          strstr(cx_path_name(kept->file), "tmp") &&
+                          rerun_written_at(kept->file) < rerun->journal.until;
+    bool exists = cx_view_open(&now, is_left_behind ? "" : kept->file) == 0;
     bool is_printed =
         stream ? note_is(stream, "kind", STREAM_PRINTED) : is_copy_of_taken(rerun, whole);
     /* A program that starts its log anew does not write it again. */

@@ -179,10 +179,10 @@ static enum file_state judge_file(int fd, char path[PATH_MAX])
 
 static bool needs_helper(char *const words[])
 {
-    static const char *const emptiers[] = {"tee", "rm", "truncate", "cp"};
+    static const char *const overwriters[] = {"tee", "rm", "truncate", "cp", "mv"};
     char path[PATH_MAX];
-    for (size_t i = 0; i < sizeof emptiers / sizeof *emptiers; i++)
-        if (is_named(words[0], emptiers[i]))
+    for (size_t i = 0; i < sizeof overwriters / sizeof *overwriters; i++)
+        if (is_named(words[0], overwriters[i]))
             return true;
     for (int i = 0; words[i] && i < NAMED_WORDS; i++) {
         const char *word = cx_word_path(words[i]);

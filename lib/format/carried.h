@@ -37,6 +37,8 @@
 #define CX_CARRIED_CURSOR "cursor"
 #define CX_CARRIED_APPENDS "appends"
 #define CX_CARRIED_APPENDED "appended"
+#define CX_CARRIED_BESIDE "beside"
+#define CX_CARRIED_REOPENED "reopened"
 #define CX_CARRIED_INPUT "input"
 #define CX_CARRIED_ORIGINAL "original"
 #define CX_CARRIED_LISTING "listing"

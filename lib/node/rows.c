@@ -1,12 +1,15 @@
 #include "node/rows.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A time of day may seem to count up too. */
+/* A time of day or a date may seem to count up too. */
 static char *skip_clock(char *at)
 {
+    if (fnmatch("[12][0-9][0-9][0-9][-/][01][0-9][-/][0-3][0-9]*", at, 0) == 0)
+        return at + strlen("2000-01-01");
     size_t size = strspn(at, "0123456789:.,");
     const char *colon = memchr(at, ':', size);
     return colon && isdigit((unsigned char)colon[1]) ? at + size : NULL;

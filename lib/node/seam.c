@@ -203,6 +203,19 @@ static int next_mark(struct cx_view line, size_t *at)
     return -1;
 }
 
+bool cx_seam_is_like(struct cx_view one, struct cx_view other)
+{
+    size_t in_one = 0;
+    size_t in_other = 0;
+    int mark = 0;
+    while (mark >= 0) {
+        mark = next_mark(one, &in_one);
+        if (mark != next_mark(other, &in_other))
+            return false;
+    }
+    return true;
+}
+
 bool cx_seam_continues(struct cx_view earlier, struct cx_view later)
 {
     struct cx_view last = cx_view_last_line(whole_lines(earlier));
@@ -210,15 +223,7 @@ bool cx_seam_continues(struct cx_view earlier, struct cx_view later)
     if (last.size == 0 || next.size == 0 || last.size == earlier.size ||
         memchr(last.data, '\0', last.size))
         return false;
-    size_t in_last = 0;
-    size_t in_next = 0;
-    int mark = 0;
-    while (mark >= 0) {
-        mark = next_mark(last, &in_last);
-        if (mark != next_mark(next, &in_next))
-            return false;
-    }
-    return true;
+    return cx_seam_is_like(last, next);
 }
 
 struct cx_view cx_seam_after(struct cx_view earlier, struct cx_view file)

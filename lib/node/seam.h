@@ -53,11 +53,18 @@ struct cx_seam {
     size_t repeated; /* as the functions above have found them */
     size_t replaced;
     enum cx_restart restart;
-    bool was_written_since; /* the earlier part, after the save */
+    bool is_in_doubt;
 };
+
+/* Whether output of this size may hold more or less than was printed up to a save. A flush comes
+ * just before the save. The times are in nanoseconds. */
+bool cx_seam_is_in_doubt(int64_t written, int64_t saved, size_t size);
 
 /* NULL if the parts fit. Otherwise the rest of a sentence that starts with the program. */
 const char *cx_seam_fault(const struct cx_seam *seam);
+
+/* Whether two lines differ in nothing but numbers. */
+bool cx_seam_is_like(struct cx_view one, struct cx_view other);
 
 /* Whether the first line of `later` reads like a further row of `earlier`. */
 bool cx_seam_continues(struct cx_view earlier, struct cx_view later);

@@ -8,15 +8,18 @@
 #define IF_A_LOG " If that output is only a log, retry with a --script that names it like run.log."
 
 #define GAP                                                                                        \
-    "has gone on after rows that are missing. They were probably still in its buffer when it was " \
-    "ended. Have it flush its output before each save, as `python -u` does, and retry with "       \
-    "--fresh." IF_A_LOG
+    "has gone on after rows that are missing. They were still in its buffer, or in that of srun, " \
+    "when it was ended. Have it flush its output before each save, as `python -u` does, or write " \
+    "the file by itself. Then retry with --fresh." IF_A_LOG
 
 #define TWICE                                                                                      \
-    "has gone back to an older save, but its rows since then cannot be told from the others, and " \
-    "would be there twice. Have it number its rows, and retry with --fresh." IF_A_LOG
+    "has gone back to an older save, and nothing shows where in its output that lies. Rows may "   \
+    "be there twice, or be missing. Have it number its rows and flush them before each save. "     \
+    "Then retry with --fresh." IF_A_LOG
 
 enum {
+    SMALLEST_BUFFER = 4096,
+    SAVE_SECONDS = 10,
     SIDE_ROWS = 3,            /* are looked at on each side */
     LARGEST_COUNT = 999999999 /* a larger one is a clock's */
 };
@@ -126,6 +129,12 @@ static bool ends_with(struct cx_view view, struct cx_view end)
            cx_view_starts_with(cx_view_from(view, view.size - end.size), end);
 }
 
+bool cx_seam_is_in_doubt(int64_t written, int64_t saved, size_t size)
+{
+    return written >= saved || (written >= 0 && size >= SMALLEST_BUFFER &&
+                                saved - written > SAVE_SECONDS * INT64_C(1000000000));
+}
+
 const char *cx_seam_fault(const struct cx_seam *seam)
 {
     if (seam->replaced > 0)
@@ -146,6 +155,6 @@ const char *cx_seam_fault(const struct cx_seam *seam)
     enum count count = follow_counts(earlier, later, is_older);
     if (count == COUNT_JUMPS || (is_torn && is_older && has_further_row(earlier, later)))
         return GAP;
-    bool is_in_doubt = is_older && seam->was_written_since && count != COUNT_GOES_ON;
-    return is_in_doubt && has_further_row(earlier, later) ? TWICE : NULL;
+    bool is_in_doubt = is_older && seam->is_in_doubt && count != COUNT_GOES_ON && later.size > 0;
+    return is_in_doubt && (is_torn || has_further_row(earlier, later)) ? TWICE : NULL;
 }

@@ -105,6 +105,18 @@ static bool starts_alike(struct cx_view line, struct cx_view row)
            strcmp(one.words, other.words) == 0;
 }
 
+/* Lines may stand before each row, as the count of atoms does in a trajectory. `head` has those
+ * before the first new row. Returns where `lines` ends without the ones that they replace. */
+static size_t find_frame(struct cx_view lines, struct cx_view head, bool replaces)
+{
+    while (replaces && lines.size > 0 && head.size > 0 &&
+           cx_seam_is_like(cx_view_last_line(lines), cx_view_last_line(head))) {
+        lines.size -= cx_view_last_line(lines).size;
+        head.size -= cx_view_last_line(head).size;
+    }
+    return lines.size;
+}
+
 int64_t cx_seam_replaced(struct cx_view earlier, struct cx_view later, int64_t repeated,
                          unsigned extent, enum cx_restart restart)
 {
@@ -116,6 +128,7 @@ int64_t cx_seam_replaced(struct cx_view earlier, struct cx_view later, int64_t r
     if (lines.data[lines.size - 1] != '\n')
         lines.size -= cx_view_last_line(lines).size;
     later = cx_view_from(later, (size_t)repeated);
+    const char *start = later.data;
     struct cx_view row = find_numbered_row(lines);
     for (int i = 0; i < CX_ROW_FIRST_LINES && row.size > 0; i++) {
         struct cx_view line = cx_view_first_line(later);
@@ -125,7 +138,10 @@ int64_t cx_seam_replaced(struct cx_view earlier, struct cx_view later, int64_t r
                        : 0;
         int64_t at = find_replaced(lines, later, extent);
         if (at != NOT_NUMBERED)
-            return (int64_t)earlier.size - at;
+            return (int64_t)(earlier.size -
+                             find_frame(cx_view_part(lines, 0, (size_t)at),
+                                        (struct cx_view){start, (size_t)(later.data - start)},
+                                        (size_t)at < lines.size));
         if (starts_alike(line, row))
             break;
         later = cx_view_from(later, line.size);

@@ -184,3 +184,33 @@ def test_a_checkpoint_that_the_script_appends_to_keeps_its_equal_lines(user):
     user.write("mended", "")
     user.clustrix("wait", user.clustrix("retry", job).stdout.strip())
     assert user.read("state") == "turn\nturn\n"
+
+
+def test_a_line_that_times_a_skipped_stage_stays_as_it_first_was(user):
+    job = submit_work(user, f"""
+        for name in a b; do
+            [ $name = a ] && clustrix stage a -- true || clustrix stage b -- $WORK 1
+            echo $name $(date +%N) >>times
+        done
+        cut -c1 times >{RESULT}
+    """)
+    request_save(job)
+    assert_resumed(job, "a\nb\n")
+
+
+def test_the_lines_between_stages_that_run_side_by_side_do_their_work_once(user):
+    job = submit_work(user, f"""
+        chain() {{
+            mkdir -p $1; cd $1
+            clustrix stage one$1 -- sh -c 'echo first >out'; mv out first
+            clustrix stage two$1 -- sh -c "echo second >out; $2"; mv out second
+            echo $1 >>../ended
+        }}
+        chain slow "exec $WORK 1" &
+        chain fast 'until grep -q "is ready" ../slurm-*; do sleep 0.1; done'
+        echo the other has ended; wait
+        cat ?*/first ?*/second ended >{RESULT}
+    """)
+    job.wait_for_log("the other has ended")
+    request_save(job)
+    assert_resumed(job, "first\nfirst\nsecond\nsecond\nfast\nslow\n")

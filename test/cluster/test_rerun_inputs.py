@@ -12,8 +12,7 @@ EDITED_TWICE = {
     "sed": ("sed -i 1d data; $WORK 1", "b\nc\n"),
     "moved_over": ("t=$(mktemp -p .); tail -n +2 data >$t && mv $t data; $WORK 1", "b\nc\n"),
     "two_edits": ("sed -i s/a/aa/ data; sed -i s/b/x/ data; srun $WORK 1", "aa\nx\nc\n"),
-    "from_a_backup": ("cp data old; tail -n +2 old >data; $WORK 1", "b\nc\n"),
-    "from_its_new_name": ("mv data old; tail -n +2 old >data; $WORK 1", "b\nc\n"),
+    "from_a_copy": ("cat data >old; tail -n +2 old >data; $WORK 1", "b\nc\n"),
     "copied_over": ("tail -n +2 data >new; cp new data; $WORK 1", "b\nc\n"),
     "appended_to": (f"{ADD} data; $WORK 1", f"{DATA}d\n"),
     "before_a_stage": ("sed -i 1d data; clustrix stage a -- $WORK 1 --seconds=0 2>a.log\n"
@@ -76,6 +75,14 @@ EDITED_SOUNDLY = {
     "a_count_of_attempts": ("n=$(cat tries || echo 0); echo $((n + 1)) >tries\n"
                             "[ $n -lt 5 ] || exit 1; cp tries data", "2\n"),
     "a_note_of_the_start": ('[ "$(cat state)" != done ] || exit; date >state', DATA),
+    "from_a_backup": ("cp data old; tail -n +2 old >data", "b\nc\n"),
+    "from_its_new_name": ("mv data old; tail -n +2 old >data", "b\nc\n"),
+    "appended_unnamed": ("python3 -c 'open(\"data\", \"a\").write(\"d\\n\")'", f"{DATA}d\n"),
+    "appended_by_tee": ("echo d | tee -a data", f"{DATA}d\n"),
+    "to_name_the_save": ('{ grep -v ^/ data; echo "/$CLUSTRIX_RESUME"; } >new; mv new data\n'
+                         "trap '[ -z $CLUSTRIX_RESUME ] || sed -i s,^/.*ckpt.*,on, $CLUSTRIX_RESULT'"
+                         " EXIT", f"{DATA}on\n"),
+    "on_purpose": ("sed -i 1d data # every $CLUSTRIX_ATTEMPT", "c\n"),
     "as_a_stage": ("clustrix stage edit -- sed -i 1d data", "b\nc\n"),
 }
 
@@ -190,6 +197,23 @@ def test_a_find_that_would_run_a_command_on_the_jobs_outputs_stops_it(user):
     request_save(job)
     assert_stopped(job, "would now match ./all.dat", restarts=1)
     assert user.read("all.dat") == "1\n"
+
+
+OUTPUT_AS_INPUT = {
+    "listed_by_a_program": ("python3 -c 'import glob; [open(f).read() for f in glob.glob(\"*.dat\")]'"
+                            "\n$WORK 1 rows >2.dat", "has read"),
+    "picked_as_the_newest": ("last=$(ls *.dat | tail -n 1)\n"
+                             "clustrix stage a -- $WORK 1 rows $last >2.dat", "its own half-written"),
+}
+
+
+@pytest.mark.parametrize("name", OUTPUT_AS_INPUT)
+def test_a_job_that_takes_its_half_written_output_for_an_input_is_stopped(user, name):
+    script, cause = OUTPUT_AS_INPUT[name]
+    user.write("1.dat", "1\n")
+    job = submit_work(user, script)
+    request_save(job)
+    assert_stopped(job, cause, "2.dat", restarts=1)
 
 
 def test_a_pattern_in_dash_matches_none_of_the_jobs_outputs(user):

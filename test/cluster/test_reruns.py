@@ -197,6 +197,7 @@ def crash_and_retry(user, line, code=CRASHER):
 @pytest.mark.parametrize("line", [
     "python3 rows.py >rows", "python3 rows.py >>rows", "python3 rows.py | tee rows",
     "clustrix stage a -- python3 rows.py | cat -s >rows",
+    "srun --output=rows.%t python3 rows.py; mv rows.0 rows",
 ])
 def test_the_rows_since_the_last_save_of_a_program_that_crashed_are_there_once(user, line):
     assert_right(crash_and_retry(user, line), f"row\n{ROWS}")
@@ -243,6 +244,12 @@ def test_numbered_rows_are_there_once_in_a_file_that_takes_errors_too(user, form
     rows = "".join(f"{row} {row > 3}\n" for row in range(1, 11))
     line = form.format("python3 rows.py") + " 3>&2 2>&1"
     assert_right(crash_and_retry(user, line, code), rows)
+
+
+def test_a_file_that_a_crashed_program_had_opened_for_each_row_has_them_once(user):
+    code = CRASHER.replace('print("row", flush=True)', "").replace(
+        "print(row, flush=True)", 'with open("rows", "a") as file: print(row, file=file)')
+    assert_right(crash_and_retry(user, "python3 rows.py", code), ROWS)
 
 
 def test_the_rows_of_a_program_that_crashed_before_its_first_save_give_way(user):

@@ -86,6 +86,10 @@ static void numbered_rows_since_an_older_save_give_way_to_new_ones(void **state)
         {"1 fit 7\n1 test 8\n2 fit 3\n2 test 5\n", "2 fit 4\n", "2 fit 3\n2 test 5\n"},
         {"1 fit 7\n1 test 8\n2 fit 3\n2 test 5\n", "2 test 4\n", "2 test 5\n"},
         {"10:00:01 .7 1\n10:00:02 .2 2\n10:00:03 .4 3\n", "10:01:02 .5 3\n", "10:00:03 .4 3\n"},
+        {"2\nframe 1\nAr .1\n2\nframe 2\nAr .7\n2\nframe 3\nAr .4\n", "2\nframe 3\n",
+         "2\nframe 3\nAr .4\n"},
+        {"2027-01-01 step 1\n2027-01-01 step 2\n2027-01-01 step 3\n",
+         "2027-01-02 resumed\n2027-01-02 step 3\n", "2027-01-01 step 3\n"},
         {"1 s 11\n2 s 12\n3 s 13\n4 s 14\n", "2 s 15\n", ""},
         {"1 a\n2 b\n3 c\n", "1 x\n2 y\n", ""},
     };
@@ -115,7 +119,7 @@ static void rows_that_are_missing_or_may_be_there_twice_are_a_fault(void **state
     static const struct {
         const char *earlier;
         const char *later;
-        bool was_written_since;
+        bool is_in_doubt;
         const char *fault; /* a word of it; or NULL */
     } rows[] = {
         {"1 a\n2 b\n3 c\n", "6 x\n", false, "missing"},
@@ -127,6 +131,7 @@ static void rows_that_are_missing_or_may_be_there_twice_are_a_fault(void **state
         {"0.7 0.1\n0.2 0.9\n0.5 0.4\n", "0.8 0.3\n", false, NULL},
         {"0.7 0.1\n0.2 0.9\n0.5 0.4\n", "0.5 0.4\n0.8 0.3\n", true, NULL},
         {"0.7 0.1\n0.2 0.9\nsaved\n", "0.8 0.3\n", true, NULL},
+        {"7 1 9 ", "9 4 ", true, "twice"},
         {"1\n2\n3\n", "4\n", true, NULL},
         {"", "0 a\n1 b\n2 c\n", false, NULL},
         {"", "5 10\n10 11\n15 12\n", false, NULL},
@@ -137,8 +142,7 @@ static void rows_that_are_missing_or_may_be_there_twice_are_a_fault(void **state
     };
     for (size_t i = 0; i < CX_COUNT(rows); i++) {
         struct cx_seam seam = {view(rows[i].earlier), view(rows[i].later),
-                               .restart = CX_RESTART_OLDER,
-                               .was_written_since = rows[i].was_written_since};
+                               .restart = CX_RESTART_OLDER, .is_in_doubt = rows[i].is_in_doubt};
         seam.repeated = (size_t)cx_seam_repeated(seam.earlier, seam.later, true, seam.restart);
         const char *fault = cx_seam_fault(&seam);
         if (rows[i].fault ? !fault || !strstr(fault, rows[i].fault) : fault != NULL)

@@ -1,0 +1,65 @@
+/* A program that opens its file anew for each row is not seen to write it. After a crash it goes
+ * back to an older save, and appends some rows again. A note reopened.KEY has file, pid, at (the
+ * file's size when the program started again) and tail (a fingerprint of its end then). */
+#include "resume/restore.h"
+
+#include "core/readers.h"
+
+void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
+                    const struct cx_list *words)
+{
+    struct cx_list saves = {0};
+    struct reader reader = {.words = *words, .path = (char *)path, .cwd = (char *)"."};
+    bool is_periodic = rerun->resume_path && rerun->resume.number >= 0;
+    if (is_periodic)
+        cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &saves);
+    for (size_t i = 0; i < saves.count; i++) {
+        struct cx_kept kept;
+        struct cx_view bytes;
+        struct cx_buffer note = {0};
+        const char *file = cx_field_value(saves.items[i], "file");
+        int64_t written = file ? rerun_written_at(file) : -1;
+        if (written < rerun_saved_at(rerun) || written >= rerun->journal.until)
+            continue;
+        cx_kept_name(&kept, rerun->dir, file);
+        if (cx_is_named_as_log(file) || rerun_is_save(rerun, file) ||
+            rerun_stream(rerun, kept.key) ||
+            cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key) ||
+            rerun_is_for_stage(rerun, &kept) ||
+            !(rerun_is_named(words, file) || interest_has_name(&reader, cx_path_name(file))))
+            continue;
+        cx_view_open(&bytes, file);
+        cx_fields_put(&note, "file", file);
+        cx_fields_put_number(&note, "pid", pid);
+        cx_fields_put_number(&note, "at", (int64_t)bytes.size);
+        cx_fields_put_number(&note, "tail", cx_fingerprint_tail(bytes));
+        cx_carried_write(rerun->dir, CX_CARRIED_REOPENED, kept.key, &note, 0);
+        await_end(rerun, pid);
+        cx_view_close(&bytes);
+        cx_buffer_free(&note);
+    }
+    cx_list_free(&saves);
+}
+
+void reopened_end(const struct rerun *rerun, pid_t pid)
+{
+    struct notes notes;
+    notes_read(&notes, rerun->dir, CX_CARRIED_REOPENED);
+    for (size_t i = 0; i < notes.count; i++) {
+        struct cx_kept kept;
+        struct cx_view bytes;
+        const struct note *note = &notes.items[i];
+        size_t at = (size_t)note_number(note, "at");
+        if (pid > 0 && note_number(note, "pid") != pid)
+            continue;
+        cx_kept_name(&kept, rerun->dir, note_text(note, "file"));
+        cx_view_open(&bytes, kept.file);
+        bool has_grown = bytes.size > at && cx_fingerprint_tail(cx_view_part(bytes, 0, at)) ==
+                                                note_number(note, "tail");
+        cx_view_close(&bytes);
+        if (has_grown)
+            repeats_remove(rerun, &kept, NULL, at, CX_RESTART_OLDER, true);
+        cx_carried_remove(rerun->dir, CX_CARRIED_REOPENED, note->name);
+    }
+    notes_free(&notes);
+}

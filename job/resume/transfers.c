@@ -1,0 +1,77 @@
+/* `cp in in.orig` and `mv out.dat first.dat` would overwrite what they have made with what has
+ * become of their source since. Such a command is left out. */
+#include "resume/restore.h"
+
+#include "format/lent.h"
+#include "watch/watch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    COPY_SECONDS = 600 /* within which a copy has been made */
+};
+
+/* Its one source and its target, without links. */
+static bool find_files(const struct cx_list *words, char source[PATH_MAX], char target[PATH_MAX])
+{
+    char parent[PATH_MAX];
+    char real[PATH_MAX];
+    struct stat status;
+    const char *name = cx_path_name(words->items[0]);
+    bool is_plain = words->count >= 3 && (strcmp(name, "mv") == 0 || strcmp(name, "cp") == 0);
+    for (size_t i = 1; is_plain && i < words->count; i++)
+        is_plain = (words->items[i][0] == '-') == (i + 2 < words->count) &&
+                   !strchr(words->items[i], '\n') && strcmp(words->items[i], "-t") != 0;
+    if (!is_plain || !realpath(words->items[words->count - 1], real))
+        return false;
+    const char *word = words->items[words->count - 2];
+    bool is_inside = stat(real, &status) == 0 && S_ISDIR(status.st_mode);
+    cx_path(target, "%s%s%s", real, is_inside ? "/" : "", is_inside ? cx_path_name(word) : "");
+    cx_path_parent(parent, word);
+    return realpath(parent, real) && cx_path(source, "%s/%s", real, cx_path_name(word)) >= 0;
+}
+
+/* False unless the command has been given that source just once. */
+static bool find_first(const struct rerun *rerun, const struct cx_list *words, const char *source,
+                       struct naming *first)
+{
+    struct cx_list fields = {0};
+    int count = 0;
+    first_pass_read(rerun, &fields);
+    for (struct naming naming = {0}; first_pass_next(&fields, &naming);) {
+        if (naming.command == text_hash_command(words->items) && strcmp(naming.file, source) == 0) {
+            *first = naming;
+            count++;
+        }
+    }
+    cx_list_free(&fields);
+    return count == 1 && first->when < rerun->journal.until;
+}
+
+static bool is_as_made(const char *target, const struct naming *first)
+{
+    struct stat status;
+    if (stat(target, &status) < 0 || status.st_size != first->size)
+        return false;
+    int64_t written = cx_nanoseconds(status.st_mtim);
+    return written == first->written ||
+           (written + CX_TICK_NS > first->when &&
+            written < first->when + COPY_SECONDS * INT64_C(1000000000));
+}
+
+bool transfers_is_done(const struct rerun *rerun, const struct cx_list *words)
+{
+    char source[PATH_MAX];
+    char target[PATH_MAX];
+    struct naming first = {0};
+    if (!find_files(words, source, target) || !find_first(rerun, words, source, &first) ||
+        !is_as_made(target, &first) || rerun_written_at(target) >= rerun->journal.until)
+        return false;
+    int64_t written = rerun_written_at(source);
+    if (written == first.written || written >= rerun->journal.until || rerun_is_save(rerun, source))
+        return false;
+    /* Otherwise the interrupted work has saved there, as for `cp CONTCAR POSCAR`. */
+    return (written >= 0 && written <= rerun_last_start(rerun) + CX_TICK_NS) ||
+           rerun_is_of_finished_stage(rerun, first.written);
+}
