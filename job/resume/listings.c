@@ -165,10 +165,14 @@ static bool may_be_save(const struct rerun *rerun, const struct listing *listing
     struct cx_kept kept;
     if (rerun_is_save(rerun, path))
         return true;
-    if (written < listing->saves_from)
+    if (written < listing->saves_from && !listing->patterns.takes_saves)
         return false;
     cx_kept_name(&kept, rerun->dir, path);
     const struct note *stream = rerun_stream(rerun, kept.key);
+    if (listing->patterns.takes_saves)
+        return !(stream && note_is(stream, "kind", STREAM_PRINTED) &&
+                 !note_has(stream, "append")) &&
+               !rerun_is_for_stage(rerun, &kept);
     bool is_output = (stream && !note_is(stream, "kind", STREAM_OWN)) ||
                      rerun_is_for_stage(rerun, &kept) ||
                      is_match(&listing->patterns.outputs, cx_path_name(path));

@@ -200,12 +200,12 @@ def test_a_line_that_times_a_skipped_stage_stays_as_it_first_was(user):
 
 def test_the_lines_between_stages_that_run_side_by_side_do_their_work_once(user):
     job = submit_work(user, f"""
-        chain() {{
+        chain() (
             mkdir -p $1; cd $1
             clustrix stage one$1 -- sh -c 'echo first >out'; mv out first
             clustrix stage two$1 -- sh -c "echo second >out; $2"; mv out second
             echo $1 >>../ended
-        }}
+        )
         chain slow "exec $WORK 1" &
         chain fast 'until grep -q "is ready" ../slurm-*; do sleep 0.1; done'
         echo the other has ended; wait

@@ -171,6 +171,8 @@ PATTERNS = {
     "in_a_stage": ("clustrix stage a -- bash -c 'sort *.dat -o all.dat; $WORK 1; :'\n"
                    f"cp all.dat {RESULT}", "1\n"),
     "copied": (f"for f in *.dat; do cp $f old$f; done\n$WORK 1\necho old* >{RESULT}", "old1.dat\n"),
+    "through_scratch": (f"s=$(mktemp -d -p .); cp *.dat $s; ls $s >{RESULT}\n$WORK 1 rows >2.dat",
+                        "1.dat\n"),
     "find": ("find . -name '*.dat' -print0 | xargs -0 sort -o all.dat\n"
              f"$WORK 1; cp all.dat {RESULT}", "1\n"),
     "ls": ("mkdir -p in; cp 1.dat in\nfor f in $(ls in); do cp in/$f in/old$f; done\n"

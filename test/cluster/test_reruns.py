@@ -197,7 +197,7 @@ def crash_and_retry(user, line, code=CRASHER):
 @pytest.mark.parametrize("line", [
     "python3 rows.py >rows", "python3 rows.py >>rows", "python3 rows.py | tee rows",
     "clustrix stage a -- python3 rows.py | cat -s >rows",
-    "srun --output=rows.%t python3 rows.py; mv rows.0 rows",
+    "srun --output=rows.%t --error=all python3 rows.py; mv rows.0 rows",
 ])
 def test_the_rows_since_the_last_save_of_a_program_that_crashed_are_there_once(user, line):
     assert_right(crash_and_retry(user, line), f"row\n{ROWS}")

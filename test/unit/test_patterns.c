@@ -46,7 +46,7 @@ static void a_pattern_that_may_look_for_a_save_is_left_alone(void **state)
         struct syntax script;
         struct patterns patterns;
         syntax_parse(&script, rows[i].script);
-        bool has = patterns_find(&script, rows[i].line, &patterns);
+        bool has = patterns_find(&script, rows[i].line, &patterns) && !patterns.takes_saves;
         if (has != (rows[i].pattern != NULL) ||
             (has && !cx_list_has(&patterns.inputs, rows[i].pattern)))
             fail_msg("row %zu", i);

@@ -186,7 +186,10 @@ bool patterns_find(const struct syntax *script, int line, struct patterns *patte
     for (int i = 0; i < script->count; i++) {
         if (!may_expand(script, i, line))
             continue;
-        if (script->nodes[i].has_pattern && seeks(script, i))
+        bool takes_along = !is_condition(script, i) && handles_files(&script->nodes[i]) &&
+                           !cx_list_has(&script->nodes[i].words, "rm");
+        patterns->takes_saves |= script->nodes[i].has_pattern && takes_along;
+        if (script->nodes[i].has_pattern && !takes_along && seeks(script, i))
             return false;
         if (script->nodes[i].has_pattern || (patterns->line == 0 && !seeks(script, i)))
             add_node(script, i, patterns);

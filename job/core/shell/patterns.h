@@ -8,6 +8,8 @@
 struct patterns {
     int line;        /* of their command or loop */
     bool may_repeat; /* there are several, or a loop or a function may run it again */
+    bool
+        takes_saves; /* it copies or moves files, and has to find all that a program goes on from */
     struct cx_list inputs;
     struct cx_list outputs; /* that it writes with > or -o */
 };
