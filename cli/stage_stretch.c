@@ -7,6 +7,7 @@
 #include "format/workdir.h"
 #include "node/journal.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -28,10 +29,21 @@ static void note_next(const char *dir, const char *stage, const char *next)
     cx_stage_note_free(&note);
 }
 
+/* Whether a subshell has started it in the background, in a job that was interrupted among such
+ * stages. A shell has those ignore QUIT. Their lines run in no order, so none is lent a file. */
+static bool is_in_branch(const struct stage *stage)
+{
+    struct sigaction quit;
+    return sigaction(SIGQUIT, NULL, &quit) == 0 && quit.sa_handler == SIG_IGN &&
+           cx_carried_exists(stage->dir, CX_CARRIED_JOB, CX_JOB_SIDE_BY_SIDE);
+}
+
 void stretch_end(const struct stage *stage, bool runs_again)
 {
     char path[PATH_MAX];
     struct cx_stretch stretch;
+    if (is_in_branch(stage))
+        return;
     cx_stretch_path(path, stage->attempt_dir, stage->scripts_checkpoint);
     if (cx_stretch_read(path, &stretch) && unlink(path) == 0)
         note_next(stage->dir, stretch.stage, stage->own.owner);
@@ -132,7 +144,8 @@ void stretch_begin(const struct stage *stage, bool is_skipped)
         stretch.latest = stretch.end > 0 ? 0 : stretch.finished;
     }
     const char *next = stage->note.next;
-    bool is_beside = has_stage_beside(stage) || strcmp(next, SIDE_BY_SIDE) == 0 ||
+    bool is_beside = has_stage_beside(stage) || is_in_branch(stage) ||
+                     strcmp(next, SIDE_BY_SIDE) == 0 ||
                      (next[0] && cx_stage_is_claimed(stage->attempt_dir, next));
     cx_stretch_path(path, stage->attempt_dir, stage->scripts_checkpoint);
     if (is_beside)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "core/filters.h"
 #include "core/readers.h"
+#include "format/lent.h"
 #include "format/marks.h"
 #include "format/stage.h"
 #include "format/workdir.h"
@@ -327,6 +328,8 @@ static void begin_own_file(const struct start *start, const struct note *stream,
                            const struct cx_kept *kept)
 {
     const struct rerun *rerun = start->rerun;
+    if (find_finish(rerun, stream) < 0)
+        cx_lent_return(kept, rerun->attempt_dir, CX_RETURN_LATER);
     bool is_data = !cx_is_named_as_log(kept->file) && note_number(stream, "size") > 0;
     bool is_passed_on = note_has(stream, "taken") && appends_somewhere(start);
     if (is_data && !is_passed_on && !rerun_names_attempts(rerun) &&
@@ -423,6 +426,10 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         arguments_check(rerun, program, source, words);
     if (!program && transfers_is_done(rerun, words))
         return CX_RESTORE_DONE;
+    if (run_stage(words))
+        inputs_bring_back(rerun, words);
+    else if (!program)
+        beside_check(rerun, words);
     beside_settle(rerun, words);
     if (run_stage(words) || is_interrupted)
         appends_settle(rerun, words);
@@ -437,7 +444,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     if (!run_stage(words) && !program && used_is_done(rerun, words))
         return CX_RESTORE_DONE;
     half_done_begin(rerun, source, words);
-    begin_tool(rerun, words);
+    begin_tool(rerun, path, words);
     if (strcmp(cx_path_name(words->items[0]), "tee") == 0)
         begin_tee(&start);
     begin_descriptors(&start);

@@ -4,7 +4,10 @@
 #include "resume/restore.h"
 
 #include "base/text.h"
+#include "format/lent.h"
+#include "format/marks.h"
 #include "format/stage.h"
+#include "watch/watch.h"
 
 #include <string.h>
 
@@ -108,4 +111,36 @@ void beside_settle(const struct rerun *rerun, const struct cx_list *words)
             take_out(rerun, &notes.items[i]);
     }
     notes_free(&notes);
+}
+
+void beside_check(const struct rerun *rerun, const struct cx_list *words)
+{
+    struct cx_list fields = {0};
+    struct cx_buffer command = {0};
+    if (!cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_SIDE_BY_SIDE) ||
+        used_only_shows(rerun, words))
+        return;
+    first_pass_read(rerun, &fields);
+    for (struct naming naming = {0}; command.size == 0 && first_pass_next(&fields, &naming);) {
+        struct cx_kept kept;
+        if (naming.appends || naming.command != text_hash_command(words->items) ||
+            naming.when > rerun->journal.until || !rerun_is_named(words, naming.file))
+            continue;
+        cx_kept_name(&kept, rerun->dir, naming.file);
+        const struct note *stream = rerun_stream(rerun, kept.key);
+        const char *stage = stream ? note_text(stream, "stage") : "";
+        if (!stage[0] || cx_stage_is_claimed(rerun->attempt_dir, stage) ||
+            rerun_stage_began(rerun, stage) + CX_TICK_NS < naming.when || cx_is_lent(&kept) ||
+            cx_is_named_as_log(kept.file) || !rerun_is_of_finished_stage(rerun, naming.written))
+            continue;
+        run_put(&command, words);
+        cx_object(
+            rerun->attempt_dir,
+            "`%.300s` would run again on %.500s, which stage %s has since written. Beside "
+            "other stages, that cannot be put back. Move the command into the stage before it, "
+            "or give each stage a file of its own, and retry with --fresh.",
+            cx_buffer_text(&command), kept.file, stage);
+    }
+    cx_buffer_free(&command);
+    cx_list_free(&fields);
 }

@@ -127,6 +127,33 @@ static void keep_removed(const struct removal *removal, const char *word)
     }
 }
 
+/* In `rm -r results.old; mv results results.old`, it would be the only copy that goes. */
+static void check_backup(const struct rerun *rerun, const char *path)
+{
+    struct stat status;
+    bool is_made_again = false;
+    for (int i = 0; i < rerun->script.count && transfers_is_backup(path); i++) {
+        const struct node *node = &rerun->script.nodes[i];
+        const char *target = word_is_one_of(syntax_name(node), (const char *[]){"mv", "cp", NULL})
+                                 ? cx_path_name(node->words.items[node->words.count - 1])
+                                 : "";
+        const char *ending = strchr(target, EXPANSION) ? strrchr(target, '.') : NULL;
+        is_made_again |= ending ? strstr(cx_path_name(path), ending) != NULL
+                                : strcmp(target, cx_path_name(path)) == 0;
+    }
+    if (is_made_again && rerun_is_repeating(rerun) && !used_is_repeating(rerun) &&
+        !rerun_names_attempts(rerun) && lstat(path, &status) == 0 &&
+        cx_nanoseconds(status.st_ctim) >= rerun->journal.since &&
+        cx_nanoseconds(status.st_ctim) <= rerun_last_start(rerun) + CX_TICK_NS &&
+        cx_nanoseconds(status.st_mtim) < rerun->journal.since)
+        cx_object(
+            rerun->attempt_dir,
+            "The script would remove %.500s, where an earlier attempt has put what is older "
+            "than the job. Take out the lines that make that backup, and retry with --script. "
+            "In a new job, make them a stage: clustrix stage NAME -- sh -c 'LINES'.",
+            path);
+}
+
 static void begin_removal(const struct rerun *rerun, const struct cx_list *words)
 {
     struct removal removal = {.rerun = rerun};
@@ -140,6 +167,7 @@ static void begin_removal(const struct rerun *rerun, const struct cx_list *words
         if (word[0] == '-' || !realpath(cx_path_name(word)[0] ? path : word, parent))
             continue;
         cx_path(path, "%s%s%s", parent, cx_path_name(word)[0] ? "/" : "", cx_path_name(word));
+        check_backup(rerun, path);
         cx_tree_walk(path, list_removed, &removal);
         keep_removed(&removal, word);
         cx_list_free(&removal.paths);
@@ -147,9 +175,16 @@ static void begin_removal(const struct rerun *rerun, const struct cx_list *words
     free(removal.periods);
 }
 
-void begin_tool(const struct rerun *rerun, const struct cx_list *words)
+void begin_tool(const struct rerun *rerun, const char *path, const struct cx_list *words)
 {
     const char *name = cx_path_name(words->items[0]);
+    if (cx_is_find(name) && cx_list_has(words, "-delete")) {
+        struct cx_list doomed = {0};
+        cx_list_add(&doomed, name);
+        listers_find_doomed(path, words, &doomed);
+        begin_removal(rerun, &doomed);
+        cx_list_free(&doomed);
+    }
     if (strcmp(name, "rm") == 0)
         begin_removal(rerun, words);
     for (size_t i = 1; i < words->count; i++) {

@@ -4,7 +4,7 @@
  * input.KEY is a note on a file that the job had changed before that work, and original.KEY has
  * its bytes. The note has:
  *
- *   file, written, print, found (its size)    as this attempt found it
+ *   file, written, mode, print, found (its size)    as this attempt found it
  *   start                     when the interrupted work began
  *   data=1                    it is older than the job, or was written during or after a stage
  *   counter=1                 it holds just a number

@@ -130,3 +130,26 @@ bool listers_begin(const struct rerun *rerun, const char *path, const char *plac
     listing_free(&listing);
     return is_done;
 }
+
+void listers_find_doomed(const char *path, const struct cx_list *words, struct cx_list *files)
+{
+    struct cx_list printing = {0};
+    struct cx_list harmless = {0};
+    struct cx_buffer output = {0};
+    for (size_t i = 0; i < words->count; i++)
+        if (strcmp(words->items[i], "-print") != 0)
+            cx_list_add(&printing,
+                        strcmp(words->items[i], "-delete") == 0 ? "-print0" : words->items[i]);
+    if (take_harmless(&printing, &harmless))
+        run_copy(path, &harmless, &output);
+    for (size_t at = 0; at < output.size; at += strlen(cx_buffer_text(&output) + at) + 1) {
+        struct stat status;
+        const char *file = cx_buffer_text(&output) + at;
+        /* A directory goes only if it is empty by then. */
+        if (lstat(file, &status) == 0 && !S_ISDIR(status.st_mode))
+            cx_list_add(files, file);
+    }
+    cx_buffer_free(&output);
+    cx_list_free(&harmless);
+    cx_list_free(&printing);
+}

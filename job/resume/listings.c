@@ -15,6 +15,7 @@
 #include "node/launch.h"
 #include "node/say.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -187,8 +188,35 @@ static bool is_of_earlier_attempt(const struct rerun *rerun, const struct listin
     cx_path(path, "%s/%s", name[0] == '/' ? "" : listing->dir,
             name + (cx_starts_with(name, "./") ? 2 : name[0] == '/'));
     int64_t written = lstat(path, &status) == 0 ? cx_nanoseconds(status.st_mtim) : -1;
-    return written >= rerun->journal.since && written < rerun->journal.until &&
-           written <= listing->ended && !may_be_save(rerun, listing, path, written);
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, path);
+    /* An attempt's parts of a file may be joined after it has ended. */
+    bool is_earlier = written >= rerun->journal.since && written < rerun->journal.until &&
+                      (written <= listing->ended || rerun_stream(rerun, kept.key));
+    return is_earlier && !may_be_save(rerun, listing, path, written);
+}
+
+static bool is_younger(const struct listing *listing, const char *name, int64_t when)
+{
+    char path[PATH_MAX];
+    struct statx status;
+    cx_path(path, "%s/%s", name[0] == '/' ? "" : listing->dir, name);
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_MTIME, &status) < 0)
+        return false;
+    struct statx_timestamp born =
+        status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_mtime;
+    return born.tv_sec * 1000000000 + born.tv_nsec >= when;
+}
+
+/* Between two stages of a loop, there is no telling which turn a note is of. */
+static void sort_out_by_age(const struct rerun *rerun, struct listing *listing, int64_t end)
+{
+    for (size_t i = 0; i < listing->names.count; i++) {
+        const char *name = listing->names.items[i];
+        if ((listing->patterns.inputs.count == 0 || is_match(&listing->patterns.inputs, name)) &&
+            is_younger(listing, name, end) && is_of_earlier_attempt(rerun, listing, name))
+            cx_list_add(&listing->hidden, name);
+    }
 }
 
 static void sort_out(const struct rerun *rerun, struct listing *listing)
@@ -265,11 +293,13 @@ bool listing_judge(const struct rerun *rerun, struct listing *listing)
     bool repeats = read_note(rerun, listing);
     /* A line that only a rerun comes to is there to find what was saved. */
     bool is_for_rerun = listing->known.count == 0 && rerun_is_repeating(rerun);
-    if (!repeats && !is_for_rerun) {
-        cx_list_sort(&listing->names);
-        listing->saves_from = find_saves_from(rerun);
+    int64_t end = used_stretch_end(rerun);
+    cx_list_sort(&listing->names);
+    listing->saves_from = find_saves_from(rerun);
+    if (!repeats && !is_for_rerun)
         sort_out(rerun, listing);
-    }
+    else if (repeats && end > 0 && !listing->patterns.takes_saves)
+        sort_out_by_age(rerun, listing, end);
     cx_fields_put_list(&note, "name", &listing->matches);
     cx_fields_put_number(&note, "ended", listing->ended);
     cx_fields_put_number(&note, "listed", rerun->journal.until);

@@ -4,6 +4,7 @@
 
 #include "base/directory.h"
 #include "base/text.h"
+#include "format/marks.h"
 #include "format/stage.h"
 
 #include <fcntl.h>
@@ -105,7 +106,9 @@ static void keep(struct search *search, const char *file, bool is_beside)
     struct cx_view bytes;
     struct cx_buffer note = {0};
     const struct rerun *rerun = search->rerun;
-    int64_t written = rerun_written_at(file);
+    struct stat status = {0};
+    stat(file, &status);
+    int64_t written = cx_nanoseconds(status.st_mtim);
     cx_kept_name(&kept, rerun->dir, file);
     if (is_bookkeeping(file) || rerun_is_save(rerun, file) || rerun_stream(rerun, kept.key) ||
         cx_carried_exists(rerun->dir, CX_CARRIED_INPUT, kept.key))
@@ -119,6 +122,7 @@ static void keep(struct search *search, const char *file, bool is_beside)
     cx_fields_put_number(&note, "written", written);
     cx_fields_put_number(&note, "print", print_of_bytes(bytes));
     cx_fields_put_number(&note, "start", search->start);
+    cx_fields_put_number(&note, "mode", status.st_mode & ACCESSPERMS);
     cx_fields_put_number(&note, "found", (int64_t)bytes.size);
     cx_fields_put_number(&note, "data",
                          written > search->first_stage || is_older_than_job(search, file));
@@ -258,4 +262,34 @@ void inputs_prepare(const struct rerun *rerun, int64_t since)
     cx_list_free(&search.saves);
     cx_list_free(&search.outputs);
     cx_list_free(&search.named);
+}
+
+void inputs_bring_back(const struct rerun *rerun, const struct cx_list *words)
+{
+    char stage[CX_OWNER_LIMIT + 1];
+    char parent[PATH_MAX];
+    struct notes inputs;
+    rerun_owner_of(words, stage);
+    notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
+    for (size_t i = 0; i < inputs.count; i++) {
+        const struct note *input = &inputs.items[i];
+        const char *file = note_text(input, "file");
+        int64_t written = note_number(input, "written");
+        if (cx_file_exists(file) || written < rerun_stage_began(rerun, stage) ||
+            written > cx_stage_finished_at(rerun->dir, stage) ||
+            cx_carried_exists(rerun->dir, CX_CARRIED_KEPT_NOTE, input->name) ||
+            note_number(input, "pid") > 0)
+            continue;
+        cx_path_parent(parent, file);
+        cx_directory_make(parent, ACCESSPERMS);
+        cx_fd_close(open(file, O_WRONLY | O_CREAT | O_CLOEXEC,
+                         (mode_t)note_number(input, "mode") | S_IWUSR));
+        if (!original_put_back(rerun, input))
+            cx_object(
+                rerun->attempt_dir,
+                "The script has removed %.500s, which stage %s had written, and which was too "
+                "large to keep. Make the command that removes it a stage, and retry with --fresh.",
+                file, stage);
+    }
+    notes_free(&inputs);
 }

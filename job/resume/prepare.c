@@ -229,6 +229,19 @@ static void note_own_stop(const struct rerun *rerun, const char *last)
     cx_list_free(&stages);
 }
 
+static void note_side_by_side(const struct rerun *rerun)
+{
+    struct cx_list open = {0};
+    int count = 0;
+    cx_carried_list(rerun->dir, CX_CARRIED_OPEN, &open);
+    for (size_t i = 0; i < open.count; i++)
+        count += !strchr(open.items[i], CX_STAGE_JOINT);
+    cx_list_free(&open);
+    if (count > 1 || rerun_side_by_side_since(rerun) >= 0)
+        cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_SIDE_BY_SIDE, &(struct cx_buffer){0},
+                         0);
+}
+
 /* A program may be seen to have ended just before its shell reports that it has failed. */
 static void doubt_endings(const struct rerun *rerun, struct notes *notes, const char *key)
 {
@@ -352,6 +365,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
     await_name(rerun, "mdrun");
     note_own_stop(rerun, last);
+    note_side_by_side(rerun);
     await_kept(rerun);
     secure_streams(rerun);
     secure_stages(rerun);

@@ -131,7 +131,7 @@ bool interest_has_name(const struct reader *reader, const char *name);
 /* emptying.c: a shell is about to empty a file, or to become a command that may. */
 void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping keeping);
 void begin_writing_anew(const struct rerun *rerun, pid_t pid, const char *file);
-void begin_tool(const struct rerun *rerun, const struct cx_list *words);
+void begin_tool(const struct rerun *rerun, const char *path, const struct cx_list *words);
 
 /* used.c: the first notes the files that a command names. The second returns whether the command is
  * not to run, since it has done its work; or objects, if it would work on the wrong contents. */
@@ -140,6 +140,12 @@ bool used_is_done(const struct rerun *rerun, const struct cx_list *words);
 
 /* Whether the script is between two stages that an earlier attempt has reached. */
 bool used_is_repeating(const struct rerun *rerun);
+
+/* When that attempt came to the second; or 0. */
+int64_t used_stretch_end(const struct rerun *rerun);
+
+/* Whether a command does nothing with its files but print them to a log. */
+bool used_only_shows(const struct rerun *rerun, const struct cx_list *words);
 
 /* An interrupted program is about to start. */
 void used_end_stretch(const struct rerun *rerun);
@@ -189,6 +195,9 @@ void arguments_check(const struct rerun *rerun, const struct note *program, cons
 bool beside_begin(const struct rerun *rerun, const struct cx_kept *kept);
 void beside_settle(const struct rerun *rerun, const struct cx_list *words);
 
+/* Stops the job if such a line would now find what a later stage has written. */
+void beside_check(const struct rerun *rerun, const struct cx_list *words);
+
 /* reopened.c: around an interrupted program or stage. With `pid` 0, for all. */
 void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
                     const struct cx_list *words);
@@ -197,8 +206,9 @@ void reopened_end(const struct rerun *rerun, pid_t pid);
 /* task_files.c: appends those that an earlier attempt has written. */
 void task_files_find(const struct rerun *rerun, const struct cx_list *words, struct cx_list *files);
 
-/* transfers.c */
+/* transfers.c: the second is for a name such as results.old. */
 bool transfers_is_done(const struct rerun *rerun, const struct cx_list *words);
+bool transfers_is_backup(const char *path);
 
 /* inputs.c: before the script; around a command; and before a stage or an interrupted program. */
 void inputs_prepare(const struct rerun *rerun, int64_t since);
@@ -207,6 +217,9 @@ void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
 void inputs_end(const struct rerun *rerun, pid_t pid);
 void inputs_check(const struct rerun *rerun, const char *path, const char *source,
                   const struct cx_list *words);
+
+/* Before a stage: puts back what it had written, where a program has since removed that. */
+void inputs_bring_back(const struct rerun *rerun, const struct cx_list *words);
 
 /* After the script. */
 void inputs_conclude(const struct rerun *rerun);
@@ -235,6 +248,9 @@ bool listings_begin(const struct rerun *rerun, const char *directory, const char
 /* listers.c: or to become `find` or `ls`. Returns whether its work has been done. */
 bool listers_begin(const struct rerun *rerun, const char *path, const char *place,
                    const struct cx_list *words);
+
+/* Appends what a `find` with -delete would remove. */
+void listers_find_doomed(const char *path, const struct cx_list *words, struct cx_list *files);
 
 /* gromacs.c */
 void gromacs_check(const struct rerun *rerun, const struct cx_list *words,

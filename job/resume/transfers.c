@@ -5,6 +5,7 @@
 #include "format/lent.h"
 #include "watch/watch.h"
 
+#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,6 +61,32 @@ static bool is_as_made(const char *target, const struct naming *first)
             written < first->when + COPY_SECONDS * INT64_C(1000000000));
 }
 
+bool transfers_is_backup(const char *path)
+{
+    static const char names[] = "(^|[^a-z])(old|bak|backup|prev|previous|orig)([^a-z]|$)|~$";
+    regex_t pattern;
+    if (regcomp(&pattern, names, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
+        return false;
+    bool is = regexec(&pattern, cx_path_name(path), 0, NULL, 0) == 0;
+    regfree(&pattern);
+    return is;
+}
+
+static bool is_printed_to(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    const struct note *stream = rerun_stream(rerun, kept.key);
+    return (stream && !note_is(stream, "kind", STREAM_OWN)) || rerun_is_for_stage(rerun, &kept);
+}
+
+static bool is_lent_in_no_order(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    return cx_is_lent(&kept) && cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_SIDE_BY_SIDE);
+}
+
 bool transfers_is_done(const struct rerun *rerun, const struct cx_list *words)
 {
     char source[PATH_MAX];
@@ -69,9 +96,12 @@ bool transfers_is_done(const struct rerun *rerun, const struct cx_list *words)
         !is_as_made(target, &first) || rerun_written_at(target) >= rerun->journal.until)
         return false;
     int64_t written = rerun_written_at(source);
-    if (written == first.written || written >= rerun->journal.until || rerun_is_save(rerun, source))
+    if (written == first.written ||
+        (written >= rerun->journal.until && !is_lent_in_no_order(rerun, source)) ||
+        rerun_is_save(rerun, source))
         return false;
     /* Otherwise the interrupted work has saved there, as for `cp CONTCAR POSCAR`. */
     return (written >= 0 && written <= rerun_last_start(rerun) + CX_TICK_NS) ||
-           rerun_is_of_finished_stage(rerun, first.written);
+           rerun_is_of_finished_stage(rerun, first.written) || transfers_is_backup(target) ||
+           is_printed_to(rerun, source);
 }

@@ -23,10 +23,15 @@ static bool read_stretch(const struct rerun *rerun, struct cx_stretch *stretch)
     return cx_stretch_read(path, stretch);
 }
 
-bool used_is_repeating(const struct rerun *rerun)
+int64_t used_stretch_end(const struct rerun *rerun)
 {
     struct cx_stretch stretch;
-    return read_stretch(rerun, &stretch) && stretch.end > 0;
+    return read_stretch(rerun, &stretch) ? stretch.end : 0;
+}
+
+bool used_is_repeating(const struct rerun *rerun)
+{
+    return used_stretch_end(rerun) > 0;
 }
 
 /* Without links, also where the file is missing. */
@@ -135,7 +140,7 @@ static bool is_from_later(const struct rerun *rerun, const struct cx_stretch *st
            !cx_used_is_unchanged(used);
 }
 
-static bool only_shows(const struct rerun *rerun, const struct cx_list *words)
+bool used_only_shows(const struct rerun *rerun, const struct cx_list *words)
 {
     char output[PATH_MAX];
     const char *name = cx_path_name(words->items[0]);
@@ -184,7 +189,7 @@ bool used_is_done(const struct rerun *rerun, const struct cx_list *words)
     }
     if (has_targets && (is_repeated || later[0]))
         return true;
-    if (later[0] && !only_shows(rerun, words))
+    if (later[0] && !used_only_shows(rerun, words))
         object_to_later(rerun, stretch.stage, words, later);
     return false;
 }

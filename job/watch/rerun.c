@@ -141,14 +141,21 @@ static int call_helper(const char *verb, const char *subject, const char *script
     return status;
 }
 
-static void note_used(char *const words[])
+/* For a call by the shell itself, whose variables are not at hand. */
+static int call_in_stretch(const char *verb, const char *subject, const char *script,
+                           char *const words[])
 {
     char checkpoint[PATH_MAX] = "CLUSTRIX_CHECKPOINT=";
-    if (!rerun.stretch[0] || !used_has_new(rerun.stretch, words))
-        return;
-    text_add(&(struct text){checkpoint, strlen(checkpoint), sizeof checkpoint},
-             rerun.stretch + strlen(rerun.attempt) + strlen("/" CX_WATCH_STRETCH));
-    call_helper("use", "", "", words, (char *[]){checkpoint, NULL});
+    if (rerun.stretch[0])
+        text_add(&(struct text){checkpoint, strlen(checkpoint), sizeof checkpoint},
+                 rerun.stretch + strlen(rerun.attempt) + strlen("/" CX_WATCH_STRETCH));
+    return call_helper(verb, subject, script, words, (char *[]){checkpoint, NULL});
+}
+
+static void note_used(char *const words[])
+{
+    if (rerun.stretch[0] && used_has_new(rerun.stretch, words))
+        call_in_stretch("use", "", "", words);
 }
 
 static void note_named(char *const words[])
@@ -179,7 +186,7 @@ static enum file_state judge_file(int fd, char path[PATH_MAX])
 
 static bool needs_helper(char *const words[])
 {
-    static const char *const overwriters[] = {"tee", "rm", "truncate", "cp", "mv"};
+    static const char *const overwriters[] = {"tee", "rm", "truncate", "cp", "mv", "find"};
     char path[PATH_MAX];
     for (size_t i = 0; i < sizeof overwriters / sizeof *overwriters; i++)
         if (is_named(words[0], overwriters[i]))
@@ -362,7 +369,7 @@ static bool find_stand_in(const char *directory, char stand_in[PATH_MAX])
     text_add_number(&path, (int64_t)text_hash(place) * CX_WATCH_LISTINGS + count);
     /* Where the job cannot write, it has left nothing. */
     return count > 0 && syscall(SYS_faccessat, AT_FDCWD, directory, W_OK) == 0 &&
-           call_helper("list", directory, place, (char *[]){stand_in, NULL}, (char *[]){NULL}) ==
+           call_in_stretch("list", directory, place, (char *[]){stand_in, NULL}) ==
                W_EXITCODE(CX_RESTORE_DONE, 0);
 }
 

@@ -45,7 +45,8 @@
 #define CX_CARRIED_EMPTIED "emptied"
 #define CX_CARRIED_LOST "lost"
 #define CX_CARRIED_JOB "job"
-#define CX_JOB_OBJECTION "objection" /* a NAME of that; it stands until the script is replaced */
+#define CX_JOB_SIDE_BY_SIDE "side-by-side" /* a NAME of that; stages ran so at the interruption */
+#define CX_JOB_OBJECTION "objection"       /* another; it stands until the script is replaced */
 
 /* How a warned program has saved: the values of a note's key "save". */
 #define CX_SAVE_CHECKPOINT "checkpoint"

@@ -10,8 +10,9 @@ static char *skip_clock(char *at)
 {
     if (fnmatch("[12][0-9][0-9][0-9][-/][01][0-9][-/][0-3][0-9]*", at, 0) == 0)
         return at + strlen("2000-01-01");
-    size_t size = strspn(at, "0123456789:.,");
+    size_t size = strspn(at, "0123456789:.");
     const char *colon = memchr(at, ':', size);
+    size += fnmatch(",[0-9][0-9][0-9] *", at + size, 0) == 0 ? strlen(",000") : 0;
     return colon && isdigit((unsigned char)colon[1]) ? at + size : NULL;
 }
 

@@ -9,6 +9,7 @@
 enum {
     LINE_LIMIT = 4096, /* output that is no text is compared in such pieces */
     MAX_TRIES = 1000,
+    FRAME_HEAD = 4, /* lines that every frame of a trajectory may start with */
 };
 
 static struct cx_view first_line(struct cx_view view)
@@ -77,6 +78,13 @@ static enum answer starts_with(struct cx_view later, struct cx_view part, bool i
     return common == later.size && !is_all ? ANSWER_LATER : ANSWER_NO;
 }
 
+/* Whether it is one block of lines, several times over. */
+static bool is_periodic(struct cx_view view)
+{
+    size_t period = cx_view_find_line(view, first_line(view), 1);
+    return period < view.size && cx_view_starts_with(view, cx_view_from(view, period));
+}
+
 /* Rows that go round in a cycle seem to start over too, and then do so once more. */
 static enum answer prints_all_again(struct cx_view earlier, struct cx_view later, bool is_all,
                                     enum cx_restart restart)
@@ -90,7 +98,7 @@ static enum answer prints_all_again(struct cx_view earlier, struct cx_view later
         return ANSWER_LATER;
     bool is_cycle = is_unique(earlier, line)
                         ? next.size == line.size && cx_view_starts_with(next, line)
-                        : !cx_seam_has_letter(line) || count_different_lines(earlier) < 2;
+                        : !cx_seam_has_letter(line) || is_periodic(earlier);
     bool is_chance = restart == CX_RESTART_EXACT && !cx_seam_has_letter(line) &&
                      (next.size == 0 || line.size == earlier.size);
     return is_cycle || is_chance ? ANSWER_NO : ANSWER_YES;
@@ -114,11 +122,20 @@ static int64_t measure_overlap(struct cx_view earlier, struct cx_view later, boo
     struct cx_view line = first_line(later);
     if (restart == CX_RESTART_EXACT || restart == CX_RESTART_OVER)
         return 0;
+    size_t offset = 0;
+    for (int i = 0; is_whole_line(line) && !is_unique(earlier, line); i++) {
+        if (i == FRAME_HEAD || cx_view_find_line(earlier, line, 0) == earlier.size)
+            return 0;
+        offset += line.size;
+        line = first_line(cx_view_from(later, offset));
+    }
     if (!is_whole_line(line))
         return is_all ? 0 : -1;
-    if (!is_unique(earlier, line))
+    size_t at = cx_view_find_line(earlier, line, 0);
+    if (at < offset ||
+        (offset > 0 && !cx_seam_has_letter(cx_view_part(later, 0, offset + line.size))))
         return 0;
-    struct cx_view rest = cx_view_from(earlier, cx_view_find_line(earlier, line, 0));
+    struct cx_view rest = cx_view_from(earlier, at - offset);
     enum answer answer = starts_with(later, rest, is_all);
     if (answer == ANSWER_LATER)
         return -1;
@@ -262,6 +279,19 @@ size_t cx_seam_appended_header(struct cx_view earlier, struct cx_view later)
     return at == 0 || is_apart ? size : 0;
 }
 
+/* Frames that start alike are no cycle, if they then have a line of their own. */
+static bool has_unique_line(struct cx_view earlier, struct cx_view frame)
+{
+    bool is_frame = !is_unique(earlier, first_line(frame)) &&
+                    cx_seam_has_letter(cx_view_part(frame, 0, LINE_LIMIT));
+    for (int i = 0; is_frame && i <= FRAME_HEAD && frame.size > 0; i++) {
+        if (is_unique(earlier, first_line(frame)))
+            return true;
+        frame = cx_view_from(frame, first_line(frame).size);
+    }
+    return false;
+}
+
 struct cx_view cx_seam_appended_again(struct cx_view earlier, struct cx_view later,
                                       enum cx_restart restart, bool is_sure)
 {
@@ -274,7 +304,8 @@ struct cx_view cx_seam_appended_again(struct cx_view earlier, struct cx_view lat
         bool is_whole =
             same.size == rest.size || (same.size == later.size && restart == CX_RESTART_FINISHED);
         bool is_cycle = restart < CX_RESTART_FINISHED &&
-                        cx_view_starts_with(cx_view_from(later, same.size), line);
+                        cx_view_starts_with(cx_view_from(later, same.size), line) &&
+                        !has_unique_line(earlier, same);
         bool is_known = is_sure && (restart >= CX_RESTART_FINISHED ||
                                     (restart == CX_RESTART_OLDER && is_unique(earlier, line)));
         if (is_whole && !is_cycle &&

@@ -214,3 +214,31 @@ def test_the_lines_between_stages_that_run_side_by_side_do_their_work_once(user)
     job.wait_for_log("the other has ended")
     request_save(job)
     assert_resumed(job, "first\nfirst\nsecond\nsecond\nfast\nslow\n")
+
+
+REMOVERS = ["find . -name '*.part' -delete",
+            "python3 -c 'import glob, os; [os.remove(f) for f in glob.glob(\"*.part\")]'"]
+
+
+@pytest.mark.parametrize("remover", REMOVERS)
+def test_a_stages_file_that_any_program_has_removed_comes_back(user, remover):
+    job = submit_work(user, f"""
+        {remover}
+        clustrix stage a -- sh -c 'echo first >a.part'
+        clustrix stage b -- $WORK 1
+        cp a.part {RESULT}
+    """)
+    request_save(job)
+    assert_resumed(job, "first\n")
+
+
+def test_a_pattern_between_stages_does_not_find_the_file_of_a_later_one(user):
+    job = submit_work(user, f"""
+        for wait in 0 900; do
+            clustrix stage s$wait -- $WORK 1 rows --seconds=$wait >rows.$wait
+            for f in rows.*; do wc -l $f >>counts; mv $f done.$f; done
+        done
+        cp counts {RESULT}
+    """)
+    request_save(job, ranks=2)
+    assert_resumed(job, "10 rows.0\n10 rows.900\n")

@@ -2,7 +2,7 @@
 
 import pytest
 from harness.counter import request_save
-from harness.work import SUM, assert_resumed, assert_right, assert_stopped, submit_work
+from harness.work import ROWS, SUM, assert_resumed, assert_right, assert_stopped, submit_work
 
 RESULT = '"$CLUSTRIX_RESULT"'
 DATA = "a\nb\nc\n"
@@ -138,6 +138,23 @@ def test_a_stage_whose_turn_has_another_number_on_the_rerun_stops_the_job(user):
     job.wait_for_log("work 2 of rank 0 is ready")
     job.cancel("--batch", "--signal=USR1")
     assert_stopped(job, "counts the turns", restarts=1)
+
+
+@pytest.mark.parametrize("keeper", ["mv", "cp"])
+def test_the_backup_of_an_older_output_is_made_once(user, keeper):
+    user.write("rows", "old\n")
+    job = submit_work(user, f"{keeper} rows rows.1; $WORK 1 rows >rows; cat rows.1 rows >{RESULT}")
+    request_save(job)
+    assert_resumed(job, f"old\n{ROWS}")
+
+
+def test_a_rerun_that_would_remove_the_only_copy_of_older_results_is_stopped(user):
+    user.mkdir("out")
+    user.write("out/rows", "old\n")
+    job = submit_work(user, "rm -rf out.old; mv out out.old; mkdir out; $WORK 1")
+    request_save(job)
+    assert_stopped(job, "would remove", "out.old", restarts=1)
+    assert user.read("out.old/rows") == "old\n"
 
 
 def test_a_list_that_the_script_works_off_stops_no_job(user):

@@ -35,6 +35,8 @@ static void only_what_cannot_be_chance_is_a_repetition(void **state)
         {"tick\ntick\n", "tick\ntick\n", CX_RESTART_EXACT, 0},
         {"tick\ntick\n", "tick\ntick\ntick\n", CX_RESTART_OVER, 10},
         {"1\n0\n1\n", "1\n1\n", CX_RESTART_OLDER, 0},
+        {"M\nA\nM\nA\n", "M\nA\nM\nA\nM\nA\n", CX_RESTART_EXACT, 0},
+        {"T\n1\nA\nT\n2\nA\n", "T\n2\nA\nT\n3\nA\n", CX_RESTART_OLDER, 6},
         {"1\n", "1\n", CX_RESTART_EXACT, 0},
         {"1\n2\n3", "1\n2\n34\n", CX_RESTART_OWN, 5},
         {"1\n2\n", "", CX_RESTART_EXACT, 0},
@@ -90,6 +92,7 @@ static void numbered_rows_since_an_older_save_give_way_to_new_ones(void **state)
          "2\nframe 3\nAr .4\n"},
         {"2027-01-01 step 1\n2027-01-01 step 2\n2027-01-01 step 3\n",
          "2027-01-02 resumed\n2027-01-02 step 3\n", "2027-01-01 step 3\n"},
+        {"9:00:01,1,.7\n9:00:01,2,.2\n9:00:01,3,.4\n", "9:01:02,3,.5\n", "9:00:01,3,.4\n"},
         {"1 s 11\n2 s 12\n3 s 13\n4 s 14\n", "2 s 15\n", ""},
         {"1 a\n2 b\n3 c\n", "1 x\n2 y\n", ""},
     };
