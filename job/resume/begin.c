@@ -328,8 +328,6 @@ static void begin_own_file(const struct start *start, const struct note *stream,
                            const struct cx_kept *kept)
 {
     const struct rerun *rerun = start->rerun;
-    if (find_finish(rerun, stream) < 0)
-        cx_lent_return(kept, rerun->attempt_dir, CX_RETURN_LATER);
     bool is_data = !cx_is_named_as_log(kept->file) && note_number(stream, "size") > 0;
     bool is_passed_on = note_has(stream, "taken") && appends_somewhere(start);
     if (is_data && !is_passed_on && !rerun_names_attempts(rerun) &&
@@ -405,6 +403,21 @@ static bool is_run_of(const struct start *start, const struct note *program)
            note_likeness(program, start->words, start->source, &start->rerun->script) == LIKE_RUN;
 }
 
+static bool is_unfinished_stage(const struct rerun *rerun, const struct cx_list *words)
+{
+    char stage[CX_OWNER_LIMIT + 1];
+    rerun_owner_of(words, stage);
+    return run_stage(words) && cx_stage_state(rerun->dir, stage) == CX_STAGE_UNFINISHED &&
+           rerun_stage_began(rerun, stage) > 0;
+}
+
+static bool owns_checkpoint(const struct rerun *rerun, const struct cx_list *words)
+{
+    char stage[CX_OWNER_LIMIT + 1];
+    rerun_owner_of(words, stage);
+    return rerun->resume_path && strcmp(rerun->resume.owner, stage) == 0;
+}
+
 int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
                   const struct cx_list *words)
 {
@@ -422,6 +435,9 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     if (program)
         await_end(rerun, pid); /* its tasks may leave files to settle */
     bool is_interrupted = program && !note_has(program, "ran");
+    bool is_open_stage = is_unfinished_stage(rerun, words);
+    if (is_open_stage)
+        cx_lent_return_all(rerun->dir, rerun->attempt_dir, CX_RETURN_LATER);
     if (run_stage(words) || is_interrupted)
         arguments_check(rerun, program, source, words);
     if (!program && transfers_is_done(rerun, words))
@@ -453,7 +469,8 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         rerun_resumes(rerun, program) && find_finish(rerun, program) < 0)
         put_back_files(rerun, program);
     begin_other_streams(&start, program);
-    if (is_interrupted && rerun_resumes(rerun, program)) {
+    if (is_interrupted ? rerun_resumes(rerun, program)
+                       : is_open_stage && owns_checkpoint(rerun, words)) {
         begin_unnoted_task_files(&start);
         reopened_begin(rerun, pid, path, words);
     }

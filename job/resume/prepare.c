@@ -178,6 +178,25 @@ static void secure(const struct rerun *rerun, const char *file, struct cx_kept *
     await_name(rerun, kept->file);
 }
 
+/* A later stage has written a file anew, and ended before anybody had seen that. */
+static void drop_stale_streams(struct rerun *rerun)
+{
+    int64_t start = rerun_last_start(rerun);
+    for (size_t i = 0; i < rerun->streams.count; i++) {
+        struct note *stream = &rerun->streams.items[i];
+        const char *stage = note_text(stream, "stage");
+        int64_t finished = stage[0] ? cx_stage_finished_at(rerun->dir, stage) : -1;
+        if (note_is(stream, "kind", STREAM_OWN) && finished >= 0 && finished <= start &&
+            rerun_written_at(note_text(stream, "file")) > start &&
+            strcmp(rerun->resume.owner, stage) != 0 && rerun->resume.owner[0] &&
+            note_has(stream, "guessed")) {
+            cx_carried_remove(rerun->dir, CX_CARRIED_STREAM, stream->name);
+            cx_list_add(&stream->fields, "accepted=0");
+        }
+    }
+    notes_drop_late(&rerun->streams);
+}
+
 static void secure_streams(struct rerun *rerun)
 {
     for (size_t i = 0; i < rerun->streams.count; i++) {
@@ -367,6 +386,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     note_own_stop(rerun, last);
     note_side_by_side(rerun);
     await_kept(rerun);
+    drop_stale_streams(rerun);
     secure_streams(rerun);
     secure_stages(rerun);
     cx_path(path, "%s/" CX_VALUE, last);

@@ -5,7 +5,6 @@
 #include "base/directory.h"
 #include "base/number.h"
 #include "format/marks.h"
-#include "format/stage.h"
 #include "node/sieve.h"
 
 #include <stdlib.h>
@@ -116,11 +115,7 @@ void repeats_check_seam(const struct rerun *rerun, const struct cx_kept *kept,
         cx_kept_read(&noted, rerun->dir, kept->key, &written);
     seam->is_in_doubt = rerun->resume_path &&
                         cx_seam_is_in_doubt(written, rerun_saved_at(rerun), seam->earlier.size);
-    int64_t finished = stream && note_text(stream, "stage")[0]
-                           ? cx_stage_finished_at(rerun->dir, note_text(stream, "stage"))
-                           : -1;
-    bool was_skipped = finished >= 0 && finished < rerun->journal.until;
-    const char *fault = was_skipped ? NULL : cx_seam_fault(seam);
+    const char *fault = cx_seam_fault(seam);
     if (fault)
         cx_carried_object(rerun->dir, rerun->attempt_dir, "In %.300s, `%.200s` %s", kept->file,
                           stream ? note_text(stream, "program") : "the program", fault);

@@ -368,6 +368,15 @@ static bool is_shorter_again(const struct rerun *rerun, const struct note *strea
     return false;
 }
 
+/* Then what has changed in its file is not of its writing. */
+static bool was_skipped(const struct rerun *rerun, const struct note *stream)
+{
+    const char *stage =
+        stream && note_is(stream, "kind", STREAM_OWN) ? note_text(stream, "stage") : "";
+    int64_t finished = stage[0] ? cx_stage_finished_at(rerun->dir, stage) : -1;
+    return finished >= 0 && finished < rerun->journal.until;
+}
+
 static void settle_appended(struct rerun *rerun, const struct note *run, enum duty_to_file duty,
                             const struct cx_kept *kept)
 {
@@ -394,7 +403,8 @@ static void settle_appended(struct rerun *rerun, const struct note *run, enum du
     }
     if (!is_data && !cx_is_named_as_log(kept->file))
         repeats_replace_in_log(kept->file, at, restart);
-    bool is_mended = !is_data || repeats_remove(rerun, kept, stream, at, restart, true);
+    bool is_mended = !is_data || was_skipped(rerun, stream) ||
+                     repeats_remove(rerun, kept, stream, at, restart, true);
     if (!is_mended && restart == CX_RESTART_OVER && note_has(stream, "append") &&
         note_has(stream, "wrote") && !note_has(stream, "settled"))
         cx_object(rerun->attempt_dir,

@@ -234,11 +234,11 @@ def test_a_stages_file_that_any_program_has_removed_comes_back(user, remover):
 
 def test_a_pattern_between_stages_does_not_find_the_file_of_a_later_one(user):
     job = submit_work(user, f"""
-        for wait in 0 900; do
-            clustrix stage s$wait -- $WORK 1 rows --seconds=$wait >rows.$wait
+        for quick in 0 ""; do
+            clustrix stage s$quick -- $WORK 1 rows ${{quick:+--seconds=0}} >rows.s$quick
             for f in rows.*; do wc -l $f >>counts; mv $f done.$f; done
         done
         cp counts {RESULT}
     """)
     request_save(job, ranks=2)
-    assert_resumed(job, "10 rows.0\n10 rows.900\n")
+    assert_resumed(job, "10 rows.s0\n10 rows.s\n")

@@ -89,7 +89,9 @@ static bool loop_seeks(const struct syntax *script, int loop)
              keeps_name(node, script->nodes[loop].words.items[0])) ||
             handles_files(node))
             seeks = true;
-        else if (!is_plain_tool(node) && !is_condition(script, i))
+        else if ((!is_plain_tool(node) ||
+                  (program_named(syntax_name(node))->filters && node->written.count > 0)) &&
+                 !is_condition(script, i))
             return false;
     }
     return seeks;
