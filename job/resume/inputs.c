@@ -245,7 +245,11 @@ static int64_t find_began(const struct rerun *rerun, const struct cx_list *words
     char stage[CX_OWNER_LIMIT + 1];
     rerun_owner_of(words, stage);
     bool is_stage = run_stage(words);
-    if (is_stage && !cx_carried_exists(rerun->dir, CX_CARRIED_OPEN, stage))
+    struct cx_list interrupted = {0};
+    rerun_list_interrupted(rerun, &interrupted);
+    bool is_other_stage = is_stage && !cx_list_has(&interrupted, stage);
+    cx_list_free(&interrupted);
+    if (is_other_stage)
         return -1;
     int64_t began = is_stage ? rerun_stage_began(rerun, stage) : -1;
     for (size_t i = 0; i < rerun->programs.count; i++) {

@@ -65,7 +65,8 @@
 #define CX_JOB_CAUGHT_UP "caught-up" /* this attempt has come to unfinished work */
 #define CX_JOB_GLOBS "globs"         /* glob=: each of --clustrix-checkpoint, expanded */
 #define CX_JOB_SAVES "saves" /* file=, output=: what the work may have written, or printed to */
-#define CX_JOB_OWN_STOP "own-stop" /* a program has stopped and saved with no warning */
+#define CX_JOB_LAST_STAGE "last-stage" /* stage=: the last to have begun, if it has failed */
+#define CX_JOB_OWN_STOP "own-stop"     /* a program has stopped and saved with no warning */
 
 struct note {
     char name[NAME_MAX + 1];

@@ -248,6 +248,27 @@ static void note_own_stop(const struct rerun *rerun, const char *last)
     cx_list_free(&stages);
 }
 
+static void note_last_stage(const struct rerun *rerun)
+{
+    struct cx_list stages = {0};
+    struct cx_buffer note = {0};
+    const char *last = "";
+    int64_t latest = 0;
+    cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
+    for (size_t i = 0; i < stages.count; i++) {
+        int64_t began = rerun_stage_began(rerun, stages.items[i]);
+        last = began > latest ? stages.items[i] : last;
+        latest = began > latest ? began : latest;
+    }
+    cx_fields_put(&note, "stage", last);
+    if (last[0] && cx_stage_state(rerun->dir, last) == CX_STAGE_UNFINISHED)
+        cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_STAGE, &note, 0);
+    else
+        cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_STAGE);
+    cx_buffer_free(&note);
+    cx_list_free(&stages);
+}
+
 static void note_side_by_side(const struct rerun *rerun)
 {
     struct cx_list open = {0};
@@ -384,6 +405,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
     await_name(rerun, "mdrun");
     note_own_stop(rerun, last);
+    note_last_stage(rerun);
     note_side_by_side(rerun);
     await_kept(rerun);
     drop_stale_streams(rerun);

@@ -90,11 +90,22 @@ int64_t rerun_stage_began(const struct rerun *rerun, const char *stage)
     return note.began;
 }
 
+void rerun_list_interrupted(const struct rerun *rerun, struct cx_list *stages)
+{
+    struct cx_list fields = {0};
+    cx_carried_list(rerun->dir, CX_CARRIED_OPEN, stages);
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_STAGE, &fields);
+    const char *last = cx_fields_get(&fields, "stage");
+    if (last && cx_stage_state(rerun->dir, last) == CX_STAGE_UNFINISHED)
+        cx_list_add(stages, last);
+    cx_list_free(&fields);
+}
+
 int64_t rerun_last_start(const struct rerun *rerun)
 {
     struct cx_list open = {0};
     int64_t start = -1;
-    cx_carried_list(rerun->dir, CX_CARRIED_OPEN, &open);
+    rerun_list_interrupted(rerun, &open);
     for (size_t i = 0; i < open.count; i++) {
         int64_t began = rerun_stage_began(rerun, open.items[i]);
         start = began > start ? began : start;

@@ -63,6 +63,9 @@ bool rerun_has_stages_ahead(const struct rerun *rerun);
 /* Whether no note says which program has saved, as after the death of a node. */
 bool rerun_is_blind(const struct rerun *rerun);
 
+/* Appends the stages that are open, and the last one if it has failed. */
+void rerun_list_interrupted(const struct rerun *rerun, struct cx_list *stages);
+
 /* When a stage last began, and the last of all interrupted programs and stages; or -1. */
 int64_t rerun_stage_began(const struct rerun *rerun, const char *stage);
 int64_t rerun_last_start(const struct rerun *rerun);

@@ -54,6 +54,15 @@ def test_a_job_that_was_stopped_for_an_edit_goes_on_without_that_command(user):
                  resumed=1)
 
 
+def test_a_second_edit_before_a_stage_that_had_failed_stops_the_retry(user):
+    user.write("data", DATA)
+    job = user.submit("sed -i 1d data; clustrix stage a -- test -e mended")
+    user.clustrix("wait", job, status=1)
+    user.write("mended", "")
+    assert_stopped(user.job(user.clustrix("retry", job).stdout), "data for the second time")
+    assert user.read("data") == "b\nc\n"
+
+
 EDITED_SOUNDLY = {
     "to_the_same": ("sed -i s/a/x/ data", "x\nb\nc\n"),
     "in_turns": ("for t in 1 2; do sed -i 1s/.*/$t/ data; cat data >copy$t; done", "2\nb\nc\n"),
