@@ -187,9 +187,7 @@ static void drop_stale_streams(struct rerun *rerun)
         const char *stage = note_text(stream, "stage");
         int64_t finished = stage[0] ? cx_stage_finished_at(rerun->dir, stage) : -1;
         if (note_is(stream, "kind", STREAM_OWN) && finished >= 0 && finished <= start &&
-            rerun_written_at(note_text(stream, "file")) > start &&
-            strcmp(rerun->resume.owner, stage) != 0 && rerun->resume.owner[0] &&
-            note_has(stream, "guessed")) {
+            rerun_written_at(note_text(stream, "file")) > start && note_has(stream, "guessed")) {
             cx_carried_remove(rerun->dir, CX_CARRIED_STREAM, stream->name);
             cx_list_add(&stream->fields, "accepted=0");
         }

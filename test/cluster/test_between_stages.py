@@ -235,10 +235,11 @@ def test_a_stages_file_that_any_program_has_removed_comes_back(user, remover):
 def test_a_pattern_between_stages_does_not_find_the_file_of_a_later_one(user):
     job = submit_work(user, f"""
         for quick in 0 ""; do
-            clustrix stage s$quick -- $WORK 1 rows ${{quick:+--seconds=0}} >rows.s$quick
+            clustrix stage s$quick -- $WORK 1$quick rows ${{quick:+--seconds=0}} >rows.s$quick
             for f in rows.*; do wc -l $f >>counts; mv $f done.$f; done
         done
         cp counts {RESULT}
     """)
-    request_save(job, ranks=2)
+    job.wait_for_log("work 1 of rank 0 is ready")
+    job.cancel("--batch", "--signal=USR1")
     assert_resumed(job, "10 rows.s0\n10 rows.s\n")
