@@ -411,13 +411,6 @@ static bool is_unfinished_stage(const struct rerun *rerun, const struct cx_list 
            rerun_stage_began(rerun, stage) > 0;
 }
 
-static bool owns_checkpoint(const struct rerun *rerun, const struct cx_list *words)
-{
-    char stage[CX_OWNER_LIMIT + 1];
-    rerun_owner_of(words, stage);
-    return rerun->resume_path && strcmp(rerun->resume.owner, stage) == 0;
-}
-
 int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
                   const struct cx_list *words)
 {
@@ -470,7 +463,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         put_back_files(rerun, program);
     begin_other_streams(&start, program);
     if (is_interrupted ? rerun_resumes(rerun, program)
-                       : is_open_stage && owns_checkpoint(rerun, words)) {
+                       : is_open_stage && rerun_owners_save(rerun, words, NULL) >= 0) {
         begin_unnoted_task_files(&start);
         reopened_begin(rerun, pid, path, words);
     }

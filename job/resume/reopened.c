@@ -10,7 +10,8 @@ void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
 {
     struct cx_list saves = {0};
     struct reader reader = {.words = *words, .path = (char *)path, .cwd = (char *)"."};
-    bool is_periodic = rerun->resume_path && rerun->resume.number >= 0;
+    bool is_periodic = false;
+    int64_t saved = rerun_owners_save(rerun, words, &is_periodic);
     if (is_periodic)
         cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &saves);
     for (size_t i = 0; i < saves.count; i++) {
@@ -19,7 +20,7 @@ void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
         struct cx_buffer note = {0};
         const char *file = cx_field_value(saves.items[i], "file");
         int64_t written = file ? rerun_written_at(file) : -1;
-        if (written < rerun_saved_at(rerun) || written >= rerun->journal.until)
+        if (written < saved || written >= rerun->journal.until)
             continue;
         cx_kept_name(&kept, rerun->dir, file);
         if (cx_is_named_as_log(file) || rerun_is_save(rerun, file) ||

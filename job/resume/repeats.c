@@ -127,6 +127,8 @@ bool repeats_replace_end(const char *file, size_t size, size_t at, const struct 
     /* Another job may be appending too. */
     bool is_replaced = !end->failed && stat(file, &status) == 0 && (size_t)status.st_size == size &&
                        cx_file_overwrite(file, (off_t)at, cx_buffer_text(end), end->size) == 0;
+    if (is_replaced)
+        cx_file_date(file, cx_nanoseconds(status.st_mtim)); /* a stage may have left it so */
     repeats_seek_end(file);
     return is_replaced;
 }

@@ -82,6 +82,21 @@ int64_t rerun_saved_at(const struct rerun *rerun)
                : -1;
 }
 
+int64_t rerun_owners_save(const struct rerun *rerun, const struct cx_list *words, bool *is_periodic)
+{
+    char owner[CX_OWNER_LIMIT + 1];
+    struct cx_checkpoints list;
+    rerun_owner_of(words, owner);
+    if (cx_checkpoints_list(rerun->dir, cx_number(getenv("SLURM_JOB_ID"), UINT32_MAX), &list) < 0)
+        return -1;
+    const struct cx_checkpoint *newest = cx_checkpoints_newest(&list, owner);
+    int64_t saved = newest ? cx_nanoseconds(newest->written) : -1;
+    if (is_periodic)
+        *is_periodic = newest && newest->number >= 0;
+    cx_checkpoints_free(&list);
+    return saved;
+}
+
 int64_t rerun_stage_began(const struct rerun *rerun, const char *stage)
 {
     struct cx_stage_note note;

@@ -82,6 +82,10 @@ bool rerun_is_named(const struct cx_list *words, const char *file);
 /* When $CLUSTRIX_RESUME was saved; or -1. */
 int64_t rerun_saved_at(const struct rerun *rerun);
 
+/* The same for the checkpoint that a command is to resume, which may be that of its stage. */
+int64_t rerun_owners_save(const struct rerun *rerun, const struct cx_list *words,
+                          bool *is_periodic);
+
 bool rerun_has_one_node(void);
 bool rerun_is_checkpoint(const struct rerun *rerun, const char *file);
 
