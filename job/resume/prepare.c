@@ -188,6 +188,9 @@ static void drop_stale_streams(struct rerun *rerun)
         int64_t finished = stage[0] ? cx_stage_finished_at(rerun->dir, stage) : -1;
         if (note_is(stream, "kind", STREAM_OWN) && finished >= 0 && finished <= start &&
             rerun_written_at(note_text(stream, "file")) > start && note_has(stream, "guessed")) {
+            struct cx_kept kept;
+            cx_kept_name(&kept, rerun->dir, note_text(stream, "file"));
+            cx_kept_drop(&kept);
             cx_carried_remove(rerun->dir, CX_CARRIED_STREAM, stream->name);
             cx_list_add(&stream->fields, "accepted=0");
         }

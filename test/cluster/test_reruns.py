@@ -255,7 +255,7 @@ def test_a_file_that_a_crashed_program_had_opened_for_each_row_has_them_once(use
 def test_stages_that_each_write_one_file_keep_their_rows_after_a_crash(user):
     code = CRASHER.replace('print("row", flush=True)', 'sys.stdout = open("out", "wa"[bool(resume)])')
     code = code.replace("not resume:", 'not resume and sys.argv[1] == "b":')
-    line = "for s in a b; do clustrix stage $s -- python3 rows.py $s; cp out $s; done; cat a b >rows"
+    line = "for s in a b; do clustrix stage $s -- python3 rows.py $s; mv out $s; done; cat a b >rows"
     assert_right(crash_and_retry(user, line, code), ROWS * 2)
 
 
