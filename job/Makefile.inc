@@ -203,6 +203,7 @@ clustrix_restore_SOURCES = \
 	job/resume/settle.c \
 	job/resume/task_files.c \
 	job/resume/transfers.c \
+	job/resume/unnamed.c \
 	job/resume/used.c \
 	job/watch/text.c
 clustrix_restore_LDADD = libcore.la libnode.la $(LAYOUT_LIBS)

@@ -30,7 +30,6 @@
 #include <unistd.h>
 
 #define ATTEMPT "CLUSTRIX_ATTEMPT"
-#define BY_SHELL "A line with >"
 
 static bool resolve_word(const struct cx_list *words, size_t index, char file[PATH_MAX])
 {
@@ -72,13 +71,6 @@ static bool may_know_of_rerun(const struct rerun *rerun, const char *path,
     return reader.knows_resume;
 }
 
-/* What the script does may then follow from how far the job has come. */
-static bool has_looked_at_save(const struct rerun *rerun)
-{
-    return cx_marked(cx_marks_read(rerun->attempt_dir), CX_MARK_OPENED) ||
-           await_has(rerun, CX_WATCH_READ, CX_JOB_SAVES);
-}
-
 static bool line_names_attempts(const struct rerun *rerun, const struct cx_list *words)
 {
     int index = locate_command(&rerun->script, &(struct wanted){.words = words});
@@ -92,7 +84,7 @@ static bool line_names_attempts(const struct rerun *rerun, const struct cx_list 
 static bool feeds_on_its_file(const struct rerun *rerun, const struct cx_list *words)
 {
     int index = locate_command(&rerun->script, &(struct wanted){.words = words});
-    return index >= 0 && !rerun_names_attempts(rerun) && !has_looked_at_save(rerun) &&
+    return index >= 0 && !rerun_names_attempts(rerun) && !input_has_looked_at_save(rerun) &&
            feedback_edits(&rerun->script, index);
 }
 
@@ -170,18 +162,6 @@ void inputs_note_emptying(const struct rerun *rerun, const struct cx_kept *kept)
         original_forget(rerun, kept->key);
 }
 
-/* Whether a command has added what the file ended with already, at `size`. */
-static bool has_end_twice(const char *file, size_t size)
-{
-    struct cx_view bytes;
-    cx_view_open(&bytes, file);
-    struct cx_view added = cx_view_from(bytes, size);
-    bool has = added.size > 0 && added.size <= size &&
-               cx_view_starts_with(cx_view_from(bytes, size - added.size), added);
-    cx_view_close(&bytes);
-    return has;
-}
-
 static bool has_changed(const struct rerun *rerun, const struct note *input)
 {
     struct cx_kept kept;
@@ -213,7 +193,7 @@ static void note_change(const struct rerun *rerun, const struct notes *inputs, s
     if (!note_has(input, "repeats"))
         note_set(inputs, input, "meant", 1);
     else if (await_has(rerun, CX_WATCH_READ, file) ||
-             has_end_twice(file, (size_t)note_number(input, "size")))
+             input_has_end_twice(file, (size_t)note_number(input, "size")))
         cx_list_printf(&input->fields, "editor=%s", note_text(input, "command"));
     note_set(inputs, input, "after", after);
 }
@@ -264,94 +244,12 @@ static int64_t find_began(const struct rerun *rerun, const struct cx_list *words
     return began;
 }
 
-/* By its words, its standard input or its code. */
-static bool is_read_by(const char *path, const struct cx_list *words, const char *file)
-{
-    char input[PATH_MAX];
-    struct reader reader = {.words = *words, .path = (char *)path, .cwd = (char *)"."};
-    return rerun_is_named(words, file) ||
-           (cx_fd_file(STDIN_FILENO, input) && strcmp(input, file) == 0) ||
-           interest_has_name(&reader, cx_path_name(file));
-}
-
-/* An edit by a command that does not name its file, or by the shell. Tools do that to their own
- * bookkeeping as well, so it counts only if the file is seen to matter. */
-static void note_unnamed_edit(const struct rerun *rerun, const struct notes *inputs,
-                              struct note *input, const char *path, const struct cx_list *work)
-{
-    struct cx_buffer editor = {0};
-    const char *file = note_text(input, "file");
-    bool is_edited = !note_text(input, "editor")[0] && !note_has(input, "meant") &&
-                     await_find_editor(rerun, file, &editor) &&
-                     !await_has(rerun, CX_WATCH_SEEN, file) && !has_looked_at_save(rerun) &&
-                     !rerun_names_attempts(rerun);
-    bool is_data =
-        is_edited && (note_has(input, "counter")
-                          ? feedback_has_counter(&rerun->script, cx_path_name(file))
-                          : note_has(input, "data") || await_has(rerun, CX_WATCH_SPELT, file));
-    if (is_data || (is_edited && work &&
-                    (note_has(input, "counter") ? rerun_is_named(work, file)
-                                                : is_read_by(path, work, file)))) {
-        cx_list_printf(&input->fields, "editor=%.300s",
-                       editor.size > 0 ? cx_buffer_text(&editor) : BY_SHELL);
-        note_set(inputs, input, "after", original_print(file));
-    }
-    cx_buffer_free(&editor);
-}
-
-/* Whether the edit has put in the name of something to resume from. */
-static bool has_gained_save(const struct rerun *rerun, const struct note *input)
-{
-    char path[PATH_MAX];
-    struct cx_view now;
-    struct cx_view before;
-    struct cx_list saves = {0};
-    bool has = false;
-    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &saves);
-    if (rerun->resume_path)
-        cx_list_printf(&saves, "file=%s", rerun->resume_path);
-    cx_carried_path(path, rerun->dir, CX_CARRIED_ORIGINAL, input->name);
-    cx_view_open(&before, path);
-    cx_view_open(&now, note_text(input, "file"));
-    for (size_t i = 0; i < saves.count && now.size <= CX_PARSED_SCRIPT_LIMIT && !has; i++) {
-        const char *file = cx_field_value(saves.items[i], "file");
-        const char *name = file ? cx_path_name(file) : "";
-        has = strlen(name) > 3 && memmem(now.data, now.size, name, strlen(name)) &&
-              !memmem(before.data, before.size, name, strlen(name));
-    }
-    cx_view_close(&now);
-    cx_view_close(&before);
-    cx_list_free(&saves);
-    return has;
-}
-
-/* A program that was not given the file has appended the same rows once more. */
-static void take_back_repetition(const struct rerun *rerun, const struct note *input)
-{
-    char path[PATH_MAX];
-    struct cx_view now;
-    struct cx_view before;
-    const char *file = note_text(input, "file");
-    if (note_text(input, "editor")[0] || note_has(input, "meant") ||
-        await_has(rerun, CX_WATCH_SEEN, file) ||
-        !has_end_twice(file, (size_t)note_number(input, "found")))
-        return;
-    cx_carried_path(path, rerun->dir, CX_CARRIED_ORIGINAL, input->name);
-    cx_view_open(&before, path);
-    cx_view_open(&now, file);
-    bool has_only_grown = before.size > 0 && cx_view_starts_with(now, before);
-    cx_view_close(&now);
-    cx_view_close(&before);
-    if (has_only_grown)
-        original_put_back(rerun, input);
-}
-
 void inputs_conclude(const struct rerun *rerun)
 {
     struct notes inputs;
     notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
     for (size_t i = 0; i < inputs.count; i++)
-        note_unnamed_edit(rerun, &inputs, &inputs.items[i], NULL, NULL);
+        input_note_unnamed_edit(rerun, &inputs, &inputs.items[i], NULL, NULL);
     notes_free(&inputs);
 }
 
@@ -370,9 +268,9 @@ void inputs_check(const struct rerun *rerun, const char *path, const char *sourc
         struct note *input = &inputs.items[i];
         if (began < note_number(input, "start") || note_number(input, "left") > 0)
             continue;
-        take_back_repetition(rerun, input);
-        note_unnamed_edit(rerun, &inputs, input, path, words);
-        if (input_is_edited_again(input) && has_gained_save(rerun, input))
+        input_take_back_repetition(rerun, input);
+        input_note_unnamed_edit(rerun, &inputs, input, path, words);
+        if (input_is_edited_again(input) && input_has_gained_save(rerun, input))
             note_set(&inputs, input, "meant", 1);
         if (input_is_edited_again(input) && has_changed(rerun, input)) {
             spoilt = input;

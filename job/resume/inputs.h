@@ -16,6 +16,18 @@ int64_t original_print(const char *file);
 bool original_put_back(const struct rerun *rerun, const struct note *input);
 void original_forget(const struct rerun *rerun, const char *key);
 
+/* unnamed.c */
+#define BY_SHELL "A line with >" /* as an editor */
+
+bool input_has_looked_at_save(const struct rerun *rerun);
+bool input_has_end_twice(const char *file, size_t size);
+bool input_has_gained_save(const struct rerun *rerun, const struct note *input);
+void input_take_back_repetition(const struct rerun *rerun, const struct note *input);
+
+/* `work` is the command that is about to go on, with the `path` of its program; or NULL. */
+void input_note_unnamed_edit(const struct rerun *rerun, const struct notes *inputs,
+                             struct note *input, const char *path, const struct cx_list *work);
+
 /* accesses.c: hears which commands read and write those files, and leaves that in awaited/. */
 struct accesses {
     const struct rerun *rerun;

@@ -28,7 +28,7 @@
  *       whole=0    what is in a fed file is no first part of what will be
  *       size, written   of the file when that attempt had ended
  *       settled=1  a later attempt has put it back;  moved=1: under another name
- *       lines      that the file had when the program had then ended
+ *       lines      that the file had when the program had then ended;  joined: when that was
  *
  *   cut.JOB.ATTEMPT.PID    a program outside the stages that was ended while it wrote a file
  *       command, source    as above

@@ -159,7 +159,8 @@ static void measure(const struct rerun *rerun, struct note *stream, const struct
     bool is_older = cx_view_open(&last, note_text(stream, "file")) == 0 && last.size < bytes.size &&
                     !note_has(stream, "guessed") && cx_view_starts_with(bytes, last) &&
                     !has_earlier_note(rerun, stream, kept);
-    note_set(&rerun->streams, stream, "size", (int64_t)(is_older ? last.size : bytes.size));
+    note_set(&rerun->streams, stream, "size",
+             (int64_t)(is_older ? last.size : rerun_own_part(rerun, stream, kept, bytes).size));
     if (is_older)
         note_set(&rerun->streams, stream, "lines", (int64_t)cx_view_count_lines(last));
     cx_view_close(&last);

@@ -54,6 +54,23 @@ struct note *rerun_stream(const struct rerun *rerun, const char *key)
     return newest;
 }
 
+struct cx_view rerun_own_part(const struct rerun *rerun, const struct note *stream,
+                              const struct cx_kept *kept, struct cx_view bytes)
+{
+    struct cx_view rest = bytes;
+    bool is_known = stream && rerun->resume_path && note_has(stream, "guessed");
+    for (const struct note *one = rerun->streams.items; is_known && one <= stream; one++) {
+        if (!cx_starts_with(one->name, kept->key) ||
+            !note_is(one, "program", note_text(stream, "program")) || note_has(one, "moved") ||
+            note_number(one, "joined") < rerun_saved_at(rerun))
+            continue;
+        for (int64_t i = 0; i < note_number(one, "lines"); i++)
+            rest = cx_view_from(rest, cx_view_first_line(rest).size);
+        return cx_view_part(bytes, 0, bytes.size - rest.size);
+    }
+    return bytes;
+}
+
 bool rerun_has_stages_ahead(const struct rerun *rerun)
 {
     struct cx_list stages = {0};
@@ -222,7 +239,11 @@ enum cx_restart rerun_restart(const struct rerun *rerun, const struct note *stre
         return CX_RESTART_UNEVEN;
     if (note_is(stream, "save", CX_SAVE_OWN))
         return CX_RESTART_OWN;
-    if (note_has(stream, "finished"))
+    /* It may have finished in a later attempt than that of its note. */
+    bool is_outdated = rerun->resume_path && !rerun->resume.owner[0] &&
+                       !note_text(stream, "stage")[0] &&
+                       note_number(stream, "joined") >= rerun_saved_at(rerun);
+    if (note_has(stream, "finished") || (is_outdated && had_gone_on(rerun)))
         return CX_RESTART_FINISHED;
     bool is_of_warning =
         rerun->resume.number < 0 || rerun_saved_at(rerun) >= note_number(stream, "warned");

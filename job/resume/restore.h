@@ -56,6 +56,11 @@ bool rerun_resumes(const struct rerun *rerun, const struct note *note);
 /* The note on a kept file that fits the checkpoint, or else the newest; or NULL. */
 struct note *rerun_stream(const struct rerun *rerun, const char *key);
 
+/* A program that was not warned may have ended since its last save, and the script have gone on to
+ * print to its file. Returns the part of those bytes up to that end. */
+struct cx_view rerun_own_part(const struct rerun *rerun, const struct note *stream,
+                              const struct cx_kept *kept, struct cx_view bytes);
+
 /* Whether the script has yet to come to where an earlier attempt was interrupted. */
 bool rerun_is_catching_up(const struct rerun *rerun);
 bool rerun_has_stages_ahead(const struct rerun *rerun);

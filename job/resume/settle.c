@@ -113,6 +113,7 @@ static void note_joined(struct rerun *rerun, const struct cx_kept *kept, const c
     if (cx_view_open(&bytes, file) == 0)
         set_on_streams(rerun, kept, "lines", (int64_t)cx_view_count_lines(bytes));
     cx_view_close(&bytes);
+    set_on_streams(rerun, kept, "joined", cx_wall_ms() * 1000000);
     if (strcmp(kept->file, file) == 0 || cx_is_value_path(file) || !cx_file_exists(kept->path)) {
         note_settled(rerun, kept);
         return;
@@ -150,7 +151,8 @@ static const struct note *stream_of(const struct rerun *rerun, const struct note
 }
 
 /* A program that had finished has printed its last lines again, and the rest is kept for others. */
-static int join_ending(const struct cx_kept *kept, const char *file, size_t at)
+static int join_ending(const struct rerun *rerun, const struct note *stream,
+                       const struct cx_kept *kept, const char *file, size_t at)
 {
     struct cx_view whole;
     struct cx_view now;
@@ -158,8 +160,9 @@ static int join_ending(const struct cx_kept *kept, const char *file, size_t at)
     cx_view_open(&whole, kept->path);
     cx_view_open(&now, file);
     struct cx_view printed = cx_view_from(now, at);
-    struct cx_view before =
-        cx_seam_before_ending(cx_seam_after(whole, cx_view_part(now, 0, at)), &printed);
+    struct cx_view before = cx_seam_before_ending(
+        cx_seam_after(rerun_own_part(rerun, stream, kept, whole), cx_view_part(now, 0, at)),
+        &printed);
     cx_buffer_add(&later, printed.data, printed.size);
     cx_view_close(&now);
     int result = later.failed || cx_file_overwrite(file, (off_t)at, before.data, before.size) < 0
@@ -426,7 +429,7 @@ static int settle_joined(struct rerun *rerun, const struct notes *runs, struct n
         cx_file_exists(kept->path) && (restart != CX_RESTART_OVER || is_log(stream, file));
     if (is_needed && restart == CX_RESTART_FINISHED && !is_log(stream, file)) {
         cx_kept_note_writer(kept, (pid_t)note_number(run, "pid"));
-        return join_ending(kept, file, (size_t)note_number(run, "at"));
+        return join_ending(rerun, stream, kept, file, (size_t)note_number(run, "at"));
     }
     if (is_needed && join(rerun, runs, run, kept) < 0)
         return -1;

@@ -128,6 +128,10 @@ DELICATE = {
     "own_state_finished_in_a_shared_file": Script(
         (Block(1, (Call(1, way="state", rows=True),), repeat="function"), LAST),
         warned_at((1, 1, 2), (5, 0, 2))),
+    "periodic_saver_finished_in_a_rerun": Script(
+        (Block(1, (Call(1, way="periodic", rows=True), Call(2, staged=True, rows=True)),
+               target="result"),),
+        warned_at((1, 0, 5), (2, 0, 5))),
     "warned_sooner_in_the_rerun": Script(
         (Block(1, (Call(1), Call(2, way="state", rows=True)), framed=True, target="result"), LAST),
         warned_at((5, 0, 2), (1, 0, 6), (2, 0, 4))),

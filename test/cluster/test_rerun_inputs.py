@@ -157,6 +157,14 @@ def test_the_backup_of_an_older_output_is_made_once(user, keeper):
     assert_resumed(job, f"old\n{ROWS}")
 
 
+def test_a_programs_own_save_is_copied_over_its_input_in_each_attempt(user):
+    user.write("CONTCAR", "0 0\n")
+    job = submit_work(user, f"cp CONTCAR POSCAR; $WORK 1 --to=CONTCAR --from=POSCAR >{RESULT}")
+    request_save(job)
+    assert_right(job, restarts=1, resumed=2)
+    assert user.read("POSCAR") == user.read("CONTCAR") != "0 0\n"
+
+
 def test_a_rerun_that_would_remove_the_only_copy_of_older_results_is_stopped(user):
     user.mkdir("out")
     user.write("out/rows", "old\n")
