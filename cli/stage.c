@@ -95,7 +95,8 @@ static bool check_inputs(const struct stage *stage)
     pid_t pid = 0;
     struct cx_list inputs = {0};
     struct cx_list words = {0};
-    const char *start[] = {CX_RESTORE, "check", stage->attempt_dir, "0", "", "",
+    const char *restore = CX_RESTORE;
+    const char *start[] = {restore,    "check", stage->attempt_dir, "0", "", "",
                            "clustrix", "stage", stage->name,        "--"};
     for (size_t i = 0; i < CX_COUNT(start); i++)
         cx_list_add(&words, start[i]);
@@ -104,7 +105,7 @@ static bool check_inputs(const struct stage *stage)
     if (stage->note.began > 0)
         cx_carried_list(stage->dir, CX_CARRIED_INPUT, &inputs);
     if (inputs.count > 0 && !words.failed &&
-        posix_spawn(&pid, CX_RESTORE, NULL, NULL, words.items, environ) == 0)
+        posix_spawn(&pid, restore, NULL, NULL, words.items, environ) == 0)
         TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
     cx_list_free(&inputs);
     cx_list_free(&words);

@@ -40,7 +40,10 @@ static int run_copy(const char *path, const struct cx_list *words, struct cx_buf
 {
     char file[PATH_MAX];
     int status = -1;
-    int fd = memfd_create("listing", MFD_CLOEXEC);
+    /* Another program of that name may do anything. */
+    bool is_known =
+        words->items && (cx_starts_with(path, "/usr/bin/") || cx_starts_with(path, "/bin/"));
+    int fd = is_known ? memfd_create("listing", MFD_CLOEXEC) : -1;
     pid_t pid = fd < 0 ? -1 : fork();
     if (pid == 0) {
         sigset_t none;
@@ -51,7 +54,7 @@ static int run_copy(const char *path, const struct cx_list *words, struct cx_buf
         alarm(COPY_SECONDS);
         dup2(fd, STDOUT_FILENO);
         dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-        execvp(path, words->items);
+        execv(path, words->items);
         _exit(1);
     }
     if (pid > 0)

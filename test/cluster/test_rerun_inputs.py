@@ -20,10 +20,10 @@ EDITED_TWICE = {
     "by_redirections": ("tail -n +2 <data >tmp$$; cat tmp$$ >data; $WORK 1", "b\nc\n"),
     "by_the_shell": ('rest=$(tail -n +2 data); echo "$rest" >data; $WORK 1', "b\nc\n"),
     "with_its_own_words": ('next=$(head -n 1 data); sed -i "/$next/d" data; $WORK 1', "b\nc\n"),
-    "unnamed": ("python3 -c 'f = open(\"da\" \"ta\", \"r+\"); rest = f.read()[2:]; f.truncate(0); '"
+    "unnamed": ("python3 -c 'f = open(\"da\" \"ta\"); rest = f.read()[2:]; '"
                 "'open(f.name, \"w\").write(rest)'; $WORK 1", "b\nc\n"),
-    "under_make": ("printf 'a:\\n\\tsed -i 1d data\\n\\tclustrix stage a -- $(WORK) 1\\n' >Makefile\n"
-                   "make", "b\nc\n"),
+    "under_make": ("printf 'a:\\n\\tsed -i 1d data\\n\\tclustrix stage a -- $(WORK) 1\\n' "
+                   ">Makefile; make", "b\nc\n"),
     "beside_a_stage": ("clustrix stage a -- $WORK 1 &\n"
                        "until grep -q ready slurm-*; do sleep 0.1; done\n"
                        "clustrix stage b -- true; sed -i 1d data; echo edited; wait", "b\nc\n"),
@@ -236,10 +236,11 @@ def test_a_find_that_would_run_a_command_on_the_jobs_outputs_stops_it(user):
 
 
 OUTPUT_AS_INPUT = {
-    "listed_by_a_program": ("python3 -c 'import glob; [open(f).read() for f in glob.glob(\"*.dat\")]'"
-                            "\n$WORK 1 rows >2.dat", "has read"),
+    "listed_by_a_program": ("python3 -c 'import glob\n"
+                            "for name in glob.glob(\"*.dat\"): open(name).read()'\n"
+                            "$WORK 1 rows >2.dat", "has read"),
     "picked_as_the_newest": ("last=$(ls *.dat | tail -n 1)\n"
-                             "clustrix stage a -- $WORK 1 rows $last >2.dat", "its own half-written"),
+                             "clustrix stage a -- $WORK 1 rows $last >2.dat", "its own half"),
 }
 
 

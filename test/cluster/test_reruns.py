@@ -253,10 +253,11 @@ def test_a_file_that_a_crashed_program_had_opened_for_each_row_has_them_once(use
 
 
 def test_stages_that_each_write_one_file_keep_their_rows_after_a_crash(user):
-    code = CRASHER.replace('print("row", flush=True)', 'sys.stdout = open("out", "wa"[bool(resume)])')
+    code = CRASHER.replace('print("row", flush=True)',
+                           'sys.stdout = open("out", "wa"[bool(resume)])')
     code = code.replace("not resume:", 'not resume and sys.argv[1] == "b":')
-    line = "for s in a b; do clustrix stage $s -- python3 rows.py $s; mv out $s; done; cat a b >rows"
-    assert_right(crash_and_retry(user, line, code), ROWS * 2)
+    line = "for s in a b; do clustrix stage $s -- python3 rows.py $s; mv out $s; done"
+    assert_right(crash_and_retry(user, f"{line}; cat a b >rows", code), ROWS * 2)
 
 
 def test_the_rows_of_a_program_that_crashed_before_its_first_save_give_way(user):

@@ -162,7 +162,7 @@ static void add_counted(const char *word, bool is_arithmetic, struct cx_list *va
     bool steps = is_arithmetic && (strstr(word, "++") || strstr(word, "+="));
     bool adds = name[size] == '=' && strchr(name, '+') &&
                 (mentions_any(name + size, &own) ||
-                 (is_arithmetic && size > 0 && strstr(name + size, own.items[0])));
+                 (is_arithmetic && own.count > 0 && strstr(name + size, own.items[0])));
     if (steps || adds)
         add_variable(variables, name, size);
     cx_list_free(&own);
