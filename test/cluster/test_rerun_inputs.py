@@ -89,8 +89,8 @@ EDITED_SOUNDLY = {
     "appended_unnamed": ("python3 -c 'open(\"data\", \"a\").write(\"d\\n\")'", f"{DATA}d\n"),
     "appended_by_tee": ("echo d | tee -a data", f"{DATA}d\n"),
     "to_name_the_save": ('{ grep -v ^/ data; echo "/$CLUSTRIX_RESUME"; } >new; mv new data\n'
-                         "trap '[ -z $CLUSTRIX_RESUME ] || sed -i s,^/.*ckpt.*,on, $CLUSTRIX_RESULT'"
-                         " EXIT", f"{DATA}on\n"),
+                         "trap '[ -z $CLUSTRIX_RESUME ] || sed -i s,^/.*ckpt.*,on, "
+                         "$CLUSTRIX_RESULT' EXIT", f"{DATA}on\n"),
     "on_purpose": ("sed -i 1d data # every $CLUSTRIX_ATTEMPT", "c\n"),
     "as_a_stage": ("clustrix stage edit -- sed -i 1d data", "b\nc\n"),
 }
