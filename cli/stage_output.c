@@ -344,10 +344,12 @@ static int go_on_from(struct stage *stage, struct earlier *earlier, struct relay
     static const enum cx_output_way ways[] = {[OUTLET_FILE] = CX_OUTPUT_IN_FILE,
                                               [OUTLET_APPEND] = CX_OUTPUT_APPENDED,
                                               [OUTLET_PIPE] = CX_OUTPUT_COPIED};
+    char save[PATH_MAX];
+    cx_path(save, "%s/" CX_CHECKPOINTS "/%s", stage->dir, stage->resume.name);
     relay->is_in_doubt =
         stage->resume.name[0] && cx_fields_number(&stage->note.marks, stage->resume.name) < 0 &&
-        cx_seam_is_in_doubt(earlier->written, cx_nanoseconds(stage->resume.written),
-                            earlier->bytes.size);
+        cx_seam_is_in_doubt(earlier->written, cx_file_born(save),
+                            cx_nanoseconds(stage->resume.written), earlier->bytes.size);
     size_t size =
         choose_size(stage, earlier->is_lost ? SIZE_MAX >> 1 : earlier->bytes.size, &relay->restart);
     if (is_in_place(stage, earlier)) {
@@ -361,11 +363,10 @@ static int go_on_from(struct stage *stage, struct earlier *earlier, struct relay
         lacks_rows_before(stage, earlier))
         return -1;
     earlier->is_lost = false;
-    if (!stage->shares_errors)
-        earlier->bytes = cx_view_part(earlier->bytes, 0, size);
+    earlier->bytes = cx_view_part(earlier->bytes, 0, size);
     relay->earlier = earlier->bytes;
     relay->owes_earlier = stage->outlet == OUTLET_PIPE && relay->restart == CX_RESTART_OLDER &&
-                          !stage->shares_errors && earlier->bytes.size > 0;
+                          earlier->bytes.size > 0;
     int64_t start = position(stage);
     if (relay->owes_earlier)
         cx_stage_note_replay(stage->attempt_dir);
@@ -408,8 +409,8 @@ int output_begin(struct stage *stage)
     if (result == 0)
         result = note_run(stage, &earlier);
     bool is_behind = relay.restart == CX_RESTART_OLDER && stage->outlet != OUTLET_LOG;
-    /* A log may say the same twice. In a file that is not named as one, numbered rows may not. */
-    if (stage->shares_errors && !(is_behind && stage->file[0] && !cx_is_named_as_log(stage->file)))
+    /* A log may say the same twice, except in numbered rows. */
+    if (stage->shares_errors && !is_behind)
         relay.earlier.size = 0;
     if (result == 0 && (copies || relay.earlier.size > 0 || (is_behind && !stage->is_log)))
         result = relay_start(stage, &relay);

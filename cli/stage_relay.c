@@ -74,13 +74,17 @@ static bool cut_file(const struct stage *stage, struct cx_view end)
     return is_there && ftruncate(STDOUT_FILENO, at) == 0 && lseek(STDOUT_FILENO, at, SEEK_SET) >= 0;
 }
 
-/* Leaves the earlier part in the outlet, without its last `replaced` bytes. */
-static void end_earlier(struct flow *flow, size_t replaced)
+/* Leaves the earlier part in the outlet, without its last `replaced` bytes. False if a log keeps
+ * them, since others have appended to it. */
+static bool end_earlier(struct flow *flow, size_t replaced)
 {
     struct relay *relay = &flow->relay;
     size_t size = relay->earlier.size - replaced;
-    if (replaced > 0 && !relay->owes_earlier &&
-        !cut_file(flow->stage, cx_view_from(relay->earlier, size)))
+    bool is_cut = replaced == 0 || relay->owes_earlier ||
+                  cut_file(flow->stage, cx_view_from(relay->earlier, size));
+    if (!is_cut && flow->stage->is_log)
+        return false;
+    if (!is_cut)
         cx_object(flow->stage->attempt_dir,
                   "Stage %s has gone back to an older save, but its rows since then are still in "
                   "%s, to which others append too. Give the stage a file of its own.",
@@ -90,6 +94,7 @@ static void end_earlier(struct flow *flow, size_t replaced)
     relay->earlier.size = size;
     if (relay->owes_earlier)
         print(flow, relay->earlier);
+    return true;
 }
 
 static void sieve_held(struct flow *flow, bool is_all)
@@ -114,19 +119,20 @@ static void judge_held(struct flow *flow, bool is_all)
     struct cx_view held = {cx_buffer_text(&flow->held), flow->held.size};
     const struct relay *relay = &flow->relay;
     const struct stage *stage = flow->stage;
+    struct cx_buffer messages = {0};
     int64_t repeated =
         stage->shares_errors ? 0 : cx_seam_repeated(relay->earlier, held, is_all, relay->restart);
-    unsigned extent =
-        (is_all ? CX_LATER_ALL : CX_LATER_START) | (stage->shares_errors ? CX_LATER_MIXED : 0);
     int64_t replaced =
-        cx_is_named_as_log(stage->file)
-            ? 0
-            : cx_seam_replaced(relay->earlier, held, repeated, extent, relay->restart);
+        cx_seam_replaced(relay->earlier, held, repeated, is_all ? CX_LATER_ALL : CX_LATER_START,
+                         relay->restart, stage->is_log ? &messages : NULL);
     if (repeated == CX_SEAM_UNDECIDED || replaced == CX_SEAM_UNDECIDED)
         return;
     flow->seam.repeated = (size_t)repeated;
     flow->seam.replaced = (size_t)replaced;
-    end_earlier(flow, (size_t)replaced);
+    flow->to_drop = 0;
+    if (end_earlier(flow, (size_t)replaced))
+        pass_on(flow, (struct cx_view){cx_buffer_text(&messages), messages.size});
+    cx_buffer_free(&messages);
     flow->to_drop = repeated;
     if (flow->to_drop == CX_SEAM_SHUFFLED) {
         flow->to_drop = 0;

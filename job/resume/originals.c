@@ -77,12 +77,11 @@ bool original_put_back(const struct rerun *rerun, const struct note *input)
 
 static bool is_older_than_job(const struct search *search, const char *file)
 {
-    struct statx status;
     for (struct naming naming = {0}; first_pass_next(&search->named, &naming);)
         if (strcmp(naming.file, file) == 0 && naming.written < search->since)
             return true;
-    return statx(AT_FDCWD, file, 0, STATX_BTIME, &status) == 0 && status.stx_mask & STATX_BTIME &&
-           status.stx_btime.tv_sec * 1000000000 + status.stx_btime.tv_nsec < search->since;
+    int64_t born = cx_file_born(file);
+    return born >= 0 && born < search->since;
 }
 
 static bool is_bookkeeping(const char *file)

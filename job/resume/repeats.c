@@ -113,8 +113,9 @@ void repeats_check_seam(const struct rerun *rerun, const struct cx_kept *kept,
     int64_t written = stream ? note_number(stream, "written") : -1;
     if (!stream)
         cx_kept_read(&noted, rerun->dir, kept->key, &written);
-    seam->is_in_doubt = rerun->resume_path &&
-                        cx_seam_is_in_doubt(written, rerun_saved_at(rerun), seam->earlier.size);
+    seam->is_in_doubt =
+        rerun->resume_path && cx_seam_is_in_doubt(written, cx_file_born(rerun->resume_path),
+                                                  rerun_saved_at(rerun), seam->earlier.size);
     const char *fault = cx_seam_fault(seam);
     if (fault)
         cx_carried_object(rerun->dir, rerun->attempt_dir, "In %.300s, `%.200s` %s", kept->file,
@@ -185,11 +186,11 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
     if (repeated.size > 0)
         cursor.from = (size_t)(repeated.data - bytes.data) + repeated.size;
     bool may_replace = repeated.size == 0 && cursor.end == at;
-    size_t replaced =
-        may_replace
-            ? (size_t)cx_seam_replaced(earlier, later, (int64_t)header, CX_LATER_SHARED,
-                                       stream ? rerun_restart(rerun, stream) : CX_RESTART_OLDER)
-            : 0;
+    size_t replaced = may_replace
+                          ? (size_t)cx_seam_replaced(
+                                earlier, later, (int64_t)header, CX_LATER_SHARED,
+                                stream ? rerun_restart(rerun, stream) : CX_RESTART_OLDER, NULL)
+                          : 0;
     if (stream && cursor.end == at && repeated.size == 0)
         repeats_check_seam(rerun, kept, stream,
                            &(struct cx_seam){earlier, later, header, replaced, restart, false});
@@ -206,11 +207,16 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
 void repeats_replace_in_log(const char *file, size_t at, enum cx_restart restart)
 {
     struct cx_view bytes;
+    struct cx_buffer end = {0};
     cx_view_open(&bytes, file);
-    size_t replaced = (size_t)cx_seam_replaced(cx_view_part(bytes, 0, at), cx_view_from(bytes, at),
-                                               0, CX_LATER_SHARED, restart);
-    if (replaced > 0)
-        cut(file, bytes, at - replaced, replaced);
+    struct cx_view later = cx_view_from(bytes, at);
+    size_t replaced = (size_t)cx_seam_replaced(cx_view_part(bytes, 0, at), later, 0,
+                                               CX_LATER_SHARED, restart, &end);
+    if (replaced > 0) {
+        cx_buffer_add(&end, later.data, later.size);
+        repeats_replace_end(file, bytes.size, at - replaced, &end);
+    }
+    cx_buffer_free(&end);
     cx_view_close(&bytes);
 }
 

@@ -181,6 +181,7 @@ static int join_in_kept(const struct rerun *rerun, const struct notes *runs, str
 {
     struct cx_view whole;
     struct cx_buffer new = {0};
+    struct cx_buffer messages = {0};
     const struct note *stream = stream_of(rerun, run, kept);
     size_t at = (size_t)note_number(run, "at");
     int64_t size = note_number(run, "size");
@@ -198,10 +199,8 @@ static int join_in_kept(const struct rerun *rerun, const struct notes *runs, str
     int64_t repeated =
         stream && note_has(stream, "log") ? 0 : cx_seam_repeated(missing, later, true, restart);
     bool is_data = !is_log(stream, kept->file);
-    unsigned extent = CX_LATER_ALL | (is_data ? 0 : CX_LATER_MIXED);
-    size_t replaced = cx_is_named_as_log(kept->file)
-                          ? 0
-                          : (size_t)cx_seam_replaced(missing, later, repeated, extent, restart);
+    size_t replaced = (size_t)cx_seam_replaced(missing, later, repeated, CX_LATER_ALL, restart,
+                                               is_data ? NULL : &messages);
     if (is_data && repeated >= 0 && missing.size > 0)
         repeats_check_seam(
             rerun, kept, stream,
@@ -216,7 +215,10 @@ static int join_in_kept(const struct rerun *rerun, const struct notes *runs, str
     int64_t from = size - (int64_t)missing.size;
     cx_view_close(&whole);
     note_set(runs, run, "size", size);
-    int result = cx_file_overwrite(kept->path, size, later.data, later.size);
+    int result = cx_file_overwrite(kept->path, size, cx_buffer_text(&messages), messages.size);
+    if (result == 0)
+        result = cx_file_overwrite(kept->path, size + (off_t)messages.size, later.data, later.size);
+    cx_buffer_free(&messages);
     cx_buffer_free(&new);
     if (result < 0 || cx_file_sync(kept->path) < 0)
         return -1;
@@ -404,7 +406,7 @@ static void settle_appended(struct rerun *rerun, const struct note *run, enum du
                   note_text(stream, "program"), kept->file);
         return;
     }
-    if (!is_data && !cx_is_named_as_log(kept->file))
+    if (!is_data)
         repeats_replace_in_log(kept->file, at, restart);
     bool is_mended = !is_data || was_skipped(rerun, stream) ||
                      repeats_remove(rerun, kept, stream, at, restart, true);
@@ -425,8 +427,7 @@ static int settle_joined(struct rerun *rerun, const struct notes *runs, struct n
     const char *file = note_text(run, "file");
     const struct note *stream = stream_of(rerun, run, kept);
     enum cx_restart restart = rerun_restart(rerun, stream);
-    bool is_needed =
-        cx_file_exists(kept->path) && (restart != CX_RESTART_OVER || is_log(stream, file));
+    bool is_needed = cx_file_exists(kept->path) && restart != CX_RESTART_OVER;
     if (is_needed && restart == CX_RESTART_FINISHED && !is_log(stream, file)) {
         cx_kept_note_writer(kept, (pid_t)note_number(run, "pid"));
         return join_ending(rerun, stream, kept, file, (size_t)note_number(run, "at"));

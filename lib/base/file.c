@@ -174,6 +174,14 @@ int cx_file_date(const char *path, int64_t written)
     return utimensat(AT_FDCWD, path, times, 0);
 }
 
+int64_t cx_file_born(const char *path)
+{
+    struct statx status;
+    bool is_known =
+        statx(AT_FDCWD, path, 0, STATX_BTIME, &status) == 0 && status.stx_mask & STATX_BTIME;
+    return is_known ? status.stx_btime.tv_sec * 1000000000 + status.stx_btime.tv_nsec : -1;
+}
+
 int cx_file_sync(const char *path)
 {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);

@@ -82,6 +82,9 @@ int cx_file_overwrite(const char *path, off_t offset, const void *bytes, size_t 
 /* Sets when a file was last written, in nanoseconds. */
 int cx_file_date(const char *path, int64_t written);
 
+/* When a file was made, in nanoseconds; -1 where its file system does not tell. */
+int64_t cx_file_born(const char *path);
+
 /* Flushes a file or directory to storage. */
 int cx_file_sync(const char *path);
 

@@ -201,7 +201,8 @@ struct cx_view cx_seam_before_ending(struct cx_view earlier, struct cx_view *lat
         return cx_view_part(earlier, 0, whole);
     if (line.size > 0 && is_unique(earlier, line))
         return cx_view_part(earlier, 0, cx_view_find_line(earlier, line, 0));
-    size_t replaced = (size_t)cx_seam_replaced(earlier, *later, 0, CX_LATER_ALL, CX_RESTART_OLDER);
+    size_t replaced =
+        (size_t)cx_seam_replaced(earlier, *later, 0, CX_LATER_ALL, CX_RESTART_OLDER, NULL);
     if (replaced > 0)
         return cx_view_part(earlier, 0, earlier.size - replaced);
     for (size_t lines = cx_view_count_lines(*later); lines > 0 && earlier.size > 0; lines--)

@@ -2,6 +2,7 @@
 #ifndef CX_SEAM_H
 #define CX_SEAM_H
 
+#include "base/buffer.h"
 #include "base/view.h"
 
 #include <stdint.h>
@@ -35,14 +36,14 @@ enum {
     CX_LATER_START = 0, /* there is more to come */
     CX_LATER_ALL = 1,
     CX_LATER_SHARED = 2, /* it is all, in a file to which other jobs may append */
-    CX_LATER_MIXED = 4,  /* error messages may stand between the rows, and must stay */
 };
 
 /* Rows since an older save may come again with other contents, as with a time or a random number in
  * them. If they are numbered, this gives how many bytes at the end of `earlier` the new ones
- * replace; or CX_SEAM_UNDECIDED. `repeated` is what the function above has given. */
+ * replace; or CX_SEAM_UNDECIDED. `repeated` is what the function above has given. For a log, pass
+ * `messages`: it gets the other lines among those bytes, which are to stay. */
 int64_t cx_seam_replaced(struct cx_view earlier, struct cx_view later, int64_t repeated,
-                         unsigned extent, enum cx_restart restart);
+                         unsigned extent, enum cx_restart restart, struct cx_buffer *messages);
 
 /* Whether `later` starts with the counts of all the rows that `earlier` has. */
 bool cx_seam_counts_again(struct cx_view earlier, struct cx_view later);
@@ -57,8 +58,8 @@ struct cx_seam {
 };
 
 /* Whether output of this size may hold more or less than was printed up to a save. A flush comes
- * just before the save. The times are in nanoseconds. */
-bool cx_seam_is_in_doubt(int64_t written, int64_t saved, size_t size);
+ * just before the save begins or ends. The times are in nanoseconds. */
+bool cx_seam_is_in_doubt(int64_t written, int64_t save_began, int64_t saved, size_t size);
 
 /* NULL if the parts fit. Otherwise the rest of a sentence that starts with the program. */
 const char *cx_seam_fault(const struct cx_seam *seam);

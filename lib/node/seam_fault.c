@@ -3,6 +3,7 @@
 
 #include "node/rows.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define IF_A_LOG " If that output is only a log, retry with a --script that names it like run.log."
@@ -19,7 +20,7 @@
 
 enum {
     SMALLEST_BUFFER = 4096,
-    SAVE_SECONDS = 10,
+    FLUSH_NS = 250 * 1000 * 1000,
     SIDE_ROWS = 3,            /* are looked at on each side */
     LARGEST_COUNT = 999999999 /* a larger one is a clock's */
 };
@@ -129,10 +130,11 @@ static bool ends_with(struct cx_view view, struct cx_view end)
            cx_view_starts_with(cx_view_from(view, view.size - end.size), end);
 }
 
-bool cx_seam_is_in_doubt(int64_t written, int64_t saved, size_t size)
+bool cx_seam_is_in_doubt(int64_t written, int64_t save_began, int64_t saved, size_t size)
 {
-    return written >= saved || (written >= 0 && size >= SMALLEST_BUFFER &&
-                                saved - written > SAVE_SECONDS * INT64_C(1000000000));
+    bool is_flushed = size < SMALLEST_BUFFER || llabs(save_began - written) <= FLUSH_NS ||
+                      saved - written <= FLUSH_NS;
+    return written >= saved || (written >= 0 && !is_flushed);
 }
 
 const char *cx_seam_fault(const struct cx_seam *seam)

@@ -6,7 +6,15 @@
 #include <string.h>
 
 enum {
-    NOT_NUMBERED = -1
+    NOT_NUMBERED = -1,
+    LOG_OTHER_LINES = 200, /* as a traceback has */
+};
+
+/* The rows that new ones replace. */
+struct old_rows {
+    int64_t at; /* or NOT_NUMBERED */
+    struct cx_form form;
+    struct cx_row model;
 };
 
 /* Whether the last rows count up to `first`. It takes three to tell, unless there are no more.
@@ -63,32 +71,42 @@ static bool has_all_counts(struct cx_view later, const struct cx_form *form, str
     return true;
 }
 
-/* The same for the first line of `later`. The time since a program's start goes back further than
- * its count does, so of several columns the one that keeps the most decides. */
-static int64_t find_replaced(struct cx_view lines, struct cx_view later, unsigned extent)
+/* The same where other lines stand between the rows. */
+static bool log_has_all_counts(struct cx_view later, const struct old_rows *old,
+                               struct cx_view rows)
 {
-    int64_t best = NOT_NUMBERED;
-    bool is_shared = extent & CX_LATER_SHARED;
-    int others = extent & (CX_LATER_SHARED | CX_LATER_MIXED) ? 0 : CX_ROW_OTHER_LINES;
+    for (struct cx_row row, new; cx_row_take_first(&rows, &old->form, &old->model, &row);)
+        if (!cx_row_take_first(&later, &old->form, &old->model, &new) || row.count != new.count)
+            return false;
+    return true;
+}
+
+/* For the first line of `later`. The time since a program's start goes back further than its count
+ * does, so of several columns the one that keeps the most decides. */
+static struct old_rows find_replaced(struct cx_view lines, struct cx_view later, bool is_shared,
+                                     bool is_log)
+{
+    struct old_rows best = {.at = NOT_NUMBERED};
+    int others = is_shared ? 0 : CX_ROW_OTHER_LINES;
     for (int i = 0; i < 2 * CX_ROW_COLUMNS; i++) {
-        struct cx_row first;
-        struct cx_form form = {i / 2, i % 2, false};
-        int64_t at = cx_row_read(cx_view_first_line(later), &form, &first)
-                         ? find_rows_from(lines, &form, &first, others)
-                         : NOT_NUMBERED;
-        if (at > best &&
-            (!is_shared || has_all_counts(later, &form, cx_view_from(lines, (size_t)at))))
-            best = at;
+        struct old_rows one = {.form = {i / 2, i % 2, false}};
+        if (!cx_row_read(cx_view_first_line(later), &one.form, &one.model))
+            continue;
+        one.at = find_rows_from(lines, &one.form, &one.model, is_log ? LOG_OTHER_LINES : others);
+        struct cx_view rows = cx_view_from(lines, (size_t)one.at);
+        if (one.at > best.at && (!is_shared || (is_log ? log_has_all_counts(later, &one, rows)
+                                                       : has_all_counts(later, &one.form, rows))))
+            best = one;
     }
     return best;
 }
 
 /* The last one near the end; or an empty view. */
-static struct cx_view find_numbered_row(struct cx_view lines)
+static struct cx_view find_numbered_row(struct cx_view lines, bool is_log)
 {
-    for (int i = 0; i <= CX_ROW_OTHER_LINES && lines.size > 0; i++) {
+    for (int i = 0; i <= (is_log ? LOG_OTHER_LINES : CX_ROW_OTHER_LINES) && lines.size > 0; i++) {
         struct cx_view line = cx_view_last_line(lines);
-        if (find_replaced(lines, line, CX_LATER_ALL) != NOT_NUMBERED)
+        if (find_replaced(lines, line, false, false).at != NOT_NUMBERED)
             return line;
         lines.size -= line.size;
     }
@@ -117,8 +135,25 @@ static size_t find_frame(struct cx_view lines, struct cx_view head, bool replace
     return lines.size;
 }
 
+/* Returns the size of the end of a log, from the old rows on. */
+static size_t sort_out_log(struct cx_view log, const struct old_rows *old,
+                           struct cx_buffer *messages)
+{
+    struct cx_view end = cx_view_from(log, (size_t)old->at);
+    for (struct cx_view rest = end; rest.size > 0;) {
+        struct cx_row row;
+        struct cx_view line = cx_view_first_line(rest);
+        bool is_torn = line.data[line.size - 1] != '\n';
+        if (!is_torn &&
+            !(cx_row_read(line, &old->form, &row) && strcmp(row.words, old->model.words) == 0))
+            cx_buffer_add(messages, line.data, line.size);
+        rest = cx_view_from(rest, line.size);
+    }
+    return end.size;
+}
+
 int64_t cx_seam_replaced(struct cx_view earlier, struct cx_view later, int64_t repeated,
-                         unsigned extent, enum cx_restart restart)
+                         unsigned extent, enum cx_restart restart, struct cx_buffer *messages)
 {
     if ((restart != CX_RESTART_OLDER && restart != CX_RESTART_OWN) || earlier.size == 0 ||
         repeated < 0 || (size_t)repeated > later.size || (size_t)repeated == earlier.size ||
@@ -129,19 +164,22 @@ int64_t cx_seam_replaced(struct cx_view earlier, struct cx_view later, int64_t r
         lines.size -= cx_view_last_line(lines).size;
     later = cx_view_from(later, (size_t)repeated);
     const char *start = later.data;
-    struct cx_view row = find_numbered_row(lines);
+    struct cx_view row = find_numbered_row(lines, messages != NULL);
     for (int i = 0; i < CX_ROW_FIRST_LINES && row.size > 0; i++) {
         struct cx_view line = cx_view_first_line(later);
         if (line.size == 0 || line.data[line.size - 1] != '\n')
             return !(extent & (CX_LATER_ALL | CX_LATER_SHARED)) && line.size < CX_SEAM_WINDOW
                        ? CX_SEAM_UNDECIDED
                        : 0;
-        int64_t at = find_replaced(lines, later, extent);
-        if (at != NOT_NUMBERED)
+        struct old_rows old =
+            find_replaced(lines, later, extent & CX_LATER_SHARED, messages != NULL);
+        if (old.at != NOT_NUMBERED && messages)
+            return (int64_t)sort_out_log(earlier, &old, messages);
+        if (old.at != NOT_NUMBERED)
             return (int64_t)(earlier.size -
-                             find_frame(cx_view_part(lines, 0, (size_t)at),
+                             find_frame(cx_view_part(lines, 0, (size_t)old.at),
                                         (struct cx_view){start, (size_t)(later.data - start)},
-                                        (size_t)at < lines.size));
+                                        (size_t)old.at < lines.size));
         if (starts_alike(line, row))
             break;
         later = cx_view_from(later, line.size);

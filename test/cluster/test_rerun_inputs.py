@@ -211,6 +211,9 @@ PATTERNS = {
              f"$WORK 1; cp all.dat {RESULT}", "1\n"),
     "ls": ("mkdir -p in; cp 1.dat in\nfor f in $(ls in); do cp in/$f in/old$f; done\n"
            f"$WORK 1; echo in/old* >{RESULT}", "in/old1.dat\n"),
+    "counted": (f"n=$(ls *.dat | wc -l); $WORK 1 rows >2.dat; echo $n >{RESULT}", "1\n"),
+    "numbered_by_a_count": ("mkdir -p run0; d=run$(ls -d run* | wc -l); mkdir -p $d\n"
+                            f"$WORK 1 >$d/sum; echo run*/sum >{RESULT}", "run1/sum\n"),
     "own_save": (f"sh -c 'echo $# >>seen.log; exec $WORK 1 --state=2.dat' - *.dat\n"
                  f"cp seen.log {RESULT}", "1\n2\n"),
     "finds_a_save": ("for f in *.dat; do last=$f; done\ntouch 2.dat; $WORK 1\n"

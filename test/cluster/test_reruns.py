@@ -237,13 +237,26 @@ def test_a_job_whose_buffer_had_all_its_rows_stays_stopped_until_they_are_a_log(
     assert_right(user.job(user.clustrix("retry", job, "--script", as_log).stdout), "ended\n")
 
 
-@pytest.mark.parametrize("form", FORMS[:3])
-def test_numbered_rows_are_there_once_in_a_file_that_takes_errors_too(user, form):
+@pytest.mark.parametrize("form", ["{} >run.log 2>&1", "{} >>run.log 2>&1", "{} 2>&1 | tee run.log",
+                                  "{} >both 2>&1; cp both run.log"])
+@pytest.mark.parametrize("stage", ["", "clustrix stage a --"])
+def test_a_log_has_its_numbered_rows_once_after_a_crash_and_keeps_the_error(user, form, stage):
     code = CRASHER.replace("print(row,", "print(row, bool(resume),").replace(
-        "file=sys.stderr", "file=open(3, 'w')").replace('print("row", flush=True)', "")
+        "file=sys.stderr", "file=open(3, 'w')").replace("sys.exit(1)", "raise OSError('no disk')")
+    line = form.format(f"{stage} python3 rows.py 3>&2") + "; grep '^[0-9]' run.log >rows"
     rows = "".join(f"{row} {row > 3}\n" for row in range(1, 11))
-    line = form.format("python3 rows.py") + " 3>&2 2>&1"
     assert_right(crash_and_retry(user, line, code), rows)
+    assert "OSError: no disk" in user.read("run.log")
+
+
+@pytest.mark.parametrize("line", ["{} >run.log 2>&1", "clustrix stage a -- {} >run.log 2>&1",
+                                  "clustrix stage a -- {} 2>&1 | tee run.log"])
+def test_the_log_of_a_program_that_starts_over_has_only_its_last_run(user, line):
+    code = CRASHER.replace("row == 3", "False").replace("not resume", "first").replace(
+        "time\n", "time\n    first = not os.path.exists('crash')\n", 1).replace(
+        "file=sys.stderr", "file=open(3, 'w')")
+    line = line.format("python3 rows.py") + "; cp run.log rows"
+    assert_right(crash_and_retry(user, f"exec 3>&2; {line}", code), f"row\n{ROWS}")
 
 
 def test_a_file_that_a_crashed_program_had_opened_for_each_row_has_them_once(user):

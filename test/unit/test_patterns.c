@@ -25,6 +25,8 @@ static void a_pattern_that_may_look_for_a_save_is_left_alone(void **state)
         {"for f in $pattern; do n=$((n + 1)); done", 1, "*"},
         {"files=(*.dat)\n./w ${files[$SLURM_ARRAY_TASK_ID]}", 1, "*"},
         {"f=$(ls *.dat | sed -n 3p)", 1, "*.dat"},
+        {"n=$(ls *.dat | wc -l)", 1, "*.dat"},
+        {"[ $(ls *.dat | wc -l) = 9 ] && exit", 1, NULL},
         {"for d in */; do for f in $d/*.dat; do ./w $f; done; done", 1, "*.dat"},
         {"a $?\n./merge *.csv", 0, "*.csv"},
         {"rm *.tmp\n./merge *.csv", 0, NULL},

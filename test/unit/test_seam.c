@@ -100,20 +100,72 @@ static void numbered_rows_since_an_older_save_give_way_to_new_ones(void **state)
         struct cx_view earlier = view(rows[i].earlier);
         struct cx_view later = view(rows[i].later);
         int64_t repeated = cx_seam_repeated(earlier, later, true, CX_RESTART_OLDER);
-        if (cx_seam_replaced(earlier, later, repeated, CX_LATER_ALL, CX_RESTART_OLDER) !=
+        if (cx_seam_replaced(earlier, later, repeated, CX_LATER_ALL, CX_RESTART_OLDER, NULL) !=
             (int64_t)strlen(rows[i].replaced))
             fail_msg("row %zu", i);
-        assert_int_equal(cx_seam_replaced(earlier, later, 0, CX_LATER_ALL, CX_RESTART_EXACT), 0);
+        assert_int_equal(cx_seam_replaced(earlier, later, 0, CX_LATER_ALL, CX_RESTART_EXACT, NULL),
+                         0);
     }
     struct cx_view tasks = view("1 a\n2 b\n3 c\n4 d\n");
-    assert_int_equal(cx_seam_replaced(tasks, view("2 "), 0, CX_LATER_START, CX_RESTART_OLDER),
+    assert_int_equal(cx_seam_replaced(tasks, view("2 "), 0, CX_LATER_START, CX_RESTART_OLDER, NULL),
                      CX_SEAM_UNDECIDED);
     assert_int_equal(
-        cx_seam_replaced(view("a\nb\n"), view("c\n"), 0, CX_LATER_START, CX_RESTART_OLDER), 0);
-    assert_int_equal(cx_seam_replaced(tasks, view("3 x\n"), 0, CX_LATER_SHARED, CX_RESTART_OLDER),
-                     0);
+        cx_seam_replaced(view("a\nb\n"), view("c\n"), 0, CX_LATER_START, CX_RESTART_OLDER, NULL),
+        0);
     assert_int_equal(
-        cx_seam_replaced(tasks, view("3 x\n4 y\n"), 0, CX_LATER_SHARED, CX_RESTART_OLDER), 8);
+        cx_seam_replaced(tasks, view("3 x\n"), 0, CX_LATER_SHARED, CX_RESTART_OLDER, NULL), 0);
+    assert_int_equal(
+        cx_seam_replaced(tasks, view("3 x\n4 y\n"), 0, CX_LATER_SHARED, CX_RESTART_OLDER, NULL), 8);
+}
+
+static void a_log_keeps_its_messages_when_rows_are_replaced(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *earlier;
+        const char *later;
+        const char *left;
+    } rows[] = {
+        {"step 1\nstep 2\nstep 3\nKilled\n", "resuming\nstep 3\n", "step 1\nstep 2\nKilled\n"},
+        {"1 a\n2 b\n3 c\nslow disk\n4 d\nline 7: oops\n", "3 x\nnote\n4 y\n",
+         "1 a\n2 b\nslow disk\nline 7: oops\n"},
+        {"1 a\n2 b\n3 c\nKilled\n", "4 x\n", "1 a\n2 b\n3 c\nKilled\n"},
+        {"1 a\n2 b\n3 c\nKilled\n", "1 x\n2 y\n", "1 a\n2 b\n3 c\nKilled\n"},
+        {"step 1\nstep 2\nstep 3\nste", "step 3\n", "step 1\nstep 2\n"},
+    };
+    for (size_t i = 0; i < 2 * CX_COUNT(rows); i++) {
+        struct cx_buffer messages = {0};
+        struct cx_buffer left = {0};
+        struct cx_view earlier = view(rows[i / 2].earlier);
+        int64_t replaced =
+            cx_seam_replaced(earlier, view(rows[i / 2].later), 0,
+                             i % 2 ? CX_LATER_SHARED : CX_LATER_ALL, CX_RESTART_OLDER, &messages);
+        cx_buffer_add(&left, earlier.data, earlier.size - (size_t)replaced);
+        cx_buffer_puts(&left, cx_buffer_text(&messages));
+        assert_string_equal(cx_buffer_text(&left), rows[i / 2].left);
+        cx_buffer_free(&messages);
+        cx_buffer_free(&left);
+    }
+}
+
+static void only_a_write_right_before_a_save_passes_for_a_flush(void **state)
+{
+    (void)state;
+    static const struct {
+        int64_t written_ms;
+        int64_t began_ms;
+        size_t size;
+        bool is_in_doubt;
+    } rows[] = {
+        {29990, 30000, 9000, false}, {59990, 30000, 9000, false}, {29000, 30000, 9000, true},
+        {58000, 30000, 9000, true},  {58000, -1, 9000, true},     {1000, 30000, 100, false},
+        {60001, 30000, 100, true},
+    };
+    const int64_t ms = 1000000;
+    for (size_t i = 0; i < CX_COUNT(rows); i++)
+        if (cx_seam_is_in_doubt(rows[i].written_ms * ms, rows[i].began_ms * ms, 60000 * ms,
+                                rows[i].size) != rows[i].is_in_doubt)
+            fail_msg("row %zu", i);
 }
 
 static void rows_that_are_missing_or_may_be_there_twice_are_a_fault(void **state)
@@ -289,6 +341,8 @@ int main(void)
         cmocka_unit_test(only_what_cannot_be_chance_is_a_repetition),
         cmocka_unit_test(output_is_held_back_only_while_it_may_be_a_repetition),
         cmocka_unit_test(numbered_rows_since_an_older_save_give_way_to_new_ones),
+        cmocka_unit_test(a_log_keeps_its_messages_when_rows_are_replaced),
+        cmocka_unit_test(only_a_write_right_before_a_save_passes_for_a_flush),
         cmocka_unit_test(rows_that_are_missing_or_may_be_there_twice_are_a_fault),
         cmocka_unit_test(the_lines_of_ranks_are_sieved_only_where_that_is_sure),
         cmocka_unit_test(lost_rows_are_told_from_a_new_version),

@@ -108,10 +108,16 @@ static bool takes_last_element(const struct syntax *script)
     return false;
 }
 
+static bool is_test(const struct syntax *script, int index)
+{
+    static const char *const names[] = {"[", "[[", "test", NULL};
+    return index >= 0 && word_is_one_of(syntax_name(&script->nodes[index]), names);
+}
+
 /* As `ls save* | tail -n 1`, `grep -q Done *.log && exit` and `$(./newest save*)` do. */
 static bool command_seeks(const struct syntax *script, int index)
 {
-    static const char *const choosers[] = {"head", "tail", "wc", NULL};
+    static const char *const choosers[] = {"head", "tail", NULL};
     const struct node *node = &script->nodes[index];
     int pipeline = syntax_around(script, index, NODE_PIPELINE);
     if (!syntax_name(node)[0])
@@ -119,7 +125,8 @@ static bool command_seeks(const struct syntax *script, int index)
     if (!is_plain_tool(node))
         return syntax_around(script, index, NODE_COMMAND) >= 0;
     bool is_tested =
-        pipeline >= 0 && syntax_next(script, pipeline) >= 0 && node->written.count == 0;
+        (pipeline >= 0 && syntax_next(script, pipeline) >= 0 && node->written.count == 0) ||
+        is_test(script, syntax_around(script, index, NODE_COMMAND));
     bool lists =
         !program_named(syntax_name(node))->filters && strcmp(syntax_name(node), "cat") != 0;
     return is_tested || (lists && pipeline >= 0 && syntax_runs(script, pipeline, choosers));
@@ -212,10 +219,9 @@ bool patterns_of_lister(const struct syntax *script, int index, struct patterns 
         is_listed_for_loop || (user >= 0 && script->nodes[user].kind == NODE_COMMAND);
     bool is_used = is_substituted || syntax_next(script, index) >= 0 || node->written.count > 0 ||
                    cx_list_has(&node->words, "-exec");
-    bool may_seek = seeks(script, index) || (is_listed_for_loop && loop_seeks(script, user)) ||
-                    (is_substituted && (handles_files(&script->nodes[user]) ||
-                                        word_is_one_of(syntax_name(&script->nodes[user]),
-                                                       (const char *[]){"[", "[[", "test", NULL})));
+    bool may_seek =
+        seeks(script, index) || (is_listed_for_loop && loop_seeks(script, user)) ||
+        (is_substituted && (handles_files(&script->nodes[user]) || is_test(script, user)));
     for (int i = syntax_next(script, index); i >= 0; i = syntax_next(script, i))
         may_seek |= handles_files(&script->nodes[i]) ||
                     (script->nodes[i].kind == NODE_LOOP && loop_seeks(script, i));
