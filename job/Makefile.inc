@@ -185,9 +185,11 @@ clustrix_restore_SOURCES = \
 	job/resume/inputs.c \
 	job/resume/inputs.h \
 	job/resume/interest.c \
+	job/resume/join.c \
 	job/resume/listers.c \
 	job/resume/listings.c \
 	job/resume/listings.h \
+	job/resume/losses.c \
 	job/resume/main.c \
 	job/resume/notes.c \
 	job/resume/notes.h \
@@ -195,12 +197,14 @@ clustrix_restore_SOURCES = \
 	job/resume/owner.c \
 	job/resume/owner.h \
 	job/resume/prepare.c \
+	job/resume/printers.c \
 	job/resume/put_back.c \
 	job/resume/reopened.c \
 	job/resume/repeats.c \
 	job/resume/rerun.c \
 	job/resume/restore.h \
 	job/resume/settle.c \
+	job/resume/settle.h \
 	job/resume/task_files.c \
 	job/resume/transfers.c \
 	job/resume/unnamed.c \

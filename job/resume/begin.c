@@ -183,7 +183,7 @@ static void begin_output(const struct start *start, const char *file, int64_t at
     if (is_kept && !(stream && is_writer(start, stream)))
         cx_kept_note_writer(&kept, start->pid);
     if (is_kept && !stream && is_stdout && !run_stage(start->words))
-        half_done_note_printer(&kept, start->words);
+        printers_note(&kept, start->words);
     if (run_stage(start->words)) {
         if (stream && is_writer(start, stream))
             cx_kept_note_writer(&kept, start->pid); /* a new script has made a stage of it */

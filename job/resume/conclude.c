@@ -133,12 +133,12 @@ static void conclude_kept(struct rerun *rerun, const char *key, bool has_finishe
         return;
     }
     rerun_name_kept(rerun, file, &kept);
-    if (half_done_has_lost_rows(rerun, &kept))
+    if (printers_have_lost_rows(rerun, &kept))
         return;
     bool may_be_lost =
         is_awaited || has_taken_stream(rerun) || rerun_is_blind(rerun) || !is_superseded(&kept);
     if (may_be_lost && !is_fed && cx_kept_writer(&kept) < 0 && !rerun_is_for_stage(rerun, &kept))
-        settle_check(rerun, &kept);
+        losses_check(rerun, &kept);
     else
         cx_kept_drop(&kept);
 }

@@ -244,10 +244,10 @@ void half_done_prepare(const struct rerun *rerun, int64_t replaced);
 void half_done_begin(const struct rerun *rerun, const char *source, const struct cx_list *words);
 void half_done_check(const struct rerun *rerun);
 
-/* A command is about to print to a file that is kept. After the script, the second objects if it
- * has printed none of that again. */
-void half_done_note_printer(const struct cx_kept *kept, const struct cx_list *words);
-bool half_done_has_lost_rows(const struct rerun *rerun, const struct cx_kept *kept);
+/* printers.c: a command is about to print to a file that is kept. After the script, the second
+ * objects if it has printed none of that again. */
+void printers_note(const struct cx_kept *kept, const struct cx_list *words);
+bool printers_have_lost_rows(const struct rerun *rerun, const struct cx_kept *kept);
 
 /* listings.c: `replaced` is when the script was written, and `ended` when the last attempt ended.
  */
@@ -294,8 +294,8 @@ void settle_later(const struct rerun *rerun, pid_t pid, enum duty_to_file duty,
 /* Those of `pid` and of other commands that are over; with `pid` 0, of all. */
 void settle_runs(struct rerun *rerun, pid_t pid);
 
-/* Stops the job, or for a log joins the parts, unless the file has what is kept of it. */
-void settle_check(struct rerun *rerun, const struct cx_kept *kept);
+/* losses.c: stops the job, or for a log joins the parts, unless the file has what is kept of it. */
+void losses_check(struct rerun *rerun, const struct cx_kept *kept);
 
 /* repeats.c: takes out of a file what has been appended from `at` on, and was there already.
  * Returns whether there was any such thing. */

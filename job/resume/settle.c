@@ -1,7 +1,7 @@
 /* When a resumed command has ended: its file gets the part from before the interruption. A note
  * run.KEY has pid, node, srun, duty, source, file, at (the file's size at the start), read (whether
  * the checkpoint had been read by then), and during the join `size` and `from`. */
-#include "resume/restore.h"
+#include "resume/settle.h"
 
 #include "base/duration.h"
 #include "base/proc.h"
@@ -99,7 +99,7 @@ static void set_on_streams(struct rerun *rerun, const struct cx_kept *kept, cons
             note_set(&rerun->streams, &rerun->streams.items[i], key, value);
 }
 
-static void note_settled(struct rerun *rerun, const struct cx_kept *kept)
+void settle_note_done(struct rerun *rerun, const struct cx_kept *kept)
 {
     set_on_streams(rerun, kept, "settled", 1);
     cx_kept_drop(kept);
@@ -115,223 +115,24 @@ static void note_joined(struct rerun *rerun, const struct cx_kept *kept, const c
     cx_view_close(&bytes);
     set_on_streams(rerun, kept, "joined", cx_wall_ms() * 1000000);
     if (strcmp(kept->file, file) == 0 || cx_is_value_path(file) || !cx_file_exists(kept->path)) {
-        note_settled(rerun, kept);
+        settle_note_done(rerun, kept);
         return;
     }
     set_on_streams(rerun, kept, "settled", 1);
     set_on_streams(rerun, kept, "moved", 1);
 }
 
-static bool is_log(const struct note *stream, const char *file)
+bool settle_is_log(const struct note *stream, const char *file)
 {
     return (stream && note_has(stream, "log")) || cx_is_named_as_log(file);
 }
 
-/* What a program wrote after the save that it goes on from, it writes again. */
-static struct cx_view up_to_save(const struct rerun *rerun, const struct note *stream,
-                                 struct cx_view earlier)
-{
-    bool is_at_save = stream && note_is_of(stream, rerun_resume(rerun)) && !note_has(stream, "log");
-    int64_t size = is_at_save ? note_number(stream, "size") : -1;
-    if (size >= 0)
-        return cx_view_part(earlier, 0, (size_t)size);
-    struct cx_view rest = earlier;
-    int64_t lines = stream && !note_has(stream, "log") ? note_number(stream, "lines") : -1;
-    for (int64_t i = 0; i < lines; i++)
-        rest = cx_view_from(rest, cx_view_first_line(rest).size);
-    return lines < 0 ? earlier : cx_view_part(earlier, 0, earlier.size - rest.size);
-}
-
 /* The note on a file may be that of a later program, which prints there too. */
-static const struct note *stream_of(const struct rerun *rerun, const struct note *run,
+const struct note *settle_stream_of(const struct rerun *rerun, const struct note *run,
                                     const struct cx_kept *kept)
 {
     int64_t duty = note_number(run, "duty");
     return duty == FILE_JOIN || duty == FILE_CHECK ? rerun_stream(rerun, kept->key) : NULL;
-}
-
-/* A program that had finished has printed its last lines again, and the rest is kept for others. */
-static int join_ending(const struct rerun *rerun, const struct note *stream,
-                       const struct cx_kept *kept, const char *file, size_t at)
-{
-    struct cx_view whole;
-    struct cx_view now;
-    struct cx_buffer later = {0};
-    cx_view_open(&whole, kept->path);
-    cx_view_open(&now, file);
-    struct cx_view printed = cx_view_from(now, at);
-    struct cx_view before = cx_seam_before_ending(
-        cx_seam_after(rerun_own_part(rerun, stream, kept, whole), cx_view_part(now, 0, at)),
-        &printed);
-    cx_buffer_add(&later, printed.data, printed.size);
-    cx_view_close(&now);
-    int result = later.failed || cx_file_overwrite(file, (off_t)at, before.data, before.size) < 0
-                     ? -1
-                     : cx_file_overwrite(file, (off_t)(at + before.size), cx_buffer_text(&later),
-                                         later.size);
-    cx_view_close(&whole);
-    cx_buffer_free(&later);
-    repeats_seek_end(file);
-    return result;
-}
-
-/* Appends the later part to what is kept, and notes where in that the file's own start ends. */
-static int join_in_kept(const struct rerun *rerun, const struct notes *runs, struct note *run,
-                        const struct cx_kept *kept, struct cx_view file)
-{
-    struct cx_view whole;
-    struct cx_buffer new = {0};
-    struct cx_buffer messages = {0};
-    const struct note *stream = stream_of(rerun, run, kept);
-    size_t at = (size_t)note_number(run, "at");
-    int64_t size = note_number(run, "size");
-    if (cx_view_open(&whole, kept->path) < 0)
-        return -1;
-    struct cx_view earlier =
-        size < 0 ? up_to_save(rerun, stream, whole) : cx_view_part(whole, 0, (size_t)size);
-    /* The script has gone on after a crash, as with `echo end >>FILE`. */
-    if (size < 0 && rerun->resume_path && !is_log(stream, kept->file))
-        earlier = cx_view_part(
-            earlier, 0, appends_find_opening(rerun, kept->file, at + 1, rerun_saved_at(rerun)));
-    struct cx_view missing = cx_seam_after(earlier, cx_view_part(file, 0, at));
-    struct cx_view later = cx_view_from(file, at);
-    enum cx_restart restart = rerun_restart(rerun, stream);
-    int64_t repeated =
-        stream && note_has(stream, "log") ? 0 : cx_seam_repeated(missing, later, true, restart);
-    bool is_data = !is_log(stream, kept->file);
-    size_t replaced = (size_t)cx_seam_replaced(missing, later, repeated, CX_LATER_ALL, restart,
-                                               is_data ? NULL : &messages);
-    if (is_data && repeated >= 0 && missing.size > 0)
-        repeats_check_seam(
-            rerun, kept, stream,
-            &(struct cx_seam){missing, later, (size_t)repeated, replaced, restart, false});
-    earlier.size -= replaced;
-    missing.size -= replaced;
-    if (repeated != CX_SEAM_SHUFFLED)
-        later = cx_view_from(later, (size_t)repeated);
-    else if (repeats_sieve(rerun, stream, kept->file, missing, later, &new))
-        later = (struct cx_view){cx_buffer_text(&new), new.size};
-    size = (int64_t)earlier.size;
-    int64_t from = size - (int64_t)missing.size;
-    cx_view_close(&whole);
-    note_set(runs, run, "size", size);
-    int result = cx_file_overwrite(kept->path, size, cx_buffer_text(&messages), messages.size);
-    if (result == 0)
-        result = cx_file_overwrite(kept->path, size + (off_t)messages.size, later.data, later.size);
-    cx_buffer_free(&messages);
-    cx_buffer_free(&new);
-    if (result < 0 || cx_file_sync(kept->path) < 0)
-        return -1;
-    note_set(runs, run, "from", from);
-    return 0;
-}
-
-/* In two steps, so that it can be done again from wherever a dying node leaves it. */
-static int join(const struct rerun *rerun, const struct notes *runs, struct note *run,
-                const struct cx_kept *source)
-{
-    struct cx_view bytes;
-    struct cx_kept target = *source;
-    int64_t at = note_number(run, "at");
-    cx_path(target.file, "%s", note_text(run, "file"));
-    cx_view_open(&bytes, target.file);
-    int result =
-        cx_fields_get(&run->fields, "from") ? 0 : join_in_kept(rerun, runs, run, source, bytes);
-    cx_view_close(&bytes);
-    if (result < 0 || cx_view_open(&bytes, source->path) < 0)
-        return -1;
-    bool may_move = at == 0 && bytes.size > CX_COPY_LIMIT && !repeats_seek_end(target.file);
-    struct cx_view joined = cx_view_from(bytes, (size_t)note_number(run, "from"));
-    if (!may_move || cx_kept_move_back(&target) < 0)
-        result = cx_file_overwrite(target.file, at, joined.data, joined.size);
-    cx_view_close(&bytes);
-    repeats_seek_end(target.file);
-    return result < 0 ? -1 : cx_file_sync(target.file);
-}
-
-/* All goes back to where the interruption had left it, so that a mended script can go on. */
-static void object_to_loss(const struct rerun *rerun, const struct cx_kept *kept,
-                           const struct note *stream)
-{
-    const char *stage = stream ? note_text(stream, "stage") : "";
-    cx_object(
-        rerun->attempt_dir,
-        "%.500s has lost the part that %s%.300s%s wrote before the interruption, which is kept "
-        "as %.500s. When the job resumes, append to that file, and do not empty it. Under make or "
-        "another driver, make the program a stage, inside its rule.",
-        kept->file, stream ? "`" : "", stream ? note_text(stream, "program") : "the job",
-        stream ? "`" : "", kept->path);
-    cx_carried_write(rerun->dir, CX_CARRIED_LOST, kept->key, &(struct cx_buffer){0},
-                     CX_FILE_DURABLE);
-    if (stage[0])
-        cx_stage_reopen(rerun->dir, stage);
-    cx_checkpoints_void(rerun->dir, stage, rerun->journal.until);
-}
-
-/* Whether a trap has copied a program's first rows to the file that held these bytes. */
-static bool is_copy_of_taken(const struct rerun *rerun, struct cx_view bytes)
-{
-    for (size_t i = 0; i < rerun->streams.count; i++) {
-        const struct note *stream = &rerun->streams.items[i];
-        if (note_has(stream, "taken") && !note_has(stream, "log") && !note_has(stream, "settled") &&
-            note_number(stream, "print") == (int64_t)cx_fingerprint(bytes))
-            return true;
-    }
-    return false;
-}
-
-static bool has_lost_part(const struct rerun *rerun, const struct cx_kept *kept,
-                          const struct note *stream)
-{
-    struct cx_view whole;
-    struct cx_view now;
-    cx_view_open(&whole, kept->path);
-    /* A driver has given the program a new temporary file, and left the old one behind. */
-    bool is_left_behind = stream && note_has(stream, "driven") && !note_has(stream, "taken") &&
-                          strstr(cx_path_name(kept->file), "tmp") &&
-                          rerun_written_at(kept->file) < rerun->journal.until;
-    bool exists = cx_view_open(&now, is_left_behind ? "" : kept->file) == 0;
-    bool is_printed =
-        stream ? note_is(stream, "kind", STREAM_PRINTED) : is_copy_of_taken(rerun, whole);
-    /* A program that starts its log anew does not write it again. */
-    bool is_own_log =
-        stream && cx_is_named_as_log(kept->file) && whole.size > 0 && !strchr("{[<", whole.data[0]);
-    bool is_lost = cx_seam_is_lost(up_to_save(rerun, stream, whole), now, is_printed || is_own_log);
-    cx_view_close(&whole);
-    cx_view_close(&now);
-    /* The script may have used up a file that it has not seen printed, or a trap taken it away. */
-    return is_lost && (exists || (stream && is_printed && !note_has(stream, "taken")));
-}
-
-static void join_log(const struct cx_kept *kept)
-{
-    struct cx_view earlier;
-    struct cx_view now;
-    cx_view_open(&earlier, kept->path);
-    cx_view_open(&now, kept->file);
-    off_t size = (off_t)earlier.size;
-    cx_view_close(&earlier);
-    int result = cx_file_overwrite(kept->path, size, now.data, now.size);
-    cx_view_close(&now);
-    if (result == 0 && cx_view_open(&earlier, kept->path) == 0)
-        cx_file_overwrite(kept->file, 0, earlier.data, earlier.size);
-    cx_view_close(&earlier);
-    repeats_seek_end(kept->file);
-}
-
-void settle_check(struct rerun *rerun, const struct cx_kept *kept)
-{
-    const struct note *stream = rerun_stream(rerun, kept->key);
-    bool starts_over = stream && !rerun_resumes(rerun, stream);
-    if (cx_file_exists(kept->path) && !starts_over && has_lost_part(rerun, kept, stream)) {
-        if (!is_log(stream, kept->file)) {
-            object_to_loss(rerun, kept, stream);
-            return;
-        }
-        if (stream && cx_file_exists(kept->file))
-            join_log(kept);
-    }
-    note_settled(rerun, kept);
 }
 
 /* Whether nothing was taken from the file before the command began, at `at`. */
@@ -385,10 +186,10 @@ static bool was_skipped(const struct rerun *rerun, const struct note *stream)
 static void settle_appended(struct rerun *rerun, const struct note *run, enum duty_to_file duty,
                             const struct cx_kept *kept)
 {
-    const struct note *stream = stream_of(rerun, run, kept);
+    const struct note *stream = settle_stream_of(rerun, run, kept);
     size_t at = (size_t)note_number(run, "at");
     bool is_fed = duty == FILE_APPEND_FED && has_been_fed(rerun, run);
-    bool is_data = !is_log(rerun_stream(rerun, kept->key), kept->file);
+    bool is_data = !settle_is_log(rerun_stream(rerun, kept->key), kept->file);
     if (duty == FILE_APPEND || duty == FILE_APPEND_FED) {
         if (is_fed || (is_data && note_has(run, "behind")))
             repeats_remove(rerun, kept, NULL, at, CX_RESTART_FINISHED, is_fed);
@@ -418,21 +219,21 @@ static void settle_appended(struct rerun *rerun, const struct note *run, enum du
                   ">>FILE.",
                   note_text(stream, "program"), kept->file);
     else if (stream)
-        note_settled(rerun, kept);
+        settle_note_done(rerun, kept);
 }
 
 static int settle_joined(struct rerun *rerun, const struct notes *runs, struct note *run,
                          const struct cx_kept *kept)
 {
     const char *file = note_text(run, "file");
-    const struct note *stream = stream_of(rerun, run, kept);
+    const struct note *stream = settle_stream_of(rerun, run, kept);
     enum cx_restart restart = rerun_restart(rerun, stream);
     bool is_needed = cx_file_exists(kept->path) && restart != CX_RESTART_OVER;
-    if (is_needed && restart == CX_RESTART_FINISHED && !is_log(stream, file)) {
+    if (is_needed && restart == CX_RESTART_FINISHED && !settle_is_log(stream, file)) {
         cx_kept_note_writer(kept, (pid_t)note_number(run, "pid"));
         return join_ending(rerun, stream, kept, file, (size_t)note_number(run, "at"));
     }
-    if (is_needed && join(rerun, runs, run, kept) < 0)
+    if (is_needed && join_parts(rerun, runs, run, kept) < 0)
         return -1;
     note_joined(rerun, kept, file);
     return 0;
@@ -461,7 +262,7 @@ static void settle(struct rerun *rerun, const struct notes *runs, struct note *r
     if (!is_begun && !is_renamed && is_intact(&kept, file, at)) {
         settle_appended(rerun, run, duty, &kept);
     } else if (duty == FILE_CHECK) {
-        settle_check(rerun, &kept);
+        losses_check(rerun, &kept);
     } else if (duty <= FILE_JOIN_UNNOTED && settle_joined(rerun, runs, run, &kept) < 0) {
         cx_object(rerun->attempt_dir, "What %s held, which is kept as %s, cannot be put back: %m.",
                   file, kept.path);

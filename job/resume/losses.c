@@ -1,0 +1,77 @@
+/* A file whose parts nothing can join, as when its own program has emptied it. */
+#include "resume/settle.h"
+
+#include "format/marks.h"
+#include "format/stage.h"
+
+#include <string.h>
+
+/* All goes back to where the interruption had left it, so that a mended script can go on. */
+static void object_to_loss(const struct rerun *rerun, const struct cx_kept *kept,
+                           const struct note *stream)
+{
+    const char *stage = stream ? note_text(stream, "stage") : "";
+    cx_object(
+        rerun->attempt_dir,
+        "%.500s has lost the part that %s%.300s%s wrote before the interruption, which is kept "
+        "as %.500s. When the job resumes, append to that file, and do not empty it. Under make or "
+        "another driver, make the program a stage, inside its rule.",
+        kept->file, stream ? "`" : "", stream ? note_text(stream, "program") : "the job",
+        stream ? "`" : "", kept->path);
+    cx_carried_write(rerun->dir, CX_CARRIED_LOST, kept->key, &(struct cx_buffer){0},
+                     CX_FILE_DURABLE);
+    if (stage[0])
+        cx_stage_reopen(rerun->dir, stage);
+    cx_checkpoints_void(rerun->dir, stage, rerun->journal.until);
+}
+
+/* Whether a trap has copied a program's first rows to the file that held these bytes. */
+static bool is_copy_of_taken(const struct rerun *rerun, struct cx_view bytes)
+{
+    for (size_t i = 0; i < rerun->streams.count; i++) {
+        const struct note *stream = &rerun->streams.items[i];
+        if (note_has(stream, "taken") && !note_has(stream, "log") && !note_has(stream, "settled") &&
+            note_number(stream, "print") == (int64_t)cx_fingerprint(bytes))
+            return true;
+    }
+    return false;
+}
+
+static bool has_lost_part(const struct rerun *rerun, const struct cx_kept *kept,
+                          const struct note *stream)
+{
+    struct cx_view whole;
+    struct cx_view now;
+    cx_view_open(&whole, kept->path);
+    /* A driver has given the program a new temporary file, and left the old one behind. */
+    bool is_left_behind = stream && note_has(stream, "driven") && !note_has(stream, "taken") &&
+                          strstr(cx_path_name(kept->file), "tmp") &&
+                          rerun_written_at(kept->file) < rerun->journal.until;
+    bool exists = cx_view_open(&now, is_left_behind ? "" : kept->file) == 0;
+    bool is_printed =
+        stream ? note_is(stream, "kind", STREAM_PRINTED) : is_copy_of_taken(rerun, whole);
+    /* A program that starts its log anew does not write it again. */
+    bool is_own_log =
+        stream && cx_is_named_as_log(kept->file) && whole.size > 0 && !strchr("{[<", whole.data[0]);
+    bool is_lost =
+        cx_seam_is_lost(join_up_to_save(rerun, stream, whole), now, is_printed || is_own_log);
+    cx_view_close(&whole);
+    cx_view_close(&now);
+    /* The script may have used up a file that it has not seen printed, or a trap taken it away. */
+    return is_lost && (exists || (stream && is_printed && !note_has(stream, "taken")));
+}
+
+void losses_check(struct rerun *rerun, const struct cx_kept *kept)
+{
+    const struct note *stream = rerun_stream(rerun, kept->key);
+    bool starts_over = stream && !rerun_resumes(rerun, stream);
+    if (cx_file_exists(kept->path) && !starts_over && has_lost_part(rerun, kept, stream)) {
+        if (!settle_is_log(stream, kept->file)) {
+            object_to_loss(rerun, kept, stream);
+            return;
+        }
+        if (stream && cx_file_exists(kept->file))
+            join_log(kept);
+    }
+    settle_note_done(rerun, kept);
+}
