@@ -70,6 +70,7 @@ struct relay {
     bool owes_earlier;      /* a pipe cannot give back the rows that the command may yet replace */
     enum cx_restart restart;
     bool is_in_doubt; /* see cx_seam_is_in_doubt() */
+    bool was_unwarned;
     bool must_repeat; /* or else the earlier part is there to no purpose */
 };
 

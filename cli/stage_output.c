@@ -261,7 +261,7 @@ int output_replay(struct stage *stage)
 }
 
 /* How much of the earlier output this run goes on from. */
-static size_t choose_size(struct stage *stage, size_t size, enum cx_restart *restart)
+static size_t choose_size(struct stage *stage, size_t size, struct relay *relay)
 {
     struct cx_list stop = {0};
     const struct cx_checkpoint *resume = &stage->resume;
@@ -278,11 +278,12 @@ static size_t choose_size(struct stage *stage, size_t size, enum cx_restart *res
 
     const char *key = resume->name[0] ? resume->name : CX_STAGE_NO_CHECKPOINT;
     int64_t known = cx_fields_number(&stage->note.marks, key);
-    *restart = resume->name[0] && !has_own_state ? CX_RESTART_OLDER : CX_RESTART_OWN;
+    relay->was_unwarned = !is_of_stop;
+    relay->restart = resume->name[0] && !has_own_state ? CX_RESTART_OLDER : CX_RESTART_OWN;
     if (is_exact)
-        *restart = CX_RESTART_EXACT;
+        relay->restart = CX_RESTART_EXACT;
     if (cx_list_has(&stage->note.marks, CX_STAGE_UNEVEN) && !stage->is_log)
-        *restart = CX_RESTART_UNEVEN;
+        relay->restart = CX_RESTART_UNEVEN;
     if (known >= 0 && (size_t)known < size && !(has_own_state && !is_of_stop))
         size = (size_t)known;
     if (known != (int64_t)size)
@@ -350,8 +351,7 @@ static int go_on_from(struct stage *stage, struct earlier *earlier, struct relay
         stage->resume.name[0] && cx_fields_number(&stage->note.marks, stage->resume.name) < 0 &&
         cx_seam_is_in_doubt(earlier->written, cx_file_born(save),
                             cx_nanoseconds(stage->resume.written), earlier->bytes.size);
-    size_t size =
-        choose_size(stage, earlier->is_lost ? SIZE_MAX >> 1 : earlier->bytes.size, &relay->restart);
+    size_t size = choose_size(stage, earlier->is_lost ? SIZE_MAX >> 1 : earlier->bytes.size, relay);
     if (is_in_place(stage, earlier)) {
         relay->must_repeat = !stage->is_log && !cut_back(stage, earlier, size);
         relay->restart = relay->must_repeat ? CX_RESTART_OVER : relay->restart;

@@ -223,7 +223,8 @@ static _Noreturn void run_relay(const struct stage *stage, const struct relay *r
         .to_drop = relay->earlier.size > 0 ? CX_SEAM_UNDECIDED : 0,
         .seam = {.earlier = relay->earlier,
                  .restart = relay->restart,
-                 .is_in_doubt = relay->is_in_doubt},
+                 .is_in_doubt = relay->is_in_doubt,
+                 .was_unwarned = relay->was_unwarned},
         .is_checked =
             stage->is_log || (relay->earlier.size == 0 && relay->restart != CX_RESTART_OLDER),
     };

@@ -68,7 +68,7 @@ static int join_in_kept(const struct rerun *rerun, const struct notes *runs, str
     if (is_data && repeated >= 0 && missing.size > 0)
         repeats_check_seam(
             rerun, kept, stream,
-            &(struct cx_seam){missing, later, (size_t)repeated, replaced, restart, false});
+            &(struct cx_seam){missing, later, (size_t)repeated, replaced, .restart = restart});
     earlier.size -= replaced;
     missing.size -= replaced;
     if (repeated != CX_SEAM_SHUFFLED)

@@ -116,6 +116,7 @@ void repeats_check_seam(const struct rerun *rerun, const struct cx_kept *kept,
     seam->is_in_doubt =
         rerun->resume_path && cx_seam_is_in_doubt(written, cx_file_born(rerun->resume_path),
                                                   rerun_saved_at(rerun), seam->earlier.size);
+    seam->was_unwarned = rerun->resume_path && stream && note_has(stream, "guessed");
     const char *fault = cx_seam_fault(seam);
     if (fault)
         cx_carried_object(rerun->dir, rerun->attempt_dir, "In %.300s, `%.200s` %s", kept->file,
@@ -191,9 +192,10 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
                                 earlier, later, (int64_t)header, CX_LATER_SHARED,
                                 stream ? rerun_restart(rerun, stream) : CX_RESTART_OLDER, NULL)
                           : 0;
-    if (stream && cursor.end == at && repeated.size == 0)
+    if (stream && cursor.end == at && (repeated.size == 0 || repeated.size == earlier.size))
         repeats_check_seam(rerun, kept, stream,
-                           &(struct cx_seam){earlier, later, header, replaced, restart, false});
+                           &(struct cx_seam){earlier, later, header + repeated.size, replaced,
+                                             .restart = restart});
     cursor.end -= replaced;
     if (replaced + header + repeated.size > 0)
         cut(kept->file, bytes, at - replaced, replaced + header + repeated.size);

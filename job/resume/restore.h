@@ -316,7 +316,7 @@ void repeats_replace_in_log(const char *file, size_t at, enum cx_restart restart
 bool repeats_sieve(const struct rerun *rerun, const struct note *stream, const char *file,
                    struct cx_view earlier, struct cx_view later, struct cx_buffer *new);
 
-/* Stops the job if rows are missing at a seam, or may be there twice. Sets `is_in_doubt`. */
+/* Stops the job if rows are missing at a seam, or may be there twice. Sets its flags. */
 void repeats_check_seam(const struct rerun *rerun, const struct cx_kept *kept,
                         const struct note *stream, struct cx_seam *seam);
 

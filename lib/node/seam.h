@@ -55,6 +55,7 @@ struct cx_seam {
     size_t replaced;
     enum cx_restart restart;
     bool is_in_doubt;
+    bool was_unwarned; /* so it may have been ended with rows in its buffer */
 };
 
 /* Whether output of this size may hold more or less than was printed up to a save. A flush comes

@@ -18,9 +18,16 @@
     "be there twice, or be missing. Have it number its rows and flush them before each save. "     \
     "Then retry with --fresh." IF_A_LOG
 
+#define UNSEEN                                                                                     \
+    "has gone on from a save and printed rows with no count, but none are there from before "      \
+    "that save. They may have been in its buffer when it was ended. Have it flush its output "     \
+    "before each save, as `python -u` does, and retry with --fresh. If it prints them only at "    \
+    "its end, none are missing: retry with a --script that prints to a name like table.log."
+
 enum {
     SMALLEST_BUFFER = 4096,
     FLUSH_NS = 250 * 1000 * 1000,
+    ROWS_IN_A_RUN = 4,        /* fewer lines that read alike are taken for a final result */
     SIDE_ROWS = 3,            /* are looked at on each side */
     LARGEST_COUNT = 999999999 /* a larger one is a clock's */
 };
@@ -124,6 +131,29 @@ static bool has_further_row(struct cx_view earlier, struct cx_view later)
     return false;
 }
 
+static size_t count_like(struct cx_view lines, struct cx_view model)
+{
+    size_t count = 0;
+    for (; lines.size > 0; lines = cx_view_from(lines, cx_view_first_line(lines).size))
+        count += cx_seam_is_like(cx_view_first_line(lines), model);
+    return count;
+}
+
+/* Whether `later` starts with rows of a kind that `earlier` has none of. */
+static bool starts_new_rows(struct cx_view earlier, struct cx_view later)
+{
+    later = cx_view_part(later, 0, CX_ROW_LIMIT * (size_t)CX_ROW_OTHER_LINES);
+    for (int i = 0; i < CX_ROW_FIRST_LINES && earlier.size < SMALLEST_BUFFER; i++) {
+        struct cx_row row;
+        struct cx_view line = cx_view_first_line(later);
+        if (cx_row_read(line, &(struct cx_form){.may_be_bare = true}, &row) &&
+            count_like(later, line) >= ROWS_IN_A_RUN)
+            return count_like(earlier, line) == 0;
+        later = cx_view_from(later, line.size);
+    }
+    return false;
+}
+
 static bool ends_with(struct cx_view view, struct cx_view end)
 {
     return view.size >= end.size &&
@@ -149,7 +179,8 @@ const char *cx_seam_fault(const struct cx_seam *seam)
     bool is_torn = last.size > 0 && last.data[last.size - 1] != '\n';
     bool overlaps = cx_view_count_lines(cx_view_part(earlier, 0, CX_SEAM_WINDOW)) > 1 &&
                     ends_with(cx_view_part(seam->later, 0, seam->repeated), last);
-    if (!goes_on || overlaps || seam->repeated > seam->later.size)
+    bool has_new_rows = starts_new_rows(earlier, later); /* then what overlaps is a header */
+    if (!goes_on || (overlaps && !has_new_rows) || seam->repeated > seam->later.size)
         return NULL;
     earlier.size -= is_torn ? last.size : 0;
     earlier =
@@ -157,6 +188,8 @@ const char *cx_seam_fault(const struct cx_seam *seam)
     enum count count = follow_counts(earlier, later, is_older);
     if (count == COUNT_JUMPS || (is_torn && is_older && has_further_row(earlier, later)))
         return GAP;
+    if (is_older && seam->was_unwarned && count == COUNT_NONE && has_new_rows)
+        return UNSEEN;
     bool is_in_doubt = is_older && seam->is_in_doubt && count != COUNT_GOES_ON && later.size > 0;
     return is_in_doubt && (is_torn || has_further_row(earlier, later)) ? TWICE : NULL;
 }

@@ -217,6 +217,8 @@ FORMS = ["{} >rows", "{} >>rows", "clustrix stage a -- {} >rows",
 UNFIT = {
     "are missing": CRASHER.replace("print(row, flush=True)", "if row < 2 or resume:\n"
                                    "            print(row, flush=True)"),
+    "no count": CRASHER.replace("print(row, flush=True)", "print(1 / row)").replace(
+        "sys.exit", "os._exit"),
     "twice": CRASHER.replace("print(row,", "print(hash(str(row)),").replace(
         'if row == 3:', 'time.sleep(0.05)\n        if row == 3:'),
 }

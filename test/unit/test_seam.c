@@ -191,13 +191,23 @@ static void rows_that_are_missing_or_may_be_there_twice_are_a_fault(void **state
         {"", "0 a\n1 b\n2 c\n", false, NULL},
         {"", "5 10\n10 11\n15 12\n", false, NULL},
         {"", "sum 55\n", false, NULL},
+        {"# run\nn x\n", "# run\nn x\n4 .7\n5 .2\n6 .9\n7 .4\n", false, "missing"},
+        {"# run\nn x\n", "# run\nn x\n1 .7\n2 .2\n3 .9\n4 .4\n", false, NULL},
+        {"", ".7\n.2\n.9\n.4\n", false, "no count"},
+        {"x,y\n", "x,y\n.7,1\n.2,8\n.9,3\n.4,4\n", false, "no count"},
+        {"", "resumed\nE = -7.1\nE = -7.4\nE = -7.2\nE = -7.9\n", false, "no count"},
+        {".3\n", ".7\n.2\n.9\n.4\n", false, NULL},
+        {"", "mean 0.3\nmax 9\nmin 2\ncount 40\n", false, NULL},
+        {"", "0 .7\n1 .2\n2 .9\n3 .4\n", false, NULL},
+        {"", "0.05 12\n0.15 30\n0.25 7\n0.35 19\n", false, NULL},
         {"100\n200\n300\n", "450\n550\n", false, NULL},
         {"4 r0\n5 r0\n1 r1\n2 r1\n3 r1\n", "6 r0\n7 r0\n", false, NULL},
         {"1800000001 a\n1800000002 b\n1800000003 c\n", "1800000060 d\n", false, NULL},
     };
     for (size_t i = 0; i < CX_COUNT(rows); i++) {
         struct cx_seam seam = {view(rows[i].earlier), view(rows[i].later),
-                               .restart = CX_RESTART_OLDER, .is_in_doubt = rows[i].is_in_doubt};
+                               .restart = CX_RESTART_OLDER, .is_in_doubt = rows[i].is_in_doubt,
+                               .was_unwarned = true};
         seam.repeated = (size_t)cx_seam_repeated(seam.earlier, seam.later, true, seam.restart);
         const char *fault = cx_seam_fault(&seam);
         if (rows[i].fault ? !fault || !strstr(fault, rows[i].fault) : fault != NULL)
