@@ -3,16 +3,19 @@
 
 #include "base/directory.h"
 #include "base/text.h"
+#include "format/fields.h"
 #include "format/kept.h"
 #include "format/workdir.h"
+#include "node/made.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
-    MAX_EXAMINED = 200, /* of the working directory's entries */
-    MAX_MADE = 8,
+    MAX_INPUTS = 8,
+    INPUT_LIMIT = 1 << 20,
 };
 
 static const char *path_in(const char *word)
@@ -72,19 +75,38 @@ static bool is_written_since(const char *path, int64_t since)
 
 static void note_directory(struct cx_stage_note *note)
 {
-    struct cx_list names = {0};
+    const char *origin = getenv("SLURM_SUBMIT_DIR");
+    bool is_elsewhere = origin && cx_made_identify(origin) != cx_made_identify(".");
     cx_list_free(&note->made);
-    if (is_written_since(".", note->first_began))
-        cx_directory_list(".", &names);
-    for (size_t i = 0; i < names.count && i < MAX_EXAMINED && note->made.count < MAX_MADE; i++)
-        if (names.items[i][0] != '.' && is_written_since(names.items[i], note->first_began))
-            cx_list_add(&note->made, names.items[i]);
+    if (is_elsewhere || is_written_since(".", note->first_began))
+        cx_made_list(".", note->first_began, is_elsewhere, &note->made);
     note->directory = note->made.count > 0 ? identify_directory() : -1;
-    cx_list_free(&names);
+}
+
+/* Appends PATH=PRINT for the small files among its words that this attempt wrote before then. */
+static void list_inputs(const struct stage *stage, int64_t before, struct cx_list *inputs)
+{
+    char start[PATH_MAX];
+    struct stat began = {0};
+    cx_path(start, "%s/" CX_START_NOTE, stage->attempt_dir);
+    stat(start, &began);
+    for (char *const *word = stage->words; *word && inputs->count < MAX_INPUTS; word++) {
+        struct cx_view bytes;
+        const char *path = path_in(*word);
+        if (!is_written_since(path, cx_nanoseconds(began.st_mtim)) ||
+            is_written_since(path, before + 1) || is_of_attempt(path) ||
+            cx_view_open(&bytes, path) < 0)
+            continue;
+        if (bytes.size > 0 && bytes.size <= INPUT_LIMIT && !cx_names_this_node(path))
+            cx_list_printf(inputs, "%s=%" PRIx64, path, cx_fingerprint(bytes));
+        cx_view_close(&bytes);
+    }
 }
 
 void stale_note_command(struct stage *stage)
 {
+    cx_list_free(&stage->note.inputs);
+    list_inputs(stage, stage->note.began, &stage->note.inputs);
     note_directory(&stage->note);
     char *const *words = stage->words;
     stage->note.command = fingerprint(words);
@@ -96,14 +118,35 @@ void stale_note_command(struct stage *stage)
     }
 }
 
+/* Whether a retry has replaced the script or changed a variable since it finished. */
+static bool is_revised(const struct stage *stage)
+{
+    static const char *const files[] = {CX_SCRIPT, CX_VARIABLES, "../" CX_VARIABLES};
+    char path[PATH_MAX];
+    int64_t finished = cx_stage_finished_at(stage->dir, stage->own.owner);
+    for (size_t i = 0; i < CX_COUNT(files); i++)
+        if (cx_path(path, "%s/%s", stage->dir, files[i]) >= 0 &&
+            is_written_since(path, finished + 1))
+            return true;
+    return false;
+}
+
+static bool has_new_input(const struct stage *stage)
+{
+    struct cx_list now = {0};
+    bool has = false;
+    list_inputs(stage, INT64_MAX - 1, &now);
+    for (size_t i = 0; i < now.count; i++)
+        has |= cx_fields_have_key_of(&stage->note.inputs, 0, now.items[i]) &&
+               !cx_list_has(&stage->note.inputs, now.items[i]);
+    cx_list_free(&now);
+    return has;
+}
+
 static bool has_new_command(const struct stage *stage, char *const *words)
 {
-    char script[PATH_MAX];
-    struct stat status;
-    cx_path(script, "%s/" CX_SCRIPT, stage->dir);
-    return stage->note.command >= 0 && stage->note.command != fingerprint(words) &&
-           stat(script, &status) == 0 &&
-           cx_nanoseconds(status.st_mtim) > cx_stage_finished_at(stage->dir, stage->own.owner);
+    return stage->note.command >= 0 && is_revised(stage) &&
+           (stage->note.command != fingerprint(words) || has_new_input(stage));
 }
 
 static bool has_lost_scratch(const struct stage *stage, char *const *words)
@@ -136,7 +179,7 @@ bool stale_take_back(struct stage *stage)
     const char *owner = stage->own.owner;
     const char *reason = NULL;
     if (has_new_command(stage, words)) {
-        reason = "the new script gives it another command";
+        reason = "the retry gives it another command or input";
         cx_stages_void_since(stage->dir, stage->attempt_dir,
                              cx_stage_finished_at(stage->dir, owner), &later);
     } else if (output_is_unknown(stage)) {

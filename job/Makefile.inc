@@ -106,6 +106,7 @@ SHEPHERD = \
 	job/os/savers.c \
 	job/os/savers.h \
 	job/os/savers_leave.c \
+	job/os/savers_places.c \
 	job/os/streams.c \
 	job/os/tally.c \
 	job/os/teardown.c \
@@ -196,6 +197,7 @@ clustrix_restore_SOURCES = \
 	job/resume/originals.c \
 	job/resume/owner.c \
 	job/resume/owner.h \
+	job/resume/places.c \
 	job/resume/prepare.c \
 	job/resume/printers.c \
 	job/resume/put_back.c \
@@ -203,6 +205,7 @@ clustrix_restore_SOURCES = \
 	job/resume/repeats.c \
 	job/resume/rerun.c \
 	job/resume/restore.h \
+	job/resume/second_answers.c \
 	job/resume/settle.c \
 	job/resume/settle.h \
 	job/resume/task_files.c \

@@ -65,6 +65,13 @@ struct unwarned_watch {
     int misses; /* searches in a row that have found no program */
 };
 
+struct cut_off_watch {
+    struct cx_list notes; /* the names of those whose programs may yet finish */
+    int64_t looked_at;
+    uint64_t print; /* of the processes that it then saw */
+    int looks;      /* in a row that have seen just those */
+};
+
 struct attempt {
     struct cx_list facts; /* from the plugin */
     struct cx_place place;
@@ -90,6 +97,7 @@ struct attempt {
     struct leftover_watch leftovers;
     struct stall_watch stall;
     struct unwarned_watch unwarned;
+    struct cut_off_watch cut_off;
     mode_t umask; /* the user's */
     int64_t prune_at;
     int hashed; /* a memory file, in which the hasher leaves the end note */
@@ -160,7 +168,11 @@ void commands_note_held(struct attempt *attempt);
 int commands_find_line(pid_t pid);
 
 /* cut_off.c: before a teardown. */
-void cut_off_note(const struct attempt *attempt);
+void cut_off_note(struct attempt *attempt);
+
+/* The same while the script runs. After it, only the notes on programs that have failed stay. */
+void cut_off_look(struct attempt *attempt, int64_t now);
+void cut_off_conclude(struct attempt *attempt);
 
 /* promised.c: whether the shell that waits for a process goes on to write an output; and
  * foresight_judge(), with what the batch script has given the process as its input. */

@@ -5,10 +5,13 @@
 #include "base/text.h"
 #include "format/checkpoint.h"
 #include "format/fields.h"
+#include "format/kept.h"
 #include "format/marks.h"
 #include "node/launch.h"
+#include "node/made.h"
 #include "node/watch.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -76,6 +79,15 @@ int environment_export(const struct attempt *attempt, const char *resume)
     return result;
 }
 
+/* A token may be used again, for a new directory of the same name. */
+static uint32_t choose_seed(const char *dir)
+{
+    char text[PATH_MAX];
+    cx_path(text, "%" PRId64 "%s", cx_made_identify(dir), dir);
+    uint64_t print = cx_fingerprint((struct cx_view){text, strlen(text)});
+    return (uint32_t)(print ^ print >> 32);
+}
+
 static void list_watch_variables(const struct attempt *attempt, struct cx_list *out)
 {
     struct cx_buffer preload = {0};
@@ -89,6 +101,8 @@ static void list_watch_variables(const struct attempt *attempt, struct cx_list *
         cx_list_printf(out, CX_WATCH_CALLERS_VARIABLE "=%s", lines.data);
     if (attempt->commands[0])
         cx_list_printf(out, CX_WATCH_TABLE_VARIABLE "=%s", attempt->commands);
+    if (attempt->script.draws)
+        cx_list_printf(out, CX_WATCH_SEED_VARIABLE "=%" PRIu32, choose_seed(attempt->place.dir));
     cx_buffer_free(&lines);
     cx_buffer_free(&preload);
 }

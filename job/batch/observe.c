@@ -179,8 +179,10 @@ struct observation attempt_observe(struct attempt *attempt, const struct actions
         .outputs = outputs_look(attempt),
     };
     prune_now_and_then(attempt, observed.now);
-    if (!observed.fenced)
+    if (!observed.fenced) {
         unwarned_look(attempt, observed.now);
+        cut_off_look(attempt, observed.now);
+    }
     look(attempt, last, &observed);
     return observed;
 }

@@ -137,4 +137,5 @@ void rerun_leave_notes(struct attempt *attempt)
     if (ending->reason == REASON_EXIT_AGAIN || ending->reason == REASON_NOT_DONE)
         cx_mark_set(place->own, CX_MARK_OWN_STOP);
     savers_conclude(attempt);
+    cut_off_conclude(attempt);
 }

@@ -123,6 +123,7 @@ static void describe(struct saver *saver, const struct tree *tree, int index)
     saver->started = start_time(process);
     saver->is_driven = savers_put_commands(&saver->commands, tree, index);
     saver->is_exact = !saver->is_driven && !process->program->own_signals;
+    saver_note_places(saver);
     if (saver->is_srun) {
         snprintf(saver->srun, sizeof saver->srun, CX_SRUN_NAME, (int)process->pid,
                  (long long)process->start);
@@ -313,6 +314,7 @@ void savers_forget(struct savers *savers)
         cx_list_free(&savers->items[i].words);
         cx_list_free(&savers->items[i].notes);
         cx_buffer_free(&savers->items[i].commands);
+        cx_buffer_free(&savers->items[i].places);
     }
     for (int i = 0; i < savers->stream_count; i++) {
         free(savers->streams[i].file);

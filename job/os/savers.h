@@ -26,6 +26,7 @@ struct saver {
     char *code; /* from code_find() */
     struct cx_list words;
     struct cx_buffer commands;
+    struct cx_buffer places;
     const char *save;
     struct cx_list notes; /* its part of `left` */
 };
@@ -97,6 +98,9 @@ void savers_leave(struct hold *hold, const struct savers_place *place);
 bool savers_retire(struct hold *hold, const struct savers_place *place, bool has_gone_on);
 
 void savers_forget(struct savers *savers);
+
+/* savers_places.c: fills in `places`. */
+void saver_note_places(struct saver *saver);
 
 /* streams.c: notes where the output of process `index` goes. */
 void streams_note(struct hold *hold, int saver, const struct tree *tree, int index);

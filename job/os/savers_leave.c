@@ -193,6 +193,7 @@ static void leave_program(struct savers *savers, int index, const struct savers_
                                                   cx_nanoseconds(warned_at(place))});
     put_common(&note, saver, place);
     cx_buffer_puts(&note, cx_buffer_text(&saver->commands));
+    cx_buffer_puts(&note, cx_buffer_text(&saver->places));
     cx_fields_put_number(&note, "started", saver->started);
     cx_fields_put_number(&note, "ran", savers->have_finished);
     cx_fields_put_number(&note, "more", savers->has_more);

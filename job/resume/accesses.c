@@ -14,6 +14,21 @@ enum {
     CHANGES = IN_MODIFY | IN_ATTRIB | IN_DELETE_SELF /* the others tell of a rename over it */
 };
 
+static void watch_product(struct accesses *accesses, const char *file)
+{
+    cx_list_printf(&accesses->products, "%d=%s",
+                   inotify_add_watch(accesses->events, file, IN_ACCESS), file);
+}
+
+bool accesses_have_products(const struct rerun *rerun)
+{
+    struct cx_list fields = {0};
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &fields);
+    bool have = cx_fields_get(&fields, "product");
+    cx_list_free(&fields);
+    return have;
+}
+
 void accesses_begin(struct accesses *accesses, int events)
 {
     struct cx_list fields = {0};
@@ -23,9 +38,12 @@ void accesses_begin(struct accesses *accesses, int events)
     for (size_t i = 0; i < fields.count; i++) {
         const char *save = cx_field_value(fields.items[i], "file");
         const char *output = cx_field_value(fields.items[i], "output");
+        const char *product = cx_field_value(fields.items[i], "product");
         if (save && accesses->inputs.count > 0)
             cx_list_printf(&accesses->save_watches, "%d",
                            inotify_add_watch(events, save, IN_ACCESS));
+        if (product)
+            watch_product(accesses, product);
         if (output)
             cx_list_printf(&accesses->outputs, "%d=%s",
                            inotify_add_watch(events, output, IN_ACCESS), output);
@@ -60,15 +78,20 @@ static void take_change(const struct accesses *accesses, const char *file, struc
 {
     struct cx_buffer words = {0};
     if (!command || run_stage(&command->words) ||
-        !await_has(accesses->rerun, CX_WATCH_READ, file) ||
         !first_pass_has(&accesses->first_pass, command->hash))
         return;
     if (command->interest == INTEREST_UNASKED)
         interest_judge(accesses->rerun, command);
+    bool knows_of_rerun = command->knows_resume && accesses->rerun->resume_path;
+    if (!await_has(accesses->rerun, CX_WATCH_READ, file)) {
+        if (!knows_of_rerun)
+            second_answers_note_file(accesses->rerun, command, file);
+        return;
+    }
     run_put(&words, &command->words);
     if (interest_has_name(command, cx_path_name(file)))
         await_note(accesses->rerun, CX_WATCH_SPELT, file);
-    if (!command->knows_resume || program_named(cx_path_name(command->words.items[0]))->script)
+    if (!knows_of_rerun || program_named(cx_path_name(command->words.items[0]))->script)
         await_note_editor(accesses->rerun, file, cx_buffer_text(&words));
     cx_buffer_free(&words);
 }
@@ -118,6 +141,20 @@ static void take_reading_of_output(const struct accesses *accesses, const char *
     cx_buffer_free(&words);
 }
 
+/* Returns whether a later command may still read it too early. */
+static bool take_reading_of_product(const struct accesses *accesses, const char *file,
+                                    const struct reader *command)
+{
+    const struct rerun *rerun = accesses->rerun;
+    const struct program *program = program_named(cx_path_name(command->words.items[0]));
+    int64_t written = rerun_written_at(file);
+    /* What a command is given by name is lent to it, or else stops the job. */
+    bool is_own = program->script || (program->kind == KIND_PROGRAM && !program->moves_files);
+    if (is_own && !run_stage(&command->words) && written < rerun->journal.until)
+        second_answers_take_reading(rerun, command, file, written);
+    return rerun_is_repeating(rerun);
+}
+
 static bool has_come_to_work(const struct rerun *rerun)
 {
     char stages[PATH_MAX];
@@ -132,6 +169,9 @@ void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct r
     struct reader *command = find_command(readers);
     bool is_used = mask & IN_ACCESS && !(command && only_shows(command));
     snprintf(number, sizeof number, "%d", watch);
+    const char *product = cx_fields_get(&accesses->products, number);
+    if (product && is_used && command && !take_reading_of_product(accesses, product, command))
+        product = NULL;
     for (size_t i = 0; i < accesses->inputs.count; i++) {
         struct note *input = &accesses->inputs.items[i];
         if (!note_is(input, "watch", number))
@@ -148,12 +188,13 @@ void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct r
     }
     const char *output = cx_fields_get(&accesses->outputs, number);
     bool is_save = cx_list_has(&accesses->save_watches, number);
-    if (!is_used || !command || (!output && !is_save))
+    if (!is_used || !command ||
+        (!output && !is_save && !cx_fields_get(&accesses->products, number)))
         return;
     if (is_save)
         await_note(accesses->rerun, CX_WATCH_READ, CX_JOB_SAVES);
     if (output && !has_come_to_work(accesses->rerun))
         take_reading_of_output(accesses, output, readers, command);
-    else
+    else if (!product)
         inotify_rm_watch(accesses->events, watch);
 }

@@ -100,8 +100,12 @@ static void judge(const struct rerun *rerun, const struct note *note)
     bool is_numbered = has_both && cx_seam_counts_again(earlier, later);
     bool is_twice = has_finished ? cx_view_count_lines(earlier) == cx_view_count_lines(later)
                                  : note_has(note, "over");
+    /* Rows that go round in a cycle may be the next ones of a program with a state of its own. */
+    bool is_repeated = earlier.size > 0 && cx_view_starts_with(later, earlier) &&
+                       cx_view_find_line(later, cx_view_first_line(later), 1) == later.size &&
+                       !await_has(rerun, CX_WATCH_MENDED, kept.file);
     cx_view_close(&bytes);
-    if (is_numbered && !has_finished && to == at)
+    if (((is_numbered && !has_finished) || is_repeated) && to == at)
         repeats_cut(rerun, &kept, from, to - from);
     else if (has_both && (is_numbered || is_twice))
         cx_carried_object(

@@ -61,6 +61,24 @@ void await_forget(const struct rerun *rerun, const char *kind, const char *file)
     unlink(path);
 }
 
+void await_append(const struct rerun *rerun, const char *kind, const char *name,
+                  const struct cx_buffer *lines)
+{
+    char path[PATH_MAX];
+    name_entry(path, rerun, kind, text_hash(name));
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    cx_fd_write(fd, cx_buffer_text(lines), lines->size);
+    cx_fd_close(fd);
+}
+
+void await_read(const struct rerun *rerun, const char *kind, const char *name,
+                struct cx_list *fields)
+{
+    char path[PATH_MAX];
+    name_entry(path, rerun, kind, text_hash(name));
+    cx_fields_read(path, CX_WATCH_NOTES_LIMIT, fields);
+}
+
 void await_note_editor(const struct rerun *rerun, const char *file, const char *command)
 {
     char path[PATH_MAX];

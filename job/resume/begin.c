@@ -161,6 +161,27 @@ static void begin_appending(const struct start *start, const struct cx_kept *kep
         appended_begin(start->rerun, start->pid, start->path, kept->file, start->words);
 }
 
+/* A new script has made a stage of it. With a save of its own it does not start over, so the stage
+ * takes the file for that of its last run. */
+static void hand_to_stage(const struct start *start, const struct note *stream,
+                          const struct cx_kept *kept, int64_t at)
+{
+    struct cx_stage_note note;
+    struct cx_checkpoint own = {.job = note_number(stream, "job"),
+                                .attempt = (int)note_number(stream, "attempt")};
+    cx_kept_note_writer(kept, start->pid);
+    rerun_owner_of(start->words, own.owner);
+    cx_stage_note_read(kept->dir, own.owner, &note);
+    if (note.began < 0 && note_is(stream, "save", CX_SAVE_OWN) && cx_file_exists(kept->path)) {
+        note.way = CX_OUTPUT_IN_FILE;
+        note.start = at;
+        cx_path(note.file, "%s", kept->file);
+        cx_stage_note_write(kept->dir, own.owner, &note);
+        cx_stage_note_stop(kept->dir, &own, (struct cx_stage_stop){.save = CX_SAVE_OWN});
+    }
+    cx_stage_note_free(&note);
+}
+
 static void begin_output(const struct start *start, const char *file, int64_t at, bool appends,
                          bool is_stdout)
 {
@@ -184,9 +205,11 @@ static void begin_output(const struct start *start, const char *file, int64_t at
         cx_kept_note_writer(&kept, start->pid);
     if (is_kept && !stream && is_stdout && !run_stage(start->words))
         printers_note(&kept, start->words);
+    if (is_kept && !stream && is_stdout && !appends && !start->is_saved && !run_stage(start->words))
+        second_answers_begin(rerun, start->pid, start->path, start->words, file);
     if (run_stage(start->words)) {
         if (stream && is_writer(start, stream))
-            cx_kept_note_writer(&kept, start->pid); /* a new script has made a stage of it */
+            hand_to_stage(start, stream, &kept, at);
         return;
     }
     struct note *renamed = stream ? NULL : find_renamed(start, is_stdout);
@@ -431,8 +454,10 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     bool is_open_stage = is_unfinished_stage(rerun, words);
     if (is_open_stage)
         cx_lent_return_all(rerun->dir, rerun->attempt_dir, CX_RETURN_LATER);
-    if (run_stage(words) || is_interrupted)
+    if (run_stage(words) || is_interrupted) {
+        second_answers_settle(rerun);
         arguments_check(rerun, program, source, words);
+    }
     if (!program && transfers_is_done(rerun, words))
         return CX_RESTORE_DONE;
     if (run_stage(words))
@@ -452,16 +477,18 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         inputs_begin(rerun, pid, path, words);
     if (!run_stage(words) && !program && used_is_done(rerun, words))
         return CX_RESTORE_DONE;
-    half_done_begin(rerun, source, words);
     begin_tool(rerun, path, words);
     if (strcmp(cx_path_name(words->items[0]), "tee") == 0)
         begin_tee(&start);
     begin_descriptors(&start);
+    half_done_begin(rerun, pid, source, words);
     bool is_restaged = program && run_stage(words) && !note_text(program, "stage")[0];
     if (program && !is_restaged && !note_has(program, "feeds") && !note_has(program, "old") &&
         rerun_resumes(rerun, program) && find_finish(rerun, program) < 0)
         put_back_files(rerun, program);
     begin_other_streams(&start, program);
+    if (program && !is_restaged && rerun_resumes(rerun, program) && find_finish(rerun, program) < 0)
+        places_check(rerun, program, words);
     if (is_interrupted ? rerun_resumes(rerun, program)
                        : is_open_stage && rerun_owners_save(rerun, words, NULL) >= 0) {
         begin_unnoted_task_files(&start);

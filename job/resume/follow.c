@@ -199,7 +199,8 @@ int follow(struct rerun *rerun, int64_t since)
                  (struct cx_view){rerun->attempt_dir, strlen(rerun->attempt_dir)}));
     follower.accesses.rerun = rerun;
     notes_read(&follower.accesses.inputs, rerun->dir, CX_CARRIED_INPUT);
-    bool follows = is_needed(rerun) || follower.accesses.inputs.count > 0;
+    bool follows =
+        is_needed(rerun) || follower.accesses.inputs.count > 0 || accesses_have_products(rerun);
     if ((follows && begin(&follower, name) < 0) ||
         await_begin(rerun, since, follower.journal, name) < 0) {
         cx_object(rerun->attempt_dir,

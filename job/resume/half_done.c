@@ -3,28 +3,58 @@
 
 #include "format/marks.h"
 
+#include <string.h>
+#include <unistd.h>
+
 void half_done_prepare(const struct rerun *rerun, int64_t replaced)
 {
     struct notes cut;
     notes_read(&cut, rerun->dir, CX_CARRIED_CUT);
     for (size_t i = 0; i < cut.count; i++) {
         struct note *note = &cut.items[i];
-        if (rerun_noted_at(rerun, CX_CARRIED_CUT, note->name) < replaced)
+        if (rerun_noted_at(rerun, CX_CARRIED_CUT, note->name) < replaced) {
             cx_carried_remove(rerun->dir, CX_CARRIED_CUT, note->name);
-        else if (!cx_fields_get(&note->fields, "written"))
+        } else if (!note_has(note, "accepted")) {
             note_set(&cut, note, "written", rerun_written_at(note_text(note, "file")));
+            note_set(&cut, note, "accepted", 1);
+        }
         await_program(rerun, note);
     }
     notes_free(&cut);
 }
 
-void half_done_begin(const struct rerun *rerun, const char *source, const struct cx_list *words)
+/* It may have saved after all, in a file of its own, and go on from there. */
+static void follow_file(const struct rerun *rerun, pid_t pid, const char *file,
+                        const struct cx_list *words)
+{
+    char output[PATH_MAX];
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    bool prints_there = (cx_fd_file(STDOUT_FILENO, output) && strcmp(output, file) == 0) ||
+                        strcmp(cx_path_name(words->items[0]), "tee") == 0;
+    if (rerun_stream(rerun, kept.key) || rerun_is_save(rerun, file) ||
+        cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key))
+        return;
+    if (!prints_there)
+        reopened_note(rerun, pid, file, false);
+    else if (cx_file_exists(kept.path))
+        settle_later(rerun, pid, FILE_JOIN_IF_LATER, &kept, file, 0);
+}
+
+void half_done_begin(const struct rerun *rerun, pid_t pid, const char *source,
+                     const struct cx_list *words)
 {
     struct notes cut;
     notes_read(&cut, rerun->dir, CX_CARRIED_CUT);
-    for (size_t i = 0; i < cut.count; i++)
-        if (note_likeness(&cut.items[i], words, source, &rerun->script) >= LIKE_ALTERNATIVE)
-            cx_carried_remove(rerun->dir, CX_CARRIED_CUT, cut.items[i].name);
+    for (size_t i = 0; i < cut.count; i++) {
+        const struct note *note = &cut.items[i];
+        if (!note_has(note, "accepted") ||
+            note_likeness(note, words, source, &rerun->script) < LIKE_ALTERNATIVE)
+            continue;
+        if (!run_stage(words))
+            follow_file(rerun, pid, note_text(note, "file"), words);
+        cx_carried_remove(rerun->dir, CX_CARRIED_CUT, note->name);
+    }
     notes_free(&cut);
 }
 

@@ -68,16 +68,13 @@ static bool may_know_of_rerun(const struct rerun *rerun, const char *path,
             return true;
     reader.cwd = getcwd(cwd, sizeof cwd);
     interest_judge(rerun, &reader);
-    return reader.knows_resume;
+    return reader.knows_resume && rerun->resume_path;
 }
 
 static bool line_names_attempts(const struct rerun *rerun, const struct cx_list *words)
 {
-    int index = locate_command(&rerun->script, &(struct wanted){.words = words});
-    struct cx_view rest = {cx_buffer_text(&rerun->text), rerun->text.size};
-    for (int line = 1; index >= 0 && line < rerun->script.nodes[index].last_line; line++)
-        rest = cx_view_from(rest, cx_view_first_line(rest).size);
-    return index >= 0 && memmem(rest.data, cx_view_first_line(rest).size, ATTEMPT, strlen(ATTEMPT));
+    struct cx_view line = rerun_line_of(rerun, words);
+    return memmem(line.data, line.size, ATTEMPT, strlen(ATTEMPT));
 }
 
 /* Its words differ only because the file has been edited before. */
@@ -268,7 +265,7 @@ void inputs_check(const struct rerun *rerun, const char *path, const char *sourc
         struct note *input = &inputs.items[i];
         if (began < note_number(input, "start") || note_number(input, "left") > 0)
             continue;
-        input_take_back_repetition(rerun, input);
+        input_take_back_repetition(rerun, &inputs, input);
         input_note_unnamed_edit(rerun, &inputs, input, path, words);
         if (input_is_edited_again(input) && input_has_gained_save(rerun, input))
             note_set(&inputs, input, "meant", 1);

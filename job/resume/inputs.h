@@ -22,11 +22,18 @@ void original_forget(const struct rerun *rerun, const char *key);
 bool input_has_looked_at_save(const struct rerun *rerun);
 bool input_has_end_twice(const char *file, size_t size);
 bool input_has_gained_save(const struct rerun *rerun, const struct note *input);
-void input_take_back_repetition(const struct rerun *rerun, const struct note *input);
+void input_take_back_repetition(const struct rerun *rerun, const struct notes *inputs,
+                                struct note *input);
 
 /* `work` is the command that is about to go on, with the `path` of its program; or NULL. */
 void input_note_unnamed_edit(const struct rerun *rerun, const struct notes *inputs,
                              struct note *input, const char *path, const struct cx_list *work);
+
+/* second_answers.c: a command has changed a file, or has read one that was `written` then. */
+void second_answers_note_file(const struct rerun *rerun, const struct reader *command,
+                              const char *file);
+void second_answers_take_reading(const struct rerun *rerun, const struct reader *command,
+                                 const char *file, int64_t written);
 
 /* accesses.c: hears which commands read and write those files, and leaves that in awaited/. */
 struct accesses {
@@ -35,9 +42,11 @@ struct accesses {
     struct notes inputs; /* each with its `watch` */
     struct cx_list first_pass;
     struct cx_list save_watches;
-    struct cx_list outputs; /* WATCH=FILE */
+    struct cx_list outputs;  /* WATCH=FILE */
+    struct cx_list products; /* the same, for what was written after a stage had finished */
 };
 
+bool accesses_have_products(const struct rerun *rerun);
 void accesses_begin(struct accesses *accesses, int events);
 void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct readers *readers);
 

@@ -138,6 +138,16 @@ static bool file_has_name(const char *cwd, const char *file, const char *name)
     return has;
 }
 
+bool interest_has_code(const struct reader *reader, const char *word)
+{
+    const char *script = program_named(cx_path_name(reader->path))->script;
+    bool has = file_has_name(reader->cwd, script ? script : reader->path, word) ||
+               file_has_name(reader->cwd, run_program(&reader->words), word);
+    for (size_t i = 1; i < reader->words.count && i < CODE_WORDS && !has; i++)
+        has = strchr(reader->words.items[i], '(') && strstr(reader->words.items[i], word);
+    return has;
+}
+
 bool interest_has_name(const struct reader *reader, const char *name)
 {
     const char *script = program_named(cx_path_name(reader->path))->script;

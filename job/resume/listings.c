@@ -10,6 +10,7 @@
 #include "base/directory.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "core/shell/feedback.h"
 #include "format/marks.h"
 #include "format/workdir.h"
 #include "node/launch.h"
@@ -287,6 +288,22 @@ static bool read_note(const struct rerun *rerun, struct listing *listing)
     return (listing->patterns.may_repeat || listing->script != &rerun->script) && repeats;
 }
 
+/* As after `mv "$f" done/`. */
+static void check_lost_turns(const struct rerun *rerun, const struct listing *listing)
+{
+    for (size_t i = 0; i < listing->known.count; i++) {
+        if (has_name(&listing->names, listing->known.items[i]))
+            continue;
+        if (feedback_sums_turns(listing->script, listing->patterns.line))
+            cx_carried_object(rerun->dir, rerun->attempt_dir,
+                              "The loop in line %d adds up its turns, and would now leave out "
+                              "%.255s, which is no longer in %.500s. Add up from the results after "
+                              "the loop, and retry with --script.",
+                              listing->patterns.line, listing->known.items[i], listing->dir);
+        return;
+    }
+}
+
 bool listing_judge(const struct rerun *rerun, struct listing *listing)
 {
     struct cx_buffer note = {0};
@@ -296,6 +313,8 @@ bool listing_judge(const struct rerun *rerun, struct listing *listing)
     int64_t end = used_stretch_end(rerun);
     cx_list_sort(&listing->names);
     listing->saves_from = find_saves_from(rerun);
+    if (!repeats)
+        check_lost_turns(rerun, listing);
     if (!repeats && !is_for_rerun)
         sort_out(rerun, listing);
     else if (repeats && end > 0 && !listing->patterns.takes_saves)

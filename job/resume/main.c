@@ -40,6 +40,7 @@ static void end_command(struct rerun *rerun, pid_t pid)
     settle_runs(rerun, pid);
     appended_end(rerun, pid);
     reopened_end(rerun, pid);
+    second_answers_end(rerun, pid);
     inputs_end(rerun, pid);
 }
 

@@ -12,6 +12,7 @@
  *       old=1      the script has been replaced since
  *       feeds=1    its stage prints to a program that may write anywhere
  *       downstream the name of each file that the reader of a pipe writes
+ *       place      each directory that it works in, and then: its identity; some files it has made
  *       done=1     some program had created $CLUSTRIX_DONE
  *       ran=1      a later attempt has run it again
  *
@@ -64,7 +65,9 @@
 #define CX_JOB_FAILURE "failure"     /* failed=WHEN, stage=1: one that the script did not handle */
 #define CX_JOB_CAUGHT_UP "caught-up" /* this attempt has come to unfinished work */
 #define CX_JOB_GLOBS "globs"         /* glob=: each of --clustrix-checkpoint, expanded */
-#define CX_JOB_SAVES "saves" /* file=, output=: what the work may have written, or printed to */
+/* file=, output=: what the interrupted work may have written, or printed to; product=: what has
+ * been written since a stage first finished */
+#define CX_JOB_SAVES "saves"
 #define CX_JOB_LAST_STAGE "last-stage" /* stage=: the last to have begun, if it has failed */
 #define CX_JOB_OWN_STOP "own-stop"     /* a program has stopped and saved with no warning */
 

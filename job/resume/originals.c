@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/marks.h"
 #include "format/stage.h"
+#include "node/made.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -34,6 +35,9 @@ struct search {
     int looked_at;
     struct cx_list saves;
     struct cx_list outputs;
+    struct cx_list products;
+    int64_t first_finish; /* of a stage */
+    int64_t ended;        /* the last attempt */
 };
 
 static int64_t print_of_bytes(struct cx_view bytes)
@@ -153,6 +157,12 @@ static void keep_named(struct search *search)
 
 static void take_file(struct search *search, const char *path, int64_t written, int most)
 {
+    if (written > search->first_finish && written <= search->ended &&
+        search->products.count < MAX_SAVES && !is_bookkeeping(path) &&
+        !cx_is_named_as_state(cx_path_name(path)))
+        cx_list_add(&search->products, path);
+    if (search->start < 0)
+        return;
     if (written > search->start + CX_TICK_NS && search->saves.count < MAX_SAVES)
         cx_list_add(&search->saves, path);
     else if (written >= search->since && written <= search->start + CX_TICK_NS &&
@@ -211,7 +221,11 @@ static void look_at_stages(struct search *search)
         cx_stage_note_read(search->rerun->dir, stages.items[i], &note);
         if (note.began > 0 && note.began < search->first_stage)
             search->first_stage = note.began;
-        add_output(search, note.file);
+        int64_t finished = cx_stage_finished_at(search->rerun->dir, stages.items[i]);
+        if (finished > 0 && finished < search->first_finish)
+            search->first_finish = finished;
+        if (search->start >= 0)
+            add_output(search, note.file);
         cx_stage_note_free(&note);
     }
     cx_list_free(&stages);
@@ -233,33 +247,37 @@ static void take_back_unjudged(const struct rerun *rerun)
     notes_free(&inputs);
 }
 
-void inputs_prepare(const struct rerun *rerun, int64_t since)
+void inputs_prepare(const struct rerun *rerun, int64_t since, int64_t ended)
 {
     struct cx_buffer note = {0};
     struct search search = {.rerun = rerun,
                             .since = since,
                             .start = rerun_last_start(rerun),
                             .first_stage = INT64_MAX,
+                            .first_finish = INT64_MAX,
+                            .ended = ended,
                             .side_by_side = rerun_side_by_side_since(rerun),
                             .budget = COPY_BUDGET};
     take_back_unjudged(rerun);
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES);
-    if (search.start < 0)
-        return;
     first_pass_read(rerun, &search.named);
-    for (size_t i = 0; i < rerun->streams.count; i++)
+    for (size_t i = 0; i < rerun->streams.count && search.start >= 0; i++)
         if (note_is(&rerun->streams.items[i], "kind", STREAM_PRINTED) &&
             !note_has(&rerun->streams.items[i], "log"))
             add_output(&search, note_text(&rerun->streams.items[i], "file"));
     look_at_stages(&search);
-    keep_named(&search);
-    keep_nearby(&search);
+    if (search.start >= 0)
+        keep_named(&search);
+    if (search.start >= 0 || search.first_finish < INT64_MAX)
+        keep_nearby(&search);
     cx_fields_put_list(&note, "file", &search.saves);
     cx_fields_put_list(&note, "output", &search.outputs);
+    cx_fields_put_list(&note, "product", &search.products);
     cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &note, 0);
     cx_buffer_free(&note);
     cx_list_free(&search.saves);
     cx_list_free(&search.outputs);
+    cx_list_free(&search.products);
     cx_list_free(&search.named);
 }
 

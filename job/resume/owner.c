@@ -27,7 +27,8 @@ void owner_object(const struct rerun *rerun, const struct cx_list *one, const st
     cx_carried_object(rerun->dir, rerun->attempt_dir,
                       "Two programs would resume from the one checkpoint %s, and one of them with "
                       "the other's state. Give each a stage, which has its own: `%.700s` and "
-                      "`%.700s`. Then retry with --fresh.",
+                      "`%.700s`. Remove what the second has written, and any test that skips it. "
+                      "Then retry with --fresh.",
                       rerun->resume.name, cx_buffer_text(&lines[0]), cx_buffer_text(&lines[1]));
     cx_checkpoints_void(rerun->dir, "", rerun->journal.until);
     kill(getppid(), SIGCHLD); /* wakes the shepherd */

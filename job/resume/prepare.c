@@ -419,6 +419,6 @@ int64_t prepare(struct rerun *rerun, const char *top)
     for (size_t i = 0; i < rerun->programs.count; i++)
         await_program(rerun, &rerun->programs.items[i]);
     half_done_prepare(rerun, replaced);
-    inputs_prepare(rerun, since);
+    inputs_prepare(rerun, since, ended < 0 ? INT64_MAX : ended);
     return since;
 }

@@ -3,22 +3,11 @@
 #include "resume/restore.h"
 
 #include "format/marks.h"
+#include "node/made.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* A script removes such files so that the program can start at all. */
-static bool is_transient(const char *file)
-{
-    static const char *const patterns[] = {"*lock*", "*.lck",   "*.pid",        "*stop*",
-                                           "*done*", "*.part*", "*incomplete*", "*.tmp"};
-    for (size_t i = 0; i < CX_COUNT(patterns); i++)
-        if (fnmatch(patterns[i], cx_path_name(file), FNM_CASEFOLD) == 0)
-            return true;
-    return false;
-}
 
 void put_back_file(const struct rerun *rerun, const struct cx_kept *kept, bool stays_kept)
 {
@@ -56,7 +45,8 @@ static bool is_programs(const struct cx_kept *kept, int64_t lead)
     cx_view_close(&now);
     char parent[PATH_MAX];
     cx_path_parent(parent, kept->file);
-    bool is_meant_to_go = is_transient(kept->file) || is_transient(parent) || is_empty;
+    bool is_meant_to_go = cx_is_named_as_transient(cx_path_name(kept->file)) ||
+                          cx_is_named_as_transient(cx_path_name(parent)) || is_empty;
     return is_wanted && (exists || !is_meant_to_go);
 }
 

@@ -1,9 +1,27 @@
 /* A program that opens its file anew for each row is not seen to write it. After a crash it goes
  * back to an older save, and appends some rows again. A note reopened.KEY has file, pid, at (the
- * file's size when the program started again) and tail (a fingerprint of its end then). */
+ * file's size when the program started again), tail (a fingerprint of its end then) and unsure. */
 #include "resume/restore.h"
 
 #include "core/readers.h"
+
+void reopened_note(const struct rerun *rerun, pid_t pid, const char *file, bool is_sure)
+{
+    struct cx_kept kept;
+    struct cx_view bytes;
+    struct cx_buffer note = {0};
+    cx_kept_name(&kept, rerun->dir, file);
+    cx_view_open(&bytes, file);
+    cx_fields_put(&note, "file", file);
+    cx_fields_put_number(&note, "pid", pid);
+    cx_fields_put_number(&note, "at", (int64_t)bytes.size);
+    cx_fields_put_number(&note, "tail", cx_fingerprint_tail(bytes));
+    cx_fields_put_number(&note, "unsure", !is_sure);
+    cx_carried_write(rerun->dir, CX_CARRIED_REOPENED, kept.key, &note, 0);
+    await_end(rerun, pid);
+    cx_view_close(&bytes);
+    cx_buffer_free(&note);
+}
 
 void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
                     const struct cx_list *words)
@@ -16,8 +34,6 @@ void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
         cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &saves);
     for (size_t i = 0; i < saves.count; i++) {
         struct cx_kept kept;
-        struct cx_view bytes;
-        struct cx_buffer note = {0};
         const char *file = cx_field_value(saves.items[i], "file");
         int64_t written = file ? rerun_written_at(file) : -1;
         if (written < saved || written >= rerun->journal.until)
@@ -29,15 +45,7 @@ void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
             rerun_is_for_stage(rerun, &kept) ||
             !(rerun_is_named(words, file) || interest_has_name(&reader, cx_path_name(file))))
             continue;
-        cx_view_open(&bytes, file);
-        cx_fields_put(&note, "file", file);
-        cx_fields_put_number(&note, "pid", pid);
-        cx_fields_put_number(&note, "at", (int64_t)bytes.size);
-        cx_fields_put_number(&note, "tail", cx_fingerprint_tail(bytes));
-        cx_carried_write(rerun->dir, CX_CARRIED_REOPENED, kept.key, &note, 0);
-        await_end(rerun, pid);
-        cx_view_close(&bytes);
-        cx_buffer_free(&note);
+        reopened_note(rerun, pid, file, true);
     }
     cx_list_free(&saves);
 }
@@ -59,7 +67,7 @@ void reopened_end(const struct rerun *rerun, pid_t pid)
                                                 note_number(note, "tail");
         cx_view_close(&bytes);
         if (has_grown)
-            repeats_remove(rerun, &kept, NULL, at, CX_RESTART_OLDER, true);
+            repeats_remove(rerun, &kept, NULL, at, CX_RESTART_OLDER, !note_has(note, "unsure"));
         cx_carried_remove(rerun->dir, CX_CARRIED_REOPENED, note->name);
     }
     notes_free(&notes);

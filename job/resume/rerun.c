@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "core/shell/locate.h"
 #include "format/marks.h"
 #include "format/stage.h"
 #include "format/workdir.h"
@@ -306,6 +307,15 @@ bool rerun_names_attempts(const struct rerun *rerun)
 {
     const char *script = cx_buffer_text(&rerun->text);
     return strstr(script, "CLUSTRIX_ATTEMPT") || strstr(script, "SLURM_RESTART_COUNT");
+}
+
+struct cx_view rerun_line_of(const struct rerun *rerun, const struct cx_list *words)
+{
+    int index = locate_command(&rerun->script, &(struct wanted){.words = words});
+    struct cx_view rest = {cx_buffer_text(&rerun->text), index < 0 ? 0 : rerun->text.size};
+    for (int line = 1; index >= 0 && line < rerun->script.nodes[index].last_line; line++)
+        rest = cx_view_from(rest, cx_view_first_line(rest).size);
+    return cx_view_first_line(rest);
 }
 
 bool rerun_is_repeating(const struct rerun *rerun)

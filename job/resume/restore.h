@@ -38,6 +38,12 @@ void await_note(const struct rerun *rerun, const char *kind, const char *file);
 bool await_has(const struct rerun *rerun, const char *kind, const char *file);
 void await_forget(const struct rerun *rerun, const char *kind, const char *file);
 
+/* The same for an entry that holds lines of format/fields.h. */
+void await_append(const struct rerun *rerun, const char *kind, const char *name,
+                  const struct cx_buffer *lines);
+void await_read(const struct rerun *rerun, const char *kind, const char *name,
+                struct cx_list *fields);
+
 /* The command that has first changed an input after it was read; "" for the shell. */
 void await_note_editor(const struct rerun *rerun, const char *file, const char *command);
 bool await_find_editor(const struct rerun *rerun, const char *file, struct cx_buffer *command);
@@ -100,6 +106,9 @@ bool rerun_is_save(const struct rerun *rerun, const char *file);
 /* Such a script may have a file for each attempt, and know what to do with them. */
 bool rerun_names_attempts(const struct rerun *rerun);
 
+/* The line of the job's script on which a command ends; or an empty view. */
+struct cx_view rerun_line_of(const struct rerun *rerun, const struct cx_list *words);
+
 /* Whether this is a rerun that has started no unfinished work so far. */
 bool rerun_is_repeating(const struct rerun *rerun);
 
@@ -140,6 +149,9 @@ void interest_judge(const struct rerun *rerun, struct reader *reader);
 /* Whether a word stands in the text of a command, or of a script that it runs. */
 bool interest_has_name(const struct reader *reader, const char *name);
 
+/* The same for a word of code, which its data do not count for. */
+bool interest_has_code(const struct reader *reader, const char *word);
+
 /* emptying.c: a shell is about to empty a file, or to become a command that may. */
 void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping keeping);
 void begin_writing_anew(const struct rerun *rerun, pid_t pid, const char *file);
@@ -152,6 +164,8 @@ bool used_is_done(const struct rerun *rerun, const struct cx_list *words);
 
 /* Whether the script is between two stages that an earlier attempt has reached. */
 bool used_is_repeating(const struct rerun *rerun);
+
+bool used_read_stretch(const struct rerun *rerun, struct cx_stretch *stretch);
 
 /* When that attempt came to the second; or 0. */
 int64_t used_stretch_end(const struct rerun *rerun);
@@ -213,7 +227,20 @@ void beside_check(const struct rerun *rerun, const struct cx_list *words);
 /* reopened.c: around an interrupted program or stage. With `pid` 0, for all. */
 void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
                     const struct cx_list *words);
+/* For one file. Unless `is_sure` that its program goes on, it takes more to be a repetition. */
+void reopened_note(const struct rerun *rerun, pid_t pid, const char *file, bool is_sure);
 void reopened_end(const struct rerun *rerun, pid_t pid);
+
+/* places.c: before an interrupted program that resumes. */
+void places_check(const struct rerun *rerun, const struct note *program,
+                  const struct cx_list *words);
+
+/* second_answers.c: around a command that prints to a kept file; and before a stage, an
+ * interrupted program or the end, since further lines may have added to such a file. */
+void second_answers_begin(const struct rerun *rerun, pid_t pid, const char *path,
+                          const struct cx_list *words, const char *file);
+void second_answers_end(const struct rerun *rerun, pid_t pid);
+void second_answers_settle(const struct rerun *rerun);
 
 /* task_files.c: appends those that an earlier attempt has written. */
 void task_files_find(const struct rerun *rerun, const struct cx_list *words, struct cx_list *files);
@@ -223,7 +250,7 @@ bool transfers_is_done(const struct rerun *rerun, const struct cx_list *words);
 bool transfers_is_backup(const char *path);
 
 /* inputs.c: before the script; around a command; and before a stage or an interrupted program. */
-void inputs_prepare(const struct rerun *rerun, int64_t since);
+void inputs_prepare(const struct rerun *rerun, int64_t since, int64_t ended);
 void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
                   const struct cx_list *words);
 void inputs_end(const struct rerun *rerun, pid_t pid);
@@ -241,7 +268,8 @@ void inputs_note_emptying(const struct rerun *rerun, const struct cx_kept *kept)
 
 /* half_done.c: before the script, before a command, and after a script that has exited 0. */
 void half_done_prepare(const struct rerun *rerun, int64_t replaced);
-void half_done_begin(const struct rerun *rerun, const char *source, const struct cx_list *words);
+void half_done_begin(const struct rerun *rerun, pid_t pid, const char *source,
+                     const struct cx_list *words);
 void half_done_check(const struct rerun *rerun);
 
 /* printers.c: a command is about to print to a file that is kept. After the script, the second
@@ -283,8 +311,9 @@ enum duty_to_file {
     FILE_JOIN_IF_READ, /* the same, if the command turns out to have read the checkpoint */
     FILE_CHECK,        /* stop the job if the earlier part is not there */
     FILE_CHECK_IF_READ,
-    FILE_APPEND,     /* take out what the command has appended for the second time */
-    FILE_APPEND_FED, /* the same, where a stage may be printing to it again */
+    FILE_APPEND,        /* take out what the command has appended for the second time */
+    FILE_APPEND_FED,    /* the same, where a stage may be printing to it again */
+    FILE_JOIN_IF_LATER, /* join, if its rows turn out to start at a later count than before */
 };
 
 /* settle.c. `source` has the earlier part; it is `file` unless that has a new name. */

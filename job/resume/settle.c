@@ -239,6 +239,18 @@ static int settle_joined(struct rerun *rerun, const struct notes *runs, struct n
     return 0;
 }
 
+static bool has_gone_on(const struct cx_kept *kept)
+{
+    struct cx_view earlier;
+    struct cx_view now;
+    cx_view_open(&earlier, kept->path);
+    cx_view_open(&now, kept->file);
+    bool has = cx_seam_starts_later(earlier, now);
+    cx_view_close(&earlier);
+    cx_view_close(&now);
+    return has;
+}
+
 static enum duty_to_file duty_of(const struct rerun *rerun, const struct note *run)
 {
     enum duty_to_file duty = (enum duty_to_file)note_number(run, "duty");
@@ -259,7 +271,9 @@ static void settle(struct rerun *rerun, const struct notes *runs, struct note *r
     cx_kept_name(&kept, rerun->dir, note_text(run, "source"));
     bool is_renamed = strcmp(kept.file, file) != 0;
     bool is_begun = cx_fields_get(&run->fields, "size");
-    if (!is_begun && !is_renamed && is_intact(&kept, file, at)) {
+    if (duty == FILE_JOIN_IF_LATER && (is_begun || has_gone_on(&kept)))
+        duty = FILE_JOIN_UNNOTED;
+    if (duty != FILE_JOIN_IF_LATER && !is_begun && !is_renamed && is_intact(&kept, file, at)) {
         settle_appended(rerun, run, duty, &kept);
     } else if (duty == FILE_CHECK) {
         losses_check(rerun, &kept);

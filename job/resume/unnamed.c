@@ -88,23 +88,29 @@ bool input_has_gained_save(const struct rerun *rerun, const struct note *input)
     return has;
 }
 
-/* A program that was not given the file has appended the same rows once more. */
-void input_take_back_repetition(const struct rerun *rerun, const struct note *input)
+/* A program has appended its rows once more by itself. Other rows than before are an edit. */
+void input_take_back_repetition(const struct rerun *rerun, const struct notes *inputs,
+                                struct note *input)
 {
     char path[PATH_MAX];
     struct cx_view now;
     struct cx_view before;
     const char *file = note_text(input, "file");
-    if (note_text(input, "editor")[0] || note_has(input, "meant") ||
-        await_has(rerun, CX_WATCH_SEEN, file) ||
-        !input_has_end_twice(file, (size_t)note_number(input, "found")))
+    if (note_has(input, "meant") || await_has(rerun, CX_WATCH_SEEN, file) ||
+        (note_text(input, "editor")[0] && await_has(rerun, CX_WATCH_READ, file)))
         return;
     cx_carried_path(path, rerun->dir, CX_CARRIED_ORIGINAL, input->name);
     cx_view_open(&before, path);
     cx_view_open(&now, file);
-    bool has_only_grown = before.size > 0 && cx_view_starts_with(now, before);
+    bool has_only_grown =
+        before.size > 0 && now.size > before.size && cx_view_starts_with(now, before);
     cx_view_close(&now);
     cx_view_close(&before);
-    if (has_only_grown)
+    if (has_only_grown && !note_text(input, "editor")[0] &&
+        input_has_end_twice(file, (size_t)note_number(input, "found"))) {
         original_put_back(rerun, input);
+    } else if (has_only_grown && note_has(input, "repeats") && note_number(input, "after") >= 0) {
+        cx_list_printf(&input->fields, "editor=%s", note_text(input, "command"));
+        note_set(inputs, input, "after", original_print(file));
+    }
 }

@@ -16,7 +16,7 @@ enum {
     MAX_WALKED = 5000
 };
 
-static bool read_stretch(const struct rerun *rerun, struct cx_stretch *stretch)
+bool used_read_stretch(const struct rerun *rerun, struct cx_stretch *stretch)
 {
     char path[PATH_MAX];
     cx_stretch_path(path, rerun->attempt_dir, getenv("CLUSTRIX_CHECKPOINT"));
@@ -26,7 +26,7 @@ static bool read_stretch(const struct rerun *rerun, struct cx_stretch *stretch)
 int64_t used_stretch_end(const struct rerun *rerun)
 {
     struct cx_stretch stretch;
-    return read_stretch(rerun, &stretch) ? stretch.end : 0;
+    return used_read_stretch(rerun, &stretch) ? stretch.end : 0;
 }
 
 bool used_is_repeating(const struct rerun *rerun)
@@ -108,7 +108,7 @@ static void note_word(const struct rerun *rerun, const struct cx_stretch *stretc
 void used_note(const struct rerun *rerun, const struct cx_list *words)
 {
     struct cx_stretch stretch;
-    if (run_stage(words) || !read_stretch(rerun, &stretch))
+    if (run_stage(words) || !used_read_stretch(rerun, &stretch))
         return;
     for (size_t i = 1; i < words->count; i++)
         note_word(rerun, &stretch, words, i);
@@ -174,7 +174,7 @@ bool used_is_done(const struct rerun *rerun, const struct cx_list *words)
     struct cx_stretch stretch;
     bool has_targets = is_transfer(words);
     bool is_repeated = false;
-    if (!read_stretch(rerun, &stretch) || stretch.latest == INT64_MAX)
+    if (!used_read_stretch(rerun, &stretch) || stretch.latest == INT64_MAX)
         return false;
     for (size_t i = 1; i + is_transfer(words) < words->count; i++) {
         char file[PATH_MAX];

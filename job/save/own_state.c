@@ -4,6 +4,7 @@
 #include "base/duration.h"
 #include "core/source.h"
 #include "format/workdir.h"
+#include "node/made.h"
 #include "save/file_systems.h"
 
 #include <fnmatch.h>
@@ -33,17 +34,6 @@ struct numbered {
     const char *number;
     int size;
 };
-
-static bool is_named_as_state(const char *name)
-{
-    static const char *const patterns[] = {"*state*", "*c?pt*",    "*chk*",     "*checkp*",
-                                           "*.cpt",   "*restart*", "*.rst*",    "*resume*",
-                                           "*save*",  "*snap*",    "*progress*"};
-    for (size_t i = 0; i < CX_COUNT(patterns); i++)
-        if (fnmatch(patterns[i], name, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
-}
 
 static bool is_named_as_log(const char *name)
 {
@@ -129,7 +119,7 @@ static unsigned judge_file(const struct search *search, const char *directory, c
     char path[PATH_MAX];
     unsigned alone = 0;
     struct numbered file = {directory, name, name, 0};
-    if (is_named_as_state(name))
+    if (cx_is_named_as_state(name))
         return FILES_STATE;
     if (is_named_as_log(name) || search->wanted->ranks == 1)
         return 0;
@@ -204,7 +194,7 @@ unsigned own_state_search(const struct own_state_search *wanted)
     for (int depth = 0; depth < MAX_DEPTH && goes_on(&search); depth++) {
         struct cx_list below = {0};
         for (size_t i = 0; i < level.count && goes_on(&search); i++) {
-            bool all_are_state = depth > 0 && is_named_as_state(cx_path_name(level.items[i]));
+            bool all_are_state = depth > 0 && cx_is_named_as_state(cx_path_name(level.items[i]));
             search_in(&search, level.items[i], all_are_state, &below);
         }
         cx_list_free(&level);

@@ -7,6 +7,7 @@
 extern char *expand_string_to_string(char *string, int quoted) __attribute__((weak));
 extern int signal_is_trapped(int signal) __attribute__((weak));
 extern void set_signal(int signal, const char *action) __attribute__((weak));
+extern void *bind_variable(const char *name, char *value, int flags) __attribute__((weak));
 extern void xfree(void *memory) __attribute__((weak));
 extern char return_catch[] __attribute__((weak)); /* where `return` jumps to */
 extern int return_catch_value __attribute__((weak));
@@ -17,6 +18,7 @@ extern jumper plain_jump __asm__("_longjmp");
 static struct {
     const struct shell *shell;
     jumper *jump;
+    char *seed; /* until it is used */
 } bash;
 
 enum {
@@ -47,6 +49,19 @@ void bash_begin(const struct shell *shell)
 {
     bash.shell = shell;
     *(void **)&bash.jump = next_function("__longjmp_chk");
+}
+
+void bash_take_seed(char *seed)
+{
+    bash.seed = seed;
+}
+
+void bash_sow(void)
+{
+    char *seed = bash.seed;
+    bash.seed = NULL;
+    if (seed && bind_variable && expand_string_to_string)
+        bind_variable("RANDOM", seed, 0);
 }
 
 bool bash_is_here(void)

@@ -86,12 +86,21 @@ static void put_file(struct text *line, const char *word)
     close(fd);
 }
 
+/* Its bytes may differ each time. `tar -r` adds to what is there. */
+static bool makes_archive_anew(char *const words[])
+{
+    const char *mode = words[1] ? words[1] : "";
+    bool appends = strncmp(mode, "--", 2) == 0
+                       ? strcmp(mode, "--append") == 0 || strcmp(mode, "--update") == 0
+                       : strpbrk(mode, "ru") != NULL;
+    return is_named(words[0], "zip") || (is_named(words[0], "tar") && !appends);
+}
+
 void first_pass_note_command(const char *attempt_dir, char *const words[], bool is_in_task)
 {
     char buffer[4 * PATH_MAX] = "";
     struct text line = {buffer, 0, sizeof buffer};
-    if (is_named(words[0], "clustrix") || is_named(words[0], "rm") || is_named(words[0], "tar") ||
-        is_named(words[0], "zip"))
+    if (is_named(words[0], "clustrix") || is_named(words[0], "rm") || makes_archive_anew(words))
         return;
     text_put_number(&line, "command", text_hash_command(words));
     text_put_number(&line, "when", read_clock());

@@ -61,6 +61,7 @@ static bool is_script(int fd)
 EXPORT ssize_t read(int fd, void *buf, size_t nbytes)
 {
     extern ssize_t __read(int, void *, size_t);
+    bash_sow(); /* the first thing that it reads is a script */
     size_t size = prelude ? strlen(prelude) : 0;
     if (size == 0 || nbytes < size || !is_script(fd))
         return __read(fd, buf, nbytes);

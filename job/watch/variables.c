@@ -26,6 +26,8 @@ const char *variables_take(char **environment, struct shell *shell, bool hands_o
                      value_of(*entry, CX_WATCH_CALLERS_VARIABLE));
         else if (!hands_on && value_of(*entry, CX_WATCH_TABLE_VARIABLE))
             table = value_of(*entry, CX_WATCH_TABLE_VARIABLE);
+        else if (!hands_on && value_of(*entry, CX_WATCH_SEED_VARIABLE))
+            bash_take_seed(value_of(*entry, CX_WATCH_SEED_VARIABLE));
         else if (!ours || ours != preload)
             *kept++ = *entry;
         if (ours && ours != preload)

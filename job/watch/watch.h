@@ -140,6 +140,8 @@ void bash_begin(const struct shell *shell);
 bool bash_is_here(void);
 void bash_put_frames(struct text *text);
 void bash_set_trap(void);
+void bash_take_seed(char *seed);
+void bash_sow(void); /* once it has set up its variables */
 void prelude_begin(const char *script);
 void prelude_put_before(char **command); /* the argument of -c */
 

@@ -156,13 +156,16 @@ static void take_queue(struct cx_survey *survey, const struct cx_jobs *jobs,
             struct clustrix_job *leaf = cx_leaf(job, k);
             if (leaf->since > survey->tick)
                 continue;
+            bool was_live = cx_slurm_is_live(&leaf->slurm);
             if (queue)
                 take_answer(leaf, queue);
             else
                 take_failure(leaf, reason, elsewhere);
             silent |= leaf->slurm.silent;
-            /* The record may have come between the last look and the job's end. */
-            if (queue && !cx_slurm_is_live(&leaf->slurm) && leaf->files.trust != CX_TRUSTED)
+            /* The record may have come between the last look and the job's end. It may replace that
+             * of an earlier attempt. */
+            if (queue && !cx_slurm_is_live(&leaf->slurm) &&
+                (was_live || leaf->files.trust != CX_TRUSTED))
                 leaf->files.looked = false;
             else if (leaf->files.looked)
                 cx_look_decide(leaf, survey->manner);

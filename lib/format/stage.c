@@ -194,6 +194,7 @@ void cx_stage_note_read(const char *dir, const char *name, struct cx_stage_note 
     snprintf(note->next, sizeof note->next, "%s", next ? next : "");
     cx_fields_get_all(&fields, "made", &note->made);
     cx_fields_get_all(&fields, "scratch", &note->scratch);
+    cx_fields_get_all(&fields, "input", &note->inputs);
     cx_fields_get_all(&fields, "mark", &note->marks);
     cx_list_free(&fields);
 }
@@ -211,6 +212,7 @@ int cx_stage_note_write(const char *dir, const char *name, const struct cx_stage
     cx_fields_put(&text, "next", note->next);
     cx_fields_put_list(&text, "made", &note->made);
     cx_fields_put_list(&text, "scratch", &note->scratch);
+    cx_fields_put_list(&text, "input", &note->inputs);
     cx_fields_put(&text, "output", ways[note->way]);
     cx_fields_put(&text, "file", note->file[0] ? note->file : NULL);
     cx_fields_put_number(&text, "start", note->start);
@@ -229,6 +231,7 @@ void cx_stage_note_free(struct cx_stage_note *note)
     cx_list_free(&note->marks);
     cx_list_free(&note->made);
     cx_list_free(&note->scratch);
+    cx_list_free(&note->inputs);
 }
 
 bool cx_stage_is_within(const char *stage, const char *outer)

@@ -80,6 +80,7 @@ struct cx_stage_note {
     int64_t directory;      /* and one of its working directory */
     struct cx_list made;    /* some of what it has written there */
     struct cx_list scratch; /* the temporary paths among its words that it has written */
+    struct cx_list inputs;  /* PATH=PRINT of the small files that the script had written for it */
     char next[CX_OWNER_LIMIT + 1]; /* the stage that first began after it had finished */
     enum cx_output_way way;
     char file[PATH_MAX];

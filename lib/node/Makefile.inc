@@ -11,6 +11,8 @@ libnode_la_SOURCES = \
 	lib/node/journal.h \
 	lib/node/launch.c \
 	lib/node/launch.h \
+	lib/node/made.c \
+	lib/node/made.h \
 	lib/node/oom.c \
 	lib/node/oom.h \
 	lib/node/pattern.c \

@@ -9,6 +9,7 @@ enum {
     CX_ROW_COLUMNS = 8,      /* the count is one of a row's first so many numbers */
     CX_ROW_OTHER_LINES = 20, /* may stand between two rows */
     CX_ROW_FIRST_LINES = 8,  /* of a resumed program's output, among which is its first row */
+    CX_ROW_LARGEST_COUNT = 999999999, /* a larger one is a clock's */
 };
 
 struct cx_form {

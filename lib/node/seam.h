@@ -48,6 +48,9 @@ int64_t cx_seam_replaced(struct cx_view earlier, struct cx_view later, int64_t r
 /* Whether `later` starts with the counts of all the rows that `earlier` has. */
 bool cx_seam_counts_again(struct cx_view earlier, struct cx_view later);
 
+/* Whether both have numbered rows in the same steps, and those of `later` start further on. */
+bool cx_seam_starts_later(struct cx_view earlier, struct cx_view later);
+
 struct cx_seam {
     struct cx_view earlier; /* both whole */
     struct cx_view later;

@@ -27,9 +27,8 @@
 enum {
     SMALLEST_BUFFER = 4096,
     FLUSH_NS = 250 * 1000 * 1000,
-    ROWS_IN_A_RUN = 4,        /* fewer lines that read alike are taken for a final result */
-    SIDE_ROWS = 3,            /* are looked at on each side */
-    LARGEST_COUNT = 999999999 /* a larger one is a clock's */
+    ROWS_IN_A_RUN = 4, /* fewer lines that read alike are taken for a final result */
+    SIDE_ROWS = 3,     /* are looked at on each side */
 };
 
 /* A later one decides over an earlier one. */
@@ -74,7 +73,7 @@ static enum count follow_count(struct cx_view earlier, struct cx_view later,
     struct cx_row row;
     struct steps steps = {0};
     struct cx_view rest = later;
-    if (!cx_row_read(cx_view_first_line(later), form, &first) || first.count > LARGEST_COUNT)
+    if (!cx_row_read(cx_view_first_line(later), form, &first) || first.count > CX_ROW_LARGEST_COUNT)
         return COUNT_NONE;
     double near = first.count;
     for (int i = 0; i < SIDE_ROWS && cx_row_take_first(&rest, form, &first, &row); i++) {
@@ -99,7 +98,7 @@ static enum count follow_count(struct cx_view earlier, struct cx_view later,
     if (steps.count < 2)
         return COUNT_NONE;
     double jump = (first.count - last) / steps.size;
-    bool is_whole = jump > 1.5 && jump < LARGEST_COUNT &&
+    bool is_whole = jump > 1.5 && jump < CX_ROW_LARGEST_COUNT &&
                     cx_row_is_step((double)(int64_t)(jump - 0.5), jump, 1);
     bool is_missing = is_whole && !has_count(earlier, form, &first, last, steps.size) &&
                       !has_count(later, form, &first, last, steps.size);

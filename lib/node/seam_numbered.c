@@ -207,3 +207,45 @@ bool cx_seam_counts_again(struct cx_view earlier, struct cx_view later)
     }
     return false;
 }
+
+/* Whether it has `count` rows like `model` in equal steps. */
+static bool find_steps(struct cx_view lines, const struct cx_form *form, const struct cx_row *model,
+                       int count, double *first, double *step)
+{
+    struct cx_row row;
+    double last = 0;
+    for (int i = 0; i < count; i++, last = row.count) {
+        if (!cx_row_take_first(&lines, form, model, &row))
+            return false;
+        *first = i == 0 ? row.count : *first;
+        *step = i == 1 && *step == 0 ? row.count - last : *step;
+        if (i > 0 && !cx_row_is_step(last, row.count, *step))
+            return false;
+    }
+    return true;
+}
+
+bool cx_seam_starts_later(struct cx_view earlier, struct cx_view later)
+{
+    bool does = false;
+    struct cx_view rest = earlier;
+    for (int line = 0; line < CX_ROW_FIRST_LINES; line++) {
+        for (int column = 0; column < CX_ROW_COLUMNS; column++) {
+            struct cx_row model;
+            const struct cx_form form = {.column = column, .may_be_bare = true};
+            double old = 0;
+            double new = 0;
+            double step = 0;
+            if (!cx_row_read(cx_view_first_line(rest), &form, &model) ||
+                !find_steps(earlier, &form, &model, CX_SEAM_TELLING_LINES, &old, &step) ||
+                !find_steps(later, &form, &model, 2, &new, &step) || old > CX_ROW_LARGEST_COUNT)
+                continue;
+            /* A clock goes on where the count starts over. */
+            if (new <= old)
+                return false;
+            does = true;
+        }
+        rest = cx_view_from(rest, cx_view_first_line(rest).size);
+    }
+    return does;
+}

@@ -38,6 +38,9 @@
  */
 #define CX_WATCH_TABLE_VARIABLE "SLURM_CLUSTRIX_COMMANDS"
 
+/* Given to it too: the seed of its $RANDOM, which is the same in all attempts of a job. */
+#define CX_WATCH_SEED_VARIABLE "SLURM_CLUSTRIX_SEED"
+
 /* Given to an srun that a watched shell has started: the lines so far, for its tasks' shells. */
 #define CX_WATCH_SRUN_VARIABLE "SLURM_CLUSTRIX_WATCHED"
 
@@ -56,6 +59,8 @@
  *   editorHASH  and then changed; it has the command
  *   speltHASH   and that command has the name in its code
  *   mendedHASH  of a file out of which repeated rows have just been taken
+ *   writtenHASH of a command's pid: the files of earlier attempts that it has written anew
+ *   astrayHASH  the same: it cannot give the answer that it first gave
  *   listingN  a directory that the shell is to list in place of another */
 #define CX_RESTORE CX_LIBEXEC_DIR "/clustrix-restore"
 #define CX_WATCH_AWAITED "awaited"
@@ -67,6 +72,8 @@
 #define CX_WATCH_EDITOR "editor"
 #define CX_WATCH_SPELT "spelt"
 #define CX_WATCH_MENDED "mended"
+#define CX_WATCH_WRITTEN "written"
+#define CX_WATCH_ASTRAY "astray"
 #define CX_WATCH_LISTING "listing"
 
 /* In the attempt's directory. A shell that opens the value to write adds a byte to the second,

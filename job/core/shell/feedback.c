@@ -168,15 +168,44 @@ static void add_counted(const char *word, bool is_arithmetic, struct cx_list *va
     cx_list_free(&own);
 }
 
-bool feedback_counts_turns(const struct syntax *script, const char *word)
+static void list_counted(const struct syntax *script, int from, int to, struct cx_list *variables)
 {
-    struct cx_list variables = {0};
-    for (int i = 0; i < script->count; i++) {
+    for (int i = from; i < to; i++) {
         const struct node *node = &script->nodes[i];
         bool is_arithmetic = word_is_one_of(syntax_name(node), (const char *[]){"((", "let", NULL});
         for (size_t k = 0; k < node->words.count && syntax_around(script, i, NODE_LOOP) >= 0; k++)
-            add_counted(node->words.items[k], is_arithmetic, &variables);
+            add_counted(node->words.items[k], is_arithmetic, variables);
     }
+}
+
+bool feedback_sums_turns(const struct syntax *script, int line)
+{
+    static const char *const quiet[] = {"", "echo", "printf", "[", "[[", "test", "((", NULL};
+    struct cx_list variables = {0};
+    int end = script->count;
+    for (int i = 0; i < script->count; i++)
+        if (script->nodes[i].kind == NODE_LOOP && script->nodes[i].first_line == line) {
+            end = script->nodes[i].end < end ? script->nodes[i].end : end;
+            list_counted(script, i, script->nodes[i].end, &variables);
+        }
+    follow(script, NULL, &variables);
+    bool does = false;
+    for (int i = end; i < script->count && !does; i++) {
+        const struct node *node = &script->nodes[i];
+        bool writes_data = false;
+        for (size_t k = 0; k < node->written.count; k++)
+            writes_data |= !cx_is_named_as_log(node->written.items[k]);
+        does = has_source(&node->words, &variables, NULL) &&
+               (writes_data || !word_is_one_of(syntax_name(node), quiet));
+    }
+    cx_list_free(&variables);
+    return does;
+}
+
+bool feedback_counts_turns(const struct syntax *script, const char *word)
+{
+    struct cx_list variables = {0};
+    list_counted(script, 0, script->count, &variables);
     follow(script, NULL, &variables);
     bool counts = mentions_any(word, &variables) || (strstr(word, "((") && strstr(word, "++"));
     cx_list_free(&variables);

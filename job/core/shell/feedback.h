@@ -16,4 +16,7 @@ bool feedback_has_counter(const struct syntax *script, const char *name);
 /* Whether a word of the text has a variable that the script counts up, as with `i=$((i + 1))`. */
 bool feedback_counts_turns(const struct syntax *script, const char *word);
 
+/* Whether the loop at a line adds up a number that goes into a file or a command after it. */
+bool feedback_sums_turns(const struct syntax *script, int line);
+
 #endif

@@ -79,7 +79,8 @@ static bool ends_in_ampersand(const struct syntax *syntax, int index)
 
 struct script script_read(const char *text, int signal)
 {
-    struct script script = {.requeues = strstr(text, "scontrol") && strstr(text, "requeue")};
+    struct script script = {.requeues = strstr(text, "scontrol") && strstr(text, "requeue"),
+                            .draws = strstr(text, "RANDOM")};
     struct syntax syntax;
     bool srun_background = false;
     bool term_goes_on = false;

@@ -14,6 +14,7 @@ struct script {
     bool srun_foreground;  /* has srun commands, and none of them ends in & */
     bool polls;            /* tests whether $CLUSTRIX_STOP exists */
     bool launches;         /* mentions srun */
+    bool draws;            /* uses $RANDOM */
     bool requeues;         /* runs scontrol requeue */
     bool redirects_itself; /* has `exec >FILE`, which all that it starts later inherits */
 };

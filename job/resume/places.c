@@ -1,0 +1,151 @@
+/* A program that resumes does not write its earlier files again. They have to be in the directory
+ * that it now works in, which `cd $(mktemp -d)` or another node's /tmp makes a new one. */
+#include "resume/restore.h"
+
+#include "base/text.h"
+#include "format/marks.h"
+#include "node/made.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* One of a program's note, with the fields that follow it. */
+struct place {
+    const char *dir;
+    int64_t identity;
+    struct cx_list made;
+};
+
+static void list_directories(const struct rerun *rerun, const struct cx_list *words,
+                             struct cx_list *directories)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        char dir[PATH_MAX];
+        char inside[PATH_MAX];
+        cx_path(inside, "%s/.", i == 0 ? "." : cx_word_path(words->items[i]));
+        if (words->items[i][0] && realpath(inside, dir) && !rerun_is_checkpoint(rerun, dir))
+            cx_list_add(directories, dir);
+    }
+}
+
+/* Whether one of `directories` has come in its place. */
+static bool is_replaced(const struct note *program, const struct place *place,
+                        const struct cx_list *directories)
+{
+    char field[PATH_MAX];
+    if (cx_list_has(directories, place->dir))
+        return cx_made_identify(place->dir) != place->identity;
+    for (size_t i = 0; i < directories->count; i++) {
+        cx_path(field, "place=%s", directories->items[i]);
+        if (!cx_list_has(&program->fields, field))
+            return true;
+    }
+    return false;
+}
+
+/* What the script has opened for it is put back, under any name. */
+static bool is_printed(const struct rerun *rerun, const struct note *program, const char *file)
+{
+    char field[PATH_MAX];
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    cx_path(field, "downstream=%s", cx_path_name(file));
+    const struct note *stream = rerun_stream(rerun, kept.key);
+    return (stream && (!note_is(stream, "kind", STREAM_OWN) || note_has(stream, "log"))) ||
+           cx_list_has(&program->fields, field) || rerun_is_for_stage(rerun, &kept);
+}
+
+/* As by a trap. */
+static bool was_copied_away(const struct rerun *rerun, const char *file)
+{
+    char path[PATH_MAX];
+    struct cx_list saves = {0};
+    cx_path(path, "%s/%s", getenv("CLUSTRIX_OUT") ? getenv("CLUSTRIX_OUT") : "",
+            cx_path_name(file));
+    bool was = cx_file_exists(path);
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &saves);
+    for (size_t i = 0; i < saves.count && !was; i++) {
+        const char *other = cx_field_value(saves.items[i], "file");
+        was = other && strcmp(other, file) != 0 &&
+              strcmp(cx_path_name(other), cx_path_name(file)) == 0;
+    }
+    cx_list_free(&saves);
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    /* The next copy would replace one of a file that it goes on writing. */
+    return was && strstr(cx_buffer_text(&rerun->text), "trap ") &&
+           (!rerun_stream(rerun, kept.key) || strstr(cx_buffer_text(&rerun->text), ">>"));
+}
+
+static bool is_in_any(const struct cx_list *directories, const char *name)
+{
+    char path[PATH_MAX];
+    for (size_t i = 0; i < directories->count; i++)
+        if (cx_path(path, "%s/%s", directories->items[i], name) >= 0 && cx_file_exists(path))
+            return true;
+    return false;
+}
+
+static bool find_missing(const struct rerun *rerun, const struct note *program,
+                         const struct place *place, const struct cx_list *directories,
+                         char missing[PATH_MAX])
+{
+    missing[0] = '\0';
+    for (size_t i = 0; i < place->made.count; i++) {
+        char file[PATH_MAX];
+        const char *name = place->made.items[i];
+        if (is_in_any(directories, name))
+            continue;
+        /* Without its own save, it starts over and writes them all. */
+        if (cx_is_named_as_state(cx_path_name(name)) && note_is(program, "save", CX_SAVE_OWN))
+            return false;
+        cx_path(file, "%s/%s", place->dir, name);
+        if (!is_printed(rerun, program, file) && !was_copied_away(rerun, file) &&
+            !cx_is_named_as_state(cx_path_name(name)))
+            cx_path(missing, "%s", file);
+    }
+    return missing[0];
+}
+
+static bool next_place(const struct cx_list *fields, size_t *at, struct place *place)
+{
+    cx_list_free(&place->made);
+    place->dir = NULL;
+    for (; *at < fields->count; ++*at) {
+        const char *field = fields->items[*at];
+        if (cx_field_value(field, "place") && place->dir)
+            break;
+        if (cx_field_value(field, "place"))
+            place->dir = cx_field_value(field, "place");
+        else if (cx_field_value(field, "identity"))
+            place->identity = strtoll(cx_field_value(field, "identity"), NULL, 10);
+        else if (cx_field_value(field, "made"))
+            cx_list_add(&place->made, cx_field_value(field, "made"));
+    }
+    return place->dir;
+}
+
+void places_check(const struct rerun *rerun, const struct note *program,
+                  const struct cx_list *words)
+{
+    char missing[PATH_MAX];
+    struct place place = {0};
+    struct cx_list saved = {0};
+    struct cx_list directories = {0};
+    note_command(program, 0, &saved);
+    /* A script that starts the program has other words, and may change its directory. */
+    bool is_checked =
+        run_likeness(&saved, words, NULL) != LIKE_NOTHING && !rerun_names_attempts(rerun);
+    list_directories(rerun, words, &directories);
+    for (size_t at = 0; is_checked && next_place(&program->fields, &at, &place);)
+        if (is_replaced(program, &place, &directories) &&
+            find_missing(rerun, program, &place, &directories, missing))
+            cx_object(rerun->attempt_dir,
+                      "`%.200s` would go on from its save in a new directory, without the files "
+                      "that it had written before, such as %.500s. Give it one that has the same "
+                      "name in every attempt and that all nodes see, such as $CLUSTRIX_DIR/run. "
+                      "Then copy those files there and retry with --script, or add --fresh.",
+                      run_program(&saved), missing);
+    cx_list_free(&directories);
+    cx_list_free(&saved);
+}
