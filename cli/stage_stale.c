@@ -121,7 +121,8 @@ void stale_note_command(struct stage *stage)
 /* Whether a retry has replaced the script or changed a variable since it finished. */
 static bool is_revised(const struct stage *stage)
 {
-    static const char *const files[] = {CX_SCRIPT, CX_VARIABLES, "../" CX_VARIABLES};
+    static const char *const files[] = {CX_SCRIPT, CX_VARIABLES, CX_REQUEST, "../" CX_VARIABLES,
+                                        "../" CX_REQUEST};
     char path[PATH_MAX];
     int64_t finished = cx_stage_finished_at(stage->dir, stage->own.owner);
     for (size_t i = 0; i < CX_COUNT(files); i++)

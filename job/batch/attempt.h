@@ -68,8 +68,9 @@ struct unwarned_watch {
 struct cut_off_watch {
     struct cx_list notes; /* the names of those whose programs may yet finish */
     int64_t looked_at;
-    uint64_t print; /* of the processes that it then saw */
-    int looks;      /* in a row that have seen just those */
+    int64_t wake_at; /* for its first look; later ones wait until the shepherd wakes anyway */
+    uint64_t print;  /* of the processes that it then saw */
+    int looks;       /* in a row that have seen just those */
 };
 
 struct attempt {
@@ -171,6 +172,7 @@ int commands_find_line(pid_t pid);
 void cut_off_note(struct attempt *attempt);
 
 /* The same while the script runs. After it, only the notes on programs that have failed stay. */
+void cut_off_begin(struct attempt *attempt, int64_t now);
 void cut_off_look(struct attempt *attempt, int64_t now);
 void cut_off_conclude(struct attempt *attempt);
 

@@ -100,11 +100,18 @@ static void note_tree(struct attempt *attempt, struct tree *tree)
         note_process(attempt, tree, i);
 }
 
+void cut_off_begin(struct attempt *attempt, int64_t now)
+{
+    attempt->cut_off = (struct cut_off_watch){.looked_at = now, .wake_at = now + LOOK_MS};
+}
+
 void cut_off_look(struct attempt *attempt, int64_t now)
 {
     struct tree tree;
     struct cx_list pids = {0};
     struct cut_off_watch *watch = &attempt->cut_off;
+    if (now >= watch->wake_at)
+        watch->wake_at = NEVER;
     if (attempt->children.status >= 0 || attempt->batch.phase != BATCH_RUNNING ||
         now < watch->looked_at + LOOK_MS)
         return;

@@ -109,7 +109,7 @@ static void get_ready(struct attempt *attempt)
         .script = attempt->script,
     };
     batch_init(&attempt->batch, &settings, cx_monotonic_ms());
-    attempt->cut_off.looked_at = cx_monotonic_ms();
+    cut_off_begin(attempt, cx_monotonic_ms());
 }
 
 int main(int argc, char **argv)

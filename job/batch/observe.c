@@ -17,7 +17,9 @@ static struct events await_events(struct attempt *attempt, int64_t wait_ms)
     struct schedule schedule = batch_schedule(&attempt->batch, &controller->view);
     if (term_ends_job(attempt->batch.evidence.term))
         schedule = schedule_make(NEVER, 0, NEVER); /* the limit no longer matters */
-    int64_t until_due = controller_next_update(controller, &schedule) - cx_monotonic_ms();
+    int64_t until_due =
+        earlier(controller_next_update(controller, &schedule), attempt->cut_off.wake_at) -
+        cx_monotonic_ms();
     struct events events = children_wait(&attempt->children, earlier(wait_ms, until_due));
     if (events.woken)
         controller_ask(controller);
@@ -179,7 +181,10 @@ struct observation attempt_observe(struct attempt *attempt, const struct actions
         .outputs = outputs_look(attempt),
     };
     prune_now_and_then(attempt, observed.now);
-    if (!observed.fenced) {
+    if (observed.fenced) {
+        cx_list_free(&attempt->cut_off.notes); /* they stand */
+        attempt->cut_off.wake_at = NEVER;
+    } else {
         unwarned_look(attempt, observed.now);
         cut_off_look(attempt, observed.now);
     }

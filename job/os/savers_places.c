@@ -36,7 +36,7 @@ static void put_place(struct cx_buffer *note, const char *dir, int64_t started)
     cx_fields_put(note, "place", dir);
     cx_fields_put_number(note, "identity", cx_made_identify(dir));
     if (!is_jobs_directory(dir))
-        cx_made_list(dir, started + CX_TICK_NS, true, &names);
+        cx_made_list(dir, started - CX_TICK_NS, true, &names);
     for (size_t i = 0; i < names.count; i++) {
         cx_path(path, "%s/%s", dir, names.items[i]);
         if (is_data(path, names.items[i]))

@@ -95,6 +95,14 @@ static bool is_bookkeeping(const char *file)
            strcasestr(name, "heartbeat");
 }
 
+static bool is_one_number(struct cx_view bytes)
+{
+    bool is = bytes.size > 0 && bytes.size <= COUNTER_SIZE && cx_view_count_lines(bytes) <= 1;
+    for (size_t i = 0; is && i < bytes.size; i++)
+        is = strchr("0123456789.- \r\n", bytes.data[i]);
+    return is;
+}
+
 static int count_namings(const struct search *search, const char *file)
 {
     int count = 0;
@@ -129,9 +137,7 @@ static void keep(struct search *search, const char *file, bool is_beside)
     cx_fields_put_number(&note, "found", (int64_t)bytes.size);
     cx_fields_put_number(&note, "data",
                          written > search->first_stage || is_older_than_job(search, file));
-    cx_fields_put_number(&note, "counter",
-                         bytes.size > 0 && bytes.size <= COUNTER_SIZE &&
-                             cx_view_count_lines(bytes) <= 1 && !cx_seam_has_letter(bytes));
+    cx_fields_put_number(&note, "counter", is_one_number(bytes));
     cx_fields_put_number(&note, "more", ++search->count % MAX_NAMED == 0);
     if (is_beside)
         cx_fields_put_number(&note, "left", count_namings(search, file));

@@ -23,6 +23,22 @@ void reopened_note(const struct rerun *rerun, pid_t pid, const char *file, bool 
     cx_buffer_free(&note);
 }
 
+/* The program may empty it as it starts, to write a header. */
+static void keep_if_numbered(const struct rerun *rerun, pid_t pid, const struct cx_kept *kept)
+{
+    struct cx_view bytes;
+    cx_view_open(&bytes, kept->file);
+    struct cx_view start = bytes;
+    for (int i = 0; i < 2; i++)
+        start.size -= cx_view_last_line(start).size;
+    bool is_numbered = cx_seam_starts_later(bytes, cx_view_from(bytes, start.size));
+    cx_view_close(&bytes);
+    if (!is_numbered || cx_file_exists(kept->path) || cx_kept_make(kept, CX_KEEP_IF_SMALL) < 0)
+        return;
+    cx_kept_note_writer(kept, pid);
+    settle_later(rerun, pid, FILE_JOIN_IF_LATER, kept, kept->file, 0);
+}
+
 void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
                     const struct cx_list *words)
 {
@@ -30,13 +46,13 @@ void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
     struct reader reader = {.words = *words, .path = (char *)path, .cwd = (char *)"."};
     bool is_periodic = false;
     int64_t saved = rerun_owners_save(rerun, words, &is_periodic);
-    if (is_periodic)
+    if (saved >= 0)
         cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &saves);
     for (size_t i = 0; i < saves.count; i++) {
         struct cx_kept kept;
         const char *file = cx_field_value(saves.items[i], "file");
         int64_t written = file ? rerun_written_at(file) : -1;
-        if (written < saved || written >= rerun->journal.until)
+        if (written < 0 || written >= rerun->journal.until)
             continue;
         cx_kept_name(&kept, rerun->dir, file);
         if (cx_is_named_as_log(file) || rerun_is_save(rerun, file) ||
@@ -45,7 +61,9 @@ void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
             rerun_is_for_stage(rerun, &kept) ||
             !(rerun_is_named(words, file) || interest_has_name(&reader, cx_path_name(file))))
             continue;
-        reopened_note(rerun, pid, file, true);
+        if (is_periodic && written >= saved)
+            reopened_note(rerun, pid, file, true);
+        keep_if_numbered(rerun, pid, &kept);
     }
     cx_list_free(&saves);
 }

@@ -273,7 +273,10 @@ static void settle(struct rerun *rerun, const struct notes *runs, struct note *r
     bool is_begun = cx_fields_get(&run->fields, "size");
     if (duty == FILE_JOIN_IF_LATER && (is_begun || has_gone_on(&kept)))
         duty = FILE_JOIN_UNNOTED;
-    if (duty != FILE_JOIN_IF_LATER && !is_begun && !is_renamed && is_intact(&kept, file, at)) {
+    if (duty == FILE_JOIN_IF_LATER) {
+        if (is_intact(&kept, file, INT64_MAX))
+            cx_kept_drop(&kept);
+    } else if (!is_begun && !is_renamed && is_intact(&kept, file, at)) {
         settle_appended(rerun, run, duty, &kept);
     } else if (duty == FILE_CHECK) {
         losses_check(rerun, &kept);
