@@ -68,9 +68,10 @@ struct unwarned_watch {
 struct cut_off_watch {
     struct cx_list notes; /* the names of those whose programs may yet finish */
     int64_t looked_at;
-    int64_t wake_at; /* for its first look; later ones wait until the shepherd wakes anyway */
-    uint64_t print;  /* of the processes that it then saw */
-    int looks;       /* in a row that have seen just those */
+    int64_t wake_at; /* for its first looks; later ones wait until the shepherd wakes anyway */
+    int wakings;
+    uint64_t print; /* of the processes that it then saw */
+    int looks;      /* in a row that have seen just those */
 };
 
 struct attempt {

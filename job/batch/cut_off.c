@@ -22,6 +22,7 @@
 enum {
     MAX_PROCESSES = 200,
     LOOK_MS = 900,
+    FIRST_LOOKS = 4,
     LOOKS_AT_ONE_TREE = 3, /* a program may take its time to open its file */
 };
 
@@ -111,7 +112,7 @@ void cut_off_look(struct attempt *attempt, int64_t now)
     struct cx_list pids = {0};
     struct cut_off_watch *watch = &attempt->cut_off;
     if (now >= watch->wake_at)
-        watch->wake_at = NEVER;
+        watch->wake_at = ++watch->wakings < FIRST_LOOKS ? now + LOOK_MS : NEVER;
     if (attempt->children.status >= 0 || attempt->batch.phase != BATCH_RUNNING ||
         now < watch->looked_at + LOOK_MS)
         return;

@@ -454,10 +454,9 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     bool is_open_stage = is_unfinished_stage(rerun, words);
     if (is_open_stage)
         cx_lent_return_all(rerun->dir, rerun->attempt_dir, CX_RETURN_LATER);
-    if (run_stage(words) || is_interrupted) {
-        second_answers_settle(rerun);
+    second_answers_settle(rerun, run_stage(words) || is_interrupted);
+    if (run_stage(words) || is_interrupted)
         arguments_check(rerun, program, source, words);
-    }
     if (!program && transfers_is_done(rerun, words))
         return CX_RESTORE_DONE;
     if (run_stage(words))

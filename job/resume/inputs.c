@@ -187,10 +187,16 @@ static void note_change(const struct rerun *rerun, const struct notes *inputs, s
                         int64_t after)
 {
     const char *file = note_text(input, "file");
+    bool was_read = await_has(rerun, CX_WATCH_READ, file);
+    bool has_end_twice = input_has_end_twice(file, (size_t)note_number(input, "size"));
+    bool is_repetition = has_end_twice && !was_read &&
+                         note_number(input, "before") == note_number(input, "print") &&
+                         input_has_only_grown(rerun, input);
     if (!note_has(input, "repeats"))
         note_set(inputs, input, "meant", 1);
-    else if (await_has(rerun, CX_WATCH_READ, file) ||
-             input_has_end_twice(file, (size_t)note_number(input, "size")))
+    else if (is_repetition && original_put_back(rerun, input))
+        return;
+    else if (was_read || has_end_twice)
         cx_list_printf(&input->fields, "editor=%s", note_text(input, "command"));
     note_set(inputs, input, "after", after);
 }
@@ -265,7 +271,7 @@ void inputs_check(const struct rerun *rerun, const char *path, const char *sourc
         struct note *input = &inputs.items[i];
         if (began < note_number(input, "start") || note_number(input, "left") > 0)
             continue;
-        input_take_back_repetition(rerun, &inputs, input);
+        input_take_back_repetition(rerun, input);
         input_note_unnamed_edit(rerun, &inputs, input, path, words);
         if (input_is_edited_again(input) && input_has_gained_save(rerun, input))
             note_set(&inputs, input, "meant", 1);

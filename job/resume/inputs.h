@@ -22,8 +22,8 @@ void original_forget(const struct rerun *rerun, const char *key);
 bool input_has_looked_at_save(const struct rerun *rerun);
 bool input_has_end_twice(const char *file, size_t size);
 bool input_has_gained_save(const struct rerun *rerun, const struct note *input);
-void input_take_back_repetition(const struct rerun *rerun, const struct notes *inputs,
-                                struct note *input);
+bool input_has_only_grown(const struct rerun *rerun, const struct note *input);
+void input_take_back_repetition(const struct rerun *rerun, const struct note *input);
 
 /* `work` is the command that is about to go on, with the `path` of its program; or NULL. */
 void input_note_unnamed_edit(const struct rerun *rerun, const struct notes *inputs,

@@ -235,12 +235,13 @@ void reopened_end(const struct rerun *rerun, pid_t pid);
 void places_check(const struct rerun *rerun, const struct note *program,
                   const struct cx_list *words);
 
-/* second_answers.c: around a command that prints to a kept file; and before a stage, an
- * interrupted program or the end, since further lines may have added to such a file. */
+/* second_answers.c: around a command that prints to a kept file. Further lines may add to it, so
+ * the third comes before each command, and `is_last` before a stage, an interrupted program or the
+ * end. */
 void second_answers_begin(const struct rerun *rerun, pid_t pid, const char *path,
                           const struct cx_list *words, const char *file);
 void second_answers_end(const struct rerun *rerun, pid_t pid);
-void second_answers_settle(const struct rerun *rerun);
+void second_answers_settle(const struct rerun *rerun, bool is_last);
 
 /* task_files.c: appends those that an earlier attempt has written. */
 void task_files_find(const struct rerun *rerun, const struct cx_list *words, struct cx_list *files);

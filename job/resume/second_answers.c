@@ -133,7 +133,9 @@ static bool put_back(const struct rerun *rerun, const char *file, bool is_again)
         written = note_number(&input, "written");
     else if (cx_file_exists(kept.path))
         cx_kept_read(&noted, rerun->dir, kept.key, &written);
-    bool is_due = written >= 0 && (is_again || is_of_these_lines(rerun, written)) &&
+    /* Other jobs may append to it too. */
+    bool is_appended = !is_again && is_input && input_has_only_grown(rerun, &input);
+    bool is_due = !is_appended && written >= 0 && (is_again || is_of_these_lines(rerun, written)) &&
                   !rerun_stream(rerun, kept.key) && !cx_names_this_node(file) &&
                   original_print(file) !=
                       (is_input ? note_number(&input, "print") : original_print(kept.path));
@@ -163,19 +165,28 @@ void second_answers_end(const struct rerun *rerun, pid_t pid)
             continue;
         cx_say("%s keeps the contents that it had when the job first came to this line.", file);
         add_file(rerun, ALL, file);
+        await_name(rerun, cx_path_name(file));
         await_name(rerun, "stage");
     }
     cx_list_free(&fields);
 }
 
-void second_answers_settle(const struct rerun *rerun)
+static bool is_emptied_for_us(const char *file)
+{
+    char output[PATH_MAX];
+    return cx_fd_file(STDOUT_FILENO, output) && strcmp(output, file) == 0;
+}
+
+void second_answers_settle(const struct rerun *rerun, bool is_last)
 {
     struct cx_list fields = {0};
     await_read(rerun, CX_WATCH_WRITTEN, ALL, &fields);
-    await_forget(rerun, CX_WATCH_WRITTEN, ALL);
+    if (is_last)
+        await_forget(rerun, CX_WATCH_WRITTEN, ALL);
     for (size_t i = 0; i < fields.count; i++) {
         const char *file = cx_field_value(fields.items[i], "file");
-        if (file && cx_file_exists(file))
+        /* The script may just have emptied it for a command that is about to write it anew. */
+        if (file && cx_file_exists(file) && !is_emptied_for_us(file))
             put_back(rerun, file, true);
     }
     cx_list_free(&fields);

@@ -88,29 +88,34 @@ bool input_has_gained_save(const struct rerun *rerun, const struct note *input)
     return has;
 }
 
-/* A program has appended its rows once more by itself. Other rows than before are an edit. */
-void input_take_back_repetition(const struct rerun *rerun, const struct notes *inputs,
-                                struct note *input)
+bool input_has_only_grown(const struct rerun *rerun, const struct note *input)
 {
     char path[PATH_MAX];
     struct cx_view now;
     struct cx_view before;
-    const char *file = note_text(input, "file");
-    if (note_has(input, "meant") || await_has(rerun, CX_WATCH_SEEN, file) ||
-        (note_text(input, "editor")[0] && await_has(rerun, CX_WATCH_READ, file)))
-        return;
     cx_carried_path(path, rerun->dir, CX_CARRIED_ORIGINAL, input->name);
     cx_view_open(&before, path);
-    cx_view_open(&now, file);
-    bool has_only_grown =
-        before.size > 0 && now.size > before.size && cx_view_starts_with(now, before);
+    cx_view_open(&now, note_text(input, "file"));
+    bool has = before.size > 0 && now.size > before.size && cx_view_starts_with(now, before);
     cx_view_close(&now);
     cx_view_close(&before);
-    if (has_only_grown && !note_text(input, "editor")[0] &&
-        input_has_end_twice(file, (size_t)note_number(input, "found"))) {
+    return has;
+}
+
+/* A program has appended to it by itself once more. Other rows than before may be another job's,
+ * so they are not taken out. */
+void input_take_back_repetition(const struct rerun *rerun, const struct note *input)
+{
+    const char *file = note_text(input, "file");
+    if (note_text(input, "editor")[0] || note_has(input, "meant") ||
+        await_has(rerun, CX_WATCH_SEEN, file) || !input_has_only_grown(rerun, input))
+        return;
+    if (input_has_end_twice(file, (size_t)note_number(input, "found")))
         original_put_back(rerun, input);
-    } else if (has_only_grown && note_has(input, "repeats") && note_number(input, "after") >= 0) {
-        cx_list_printf(&input->fields, "editor=%s", note_text(input, "command"));
-        note_set(inputs, input, "after", original_print(file));
-    }
+    else if (note_has(input, "repeats") && note_number(input, "after") >= 0)
+        cx_carried_object(rerun->dir, rerun->attempt_dir,
+                          "`%.300s` has appended to %.500s for the second time, and other rows "
+                          "than before. Take one set out, and make it a stage: clustrix stage NAME "
+                          "-- COMMAND. If each attempt is to add rows, name the file like run.log.",
+                          note_text(input, "command"), file);
 }

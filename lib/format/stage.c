@@ -46,10 +46,23 @@ static int claim_path(char path[PATH_MAX], const char *attempt_dir, const char *
     return cx_path(path, "%s/" CX_STAGES "/%s", attempt_dir, name);
 }
 
+/* Files are dated by a coarse clock. */
+static void await_next_tick(struct timespec since)
+{
+    struct timespec now;
+    while (clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 &&
+           cx_nanoseconds(now) == cx_nanoseconds(since))
+        cx_sleep_ms(1);
+}
+
 int64_t cx_stage_claim(const char *attempt_dir, const char *name)
 {
     char path[PATH_MAX];
     struct stat status;
+    struct timespec called;
+    /* What the script's last line has written must not seem to be the stage's. */
+    clock_gettime(CLOCK_REALTIME_COARSE, &called);
+    await_next_tick(called);
     claim_path(path, attempt_dir, "");
     mkdir(path, 0700);
     claim_path(path, attempt_dir, name);
@@ -150,7 +163,6 @@ int cx_stage_finish(const char *dir, const char *name)
     static const char text[] = "finished\n";
     char path[PATH_MAX];
     struct timespec ended;
-    struct timespec now;
     cx_path(path, "%s/" CX_STAGES, dir);
     if (cx_directory_make(path, 0700) < 0)
         return -1;
@@ -161,11 +173,7 @@ int cx_stage_finish(const char *dir, const char *name)
     cx_file_sync(dir);
     cx_carried_remove(dir, CX_CARRIED_OPEN, name);
     /* What the script's next line writes must not seem to be the stage's. */
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    while (cx_nanoseconds(now) == cx_nanoseconds(ended)) {
-        cx_sleep_ms(1);
-        clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    }
+    await_next_tick(ended);
     return 0;
 }
 

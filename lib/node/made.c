@@ -3,10 +3,10 @@
 #include "base/directory.h"
 #include "format/kept.h"
 
-#include <fcntl.h>
+#include <ctype.h>
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MAX_EXAMINED = 200,
@@ -71,11 +71,19 @@ bool cx_is_named_as_transient(const char *name)
 
 bool cx_names_this_node(const char *path)
 {
-    struct cx_view bytes;
-    const char *node = getenv("SLURMD_NODENAME");
+    char node[HOST_NAME_MAX + 1] = "";
+    struct cx_view bytes; /* through a mapping, which inotify does not count as reading */
+    struct cx_buffer text = {0};
+    bool does = false;
+    gethostname(node, sizeof node - 1);
+    node[strcspn(node, ".")] = '\0';
     cx_view_open(&bytes, path);
-    bool does =
-        node && bytes.size <= HOST_FILE_LIMIT && memmem(bytes.data, bytes.size, node, strlen(node));
+    cx_buffer_add(&text, bytes.data, cx_view_part(bytes, 0, HOST_FILE_LIMIT).size);
     cx_view_close(&bytes);
+    const char *start = cx_buffer_text(&text);
+    for (const char *at = start; node[0] && !does && (at = strstr(at, node)); at++)
+        does = (at == start || !isalnum((unsigned char)at[-1])) &&
+               !isalnum((unsigned char)at[strlen(node)]);
+    cx_buffer_free(&text);
     return does;
 }

@@ -14,7 +14,6 @@ EDITED_TWICE = {
     "two_edits": ("sed -i s/a/aa/ data; sed -i s/b/x/ data; srun $WORK 1", "aa\nx\nc\n"),
     "from_a_copy": ("cat data >old; tail -n +2 old >data; $WORK 1", "b\nc\n"),
     "copied_over": ("tail -n +2 data >new; cp new data; $WORK 1", "b\nc\n"),
-    "appended_to": (f"{ADD} data; $WORK 1", f"{DATA}d\n"),
     "before_a_stage": ("sed -i 1d data; clustrix stage a -- $WORK 1 --seconds=0 2>a.log\n"
                        "clustrix stage b -- $WORK 1", "b\nc\n"),
     "by_redirections": ("tail -n +2 <data >tmp$$; cat tmp$$ >data; $WORK 1", "b\nc\n"),

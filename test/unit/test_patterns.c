@@ -89,6 +89,11 @@ static bool counts_turns(const struct syntax *script)
     return feedback_counts_turns(script, script->nodes[find_command(script, "./w")].words.items[1]);
 }
 
+static bool sums_turns(const struct syntax *script)
+{
+    return feedback_sums_turns(script, 1);
+}
+
 static void what_a_rerun_would_change_is_told_from_what_it_is_meant_to(void **state)
 {
     (void)state;
@@ -124,6 +129,10 @@ static void what_a_rerun_would_change_is_told_from_what_it_is_meant_to(void **st
         {counts_turns, "for f in *; do let i=i+1; ./w $i; done", true},
         {counts_turns, "for f in *; do i=$((i + 1)); ./w $RANDOM; done", false},
         {counts_turns, "for f in *; do left=$((end + 9)); ./w $left; done", false},
+        {sums_turns, "for f in *; do n=$((n + 1)); done\necho $n >report", true},
+        {sums_turns, "for f in *; do ((n++)); done\nm=$((n * 2)); ./plot $m", true},
+        {sums_turns, "for f in *; do n=$((n + 1)); done\necho $n; echo $n >run.log", false},
+        {sums_turns, "for f in *; do ./w; done\nfor g in a; do ((n++)); done; ./w $n", false},
     };
     for (size_t i = 0; i < CX_COUNT(rows); i++) {
         struct syntax script;

@@ -215,6 +215,29 @@ static void rows_that_are_missing_or_may_be_there_twice_are_a_fault(void **state
     }
 }
 
+static void a_count_shows_that_a_program_has_gone_on(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *earlier;
+        const char *later;
+        bool starts_later;
+    } rows[] = {
+        {"n x\n1 .3\n2 .8\n3 .1\n", "n x\n3 .5\n4 .2\n", true},
+        {"10\n20\n30\n", "40\n50\n", true},
+        {"1 .3\n2 .8\n3 .1\n", "1 .5\n2 .2\n3 .4\n4 .9\n", false},
+        {"51 1\n52 2\n53 3\n", "71 1\n72 2\n73 3\n", false},
+        {"1800000001\n1800000002\n1800000003\n", "1800000061\n1800000062\n", false},
+        {"1\n2\n3\n", "10\n20\n", false},
+        {".3\n.8\n.1\n", ".9\n.95\n", false},
+        {"1\n2\n", "3\n4\n", false},
+    };
+    for (size_t i = 0; i < CX_COUNT(rows); i++)
+        if (cx_seam_starts_later(view(rows[i].earlier), view(rows[i].later)) !=
+            rows[i].starts_later)
+            fail_msg("row %zu", i);
+}
+
 static void the_lines_of_ranks_are_sieved_only_where_that_is_sure(void **state)
 {
     (void)state;
@@ -354,6 +377,7 @@ int main(void)
         cmocka_unit_test(a_log_keeps_its_messages_when_rows_are_replaced),
         cmocka_unit_test(only_a_write_right_before_a_save_passes_for_a_flush),
         cmocka_unit_test(rows_that_are_missing_or_may_be_there_twice_are_a_fault),
+        cmocka_unit_test(a_count_shows_that_a_program_has_gone_on),
         cmocka_unit_test(the_lines_of_ranks_are_sieved_only_where_that_is_sure),
         cmocka_unit_test(lost_rows_are_told_from_a_new_version),
         cmocka_unit_test(appended_lines_are_taken_out_only_where_they_are_sure_to_be_old),

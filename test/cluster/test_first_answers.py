@@ -1,0 +1,147 @@
+"""What a command gave when the job first came to it stands, since the later work rests on it."""
+
+import pytest
+from harness.counter import request_save
+from harness.work import SUM, assert_resumed, assert_right, assert_stopped, submit_work
+
+RESULT = '"$CLUSTRIX_RESULT"'
+# Each attempt leaves what its work was given.
+COMPARED = f"""
+    cp order seen$SLURM_JOB_ID.$(ls "$CLUSTRIX_DIR/attempts" | wc -l).log
+    $WORK 1 --order=order >/dev/null
+    cat seen*.log | sort | uniq -c | awk '{{ print $1 }}' | sort -u >{RESULT}
+"""
+SHUFFLE = "import random; print(*random.sample(range(10 ** 6), 9), sep='\\n', file=FILE)"
+
+
+@pytest.mark.parametrize("line", [
+    "shuf -i 1-1000000 -n 9 >order",
+    "seq 100000 | shuf | sed -n 1,9p >order",
+    "shuf -i 1-1000000 -n 20 >all; head -n 9 all >order",
+    "shuf -i 1-1000000 -n 9 >order; echo 0 >>order",
+    f'python3 -c "{SHUFFLE.replace("FILE", "None")}" >order',
+    "python3 draw.py",
+    "echo $RANDOM$RANDOM >order",
+])
+def test_an_input_that_was_drawn_at_random_stays_as_it_was(user, line):
+    user.write("draw.py", SHUFFLE.replace("FILE", "open('order', 'w')"))
+    job = submit_work(user, line + COMPARED)
+    request_save(job)
+    assert_resumed(job, "2\n")
+
+
+def test_jobs_differ_in_their_random_numbers(user):
+    jobs = [user.submit(f"echo $RANDOM $RANDOM $RANDOM $(env | grep -c _SEED=) >{RESULT}")
+            for _ in range(2)]
+    assert [job.wait() for job in jobs] == ["COMPLETED"] * 2
+    first, second = (user.clustrix("result", job).stdout for job in jobs)
+    assert first != second and first.endswith(" 0\n")
+
+
+def test_a_file_of_hosts_is_made_anew_although_it_has_a_random_port(user):
+    job = submit_work(user, """
+        python3 -c 'import os, random; print(os.environ["SLURMD_NODENAME"], random.random())' >order
+    """ + COMPARED)
+    request_save(job)
+    assert_resumed(job, "1\n")
+
+
+TURNS = """
+    mkdir -p out
+    for k in 10 100 1; do
+        [ $k = 1 ] && wait= || wait=--seconds=0
+        clustrix stage s$k -- sh -c "exec $WORK $k rows $wait >>out/rows"
+        AFTER
+    done
+"""
+TOTAL = """
+import sys
+total = sum(map(int, open("out/rows")))
+print(total, file=open(sys.argv[2], "w") if sys.argv[2:] else None)
+"""
+
+
+@pytest.mark.parametrize("after", ["python3 total.py out >sum$k", "python3 total.py >sum$k",
+                                   "python3 total.py out sum$k",
+                                   "python3 total.py >sum$k; sed -i s/x/y/ sum$k"])
+def test_an_analysis_between_stages_does_not_get_a_later_stages_rows(user, after):
+    user.write("total.py", TOTAL)
+    job = submit_work(user, TURNS.replace("AFTER", after) + f"cat sum10 sum100 sum1 >{RESULT}")
+    request_save(job)
+    assert_resumed(job, "550\n6050\n6105\n")
+
+
+def test_one_that_fills_a_variable_with_them_stops_the_job(user):
+    user.write("total.py", TOTAL)
+    job = submit_work(user, TURNS.replace("AFTER", 'all="$all $(python3 total.py)"'))
+    request_save(job)
+    assert_stopped(job, "later work", "out/rows", restarts=1)
+
+
+ADDER = """
+import json, os, sys
+os.environ.get("CLUSTRIX_RESUME")
+if sys.argv[1] == "all.json":
+    rows = json.load(open("all.json")) if os.path.exists("all.json") else []
+    json.dump(rows + [7], open("all.json", "w"))
+else:
+    print(os.getpid() if sys.argv[2:] else 7, file=open(sys.argv[1], "a"))
+"""
+
+
+def test_a_row_that_a_finished_program_appends_by_itself_is_there_once(user):
+    user.write("add.py", ADDER)
+    job = submit_work(user, f"""
+        python3 add.py rows; sort rows >sorted
+        $WORK 1 --state=mine >sum; cat rows sorted sum >{RESULT}
+    """)
+    request_save(job)
+    assert_resumed(job, f"7\n7\n{SUM}")
+
+
+@pytest.mark.parametrize("line, file", [
+    ("python3 add.py rows --differs", "rows"),
+    ("python3 add.py all.json", "all.json"),
+    ("tar -rf all.tar add.py", "all.tar")])
+def test_other_additions_for_the_second_time_stop_the_job(user, line, file):
+    user.write("add.py", ADDER)
+    job = submit_work(user, f"{line}; $WORK 1 --state=mine")
+    request_save(job)
+    assert_stopped(job, f"{file} for the second time", restarts=1)
+
+
+def test_the_rows_of_an_interrupted_program_that_starts_over_are_there_once(user):
+    user.write("means.py", "import os, time\n"
+               "print('a 1', flush=True)\n"
+               "if os.environ['CLUSTRIX_ATTEMPT'] == '0':\n"
+               "    os.write(2, b'it is ready\\n'); time.sleep(900)\n"
+               "print('b 5')\n")
+    job = submit_work(user, f"clustrix stage a -- true; python3 means.py >>rows; cp rows {RESULT}")
+    request_save(job)
+    assert_right(job, "a 1\nb 5\n", restarts=1)
+
+
+def test_a_loop_that_adds_up_the_inputs_that_it_moves_away_stops_the_job(user):
+    user.run("sh", "-c", "mkdir in done; echo --seconds=0 >in/a; : >in/b")
+    job = submit_work(user, f"""
+        for f in in/*; do
+            clustrix stage "${{f#in/}}" -- $WORK 1 $(cat $f); mv $f done; n=$((n + 1))
+        done
+        echo $n >{RESULT}
+    """)
+    request_save(job)
+    assert_stopped(job, "adds up its turns", restarts=1)
+
+
+@pytest.mark.parametrize("by_script", [False, True])
+def test_a_finished_stage_runs_again_when_a_retry_changes_its_input(user, by_script):
+    first = "clustrix stage a -- echo $K >a"
+    if by_script:
+        first = "echo K >k; clustrix stage a -- cp k a"
+    text = f"set -e; {first}; clustrix stage b -- test -e mended; cp a {RESULT}"
+    job = user.submit(text.replace("echo K", "echo 1"), "--export=ALL,K=1")
+    user.clustrix("wait", job, status=1)
+    user.write("mended", "")
+    change = ["--script", user.script(text.replace("echo K", "echo 2"), "new.sh")]
+    retried = user.clustrix("retry", job, *(change if by_script else ["--export=K=2"]))
+    assert_right(user.job(retried.stdout), "2\n")
