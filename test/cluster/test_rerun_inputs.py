@@ -6,7 +6,6 @@ from harness.work import ROWS, SUM, assert_resumed, assert_right, assert_stopped
 
 RESULT = '"$CLUSTRIX_RESULT"'
 DATA = "a\nb\nc\n"
-ADD = "python3 -c 'import sys; open(sys.argv[1], \"a\").write(\"d\\n\")'"
 
 EDITED_TWICE = {
     "sed": ("sed -i 1d data; $WORK 1", "b\nc\n"),
