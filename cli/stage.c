@@ -204,7 +204,7 @@ static int run_or_skip(struct cli *cli, struct clustrix_self *self, struct stage
     if (status != 0)
         return status;
     stretch_end(stage, finished && stale_is_likely(stage));
-    if (finished)
+    if (finished && !stale_has_new_command(stage))
         files_put_back(stage);
     if (finished && !stale_take_back(stage))
         return skip(stage);

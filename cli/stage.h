@@ -98,6 +98,7 @@ void value_end(struct stage *stage);
 /* stage_stale.c: the first is for a stage that is about to finish. The others return whether one
  * that had finished is to run again; the last has it start over. */
 void stale_note_command(struct stage *stage);
+bool stale_has_new_command(const struct stage *stage);
 bool stale_is_likely(const struct stage *stage);
 bool stale_take_back(struct stage *stage);
 

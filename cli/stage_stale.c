@@ -144,10 +144,10 @@ static bool has_new_input(const struct stage *stage)
     return has;
 }
 
-static bool has_new_command(const struct stage *stage, char *const *words)
+bool stale_has_new_command(const struct stage *stage)
 {
     return stage->note.command >= 0 && is_revised(stage) &&
-           (stage->note.command != fingerprint(words) || has_new_input(stage));
+           (stage->note.command != fingerprint(stage->words) || has_new_input(stage));
 }
 
 static bool has_lost_scratch(const struct stage *stage, char *const *words)
@@ -169,7 +169,7 @@ static bool has_lost_scratch(const struct stage *stage, char *const *words)
 
 bool stale_is_likely(const struct stage *stage)
 {
-    return has_new_command(stage, stage->words) || output_is_unknown(stage) ||
+    return stale_has_new_command(stage) || output_is_unknown(stage) ||
            has_lost_scratch(stage, stage->words);
 }
 
@@ -179,7 +179,7 @@ bool stale_take_back(struct stage *stage)
     struct cx_list later = {0};
     const char *owner = stage->own.owner;
     const char *reason = NULL;
-    if (has_new_command(stage, words)) {
+    if (stale_has_new_command(stage)) {
         reason = "the retry gives it another command or input";
         cx_stages_void_since(stage->dir, stage->attempt_dir,
                              cx_stage_finished_at(stage->dir, owner), &later);

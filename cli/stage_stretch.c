@@ -6,6 +6,7 @@
 #include "format/lent.h"
 #include "format/workdir.h"
 #include "node/journal.h"
+#include "node/made.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -100,13 +101,15 @@ static bool may_go_back(const struct stage *stage, const struct cx_used *used)
 }
 
 /* The stage had not touched it, and this attempt's earlier lines have written it as they did then.
- */
+ * In an attempt that is astray they may not have. */
 static bool is_made_again(const struct stage *stage, const struct cx_used *used,
                           int64_t attempt_began)
 {
     struct stat status;
     return used->written < stage->note.first_began && stat(used->kept.file, &status) == 0 &&
-           cx_nanoseconds(status.st_mtim) >= attempt_began;
+           cx_nanoseconds(status.st_mtim) >= attempt_began &&
+           (!cx_carried_exists(stage->dir, CX_CARRIED_JOB, CX_JOB_ASTRAY) ||
+            cx_names_this_node(used->kept.file));
 }
 
 static void lend(const struct stage *stage, const struct cx_list *names, int64_t end,

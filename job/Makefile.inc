@@ -170,6 +170,8 @@ clustrix_shepherd_LDADD = libcore.la libjobrecord.la libnode.la $(RECORD_LIBS)
 clustrix_restore_SOURCES = \
 	job/os/tree.c \
 	job/resume/accesses.c \
+	job/resume/amended.c \
+	job/resume/answers.h \
 	job/resume/appended.c \
 	job/resume/appends.c \
 	job/resume/arguments.c \
@@ -178,15 +180,19 @@ clustrix_restore_SOURCES = \
 	job/resume/beside.c \
 	job/resume/conclude.c \
 	job/resume/driven.c \
+	job/resume/earlier.c \
 	job/resume/emptying.c \
+	job/resume/first_answers.c \
 	job/resume/first_pass.c \
 	job/resume/follow.c \
 	job/resume/gromacs.c \
+	job/resume/grown.c \
 	job/resume/half_done.c \
 	job/resume/inputs.c \
 	job/resume/inputs.h \
 	job/resume/interest.c \
 	job/resume/join.c \
+	job/resume/lines.c \
 	job/resume/listers.c \
 	job/resume/listings.c \
 	job/resume/listings.h \

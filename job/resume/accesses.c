@@ -1,12 +1,17 @@
 /* The kernel does not say who has read or written a file, so it is put down to the commands that
- * are running. */
+ * are running. Each watched file has a note in memory:
+ *
+ *   watch, file; written, found (its size), tail    as this attempt found it
+ *   input=1, output=1, product=1    as in CX_JOB_SAVES; shared=1: written since the last work began
+ *   read=1, changed=1               by now
+ *   reader, by                      the last commands to have read and changed it */
 #include "resume/inputs.h"
 
 #include "core/programs.h"
 #include "format/marks.h"
 #include "format/workdir.h"
 
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
 
@@ -14,10 +19,32 @@ enum {
     CHANGES = IN_MODIFY | IN_ATTRIB | IN_DELETE_SELF /* the others tell of a rename over it */
 };
 
-static void watch_product(struct accesses *accesses, const char *file)
+static struct note *find_file(const struct accesses *accesses, int watch)
 {
-    cx_list_printf(&accesses->products, "%d=%s",
-                   inotify_add_watch(accesses->events, file, IN_ACCESS), file);
+    for (size_t i = 0; i < accesses->count; i++)
+        if (note_number(&accesses->files[i], "watch") == watch)
+            return &accesses->files[i];
+    return NULL;
+}
+
+static void watch_file(struct accesses *accesses, const char *file, const char *role)
+{
+    struct cx_view bytes;
+    int watch = inotify_add_watch(accesses->events, file, IN_ACCESS | CHANGES);
+    struct note *note = find_file(accesses, watch);
+    if (watch < 0)
+        return;
+    if (!note) {
+        note = &accesses->files[accesses->count++];
+        cx_view_open(&bytes, file);
+        cx_list_printf(&note->fields, "watch=%d", watch);
+        cx_list_printf(&note->fields, "file=%s", file);
+        cx_list_printf(&note->fields, "written=%lld", (long long)rerun_written_at(file));
+        cx_list_printf(&note->fields, "found=%zu", bytes.size);
+        cx_list_printf(&note->fields, "tail=%lld", (long long)cx_fingerprint_tail(bytes));
+        cx_view_close(&bytes);
+    }
+    cx_list_printf(&note->fields, "%s=1", role);
 }
 
 bool accesses_have_products(const struct rerun *rerun)
@@ -31,28 +58,19 @@ bool accesses_have_products(const struct rerun *rerun)
 
 void accesses_begin(struct accesses *accesses, int events)
 {
+    static const char *const roles[][2] = {
+        {"file", "shared"}, {"output", "output"}, {"product", "product"}};
     struct cx_list fields = {0};
     accesses->events = events;
     first_pass_read(accesses->rerun, &accesses->first_pass);
     cx_carried_read(accesses->rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &fields);
-    for (size_t i = 0; i < fields.count; i++) {
-        const char *save = cx_field_value(fields.items[i], "file");
-        const char *output = cx_field_value(fields.items[i], "output");
-        const char *product = cx_field_value(fields.items[i], "product");
-        if (save && accesses->inputs.count > 0)
-            cx_list_printf(&accesses->save_watches, "%d",
-                           inotify_add_watch(events, save, IN_ACCESS));
-        if (product)
-            watch_product(accesses, product);
-        if (output)
-            cx_list_printf(&accesses->outputs, "%d=%s",
-                           inotify_add_watch(events, output, IN_ACCESS), output);
-    }
-    for (size_t i = 0; i < accesses->inputs.count; i++) {
-        struct note *input = &accesses->inputs.items[i];
-        cx_list_printf(&input->fields, "watch=%d",
-                       inotify_add_watch(events, note_text(input, "file"), IN_ACCESS | CHANGES));
-    }
+    accesses->files = calloc(fields.count + accesses->inputs.count + 1, sizeof *accesses->files);
+    for (size_t i = 0; accesses->files && i < fields.count; i++)
+        for (size_t k = 0; k < CX_COUNT(roles); k++)
+            if (cx_field_value(fields.items[i], roles[k][0]))
+                watch_file(accesses, cx_field_value(fields.items[i], roles[k][0]), roles[k][1]);
+    for (size_t i = 0; accesses->files && i < accesses->inputs.count; i++)
+        watch_file(accesses, note_text(&accesses->inputs.items[i], "file"), "input");
     cx_list_free(&fields);
 }
 
@@ -74,26 +92,38 @@ static bool only_shows(const struct reader *command)
            (program_named(name)->kind == KIND_CHORE || word_is_one_of(name, tools));
 }
 
-static void take_change(const struct accesses *accesses, const char *file, struct reader *command)
+static void take_edit(const struct rerun *rerun, const char *file, const struct reader *command,
+                      bool knows_of_rerun)
 {
     struct cx_buffer words = {0};
-    if (!command || run_stage(&command->words) ||
-        !first_pass_has(&accesses->first_pass, command->hash))
-        return;
-    if (command->interest == INTEREST_UNASKED)
-        interest_judge(accesses->rerun, command);
-    bool knows_of_rerun = command->knows_resume && accesses->rerun->resume_path;
-    if (!await_has(accesses->rerun, CX_WATCH_READ, file)) {
-        if (!knows_of_rerun)
-            second_answers_note_file(accesses->rerun, command, file);
-        return;
-    }
     run_put(&words, &command->words);
     if (interest_has_name(command, cx_path_name(file)))
-        await_note(accesses->rerun, CX_WATCH_SPELT, file);
+        await_note(rerun, CX_WATCH_SPELT, file);
     if (!knows_of_rerun || program_named(cx_path_name(command->words.items[0]))->script)
-        await_note_editor(accesses->rerun, file, cx_buffer_text(&words));
+        await_note_editor(rerun, file, cx_buffer_text(&words));
     cx_buffer_free(&words);
+}
+
+static void take_change(const struct accesses *accesses, struct note *note, struct reader *command)
+{
+    const struct rerun *rerun = accesses->rerun;
+    const char *file = note_text(note, "file");
+    bool is_first = !note_has(note, "changed");
+    if (is_first)
+        cx_list_add(&note->fields, "changed=1");
+    if (!command || note_number(note, "by") == command->serial || run_stage(&command->words) ||
+        !first_pass_has(&accesses->first_pass, command->hash))
+        return;
+    cx_list_printf(&note->fields, "by=%lld", (long long)command->serial);
+    if (command->interest == INTEREST_UNASKED)
+        interest_judge(rerun, command);
+    bool knows_of_rerun = command->knows_resume && rerun->resume_path;
+    if (!knows_of_rerun && rerun_is_repeating(rerun))
+        grown_note(accesses, command, note);
+    if (!knows_of_rerun && note_has(note, "input"))
+        second_answers_note_file(rerun, command, file);
+    if (is_first && note_has(note, "input") && await_has(rerun, CX_WATCH_READ, file))
+        take_edit(rerun, file, command, knows_of_rerun);
 }
 
 static bool is_asked_for(const struct accesses *accesses, const struct readers *readers,
@@ -141,18 +171,22 @@ static void take_reading_of_output(const struct accesses *accesses, const char *
     cx_buffer_free(&words);
 }
 
-/* Returns whether a later command may still read it too early. */
-static bool take_reading_of_product(const struct accesses *accesses, const char *file,
+static void take_reading_of_product(const struct rerun *rerun, const struct note *note,
                                     const struct reader *command)
 {
-    const struct rerun *rerun = accesses->rerun;
+    struct cx_kept kept;
     const struct program *program = program_named(cx_path_name(command->words.items[0]));
-    int64_t written = rerun_written_at(file);
     /* What a command is given by name is lent to it, or else stops the job. */
     bool is_own = program->script || (program->kind == KIND_PROGRAM && !program->moves_files);
-    if (is_own && !run_stage(&command->words) && written < rerun->journal.until)
-        second_answers_take_reading(rerun, command, file, written);
-    return rerun_is_repeating(rerun);
+    if (!is_own || run_stage(&command->words))
+        return;
+    cx_kept_name(&kept, rerun->dir, note_text(note, "file"));
+    int64_t written = rerun_written_at(kept.file);
+    /* The script has appended to it again, so the later rows are still there. */
+    if (cx_carried_exists(rerun->dir, CX_CARRIED_APPENDS, kept.key))
+        written = note_number(note, "written");
+    if (written < rerun->journal.until)
+        second_answers_take_reading(rerun, command, kept.file, written);
 }
 
 static bool has_come_to_work(const struct rerun *rerun)
@@ -163,38 +197,41 @@ static bool has_come_to_work(const struct rerun *rerun)
            cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
 }
 
+static void take_reading(const struct accesses *accesses, struct note *note,
+                         const struct readers *readers, const struct reader *command)
+{
+    const struct rerun *rerun = accesses->rerun;
+    const char *file = note_text(note, "file");
+    if (note_has(note, "input") && !note_has(note, "read") && !note_has(note, "changed")) {
+        await_note(rerun, CX_WATCH_READ, file);
+        cx_list_add(&note->fields, "read=1");
+    }
+    if (!command || note_number(note, "reader") == command->serial)
+        return;
+    cx_list_printf(&note->fields, "reader=%lld", (long long)command->serial);
+    if (note_has(note, "product"))
+        take_reading_of_product(rerun, note, command);
+    if (note_has(note, "input"))
+        return;
+    if (note_has(note, "shared") && accesses->inputs.count > 0)
+        await_note(rerun, CX_WATCH_READ, CX_JOB_SAVES);
+    if (note_has(note, "output") && !has_come_to_work(rerun))
+        take_reading_of_output(accesses, file, readers, command);
+}
+
 void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct readers *readers)
 {
-    char number[16];
+    struct note *note = find_file(accesses, watch);
     struct reader *command = find_command(readers);
-    bool is_used = mask & IN_ACCESS && !(command && only_shows(command));
-    snprintf(number, sizeof number, "%d", watch);
-    const char *product = cx_fields_get(&accesses->products, number);
-    if (product && is_used && command && !take_reading_of_product(accesses, product, command))
-        product = NULL;
-    for (size_t i = 0; i < accesses->inputs.count; i++) {
-        struct note *input = &accesses->inputs.items[i];
-        if (!note_is(input, "watch", number))
-            continue;
-        if (is_used && !note_has(input, "read")) {
-            await_note(accesses->rerun, CX_WATCH_READ, note_text(input, "file"));
-            cx_list_add(&input->fields, "read=1");
-        }
-        if (mask & CHANGES)
-            take_change(accesses, note_text(input, "file"), command);
-        if (mask & CHANGES)
-            inotify_rm_watch(accesses->events, watch);
+    if (!note)
         return;
-    }
-    const char *output = cx_fields_get(&accesses->outputs, number);
-    bool is_save = cx_list_has(&accesses->save_watches, number);
-    if (!is_used || !command ||
-        (!output && !is_save && !cx_fields_get(&accesses->products, number)))
-        return;
-    if (is_save)
-        await_note(accesses->rerun, CX_WATCH_READ, CX_JOB_SAVES);
-    if (output && !has_come_to_work(accesses->rerun))
-        take_reading_of_output(accesses, output, readers, command);
-    else if (!product)
+    if (mask & IN_ACCESS && !(command && only_shows(command)))
+        take_reading(accesses, note, readers, command);
+    if (mask & CHANGES)
+        take_change(accesses, note, command);
+    /* A stage's own lines may still edit an input. */
+    bool is_spent = note_has(note, "input") ? note_has(note, "changed")
+                                            : note_number(note, "reader") >= 0 || mask & CHANGES;
+    if (is_spent && !rerun_is_repeating(accesses->rerun))
         inotify_rm_watch(accesses->events, watch);
 }

@@ -52,8 +52,8 @@ void appends_begin(const struct rerun *rerun, const char *file)
     await_name(rerun, "stage");
 }
 
-size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t offset,
-                            int64_t since)
+static size_t find_opening(const struct rerun *rerun, const char *file, size_t offset,
+                           int64_t since, int64_t until)
 {
     char path[PATH_MAX];
     struct stat status;
@@ -68,11 +68,22 @@ size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t 
         struct cx_opening one;
         memcpy(&one, bytes.data + at, sizeof one);
         if (one.inode == status.st_ino && one.size >= offset && one.size < first &&
-            one.when > since && one.when < rerun->journal.until)
+            one.when > since && one.when < until)
             first = one.size;
     }
     cx_view_close(&bytes);
     return first;
+}
+
+size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t offset,
+                            int64_t since)
+{
+    return find_opening(rerun, file, offset, since, rerun->journal.until);
+}
+
+bool appends_was_opened(const struct rerun *rerun, const char *file)
+{
+    return find_opening(rerun, file, 0, rerun->journal.until, INT64_MAX) != SIZE_MAX;
 }
 
 /* Whether this job has opened the file for each of these lines, which are at `offset` in it. */
@@ -89,6 +100,9 @@ static bool are_own(const struct rerun *rerun, const char *file, struct cx_view 
 static size_t find_like(const struct rerun *rerun, const char *file, struct cx_view earlier,
                         size_t from, struct cx_view line)
 {
+    /* The next of several that one command has printed. */
+    if (from > 0 && cx_seam_is_like(cx_view_first_line(cx_view_from(earlier, from)), line))
+        return from;
     for (int tries = 0; tries < MAX_NEW_LINES &&
                         (from = appends_find_opening(rerun, file, from, 0)) < earlier.size;
          tries++, from++)
@@ -136,6 +150,18 @@ static size_t match_ending(const struct rerun *rerun, const struct cx_kept *kept
                : 0;
 }
 
+static void check_new_lines(const struct rerun *rerun, const char *file)
+{
+    struct cx_buffer command = {0};
+    if (first_answers_find_astray(rerun, &command))
+        cx_carried_object(
+            rerun->dir, rerun->attempt_dir,
+            "`%.300s` has run again and given another answer, so %.500s has new "
+            "lines at its end. Make that command a stage too, and retry with --fresh.",
+            cx_buffer_text(&command), file);
+    cx_buffer_free(&command);
+}
+
 /* With `is_sure`, an earlier attempt has run all the lines so far. With `follows_skip`, they have
  * timed or counted something after a skipped stage, which only their first run had right. */
 static void take_out_repeated(const struct rerun *rerun, const struct note *note, bool is_sure,
@@ -166,6 +192,8 @@ static void take_out_repeated(const struct rerun *rerun, const struct note *note
     bool is_judged = is_intact && (is_sure || ending > 0);
     if (is_judged && at + new.size < size)
         repeats_replace_end(kept.file, size, at, &new);
+    if (is_intact && follows_skip && new.size > 0)
+        check_new_lines(rerun, kept.file);
     if (is_judged)
         write_note(&kept, from, end);
     if (!is_intact)
@@ -211,12 +239,20 @@ void appends_settle_named(const struct rerun *rerun, const struct cx_list *words
     struct notes notes;
     notes_read(&notes, rerun->dir, CX_CARRIED_APPENDS);
     for (size_t i = 0; i < notes.count; i++) {
-        const char *name = cx_path_name(note_text(&notes.items[i], "file"));
+        struct stat status;
+        const char *file = note_text(&notes.items[i], "file");
+        const char *name = cx_path_name(file);
         bool is_named = !words;
         for (size_t k = 1; words && k < words->count; k++)
             is_named |= strcmp(cx_path_name(words->items[k]), name) == 0;
-        if (is_named)
-            take_out_repeated(rerun, &notes.items[i], words && used_is_repeating(rerun), false);
+        if (!is_named)
+            continue;
+        bool is_sure = words && used_is_repeating(rerun);
+        take_out_repeated(rerun, &notes.items[i], is_sure, is_sure && !rerun_names_attempts(rerun));
+        /* Otherwise other jobs write there too. */
+        if (is_sure && stat(file, &status) == 0 &&
+            status.st_size == note_number(&notes.items[i], "end"))
+            used_lend_start(rerun, words, file);
     }
     notes_free(&notes);
 }

@@ -205,7 +205,7 @@ static void begin_output(const struct start *start, const char *file, int64_t at
         cx_kept_note_writer(&kept, start->pid);
     if (is_kept && !stream && is_stdout && !run_stage(start->words))
         printers_note(&kept, start->words);
-    if (is_kept && !stream && is_stdout && !appends && !start->is_saved && !run_stage(start->words))
+    if (!stream && is_stdout && !appends && !start->is_saved && !run_stage(start->words))
         second_answers_begin(rerun, start->pid, start->path, start->words, file);
     if (run_stage(start->words)) {
         if (stream && is_writer(start, stream))
@@ -323,6 +323,9 @@ static bool has_new_name(const struct start *start, const struct note *stream, c
         bool is_its = strcmp(name, cx_path_name(file)) == 0 && !cx_is_value_path(file);
         is_renamed |= is_its && !cx_list_has(start->words, saved.items[i]);
     }
+    /* xargs or a shell may have yet to fill in the name. */
+    for (size_t i = 1; i < start->words->count && run_is_runner(start->words->items[0]); i++)
+        is_renamed &= !strpbrk(start->words->items[i], "{$%@");
     /* A script that starts the program has other words. */
     is_renamed &= run_likeness(&saved, start->words, NULL) != LIKE_NOTHING;
     cx_list_free(&saved);
@@ -455,6 +458,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     if (is_open_stage)
         cx_lent_return_all(rerun->dir, rerun->attempt_dir, CX_RETURN_LATER);
     second_answers_settle(rerun, run_stage(words) || is_interrupted);
+    first_answers_settle(rerun, words, run_stage(words) || is_interrupted);
     if (run_stage(words) || is_interrupted)
         arguments_check(rerun, program, source, words);
     if (!program && transfers_is_done(rerun, words))

@@ -149,6 +149,7 @@ void conclude(struct rerun *rerun, bool has_finished)
     cx_lent_return_all(rerun->dir, rerun->attempt_dir,
                        has_finished ? CX_RETURN_IF_UNCHANGED : CX_RETURN_LATER);
     second_answers_settle(rerun, true);
+    first_answers_conclude(rerun, has_finished);
     settle_runs(rerun, 0);
     appends_settle_named(rerun, NULL);
     beside_settle(rerun, NULL);

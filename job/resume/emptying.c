@@ -30,6 +30,7 @@ void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping
         cx_object(rerun->attempt_dir, "The script has emptied %s, which cannot be kept in %s: %m.",
                   file, rerun->dir);
     await_name(rerun, file);
+    await_name(rerun, "stage");
 }
 
 void begin_writing_anew(const struct rerun *rerun, pid_t pid, const char *file)

@@ -30,6 +30,19 @@ static void take_number(const char *field, const char *key, int64_t *number)
         *number = cx_number(cx_field_value(field, key), INT64_MAX);
 }
 
+int first_pass_count(const struct cx_list *fields, int64_t hash, int64_t from, int64_t to)
+{
+    int count = 0;
+    int64_t command = -1;
+    for (size_t i = 0; i < fields->count; i++) {
+        int64_t when = -1;
+        take_number(fields->items[i], "command", &command);
+        take_number(fields->items[i], "when", &when);
+        count += command == hash && when >= from && when <= to;
+    }
+    return count;
+}
+
 bool first_pass_next(const struct cx_list *fields, struct naming *naming)
 {
     while (naming->at < fields->count) {

@@ -15,6 +15,7 @@ static inline bool input_is_edited_again(const struct note *input)
 int64_t original_print(const char *file);
 bool original_put_back(const struct rerun *rerun, const struct note *input);
 void original_forget(const struct rerun *rerun, const char *key);
+bool input_is_bookkeeping(const char *file);
 
 /* unnamed.c */
 #define BY_SHELL "A line with >" /* as an editor */
@@ -23,6 +24,7 @@ bool input_has_looked_at_save(const struct rerun *rerun);
 bool input_has_end_twice(const char *file, size_t size);
 bool input_has_gained_save(const struct rerun *rerun, const struct note *input);
 bool input_has_only_grown(const struct rerun *rerun, const struct note *input);
+void input_object_to_appending(const struct rerun *rerun, const char *command, const char *file);
 void input_take_back_repetition(const struct rerun *rerun, const struct note *input);
 
 /* `work` is the command that is about to go on, with the `path` of its program; or NULL. */
@@ -38,16 +40,19 @@ void second_answers_take_reading(const struct rerun *rerun, const struct reader 
 /* accesses.c: hears which commands read and write those files, and leaves that in awaited/. */
 struct accesses {
     const struct rerun *rerun;
-    int events;          /* inotify's descriptor */
-    struct notes inputs; /* each with its `watch` */
+    int events; /* inotify's descriptor */
+    struct notes inputs;
     struct cx_list first_pass;
-    struct cx_list save_watches;
-    struct cx_list outputs;  /* WATCH=FILE */
-    struct cx_list products; /* the same, for what was written after a stage had finished */
+    struct note *files; /* all that are watched: see accesses.c */
+    size_t count;
 };
 
 bool accesses_have_products(const struct rerun *rerun);
 void accesses_begin(struct accesses *accesses, int events);
 void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct readers *readers);
+
+/* grown.c: a command has changed a file, of which `start` is the note in `files`. */
+void grown_note(const struct accesses *accesses, const struct reader *command,
+                const struct note *start);
 
 #endif

@@ -5,6 +5,7 @@
  *   keep     PID FILE         from the watch: a shell is about to empty the file
  *   append   PID FILE         or to open it with >>
  *   use      PID "" "" WORD...         or to run these words after a stage, in any attempt
+ *   read     PID "" "" < FILE          or to open a file with <
  *   begin    PID PATH SCRIPT WORD...   or to become this command
  *   end      PID ENDED-PID    and has reaped one
  *   list     PID DIRECTORY PLACE STAND-IN   a shell is about to expand a pattern, in any attempt
@@ -41,7 +42,15 @@ static void end_command(struct rerun *rerun, pid_t pid)
     appended_end(rerun, pid);
     reopened_end(rerun, pid);
     second_answers_end(rerun, pid);
+    grown_end(rerun, pid);
     inputs_end(rerun, pid);
+}
+
+static void begin_reading(const struct rerun *rerun, const struct cx_list *words)
+{
+    first_answers_settle(rerun, words, false);
+    if (used_is_repeating(rerun))
+        appends_settle_named(rerun, words);
 }
 
 int main(int argc, char **argv)
@@ -69,6 +78,8 @@ int main(int argc, char **argv)
         appends_begin(&rerun, subject);
     else if (strcmp(verb, "use") == 0 && words.count > 0)
         used_note(&rerun, &words);
+    else if (strcmp(verb, "read") == 0 && words.count > 0)
+        begin_reading(&rerun, &words);
     else if (strcmp(verb, "begin") == 0 && words.count > 0)
         return begin_command(&rerun, (pid_t)number, subject, argv[5], &words);
     else if (strcmp(verb, "end") == 0 && cx_number(subject, INT32_MAX) > 0)

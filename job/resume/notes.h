@@ -43,6 +43,7 @@
  *   beside.KEY    one that it had opened so beside an interrupted stage: see beside.c
  *   reopened.KEY  a file to which a resumed program may append by itself: see reopened.c
  *   input.KEY     a file that a command may edit for the second time: see inputs.c
+ *   rewritten.KEY   a file that the same line has written again: see earlier.c
  *   listing.KEY   what a pattern has matched: see listings.c
  *   emptied.KEY   this attempt has emptied the file of a stream
  *   lost.KEY      a file has lost its earlier part, and is to be put back before the next attempt
@@ -68,7 +69,8 @@
 /* file=, output=: what the interrupted work may have written, or printed to; product=: what has
  * been written since a stage first finished */
 #define CX_JOB_SAVES "saves"
-#define CX_JOB_LAST_STAGE "last-stage" /* stage=: the last to have begun, if it has failed */
+#define CX_JOB_LAST_STAGE "last-stage" /* stage=: the last to have begun */
+#define CX_JOB_AMENDED "amended"       /* see amended.c */
 #define CX_JOB_OWN_STOP "own-stop"     /* a program has stopped and saved with no warning */
 
 struct note {

@@ -88,7 +88,7 @@ static bool is_older_than_job(const struct search *search, const char *file)
     return born >= 0 && born < search->since;
 }
 
-static bool is_bookkeeping(const char *file)
+bool input_is_bookkeeping(const char *file)
 {
     const char *name = cx_path_name(file);
     return cx_is_named_as_log(file) || strcasestr(name, "status") || strcasestr(name, "progress") ||
@@ -121,7 +121,7 @@ static void keep(struct search *search, const char *file, bool is_beside)
     stat(file, &status);
     int64_t written = cx_nanoseconds(status.st_mtim);
     cx_kept_name(&kept, rerun->dir, file);
-    if (is_bookkeeping(file) || rerun_is_save(rerun, file) || rerun_stream(rerun, kept.key) ||
+    if (input_is_bookkeeping(file) || rerun_is_save(rerun, file) || rerun_stream(rerun, kept.key) ||
         cx_carried_exists(rerun->dir, CX_CARRIED_INPUT, kept.key))
         return;
     cx_view_open(&bytes, file);
@@ -164,7 +164,7 @@ static void keep_named(struct search *search)
 static void take_file(struct search *search, const char *path, int64_t written, int most)
 {
     if (written > search->first_finish && written <= search->ended &&
-        search->products.count < MAX_SAVES && !is_bookkeeping(path) &&
+        search->products.count < MAX_SAVES && !input_is_bookkeeping(path) &&
         !cx_is_named_as_state(cx_path_name(path)))
         cx_list_add(&search->products, path);
     if (search->start < 0)

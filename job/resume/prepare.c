@@ -263,7 +263,7 @@ static void note_last_stage(const struct rerun *rerun)
         latest = began > latest ? began : latest;
     }
     cx_fields_put(&note, "stage", last);
-    if (last[0] && cx_stage_state(rerun->dir, last) == CX_STAGE_UNFINISHED)
+    if (last[0])
         cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_STAGE, &note, 0);
     else
         cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_STAGE);
@@ -393,6 +393,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     listings_prepare(rerun, replaced, ended < 0 ? INT64_MAX : ended);
     cx_lent_return_all(rerun->dir, rerun->attempt_dir, CX_RETURN_LATER);
     put_back_lost(rerun);
+    cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_ASTRAY);
     /* The last attempt may have had no time to. */
     if (!last[0] || !cx_journal_find(&rerun->journal, last))
         rerun->journal.until = INT64_MAX;
@@ -404,6 +405,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     forget(rerun, CX_CARRIED_APPENDS);
     forget(rerun, CX_CARRIED_APPENDED);
     forget(rerun, CX_CARRIED_BESIDE);
+    amended_prepare(rerun, top, last, ended);
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
     await_name(rerun, "mdrun");
     note_own_stop(rerun, last);

@@ -103,8 +103,13 @@ int64_t rerun_saved_at(const struct rerun *rerun)
 int64_t rerun_owners_save(const struct rerun *rerun, const struct cx_list *words, bool *is_periodic)
 {
     char owner[CX_OWNER_LIMIT + 1];
-    struct cx_checkpoints list;
     rerun_owner_of(words, owner);
+    return rerun_stages_save(rerun, owner, is_periodic);
+}
+
+int64_t rerun_stages_save(const struct rerun *rerun, const char *owner, bool *is_periodic)
+{
+    struct cx_checkpoints list;
     if (cx_checkpoints_list(rerun->dir, cx_number(getenv("SLURM_JOB_ID"), UINT32_MAX), &list) < 0)
         return -1;
     const struct cx_checkpoint *newest = cx_checkpoints_newest(&list, owner);
@@ -129,7 +134,7 @@ void rerun_list_interrupted(const struct rerun *rerun, struct cx_list *stages)
     cx_carried_list(rerun->dir, CX_CARRIED_OPEN, stages);
     cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_STAGE, &fields);
     const char *last = cx_fields_get(&fields, "stage");
-    if (last && cx_stage_state(rerun->dir, last) == CX_STAGE_UNFINISHED)
+    if (last)
         cx_list_add(stages, last);
     cx_list_free(&fields);
 }

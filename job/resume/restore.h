@@ -74,7 +74,7 @@ bool rerun_has_stages_ahead(const struct rerun *rerun);
 /* Whether no note says which program has saved, as after the death of a node. */
 bool rerun_is_blind(const struct rerun *rerun);
 
-/* Appends the stages that are open, and the last one if it has failed. */
+/* Appends the stages that are open, and the last one to have begun. */
 void rerun_list_interrupted(const struct rerun *rerun, struct cx_list *stages);
 
 /* When a stage last began, and the last of all interrupted programs and stages; or -1. */
@@ -96,6 +96,8 @@ int64_t rerun_saved_at(const struct rerun *rerun);
 /* The same for the checkpoint that a command is to resume, which may be that of its stage. */
 int64_t rerun_owners_save(const struct rerun *rerun, const struct cx_list *words,
                           bool *is_periodic);
+
+int64_t rerun_stages_save(const struct rerun *rerun, const char *owner, bool *is_periodic);
 
 bool rerun_has_one_node(void);
 bool rerun_is_checkpoint(const struct rerun *rerun, const char *file);
@@ -173,6 +175,9 @@ int64_t used_stretch_end(const struct rerun *rerun);
 /* Whether a command does nothing with its files but print them to a log. */
 bool used_only_shows(const struct rerun *rerun, const struct cx_list *words);
 
+/* The file has the rows of later turns too. Lends it as this command first found it. */
+void used_lend_start(const struct rerun *rerun, const struct cx_list *words, const char *file);
+
 /* An interrupted program is about to start. */
 void used_end_stretch(const struct rerun *rerun);
 
@@ -188,6 +193,9 @@ void appends_settle(const struct rerun *rerun, const struct cx_list *words);
  * `since`; or SIZE_MAX. */
 size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t offset,
                             int64_t since);
+
+/* Whether this attempt has opened the file with >>. */
+bool appends_was_opened(const struct rerun *rerun, const char *file);
 
 /* appends_settle() for the files that another command names; with NULL, for all. */
 void appends_settle_named(const struct rerun *rerun, const struct cx_list *words);
@@ -205,6 +213,7 @@ struct naming {
 
 void first_pass_read(const struct rerun *rerun, struct cx_list *fields);
 bool first_pass_has(const struct cx_list *fields, int64_t hash);
+int first_pass_count(const struct cx_list *fields, int64_t hash, int64_t from, int64_t to);
 bool first_pass_next(const struct cx_list *fields, struct naming *naming);
 
 /* appended.c: around a command that prints to a file with >>. */
@@ -242,6 +251,23 @@ void second_answers_begin(const struct rerun *rerun, pid_t pid, const char *path
                           const struct cx_list *words, const char *file);
 void second_answers_end(const struct rerun *rerun, pid_t pid);
 void second_answers_settle(const struct rerun *rerun, bool is_last);
+
+/* first_answers.c: before a command, which `is_work` if it is a stage or an interrupted program;
+ * and after the script. */
+void first_answers_settle(const struct rerun *rerun, const struct cx_list *words, bool is_work);
+void first_answers_conclude(const struct rerun *rerun, bool has_finished);
+
+/* Appends a command since the last stage that has not given its first answer, if there is one. */
+bool first_answers_find_astray(const struct rerun *rerun, struct cx_buffer *command);
+
+/* amended.c: `last` is the directory of the attempt before. The others return whether a retry has
+ * changed the code or the variables of one command, or of any. */
+void amended_prepare(const struct rerun *rerun, const char *top, const char *last, int64_t ended);
+bool amended_has_command(const struct rerun *rerun, const struct reader *command);
+bool amended_has_any(const struct rerun *rerun);
+
+/* grown.c: after a command. */
+void grown_end(const struct rerun *rerun, pid_t pid);
 
 /* task_files.c: appends those that an earlier attempt has written. */
 void task_files_find(const struct rerun *rerun, const struct cx_list *words, struct cx_list *files);

@@ -1,7 +1,11 @@
 /* A command that runs again cannot give its first answer if it draws random numbers, or if it reads
  * what later work has written since. The interrupted work rests on that answer, so the files that
- * the command writes get their earlier contents back. node/watch.h has its names in awaited/. */
-#include "resume/inputs.h"
+ * the command writes get their earlier contents back. node/watch.h has its names in awaited/.
+ *
+ * Where that cannot be done at once, as for a file that each turn of a loop writes anew, further
+ * lines may pass the wrong answer on. From then on the attempt is astray, and first_answers.c puts
+ * back every file that those lines write. */
+#include "resume/answers.h"
 
 #include "format/lent.h"
 #include "format/marks.h"
@@ -15,25 +19,29 @@
 
 #define ALL "" /* in place of a command: the files that have been put back so far */
 
-static void add_file(const struct rerun *rerun, const char *command, const char *file)
+static void add_field(const struct rerun *rerun, const char *command, const char *key,
+                      const char *value)
 {
     struct cx_buffer line = {0};
-    cx_fields_put(&line, "file", file);
+    cx_fields_put(&line, key, value);
     await_append(rerun, CX_WATCH_WRITTEN, command, &line);
     cx_buffer_free(&line);
 }
 
-static int count_first_runs(const struct rerun *rerun, int64_t hash)
+/* How often the job first ran a command; with `lines`, in those. */
+static int count_first_runs(const struct rerun *rerun, int64_t hash, const struct lines *lines)
 {
-    char field[PATH_MAX];
     struct cx_list fields = {0};
-    int count = 0;
     first_pass_read(rerun, &fields);
-    cx_path(field, "command=%lld", (long long)hash);
-    for (size_t i = 0; i < fields.count; i++)
-        count += strcmp(fields.items[i], field) == 0;
+    int count = first_pass_count(&fields, hash, lines ? lines->from : 0,
+                                 lines ? lines->to + CX_TICK_NS : INT64_MAX);
     cx_list_free(&fields);
     return count;
+}
+
+static bool line_has(struct cx_view line, const char *sign)
+{
+    return memmem(line.data, line.size, sign, strlen(sign));
 }
 
 static bool draws(const struct rerun *rerun, const struct reader *command)
@@ -44,27 +52,42 @@ static bool draws(const struct rerun *rerun, const struct reader *command)
     struct cx_view line = rerun_line_of(rerun, &command->words);
     bool does = is_named(command->words.items[0], "shuf");
     for (const char *const *sign = in_line; *sign && !does; sign++)
-        does = memmem(line.data, line.size, *sign, strlen(*sign));
+        does = line_has(line, *sign);
     for (const char *const *sign = in_code; *sign && !does; sign++)
         does = interest_has_code(command, *sign);
     return does;
+}
+
+static void note_astray(const struct rerun *rerun, const struct reader *command, const char *pid,
+                        const struct lines *lines)
+{
+    struct cx_buffer words = {0};
+    run_put(&words, &command->words);
+    add_field(rerun, pid, "command", cx_buffer_text(&words));
+    cx_buffer_free(&words);
+    if (amended_has_command(rerun, command))
+        add_field(rerun, pid, "amended", "1");
+    /* Only a stage tells the turns of a loop apart. */
+    if (count_first_runs(rerun, command->hash, lines) > 1)
+        add_field(rerun, pid, "often", "1");
+    await_note(rerun, CX_WATCH_ASTRAY, pid);
+    await_end(rerun, (pid_t)command->pid);
 }
 
 void second_answers_note_file(const struct rerun *rerun, const struct reader *command,
                               const char *file)
 {
     char pid[PATH_MAX];
-    int runs = rerun_is_repeating(rerun) ? count_first_runs(rerun, command->hash) : 0;
-    if (runs == 0 || cx_is_named_as_log(file))
+    struct lines lines;
+    if (!rerun_is_repeating(rerun) || cx_is_named_as_log(file) ||
+        count_first_runs(rerun, command->hash, NULL) == 0)
         return;
     cx_path(pid, "%lld", (long long)command->pid);
-    add_file(rerun, pid, file);
-    /* Only a stage tells the turns of a loop apart. */
-    if ((runs == 1 || used_is_repeating(rerun)) && rerun_last_start(rerun) >= 0 &&
-        !rerun_names_attempts(rerun) && !input_has_looked_at_save(rerun) && draws(rerun, command)) {
-        await_note(rerun, CX_WATCH_ASTRAY, pid);
-        await_end(rerun, (pid_t)command->pid);
-    }
+    add_field(rerun, pid, "file", file);
+    lines_find(rerun, &lines);
+    if (lines.to >= 0 && !lines.were_cut && !await_has(rerun, CX_WATCH_ASTRAY, pid) &&
+        !rerun_names_attempts(rerun) && !input_has_looked_at_save(rerun) && draws(rerun, command))
+        note_astray(rerun, command, pid, &lines);
 }
 
 void second_answers_begin(const struct rerun *rerun, pid_t pid, const char *path,
@@ -83,10 +106,11 @@ static void object_to_reading(const struct rerun *rerun, const struct reader *co
 {
     struct cx_buffer words = {0};
     run_put(&words, &command->words);
-    cx_object(rerun->attempt_dir,
-              "`%.300s` has run again after stage %s, and has read %.500s, which later work has "
-              "written since. Make that command a stage too, and retry with --fresh.",
-              cx_buffer_text(&words), stage, file);
+    cx_carried_object(rerun->dir, rerun->attempt_dir,
+                      "`%.300s` has run again after stage %s, and has read %.500s, which later "
+                      "work has written since. Make that command a stage too, and retry with "
+                      "--fresh.",
+                      cx_buffer_text(&words), stage, file);
     cx_buffer_free(&words);
 }
 
@@ -95,80 +119,101 @@ void second_answers_take_reading(const struct rerun *rerun, const struct reader 
 {
     char pid[PATH_MAX];
     struct cx_kept kept;
-    struct cx_stretch stretch;
+    struct lines lines;
     cx_kept_name(&kept, rerun->dir, file);
     cx_path(pid, "%lld", (long long)command->pid);
-    if (!used_read_stretch(rerun, &stretch) || stretch.end <= 0 || written <= stretch.end ||
-        cx_is_lent(&kept) || await_has(rerun, CX_WATCH_ASTRAY, pid) ||
-        count_first_runs(rerun, command->hash) == 0)
+    lines_find(rerun, &lines);
+    if (!lines.stage[0] || lines.were_cut || earlier_first_written(&kept, written) <= lines.to ||
+        cx_is_lent(&kept) || await_has(rerun, CX_WATCH_MISLED, pid) ||
+        count_first_runs(rerun, command->hash, NULL) == 0)
         return;
-    await_note(rerun, CX_WATCH_ASTRAY, pid);
-    await_end(rerun, (pid_t)command->pid);
+    await_note(rerun, CX_WATCH_MISLED, pid);
+    add_field(rerun, pid, "read", file);
+    note_astray(rerun, command, pid, &lines);
     /* An appended line stays as it first was, but nothing takes back a variable. */
-    struct cx_view line = rerun_line_of(rerun, &command->words);
-    if (command->is_piped && !memmem(line.data, line.size, ">>", strlen(">>")))
-        object_to_reading(rerun, command, file, stretch.stage);
+    if (command->is_piped && !line_has(rerun_line_of(rerun, &command->words), ">>"))
+        object_to_reading(rerun, command, file, lines.stage);
 }
 
-/* Whether an earlier attempt last wrote it in the lines that the script is now in. */
-static bool is_of_these_lines(const struct rerun *rerun, int64_t written)
+/* Neither its first answer nor its new one would be right. */
+static void object_to_amended(const struct rerun *rerun, const struct cx_list *run)
 {
-    struct cx_stretch stretch;
-    if (!used_read_stretch(rerun, &stretch))
-        return written <= rerun_last_start(rerun) + CX_TICK_NS;
-    return written >= stretch.finished && written <= stretch.end;
+    const char *read = cx_fields_get(run, "read");
+    const char *file = cx_fields_get(run, "file");
+    cx_carried_object(
+        rerun->dir, rerun->attempt_dir,
+        "The retry has changed the code or the variables of `%.300s`, but %s %.400s%s%.400s. To "
+        "start over, retry with --fresh. To keep what it first gave, take out its turns that have "
+        "run, and retry with --script.",
+        cx_fields_get(run, "command"),
+        read ? "later work has since written" : "finished work rests on what it had drawn for",
+        read ? read : file, read && file ? ", which it reads to make " : "",
+        read && file ? file : "");
 }
 
-/* Returns whether it has. */
-static bool put_back(const struct rerun *rerun, const char *file, bool is_again)
+/* Returns whether the file has the command's first answer. */
+static bool keep_first(const struct rerun *rerun, const struct lines *lines, const char *file,
+                       bool may_put_back)
 {
-    struct cx_kept kept;
-    struct cx_kept noted;
-    struct note input = {0};
-    int64_t written = -1;
-    cx_kept_name(&kept, rerun->dir, file);
-    memcpy(input.name, kept.key, sizeof kept.key);
-    bool is_input = cx_carried_read(rerun->dir, CX_CARRIED_INPUT, kept.key, &input.fields) == 0;
-    if (is_input)
-        written = note_number(&input, "written");
-    else if (cx_file_exists(kept.path))
-        cx_kept_read(&noted, rerun->dir, kept.key, &written);
-    /* Other jobs may append to it too. */
-    bool is_appended = !is_again && is_input && input_has_only_grown(rerun, &input);
-    bool is_due = !is_appended && written >= 0 && (is_again || is_of_these_lines(rerun, written)) &&
-                  !rerun_stream(rerun, kept.key) && !cx_names_this_node(file) &&
-                  original_print(file) !=
-                      (is_input ? note_number(&input, "print") : original_print(kept.path));
-    if (is_due && !(is_input ? original_put_back(rerun, &input) && !note_has(&input, "more")
-                             : cx_kept_put_back(&kept) == 0))
-        cx_object(rerun->attempt_dir,
-                  "%.500s now has other contents than the job had gone on with, and its files were "
-                  "too many or too large to keep. Make the command that writes it a stage, and "
-                  "retry with --fresh.",
-                  file);
-    if (is_due && !is_input && cx_file_date(file, written) == 0)
-        cx_kept_make(&kept, CX_KEEP_IF_SMALL);
-    cx_list_free(&input.fields);
-    return is_due;
+    struct earlier earlier;
+    if (!earlier_find(rerun, file, &earlier))
+        return false;
+    bool is_ours = lines_have(lines, earlier.written);
+    bool is_first = !earlier_differs(&earlier) && is_ours;
+    if (!is_first && is_ours && may_put_back && !earlier_has_grown(rerun, &earlier)) {
+        earlier_put_back(rerun, &earlier);
+        first_answers_say(file);
+        add_field(rerun, ALL, "file", file);
+        await_name(rerun, cx_path_name(file));
+        await_name(rerun, "stage");
+        is_first = true;
+    }
+    earlier_free(&earlier);
+    return is_first;
+}
+
+/* Whether it is known to be what these lines first wrote. */
+static bool is_unchanged(const struct rerun *rerun, const char *file)
+{
+    struct earlier earlier;
+    bool is = earlier_find(rerun, file, &earlier) && !earlier_differs(&earlier);
+    earlier_free(&earlier);
+    return is;
+}
+
+static void judge(const struct rerun *rerun, const struct cx_list *run)
+{
+    struct lines lines;
+    bool has_read = cx_fields_get(run, "read");
+    bool is_amended = cx_fields_get(run, "amended");
+    bool is_astray = has_read;
+    bool differs = has_read;
+    if (is_amended && !has_read && !lines_carry_work(rerun))
+        return;
+    lines_find(rerun, &lines);
+    for (size_t i = 0; i < run->count; i++) {
+        const char *file = cx_field_value(run->items[i], "file");
+        if (!file || cx_names_this_node(file))
+            continue;
+        differs |= !is_unchanged(rerun, file);
+        is_astray |= !keep_first(rerun, &lines, file, !cx_fields_get(run, "often"));
+    }
+    if (is_astray)
+        first_answers_go_astray(rerun, &lines, cx_fields_get(run, "command"));
+    if (is_amended && differs)
+        object_to_amended(rerun, run);
 }
 
 void second_answers_end(const struct rerun *rerun, pid_t pid)
 {
     char name[PATH_MAX];
-    struct cx_list fields = {0};
+    struct cx_list run = {0};
     cx_path(name, "%d", (int)pid);
     if (await_has(rerun, CX_WATCH_ASTRAY, name))
-        await_read(rerun, CX_WATCH_WRITTEN, name, &fields);
-    for (size_t i = 0; i < fields.count; i++) {
-        const char *file = cx_field_value(fields.items[i], "file");
-        if (!file || !put_back(rerun, file, false))
-            continue;
-        cx_say("%s keeps the contents that it had when the job first came to this line.", file);
-        add_file(rerun, ALL, file);
-        await_name(rerun, cx_path_name(file));
-        await_name(rerun, "stage");
-    }
-    cx_list_free(&fields);
+        await_read(rerun, CX_WATCH_WRITTEN, name, &run);
+    if (cx_fields_get(&run, "command"))
+        judge(rerun, &run);
+    cx_list_free(&run);
 }
 
 static bool is_emptied_for_us(const char *file)
@@ -184,10 +229,15 @@ void second_answers_settle(const struct rerun *rerun, bool is_last)
     if (is_last)
         await_forget(rerun, CX_WATCH_WRITTEN, ALL);
     for (size_t i = 0; i < fields.count; i++) {
+        struct earlier earlier;
         const char *file = cx_field_value(fields.items[i], "file");
         /* The script may just have emptied it for a command that is about to write it anew. */
-        if (file && cx_file_exists(file) && !is_emptied_for_us(file))
-            put_back(rerun, file, true);
+        if (!file || !cx_file_exists(file) || is_emptied_for_us(file) ||
+            !earlier_find(rerun, file, &earlier))
+            continue;
+        if (earlier_differs(&earlier) && !cx_names_this_node(file))
+            earlier_put_back(rerun, &earlier);
+        earlier_free(&earlier);
     }
     cx_list_free(&fields);
 }

@@ -102,6 +102,15 @@ bool input_has_only_grown(const struct rerun *rerun, const struct note *input)
     return has;
 }
 
+void input_object_to_appending(const struct rerun *rerun, const char *command, const char *file)
+{
+    cx_carried_object(rerun->dir, rerun->attempt_dir,
+                      "`%.300s` has appended to %.500s for the second time, and other rows than "
+                      "before. Take one set out, and make it a stage: clustrix stage NAME -- "
+                      "COMMAND. If each attempt is to add rows, name the file like run.log.",
+                      command, file);
+}
+
 /* A program has appended to it by itself once more. Other rows than before may be another job's,
  * so they are not taken out. */
 void input_take_back_repetition(const struct rerun *rerun, const struct note *input)
@@ -113,9 +122,5 @@ void input_take_back_repetition(const struct rerun *rerun, const struct note *in
     if (input_has_end_twice(file, (size_t)note_number(input, "found")))
         original_put_back(rerun, input);
     else if (note_has(input, "repeats") && note_number(input, "after") >= 0)
-        cx_carried_object(rerun->dir, rerun->attempt_dir,
-                          "`%.300s` has appended to %.500s for the second time, and other rows "
-                          "than before. Take one set out, and make it a stage: clustrix stage NAME "
-                          "-- COMMAND. If each attempt is to add rows, name the file like run.log.",
-                          note_text(input, "command"), file);
+        input_object_to_appending(rerun, note_text(input, "command"), file);
 }

@@ -8,6 +8,8 @@
 #include "format/marks.h"
 #include "format/stage.h"
 #include "format/workdir.h"
+#include "watch/watch.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -34,31 +36,42 @@ bool used_is_repeating(const struct rerun *rerun)
     return used_stretch_end(rerun) > 0;
 }
 
+static bool ends_with(const char *word, const char *end)
+{
+    return strlen(word) >= strlen(end) && strcmp(word + strlen(word) - strlen(end), end) == 0;
+}
+
 /* Without links, also where the file is missing. */
 static bool resolve(const char *word, char path[PATH_MAX])
 {
     char parent[PATH_MAX];
     char real[PATH_MAX];
+    char bare[PATH_MAX];
     if (realpath(word, path))
         return true;
-    cx_path_parent(parent, word);
-    return realpath(parent, real) && cx_path(path, "%s/%s", real, cx_path_name(word)) >= 0;
+    cx_path(bare, "%.*s", (int)strlen(word) - ends_with(word, "/"), word);
+    cx_path_parent(parent, bare);
+    return realpath(parent, real) && cx_path(path, "%s/%s", real, cx_path_name(bare)) >= 0;
 }
 
 static bool is_transfer(const struct cx_list *words)
 {
     const char *name = cx_path_name(words->items[0]);
+    if (strcmp(name, "rsync") == 0)
+        return !strchr(words->items[words->count - 1], ':');
     return (strcmp(name, "mv") == 0 || strcmp(name, "cp") == 0) && !cx_list_has(words, "-t");
 }
 
-/* Where mv or cp will put a file. */
-static void find_target(const struct cx_list *words, struct cx_used *used)
+/* Where it will put the file that `source` names. */
+static void find_target(const struct cx_list *words, const char *source, struct cx_used *used)
 {
     char last[PATH_MAX];
     struct stat status;
     if (!resolve(words->items[words->count - 1], last))
         return;
-    bool is_inside = stat(last, &status) == 0 && S_ISDIR(status.st_mode);
+    bool is_contents = is_named(words->items[0], "rsync") && ends_with(source, "/");
+    bool is_inside = stat(last, &status) == 0 && S_ISDIR(status.st_mode) && !is_contents &&
+                     !ends_with(source, "/.");
     cx_path(used->target, "%s%s%s", last, is_inside ? "/" : "",
             is_inside ? cx_path_name(used->kept.file) : "");
 }
@@ -95,7 +108,7 @@ static void note_word(const struct rerun *rerun, const struct cx_stretch *stretc
                            .is_appended = strcmp(program, CX_WATCH_APPENDER) == 0};
     cx_kept_name(&used.kept, rerun->dir, file);
     if (is_transfer(words) && index + 1 < words->count)
-        find_target(words, &used);
+        find_target(words, words->items[index], &used);
     bool is_as_left = used.written <= stretch->finished;
     bool is_tree = S_ISDIR(status.st_mode) && is_as_left && cx_takes_trees(program) &&
                    (used.target[0] || !is_transfer(words)) &&
@@ -192,6 +205,21 @@ bool used_is_done(const struct rerun *rerun, const struct cx_list *words)
     if (later[0] && !used_only_shows(rerun, words))
         object_to_later(rerun, stretch.stage, words, later);
     return false;
+}
+
+void used_lend_start(const struct rerun *rerun, const struct cx_list *words, const char *file)
+{
+    struct cx_used used;
+    struct cx_stretch stretch;
+    struct stat status;
+    if (!used_read_stretch(rerun, &stretch) ||
+        cx_used_find(&used, rerun->dir, stretch.stage, words->items[0], file) < 0 ||
+        stat(file, &status) < 0 || status.st_size <= used.size || cx_is_lent(&used.kept) ||
+        used_only_shows(rerun, words))
+        return;
+    cx_lend_start(&used, stretch.end);
+    if (!cx_is_lent(&used.kept))
+        object_to_later(rerun, stretch.stage, words, file);
 }
 
 void used_end_stretch(const struct rerun *rerun)

@@ -186,7 +186,8 @@ static enum file_state judge_file(int fd, char path[PATH_MAX])
 
 static bool needs_helper(char *const words[])
 {
-    static const char *const overwriters[] = {"tee", "rm", "truncate", "cp", "mv", "find"};
+    static const char *const overwriters[] = {"tee", "rm",    "truncate", "cp",
+                                              "mv",  "rsync", "find",     "shuf"};
     char path[PATH_MAX];
     for (size_t i = 0; i < sizeof overwriters / sizeof *overwriters; i++)
         if (is_named(words[0], overwriters[i]))
@@ -197,7 +198,8 @@ static bool needs_helper(char *const words[])
         if (word[0] != '-' && is_awaited("", text_hash(slash && slash[1] ? slash + 1 : word)))
             return true;
     }
-    return judge_file(STDOUT_FILENO, path) != FILE_OTHER;
+    return judge_file(STDOUT_FILENO, path) != FILE_OTHER ||
+           is_awaited("", text_hash(CX_WATCH_ANY_COMMAND));
 }
 
 static bool is_piped(void)
@@ -329,13 +331,16 @@ static int open_file(const char *file, int flags, va_list more)
     char path[PATH_MAX];
     bool has_mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE;
     mode_t mode = has_mode ? va_arg(more, mode_t) : 0;
-    bool changes = rerun.awaited[0] && flags & (O_TRUNC | O_APPEND);
-    int fd = changes ? open_plainly(file, O_PATH | O_CLOEXEC, 0) : -1;
+    int fd = rerun.awaited[0] ? open_plainly(file, O_PATH | O_CLOEXEC, 0) : -1;
     if (fd >= 0) {
-        bool is_wanted = judge_file(fd, path) != FILE_OTHER;
+        enum file_state state = judge_file(fd, path);
         close(fd);
-        if (is_wanted && (flags & O_TRUNC || !is_awaited(CX_WATCH_SEEN, text_hash(path))))
+        if (state != FILE_OTHER &&
+            (flags & O_TRUNC || (flags & O_APPEND && !is_awaited(CX_WATCH_SEEN, text_hash(path)))))
             call_helper(flags & O_TRUNC ? "keep" : "append", path, NULL, NULL, (char *[]){NULL});
+        else if (state == FILE_AWAITED && (flags & O_ACCMODE) == O_RDONLY &&
+                 !is_marked("/" CX_WATCH_CAUGHT_UP))
+            call_in_stretch("read", "", "", (char *[]){"<", path, NULL});
     }
     if ((flags & O_ACCMODE) == O_RDONLY || flags & O_APPEND)
         note_used((char *[]){flags & O_APPEND ? CX_WATCH_APPENDER : "<", (char *)file, NULL});

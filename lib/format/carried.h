@@ -41,11 +41,13 @@
 #define CX_CARRIED_REOPENED "reopened"
 #define CX_CARRIED_INPUT "input"
 #define CX_CARRIED_ORIGINAL "original"
+#define CX_CARRIED_REWRITTEN "rewritten"
 #define CX_CARRIED_LISTING "listing"
 #define CX_CARRIED_EMPTIED "emptied"
 #define CX_CARRIED_LOST "lost"
 #define CX_CARRIED_JOB "job"
 #define CX_JOB_SIDE_BY_SIDE "side-by-side" /* a NAME of that; stages ran so at the interruption */
+#define CX_JOB_ASTRAY "astray"             /* another; a line has not given its first answer */
 #define CX_JOB_OBJECTION "objection"       /* another; it stands until the script is replaced */
 
 /* How a warned program has saved: the values of a note's key "save". */

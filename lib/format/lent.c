@@ -209,6 +209,22 @@ void cx_lend(const struct cx_used *used, int64_t end, int64_t attempt_began)
     cx_view_close(&version);
 }
 
+void cx_lend_start(const struct cx_used *used, int64_t end)
+{
+    char name[PATH_MAX];
+    struct cx_view bytes;
+    struct cx_used start = *used;
+    start.is_appended = false;
+    name_version(name, used);
+    bool is_copied = cx_view_open(&bytes, used->kept.file) == 0 && bytes.size <= CX_COPY_LIMIT &&
+                     bytes.size >= (size_t)used->size &&
+                     cx_carried_store(used->kept.dir, CX_CARRIED_VERSION, name, bytes.data,
+                                      (size_t)used->size) == 0;
+    cx_view_close(&bytes);
+    if (is_copied)
+        cx_lend(&start, end, INT64_MAX);
+}
+
 /* What has been appended to the lent file, and is not in the later one: that of another job. */
 static void find_foreign(struct cx_view version, struct cx_view now, struct cx_view later,
                          struct cx_buffer *foreign)

@@ -48,6 +48,9 @@ void cx_used_list(const char *dir, const char *stage, struct cx_list *names);
  * `attempt_began` is in the same terms. */
 void cx_lend(const struct cx_used *used, int64_t end, int64_t attempt_began);
 
+/* The same for a file that has only grown since, and of which no copy was made. */
+void cx_lend_start(const struct cx_used *used, int64_t end);
+
 bool cx_is_lent(const struct cx_kept *kept);
 
 /* Notes that a process is opening a lent file with >. If it still writes there at the next stage,

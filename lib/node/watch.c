@@ -41,7 +41,7 @@ bool cx_stretch_covers(const struct cx_stretch *stretch, const char *program, in
 
 bool cx_takes_trees(const char *path)
 {
-    return is_among(path, "mv cp tar zip");
+    return is_among(path, "mv cp rsync tar zip");
 }
 
 const char *cx_word_path(const char *word)

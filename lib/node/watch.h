@@ -51,7 +51,7 @@
  * The attempt's awaited/ says which those are:
  *
  *   since     as node/journal.h says
- *   HASH      of a file's path, or of a program's name
+ *   HASH      of a file's path, of a program's name, or of CX_WATCH_ANY_COMMAND
  *   logHASH   of the path of the job's log, which is left alone
  *   seenHASH  of a file that may be opened with >> without a call
  *   pidPID    a command whose end matters
@@ -61,6 +61,9 @@
  *   mendedHASH  of a file out of which repeated rows have just been taken
  *   writtenHASH of a command's pid: the files of earlier attempts that it has written anew
  *   astrayHASH  the same: it cannot give the answer that it first gave
+ *   misledHASH  the same: that is for having read what later work has written
+ *   grownHASH   the same: the files to which it may have appended by itself
+ *   afterHASH   of a stage's name: the commands after it whose wrong answer may be passed on
  *   listingN  a directory that the shell is to list in place of another */
 #define CX_RESTORE CX_LIBEXEC_DIR "/clustrix-restore"
 #define CX_WATCH_AWAITED "awaited"
@@ -74,6 +77,10 @@
 #define CX_WATCH_MENDED "mended"
 #define CX_WATCH_WRITTEN "written"
 #define CX_WATCH_ASTRAY "astray"
+#define CX_WATCH_MISLED "misled"
+#define CX_WATCH_GROWN "grown"
+#define CX_WATCH_ASTRAY_AFTER "after"
+#define CX_WATCH_ANY_COMMAND "/"
 #define CX_WATCH_LISTING "listing"
 
 /* In the attempt's directory. A shell that opens the value to write adds a byte to the second,

@@ -1,0 +1,62 @@
+/* The parts of keeping the first answers of lines that run again: see second_answers.c. */
+#ifndef CX_RESUME_ANSWERS_H
+#define CX_RESUME_ANSWERS_H
+
+#include "resume/inputs.h"
+
+/* earlier.c: what a file held when this attempt began. */
+struct earlier {
+    struct cx_kept kept;
+    struct note input;   /* with no fields if the file is kept in the other way */
+    char copy[PATH_MAX]; /* missing if it was too large */
+    int64_t written;     /* when the job first came to the line that wrote it last */
+};
+
+/* Returns false, with nothing to free, unless the script alone has written the file. */
+bool earlier_find(const struct rerun *rerun, const char *file, struct earlier *earlier);
+void earlier_free(struct earlier *earlier);
+
+/* Appends the files that may have such contents. */
+void earlier_list(const struct rerun *rerun, struct cx_list *files);
+
+bool earlier_differs(const struct earlier *earlier);
+
+/* Whether the script has appended to it, and has not made it anew. Other jobs may do so too. */
+bool earlier_has_grown(const struct rerun *rerun, const struct earlier *earlier);
+
+/* Stops the job if it cannot. */
+void earlier_put_back(const struct rerun *rerun, const struct earlier *earlier);
+
+/* The same for the first lines alone, if they differ only in numbers. Returns whether it has. */
+bool earlier_put_rows_back(const struct earlier *earlier);
+
+/* The same line has written the file again, which the next attempt cannot tell from its time. */
+void earlier_note_rewriting(const struct earlier *earlier);
+int64_t earlier_first_written(const struct cx_kept *kept, int64_t written);
+
+/* lines.c: when the job first ran the lines that the script is now in. They reach from the top, or
+ * from a stage, to the next stage or saved program. */
+struct lines {
+    int64_t from;
+    int64_t to;      /* -1 if no work has followed them */
+    bool are_known;  /* false beside other stages: `to` is then that of the last work */
+    bool were_cut;   /* the last attempt has ended in them */
+    char stage[256]; /* the one before them; or "" */
+};
+
+void lines_find(const struct rerun *rerun, struct lines *lines);
+
+static inline bool lines_have(const struct lines *lines, int64_t when)
+{
+    return when >= lines->from && when <= lines->to;
+}
+
+/* Whether a finished stage or a save is yet to come, which rests on what they have written. */
+bool lines_carry_work(const struct rerun *rerun);
+
+/* first_answers.c */
+void first_answers_say(const char *file);
+void first_answers_go_astray(const struct rerun *rerun, const struct lines *lines,
+                             const char *command);
+
+#endif

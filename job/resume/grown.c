@@ -1,0 +1,94 @@
+/* A program that had finished, and runs again, may append once more to a file that it opens by
+ * itself. Other jobs may append there too, so its rows are known only by having come before. */
+#include "resume/inputs.h"
+
+#include "format/lent.h"
+#include "watch/watch.h"
+
+#include <string.h>
+
+enum {
+    MAX_NEW_LINES = 200 /* each costs a search of the whole file */
+};
+
+/* Whether the job had run the command, and had come to further work. */
+static bool had_finished(const struct accesses *accesses, const struct reader *command)
+{
+    int64_t start = rerun_last_start(accesses->rerun);
+    return first_pass_count(&accesses->first_pass, command->hash, 0, start - CX_TICK_NS) > 0 &&
+           command->interest == INTEREST_POSSIBLE && !command->is_like_saved;
+}
+
+void grown_note(const struct accesses *accesses, const struct reader *command,
+                const struct note *start)
+{
+    char pid[PATH_MAX];
+    struct cx_kept kept;
+    struct cx_buffer lines = {0};
+    struct cx_buffer words = {0};
+    const struct rerun *rerun = accesses->rerun;
+    const char *file = note_text(start, "file");
+    cx_kept_name(&kept, rerun->dir, file);
+    if (!had_finished(accesses, command) || rerun_names_attempts(rerun) || rerun_is_blind(rerun) ||
+        input_is_bookkeeping(file) || rerun_is_save(rerun, file) || rerun_stream(rerun, kept.key) ||
+        cx_is_lent(&kept) || await_has(rerun, CX_WATCH_SEEN, file) ||
+        !(rerun_is_named(&command->words, file) || interest_has_name(command, cx_path_name(file))))
+        return;
+    cx_path(pid, "%lld", (long long)command->pid);
+    run_put(&words, &command->words);
+    cx_fields_put(&lines, "command", cx_buffer_text(&words));
+    cx_fields_put_number(&lines, "found", note_number(start, "found"));
+    cx_fields_put_number(&lines, "tail", note_number(start, "tail"));
+    cx_fields_put(&lines, "shared", cx_fields_get(&start->fields, "shared"));
+    cx_fields_put(&lines, "file", file);
+    await_append(rerun, CX_WATCH_GROWN, pid, &lines);
+    await_end(rerun, (pid_t)command->pid);
+    cx_buffer_free(&words);
+    cx_buffer_free(&lines);
+}
+
+static void take_out(const struct rerun *rerun, const struct cx_list *note)
+{
+    struct cx_view bytes;
+    struct cx_buffer new = {0};
+    const char *file = cx_fields_get(note, "file");
+    size_t found = (size_t)cx_fields_number(note, "found");
+    cx_view_open(&bytes, file);
+    size_t size = bytes.size;
+    struct cx_view earlier = cx_view_part(bytes, 0, found);
+    bool has_grown = found > 0 && size > found && bytes.data[size - 1] == '\n' &&
+                     cx_fingerprint_tail(earlier) == cx_fields_number(note, "tail");
+    struct cx_view rest = cx_view_from(bytes, has_grown ? found : size);
+    for (size_t from = 0, misses = 0; rest.size > 0;) {
+        struct cx_view line = cx_view_first_line(rest);
+        size_t at = misses < MAX_NEW_LINES ? cx_view_find_line(earlier, line, from) : found;
+        misses += at == found;
+        if (at < found)
+            from = at + line.size;
+        else
+            cx_buffer_add(&new, line.data, line.size);
+        rest = cx_view_from(rest, line.size);
+    }
+    cx_view_close(&bytes);
+    if (has_grown && found + new.size < size)
+        repeats_replace_end(file, size, found, &new);
+    if (has_grown && new.size > 0 && (found + new.size == size || !cx_fields_get(note, "shared")))
+        input_object_to_appending(rerun, cx_fields_get(note, "command"), file);
+    cx_buffer_free(&new);
+}
+
+void grown_end(const struct rerun *rerun, pid_t pid)
+{
+    char name[PATH_MAX];
+    struct cx_list fields = {0};
+    cx_path(name, "%d", (int)pid);
+    if (rerun_is_repeating(rerun))
+        await_read(rerun, CX_WATCH_GROWN, name, &fields);
+    for (size_t i = 0, from = 0; i < fields.count; i++) {
+        if (!cx_field_value(fields.items[i], "file"))
+            continue;
+        take_out(rerun, &(struct cx_list){.items = fields.items + from, .count = i + 1 - from});
+        from = i + 1;
+    }
+    cx_list_free(&fields);
+}

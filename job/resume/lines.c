@@ -1,0 +1,56 @@
+/* Which of the script's lines are running, and when the job first ran them. */
+#include "resume/answers.h"
+
+#include "format/lent.h"
+#include "format/stage.h"
+
+#include <stdio.h>
+
+static void find_top(const struct rerun *rerun, struct lines *lines)
+{
+    struct cx_list stages = {0};
+    int64_t start = rerun_last_start(rerun);
+    int64_t first = INT64_MAX;
+    cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
+    for (size_t i = 0; i < stages.count; i++) {
+        struct cx_stage_note note;
+        cx_stage_note_read(rerun->dir, stages.items[i], &note);
+        cx_stage_note_free(&note);
+        lines->are_known &= !cx_stage_is_claimed(rerun->attempt_dir, stages.items[i]);
+        first = note.first_began > 0 && note.first_began < first ? note.first_began : first;
+    }
+    cx_list_free(&stages);
+    lines->to = start < 0 ? -1 : start + CX_TICK_NS;
+    if (lines->are_known && first < lines->to)
+        lines->to = first;
+}
+
+void lines_find(const struct rerun *rerun, struct lines *lines)
+{
+    struct cx_stretch stretch;
+    *lines = (struct lines){.are_known = true};
+    if (!used_read_stretch(rerun, &stretch)) {
+        find_top(rerun, lines);
+        return;
+    }
+    lines->from = stretch.finished;
+    lines->were_cut = stretch.end <= 0;
+    lines->to = lines->were_cut ? rerun->journal.until : stretch.end;
+    snprintf(lines->stage, sizeof lines->stage, "%s", stretch.stage);
+}
+
+bool lines_carry_work(const struct rerun *rerun)
+{
+    struct cx_list stages = {0};
+    bool do_carry = rerun->resume_path;
+    cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
+    for (size_t i = 0; i < stages.count && !do_carry; i++)
+        do_carry = !cx_stage_is_claimed(rerun->attempt_dir, stages.items[i]) &&
+                   (cx_stage_state(rerun->dir, stages.items[i]) == CX_STAGE_FINISHED ||
+                    rerun_stages_save(rerun, stages.items[i], NULL) >= 0);
+    cx_list_free(&stages);
+    for (size_t i = 0; i < rerun->programs.count && !do_carry; i++)
+        do_carry = !note_has(&rerun->programs.items[i], "ran") &&
+                   rerun_resumes(rerun, &rerun->programs.items[i]);
+    return do_carry;
+}
