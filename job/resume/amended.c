@@ -47,6 +47,15 @@ static int64_t find_new_assignment(const struct rerun *rerun, const char *old_sc
     return rest.size > 0 ? number : INT32_MAX;
 }
 
+static bool has_new_variables(const char *top, int64_t since)
+{
+    char saved[PATH_MAX];
+    char named[PATH_MAX];
+    cx_path(saved, "%s/" CX_VARIABLES, top);
+    cx_path(named, "%s/" CX_REQUEST, top);
+    return rerun_written_at(saved) > since || rerun_written_at(named) > since;
+}
+
 void amended_prepare(const struct rerun *rerun, const char *top, const char *last, int64_t ended)
 {
     char path[PATH_MAX];
@@ -61,8 +70,7 @@ void amended_prepare(const struct rerun *rerun, const char *top, const char *las
         return;
     cx_path(path, "%s/" CX_START_NOTE, last);
     ended = ended < 0 ? rerun_written_at(path) : ended;
-    cx_path(path, "%s/" CX_VARIABLES, top);
-    int64_t line = rerun_written_at(path) > ended ? 0 : INT32_MAX;
+    int64_t line = has_new_variables(top, ended) ? 0 : INT32_MAX;
     cx_path(path, "%s/" CX_SCRIPT, rerun->dir);
     if (line > 0 && rerun_written_at(path) > ended) {
         find_old_script(top, holder, path);
