@@ -15,6 +15,8 @@ static inline bool input_is_edited_again(const struct note *input)
 int64_t original_print(const char *file);
 bool original_put_back(const struct rerun *rerun, const struct note *input);
 void original_forget(const struct rerun *rerun, const char *key);
+
+/* For the process that follows the script, whose output is the job's log. */
 bool input_is_bookkeeping(const char *file);
 
 /* unnamed.c */

@@ -90,7 +90,11 @@ static bool is_older_than_job(const struct search *search, const char *file)
 
 bool input_is_bookkeeping(const char *file)
 {
+    char log[PATH_MAX];
     const char *name = cx_path_name(file);
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (cx_fd_file(fd, log) && strcmp(log, file) == 0)
+            return true;
     return cx_is_named_as_log(file) || strcasestr(name, "status") || strcasestr(name, "progress") ||
            strcasestr(name, "heartbeat");
 }

@@ -134,7 +134,7 @@ void rerun_list_interrupted(const struct rerun *rerun, struct cx_list *stages)
     cx_carried_list(rerun->dir, CX_CARRIED_OPEN, stages);
     cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_STAGE, &fields);
     const char *last = cx_fields_get(&fields, "stage");
-    if (last)
+    if (last && (stages->count == 0 || cx_stage_state(rerun->dir, last) == CX_STAGE_UNFINISHED))
         cx_list_add(stages, last);
     cx_list_free(&fields);
 }

@@ -74,7 +74,7 @@ bool rerun_has_stages_ahead(const struct rerun *rerun);
 /* Whether no note says which program has saved, as after the death of a node. */
 bool rerun_is_blind(const struct rerun *rerun);
 
-/* Appends the stages that are open, and the last one to have begun. */
+/* Appends the stages that are open, and the last one to have begun if it has failed or none is. */
 void rerun_list_interrupted(const struct rerun *rerun, struct cx_list *stages);
 
 /* When a stage last began, and the last of all interrupted programs and stages; or -1. */
