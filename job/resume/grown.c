@@ -15,7 +15,7 @@ enum {
 static bool had_finished(const struct accesses *accesses, const struct reader *command)
 {
     int64_t start = rerun_last_start(accesses->rerun);
-    return first_pass_count(&accesses->first_pass, command->hash, 0, start - CX_TICK_NS) > 0 &&
+    return first_pass_count(&accesses->first_pass, command->hash, 0, start + CX_TICK_NS) > 0 &&
            command->interest == INTEREST_POSSIBLE && !command->is_like_saved;
 }
 
