@@ -80,36 +80,50 @@ static void note_failed_run(const struct stage *stage, int wait_status)
 }
 
 /* What opens the script's $CLUSTRIX_RESUME meanwhile may be the stage's command. */
-static void tell_journal(const struct stage *stage, bool is_running)
+static void tell_journal(const struct stage *stage, const char *key, bool is_running)
 {
     char line[PATH_MAX];
     struct cx_journal journal;
     cx_journal_find(&journal, stage->attempt_dir);
-    cx_path(line, "stage=%s\trunning=%d\t\n", stage->own.owner, is_running);
+    cx_path(line, "%s=%s\trunning=%d\t\n", key, stage->own.owner, is_running);
     cx_journal_write(journal.path, line, false);
 }
 
-/* No watched shell may have started us. Returns whether the job is to go on. */
-static bool check_inputs(const struct stage *stage)
+/* Returns whether the job is to go on. */
+static bool call_restore(const struct stage *stage, const char *verb, const char *subject)
 {
     pid_t pid = 0;
-    struct cx_list inputs = {0};
     struct cx_list words = {0};
     const char *restore = CX_RESTORE;
-    const char *start[] = {restore,    "check", stage->attempt_dir, "0", "", "",
+    const char *start[] = {restore,    verb,    stage->attempt_dir, "0", subject, "",
                            "clustrix", "stage", stage->name,        "--"};
     for (size_t i = 0; i < CX_COUNT(start); i++)
         cx_list_add(&words, start[i]);
     for (int i = 0; stage->words[i] && i < CX_WATCH_WORDS; i++)
         cx_list_add(&words, stage->words[i]);
-    if (stage->note.began > 0)
-        cx_carried_list(stage->dir, CX_CARRIED_INPUT, &inputs);
-    if (inputs.count > 0 && !words.failed &&
-        posix_spawn(&pid, restore, NULL, NULL, words.items, environ) == 0)
+    if (!words.failed && posix_spawn(&pid, restore, NULL, NULL, words.items, environ) == 0)
         TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-    cx_list_free(&inputs);
     cx_list_free(&words);
     return pid == 0 || !cx_marked(cx_marks_read(stage->attempt_dir), CX_MARK_OBJECTION);
+}
+
+/* No watched shell may have started us. */
+static bool check_inputs(const struct stage *stage)
+{
+    struct cx_list inputs = {0};
+    if (stage->note.began > 0)
+        cx_carried_list(stage->dir, CX_CARRIED_INPUT, &inputs);
+    bool goes_on = inputs.count == 0 || call_restore(stage, "check", "");
+    cx_list_free(&inputs);
+    return goes_on;
+}
+
+/* What the script had made of a stage that now has another command. */
+static bool take_back_sequel(const struct stage *stage)
+{
+    char since[PATH_MAX];
+    cx_path(since, "%lld", (long long)cx_stage_finished_at(stage->dir, stage->own.owner));
+    return call_restore(stage, "void", since);
 }
 
 static int run(struct cli *cli, struct clustrix_self *self, struct stage *stage, int64_t began)
@@ -123,9 +137,9 @@ static int run(struct cli *cli, struct clustrix_self *self, struct stage *stage,
         stage->note.first_began = began;
     value_begin(stage);
     bool is_ready = resume_prepare(stage, &words) == 0 && output_begin(stage) == 0;
-    tell_journal(stage, true);
+    tell_journal(stage, "stage", true);
     int wait_status = is_ready ? run_child(stage, words.items) : 0;
-    tell_journal(stage, false);
+    tell_journal(stage, "stage", false);
     cx_list_free(&words);
     if (!is_ready)
         return CLUSTRIX_FAILED;
@@ -160,6 +174,7 @@ static int skip(struct stage *stage)
     if (output_replay(stage) < 0)
         return CLUSTRIX_FAILED;
     stretch_begin(stage, true);
+    tell_journal(stage, "skipped", false);
     return 0;
 }
 
@@ -204,7 +219,10 @@ static int run_or_skip(struct cli *cli, struct clustrix_self *self, struct stage
     if (status != 0)
         return status;
     stretch_end(stage, finished && stale_is_likely(stage));
-    if (finished && !stale_has_new_command(stage))
+    bool is_changed = finished && stale_has_new_command(stage);
+    if (is_changed && !take_back_sequel(stage))
+        return CLUSTRIX_FAILED;
+    if (finished && !is_changed)
         files_put_back(stage);
     if (finished && !stale_take_back(stage))
         return skip(stage);

@@ -118,7 +118,7 @@ void stale_note_command(struct stage *stage)
     }
 }
 
-/* Whether a retry has replaced the script or changed a variable since it finished. */
+/* Whether a retry has replaced the script or changed a variable or a file, since it finished. */
 static bool is_revised(const struct stage *stage)
 {
     static const char *const files[] = {CX_SCRIPT, CX_VARIABLES, CX_REQUEST, "../" CX_VARIABLES,
@@ -129,7 +129,8 @@ static bool is_revised(const struct stage *stage)
         if (cx_path(path, "%s/%s", stage->dir, files[i]) >= 0 &&
             is_written_since(path, finished + 1))
             return true;
-    return false;
+    cx_carried_path(path, stage->dir, CX_CARRIED_JOB, CX_JOB_MENDED);
+    return is_written_since(path, finished + 1);
 }
 
 static bool has_new_input(const struct stage *stage)

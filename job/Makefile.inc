@@ -201,6 +201,7 @@ clustrix_restore_SOURCES = \
 	job/resume/notes.c \
 	job/resume/notes.h \
 	job/resume/originals.c \
+	job/resume/other_ways.c \
 	job/resume/owner.c \
 	job/resume/owner.h \
 	job/resume/places.c \
@@ -218,6 +219,7 @@ clustrix_restore_SOURCES = \
 	job/resume/transfers.c \
 	job/resume/unnamed.c \
 	job/resume/used.c \
+	job/resume/voided.c \
 	job/watch/text.c
 clustrix_restore_LDADD = libcore.la libnode.la $(LAYOUT_LIBS)
 

@@ -206,9 +206,10 @@ static void take_reading(const struct accesses *accesses, struct note *note,
         await_note(rerun, CX_WATCH_READ, file);
         cx_list_add(&note->fields, "read=1");
     }
-    if (!command || note_number(note, "reader") == command->serial)
+    if (!command || (note_number(note, "reader") == command->serial && !command->drives))
         return;
-    cx_list_printf(&note->fields, "reader=%lld", (long long)command->serial);
+    if (note_number(note, "reader") != command->serial)
+        cx_list_printf(&note->fields, "reader=%lld", (long long)command->serial);
     if (note_has(note, "product"))
         take_reading_of_product(rerun, note, command);
     if (note_has(note, "input"))

@@ -1,12 +1,14 @@
 /* After a retry, a line may give another answer because its owner has changed something. The note
- * job.amended has `since`, when the failed job ended, and `line`, the first in the script that may
- * see other variables. It stands until an attempt has caught up. */
-#include "resume/restore.h"
+ * job.amended has `since`, when the failed job ended; `line`, the first in the script that may see
+ * other variables; and appends=1 if a line with >> is new. It stands until an attempt has caught
+ * up. */
+#include "resume/answers.h"
 
 #include "base/directory.h"
 #include "base/text.h"
 #include "core/readers.h"
 #include "core/shell/locate.h"
+#include "format/marks.h"
 #include "format/workdir.h"
 
 #include <string.h>
@@ -30,7 +32,8 @@ static void find_old_script(const char *top, const char *holder, char path[PATH_
     cx_list_free(&names);
 }
 
-static int64_t find_new_assignment(const struct rerun *rerun, const char *old_script)
+/* The first that has this sign, and is neither in the old script nor a comment; or INT32_MAX. */
+static int64_t find_new_line(const struct rerun *rerun, const char *old_script, const char *sign)
 {
     struct cx_view old;
     struct cx_view rest = {cx_buffer_text(&rerun->text), rerun->text.size};
@@ -38,7 +41,7 @@ static int64_t find_new_assignment(const struct rerun *rerun, const char *old_sc
     cx_view_open(&old, old_script);
     for (; rest.size > 0; number++) {
         struct cx_view line = cx_view_first_line(rest);
-        if (line.data[strspn(line.data, " \t")] != '#' && memchr(line.data, '=', line.size) &&
+        if (line.data[strspn(line.data, " \t")] != '#' && lines_say(line, sign) &&
             !memmem(old.data, old.size, line.data, strcspn(line.data, "\n")))
             break;
         rest = cx_view_from(rest, line.size);
@@ -62,7 +65,8 @@ void amended_prepare(const struct rerun *rerun, const char *top, const char *las
     char holder[PATH_MAX];
     struct cx_list before = {0};
     struct cx_buffer note = {0};
-    if (cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP))
+    if (cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP) &&
+        !(last[0] && cx_marked(cx_marks_read(last), CX_MARK_OBJECTION)))
         cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_AMENDED);
     cx_path_parent(path, last);
     cx_path_parent(holder, path);
@@ -72,16 +76,20 @@ void amended_prepare(const struct rerun *rerun, const char *top, const char *las
     ended = ended < 0 ? rerun_written_at(path) : ended;
     int64_t line = has_new_variables(top, ended) ? 0 : INT32_MAX;
     cx_path(path, "%s/" CX_SCRIPT, rerun->dir);
-    if (line > 0 && rerun_written_at(path) > ended) {
+    bool appends = false;
+    if (rerun_written_at(path) > ended) {
         find_old_script(top, holder, path);
-        line = find_new_assignment(rerun, path);
+        line = line > 0 ? find_new_line(rerun, path, "=") : line;
+        appends = find_new_line(rerun, path, ">>") < INT32_MAX;
     }
     if (cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_AMENDED, &before) == 0) {
         ended = cx_fields_number(&before, "since");
+        appends |= cx_fields_number(&before, "appends") == 1;
         line = cx_fields_number(&before, "line") < line ? cx_fields_number(&before, "line") : line;
     }
     cx_fields_put_number(&note, "since", ended);
     cx_fields_put_number(&note, "line", line);
+    cx_fields_put_number(&note, "appends", appends);
     cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_AMENDED, &note, 0);
     cx_buffer_free(&note);
     cx_list_free(&before);
@@ -107,6 +115,17 @@ static bool read_note(const struct rerun *rerun, int64_t *since, int64_t *line)
     return exists;
 }
 
+static bool names_changed_file(const struct rerun *rerun, const struct reader *command)
+{
+    int64_t since = 0;
+    int64_t line = 0;
+    bool does =
+        read_note(rerun, &since, &line) && is_changed(rerun, command->cwd, command->path, since);
+    for (size_t i = 1; i < command->words.count && since >= 0 && !does; i++)
+        does = is_changed(rerun, command->cwd, cx_word_path(command->words.items[i]), since);
+    return does;
+}
+
 bool amended_has_command(const struct rerun *rerun, const struct reader *command)
 {
     int64_t since = 0;
@@ -114,11 +133,8 @@ bool amended_has_command(const struct rerun *rerun, const struct reader *command
     if (!read_note(rerun, &since, &line))
         return false;
     int index = locate_command(&rerun->script, &(struct wanted){.words = &command->words});
-    bool has = index < 0 ? line < INT32_MAX : rerun->script.nodes[index].last_line >= line;
-    has = has || is_changed(rerun, command->cwd, command->path, since);
-    for (size_t i = 1; i < command->words.count && !has; i++)
-        has = is_changed(rerun, command->cwd, cx_word_path(command->words.items[i]), since);
-    return has;
+    return (index < 0 ? line < INT32_MAX : rerun->script.nodes[index].last_line >= line) ||
+           names_changed_file(rerun, command);
 }
 
 bool amended_has_any(const struct rerun *rerun)
@@ -143,4 +159,47 @@ bool amended_has_any(const struct rerun *rerun)
         has = !naming.appends && is_changed(rerun, "", naming.file, since);
     cx_list_free(&fields);
     return has;
+}
+
+void amended_note_any(const struct rerun *rerun)
+{
+    if (amended_has_any(rerun))
+        cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_MENDED, &(struct cx_buffer){0}, 0);
+}
+
+void amended_begin(const struct rerun *rerun, const char *path, const struct cx_list *words)
+{
+    struct lines lines;
+    struct cx_buffer text = {0};
+    struct cx_buffer note = {0};
+    struct reader command = {
+        .words = *words, .path = (char *)path, .cwd = (char *)".", .source = ""};
+    if (run_stage(words) || !rerun_is_repeating(rerun) || !amended_has_command(rerun, &command))
+        return;
+    /* Of the system's tools, `date` would differ anyway, and few read a variable. */
+    interest_judge(rerun, &command);
+    if (command.interest == INTEREST_NONE && !names_changed_file(rerun, &command))
+        return;
+    lines_find(rerun, &lines);
+    run_put(&text, words);
+    cx_fields_put(&note, "command", cx_buffer_text(&text));
+    await_append(rerun, CX_WATCH_AMENDED, lines.stage, &note);
+    cx_buffer_free(&note);
+    cx_buffer_free(&text);
+}
+
+bool amended_find_in_lines(const struct rerun *rerun, struct cx_buffer *command)
+{
+    struct lines lines;
+    struct cx_list fields = {0};
+    if (cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_AMENDED, &fields) < 0)
+        return false;
+    lines_find(rerun, &lines);
+    await_read(rerun, CX_WATCH_AMENDED, lines.stage, &fields);
+    if (cx_fields_get(&fields, "command"))
+        cx_buffer_printf(command, "`%.300s`", cx_fields_get(&fields, "command"));
+    else if (cx_fields_number(&fields, "appends") == 1)
+        cx_buffer_printf(command, "a line with >>");
+    cx_list_free(&fields);
+    return command->size > 0;
 }

@@ -39,6 +39,7 @@ int64_t earlier_first_written(const struct cx_kept *kept, int64_t written);
 struct lines {
     int64_t from;
     int64_t to;      /* -1 if no work has followed them */
+    int64_t reached; /* when this attempt came to the stage before them */
     bool are_known;  /* false beside other stages: `to` is then that of the last work */
     bool were_cut;   /* the last attempt has ended in them */
     char stage[256]; /* the one before them; or "" */
@@ -51,11 +52,18 @@ static inline bool lines_have(const struct lines *lines, int64_t when)
     return when >= lines->from && when <= lines->to;
 }
 
+bool lines_say(struct cx_view text, const char *sign);
+
 /* Whether a finished stage or a save is yet to come, which rests on what they have written. */
 bool lines_carry_work(const struct rerun *rerun);
 
+/* second_answers.c: the file to which a command is about to print is to keep its contents. */
+void second_answers_keep_printed(const struct rerun *rerun, pid_t pid, const struct cx_list *words,
+                                 const char *file);
+
 /* first_answers.c */
 void first_answers_say(const char *file);
+void first_answers_doubt(const struct rerun *rerun);
 void first_answers_go_astray(const struct rerun *rerun, const struct lines *lines,
                              const char *command);
 

@@ -2,14 +2,15 @@
  * before, also with a builtin such as echo. A note appends.KEY has file, at (where the lines start
  * that have yet to be looked at), from and end (the earlier lines that they may repeat), and tail
  * (a fingerprint of the last of those). */
-#include "resume/restore.h"
+#include "resume/answers.h"
 
 #include "base/text.h"
 #include "core/readers.h"
 #include "format/lent.h"
+#include "format/marks.h"
 #include "format/stage.h"
 #include "node/say.h"
-#include "node/watch.h"
+#include "watch/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,6 +45,9 @@ void appends_begin(const struct rerun *rerun, const char *file)
     if (stat(file, &status) < 0 || cx_is_named_as_log(file) || rerun_is_save(rerun, file) ||
         !cx_journal_is_earlier(&rerun->journal, &status))
         return;
+    int64_t disputed = rerun_noted_at(rerun, CX_CARRIED_DISPUTED, kept.key);
+    if (disputed >= 0 && cx_nanoseconds(status.st_mtim) > disputed)
+        await_note(rerun, CX_WATCH_TIDIED, file);
     await_name(rerun, cx_path_name(file));
     if (beside_begin(rerun, &kept) ||
         cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP))
@@ -81,9 +85,9 @@ size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t 
     return find_opening(rerun, file, offset, since, rerun->journal.until);
 }
 
-bool appends_was_opened(const struct rerun *rerun, const char *file)
+bool appends_was_opened(const struct rerun *rerun, const char *file, int64_t since)
 {
-    return find_opening(rerun, file, 0, rerun->journal.until, INT64_MAX) != SIZE_MAX;
+    return find_opening(rerun, file, 0, since, INT64_MAX) != SIZE_MAX;
 }
 
 /* Whether this job has opened the file for each of these lines, which are at `offset` in it. */
@@ -109,6 +113,21 @@ static size_t find_like(const struct rerun *rerun, const char *file, struct cx_v
         if (cx_seam_is_like(cx_view_first_line(cx_view_from(earlier, from)), line))
             return from;
     return earlier.size;
+}
+
+/* Where all of these bytes end, if the job has appended just those before; or 0. They need be no
+ * lines, as from gzip or printf. */
+static size_t find_whole(const struct rerun *rerun, const char *file, struct cx_view earlier,
+                         size_t from, struct cx_view later)
+{
+    bool is_text = later.size == 0 ||
+                   (later.data[later.size - 1] == '\n' && !memchr(later.data, '\0', later.size));
+    for (int tries = 0; !is_text && tries < MAX_NEW_LINES && from < earlier.size; tries++) {
+        if (cx_view_starts_with(cx_view_from(earlier, from), later))
+            return from + later.size;
+        from = appends_find_opening(rerun, file, from + 1, 0);
+    }
+    return 0;
 }
 
 /* Appends the lines that `earlier` does not have in their order, from `from` on. Returns where it
@@ -150,7 +169,16 @@ static size_t match_ending(const struct rerun *rerun, const struct cx_kept *kept
                : 0;
 }
 
-static void check_new_lines(const struct rerun *rerun, const char *file)
+static bool has_rows_of_these_lines(const struct rerun *rerun, const char *file, size_t size)
+{
+    struct lines lines;
+    lines_find(rerun, &lines);
+    return find_opening(rerun, file, 0, lines.from, lines.to) < size &&
+           !await_has(rerun, CX_WATCH_TIDIED, file);
+}
+
+static void check_new_lines(const struct rerun *rerun, const char *file,
+                            const struct cx_buffer *new)
 {
     struct cx_buffer command = {0};
     if (first_answers_find_astray(rerun, &command))
@@ -159,7 +187,34 @@ static void check_new_lines(const struct rerun *rerun, const char *file)
             "`%.300s` has run again and given another answer, so %.500s has new "
             "lines at its end. Make that command a stage too, and retry with --fresh.",
             cx_buffer_text(&command), file);
+    else if (memchr(new->data, '\0', new->size))
+        cx_carried_object(rerun->dir, rerun->attempt_dir,
+                          "The script has appended to %.500s for the second time, and other bytes "
+                          "than before. Make that command a stage too, and retry with --fresh.",
+                          file);
     cx_buffer_free(&command);
+}
+
+/* Returns whether it has stopped the job, for new rows that ought to replace the earlier ones. */
+static bool check_amended(const struct rerun *rerun, const struct cx_kept *kept,
+                          struct cx_view earlier, struct cx_view later)
+{
+    struct cx_buffer command = {0};
+    const char *file = kept->file;
+    bool is_in_doubt = later.size > 0 && !input_is_bookkeeping(file) &&
+                       !rerun_names_attempts(rerun) && amended_find_in_lines(rerun, &command) &&
+                       !memmem(earlier.data, earlier.size, later.data, later.size) &&
+                       has_rows_of_these_lines(rerun, file, earlier.size);
+    if (is_in_doubt)
+        cx_object(rerun->attempt_dir,
+                  "The retry has changed %s, which now gives other rows than those that it had "
+                  "appended to %.500s. Move that file away, or take this job's rows out of it, and "
+                  "retry. Finished stages do not run again for that.",
+                  cx_buffer_text(&command), file);
+    if (is_in_doubt)
+        cx_carried_write(rerun->dir, CX_CARRIED_DISPUTED, kept->key, &(struct cx_buffer){0}, 0);
+    cx_buffer_free(&command);
+    return is_in_doubt;
 }
 
 /* With `is_sure`, an earlier attempt has run all the lines so far. With `follows_skip`, they have
@@ -182,18 +237,24 @@ static void take_out_repeated(const struct rerun *rerun, const struct note *note
     struct cx_view later = cx_view_from(bytes, at);
     bool is_intact = size >= at && cx_fingerprint_tail(earlier) == note_number(note, "tail");
     size_t ending = is_intact && !is_sure ? match_ending(rerun, &kept, earlier, from, later) : 0;
-    if (is_intact && is_sure)
-        from = sift(rerun, follows_skip ? kept.file : NULL, earlier, from, later, &new);
+    bool is_amended = is_intact && check_amended(rerun, &kept, earlier, later);
+    size_t whole = is_intact && is_sure ? find_whole(rerun, kept.file, earlier, from, later) : 0;
+    if (whole > 0)
+        from = whole;
+    else if (is_intact && is_sure && !is_amended)
+        from = sift(
+            rerun, follows_skip && !await_has(rerun, CX_WATCH_TIDIED, kept.file) ? kept.file : NULL,
+            earlier, from, later, &new);
     if (ending > 0) {
         cx_buffer_add(&new, later.data + ending, later.size - ending);
         from = end;
     }
     cx_view_close(&bytes);
-    bool is_judged = is_intact && (is_sure || ending > 0);
+    bool is_judged = is_intact && (is_sure || ending > 0 || is_amended);
     if (is_judged && at + new.size < size)
         repeats_replace_end(kept.file, size, at, &new);
     if (is_intact && follows_skip && new.size > 0)
-        check_new_lines(rerun, kept.file);
+        check_new_lines(rerun, kept.file, &new);
     if (is_judged)
         write_note(&kept, from, end);
     if (!is_intact)
@@ -234,10 +295,24 @@ void appends_settle(const struct rerun *rerun, const struct cx_list *words)
     notes_free(&notes);
 }
 
+/* Whether an earlier attempt has come to this command, on its way to the first work. */
+static bool is_above_work(const struct rerun *rerun, const struct cx_list *words)
+{
+    struct cx_list fields = {0};
+    first_pass_read(rerun, &fields);
+    bool is =
+        lines_lead_to_work(rerun) && (strcmp(words->items[0], "<") == 0 ||
+                                      first_pass_count(&fields, text_hash_command(words->items), 0,
+                                                       rerun_last_start(rerun) + CX_TICK_NS) > 0);
+    cx_list_free(&fields);
+    return is;
+}
+
 void appends_settle_named(const struct rerun *rerun, const struct cx_list *words)
 {
     struct notes notes;
     notes_read(&notes, rerun->dir, CX_CARRIED_APPENDS);
+    bool is_above = words && notes.count > 0 && is_above_work(rerun, words);
     for (size_t i = 0; i < notes.count; i++) {
         struct stat status;
         const char *file = note_text(&notes.items[i], "file");
@@ -245,12 +320,12 @@ void appends_settle_named(const struct rerun *rerun, const struct cx_list *words
         bool is_named = !words;
         for (size_t k = 1; words && k < words->count; k++)
             is_named |= strcmp(cx_path_name(words->items[k]), name) == 0;
-        if (!is_named)
-            continue;
-        bool is_sure = words && used_is_repeating(rerun);
-        take_out_repeated(rerun, &notes.items[i], is_sure, is_sure && !rerun_names_attempts(rerun));
+        bool follows_skip = words && used_is_repeating(rerun);
+        if (is_named || is_above)
+            take_out_repeated(rerun, &notes.items[i], follows_skip || is_above,
+                              follows_skip && !rerun_names_attempts(rerun));
         /* Otherwise other jobs write there too. */
-        if (is_sure && stat(file, &status) == 0 &&
+        if (is_named && follows_skip && stat(file, &status) == 0 &&
             status.st_size == note_number(&notes.items[i], "end"))
             used_lend_start(rerun, words, file);
     }

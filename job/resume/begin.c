@@ -480,6 +480,10 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         inputs_begin(rerun, pid, path, words);
     if (!run_stage(words) && !program && used_is_done(rerun, words))
         return CX_RESTORE_DONE;
+    if (!start.is_saved) {
+        other_ways_begin(rerun, pid, path, words);
+        amended_begin(rerun, path, words);
+    }
     begin_tool(rerun, path, words);
     if (strcmp(cx_path_name(words->items[0]), "tee") == 0)
         begin_tee(&start);

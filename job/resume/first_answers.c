@@ -1,7 +1,9 @@
 /* At the end of lines that have run again: the files that they were the last to write. In an
  * attempt that is astray, those get their earlier contents back, and so all are as they were by the
- * time it has caught up. In any attempt, a table that the script builds anew with >> keeps the rows
- * that it first had, since a skipped stage takes no time. */
+ * time it has caught up. One that is in doubt may be meant to look at later work, so that holds
+ * only for files which the interrupted work is not seen to need. In any attempt, a table that the
+ * script builds anew with >> keeps the rows that it first had, since a skipped stage takes no time.
+ */
 #include "resume/answers.h"
 
 #include "core/readers.h"
@@ -10,6 +12,7 @@
 #include "node/made.h"
 #include "node/say.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -27,6 +30,12 @@ void first_answers_go_astray(const struct rerun *rerun, const struct lines *line
     cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_ASTRAY, &note, CX_FILE_ONCE);
     await_name(rerun, "stage");
     cx_buffer_free(&note);
+}
+
+void first_answers_doubt(const struct rerun *rerun)
+{
+    cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_IN_DOUBT, &(struct cx_buffer){0}, 0);
+    await_name(rerun, "stage");
 }
 
 bool first_answers_find_astray(const struct rerun *rerun, struct cx_buffer *command)
@@ -63,18 +72,38 @@ static bool is_answer(const struct rerun *rerun, const struct earlier *earlier)
            !cx_names_this_node(file);
 }
 
+static bool is_named_by(const struct cx_list *work, const char *file)
+{
+    struct reader next = {.words = *work, .path = work->items[0], .cwd = (char *)"."};
+    return rerun_is_named(work, file) || interest_has_name(&next, cx_path_name(file));
+}
+
 /* The next work may need the numbers of this attempt, as in a list of ports. */
 static bool is_table(const struct rerun *rerun, const char *file, const struct cx_list *work)
 {
-    struct reader next = {.cwd = (char *)"."};
-    if (work) {
-        next.words = *work;
-        next.path = work->items[0];
-    }
-    return appends_was_opened(rerun, file) && !rerun_names_attempts(rerun) &&
-           !(work &&
-             (rerun_is_named(work, file) || interest_has_name(&next, cx_path_name(file)))) &&
+    return !rerun_names_attempts(rerun) && !(work && is_named_by(work, file)) &&
            !amended_has_any(rerun);
+}
+
+/* Such a path may be another in each attempt. */
+static bool names_scratch(const struct rerun *rerun, const char *file)
+{
+    struct cx_view bytes;
+    const char *own = getenv("TMPDIR");
+    cx_view_open(&bytes, file);
+    bool does = lines_say(bytes, "/tmp") || lines_say(bytes, cx_path_name(rerun->dir)) ||
+                (own && own[0] && lines_say(bytes, own));
+    cx_view_close(&bytes);
+    return does;
+}
+
+/* Whether the stage's name comes from a variable, as in a loop. */
+static bool has_turns(const struct rerun *rerun, const struct cx_list *work)
+{
+    char word[PATH_MAX];
+    struct cx_view line = rerun_line_of(rerun, work);
+    cx_path(word, "stage %s ", run_stage(work));
+    return line.size > 0 && !lines_say(line, word);
 }
 
 static void keep_rows(const struct rerun *rerun, const struct earlier *earlier,
@@ -85,15 +114,29 @@ static void keep_rows(const struct rerun *rerun, const struct earlier *earlier,
         cx_say("%s keeps the rows that it had when the job first came to these lines.", file);
 }
 
+static bool is_to_go_back(const struct rerun *rerun, const char *file, const struct cx_list *work)
+{
+    char next[CX_OWNER_LIMIT + 1];
+    if (is_astray(rerun))
+        return true;
+    if (!work || !run_stage(work) ||
+        !cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_IN_DOUBT) ||
+        names_scratch(rerun, file))
+        return false;
+    rerun_owner_of(work, next);
+    return cx_stage_state(rerun->dir, next) == CX_STAGE_FINISHED ||
+           (has_turns(rerun, work) && !is_named_by(work, file));
+}
+
 static void settle_file(const struct rerun *rerun, const struct lines *lines,
                         const struct earlier *earlier, const struct cx_list *work, bool is_end)
 {
     if (!earlier_differs(earlier) || earlier_has_grown(rerun, earlier))
         return;
-    if (is_astray(rerun) && is_end && !lines->were_cut) {
+    if (is_end && !lines->were_cut && is_to_go_back(rerun, earlier->kept.file, work)) {
         earlier_put_back(rerun, earlier);
         first_answers_say(earlier->kept.file);
-    } else if (lines->stage[0]) {
+    } else if (lines->stage[0] && appends_was_opened(rerun, earlier->kept.file, lines->reached)) {
         keep_rows(rerun, earlier, work);
     }
 }
@@ -118,39 +161,14 @@ static void settle(const struct rerun *rerun, const struct lines *lines, const s
     cx_list_free(&files);
 }
 
-/* Where the last attempt has ended after this stage, any command may be the first that is new. */
-static void await_commands(const struct rerun *rerun, const struct cx_list *words)
-{
-    char owner[CX_OWNER_LIMIT + 1];
-    struct cx_list files = {0};
-    bool is_due = false;
-    rerun_owner_of(words, owner);
-    int64_t finished = cx_stage_finished_at(rerun->dir, owner);
-    if (finished >= 0 && rerun_stage_began(rerun, owner) >= rerun_last_start(rerun))
-        earlier_list(rerun, &files);
-    for (size_t i = 0; i < files.count && !is_due; i++) {
-        struct earlier earlier;
-        is_due = earlier_find(rerun, files.items[i], &earlier) && earlier.written >= finished &&
-                 rerun_written_at(files.items[i]) != earlier.written;
-        earlier_free(&earlier);
-    }
-    if (is_due)
-        await_name(rerun, CX_WATCH_ANY_COMMAND);
-    cx_list_free(&files);
-}
-
 void first_answers_settle(const struct rerun *rerun, const struct cx_list *words, bool is_work)
 {
     struct lines lines;
-    if (is_work)
-        await_forget(rerun, "", CX_WATCH_ANY_COMMAND);
     if (!rerun_is_repeating(rerun))
         return;
     lines_find(rerun, &lines);
     if (lines.are_known && (is_work || lines.stage[0]))
         settle(rerun, &lines, is_work ? words : NULL, is_work);
-    if (is_work && run_stage(words))
-        await_commands(rerun, words);
 }
 
 void first_answers_conclude(const struct rerun *rerun, bool has_finished)

@@ -209,6 +209,7 @@ int follow(struct rerun *rerun, int64_t since)
         return -1;
     }
     cx_journal_find(&rerun->journal, rerun->attempt_dir);
+    amended_note_any(rerun);
     close(STDIN_FILENO);
     struct pollfd sources[] = {{follower.events, POLLIN, 0},
                                {signalfd(-1, &end, SFD_NONBLOCK | SFD_CLOEXEC), POLLIN, 0}};

@@ -85,7 +85,7 @@ static bool feeds_on_its_file(const struct rerun *rerun, const struct cx_list *w
            feedback_edits(&rerun->script, index);
 }
 
-static bool is_repeated(const struct rerun *rerun, const char *path, const struct cx_list *words)
+bool inputs_is_repeated(const struct rerun *rerun, const char *path, const struct cx_list *words)
 {
     struct cx_list named = {0};
     first_pass_read(rerun, &named);
@@ -140,7 +140,7 @@ void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
                            (cx_list_has(words, "-a") || cx_list_has(words, "--append"));
         if (!(prints_there || rerun_is_named(words, kept.file)) || cx_is_lent(&kept) || is_appended)
             continue;
-        repeats = repeats < 0 ? is_repeated(rerun, path, words) : repeats;
+        repeats = repeats < 0 ? inputs_is_repeated(rerun, path, words) : repeats;
         add_command(rerun, &inputs.items[i], words, repeats, prints_there);
         note_set(&inputs, &inputs.items[i], "pid", pid);
         await_end(rerun, pid);

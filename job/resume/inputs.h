@@ -16,7 +16,7 @@ int64_t original_print(const char *file);
 bool original_put_back(const struct rerun *rerun, const struct note *input);
 void original_forget(const struct rerun *rerun, const char *key);
 
-/* For the process that follows the script, whose output is the job's log. */
+/* That includes this process's own output, which for most is the job's log. */
 bool input_is_bookkeeping(const char *file);
 
 /* unnamed.c */

@@ -3,8 +3,10 @@
 
 #include "format/lent.h"
 #include "format/stage.h"
+#include "format/workdir.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static void find_top(const struct rerun *rerun, struct lines *lines)
 {
@@ -27,16 +29,32 @@ static void find_top(const struct rerun *rerun, struct lines *lines)
 
 void lines_find(const struct rerun *rerun, struct lines *lines)
 {
+    char claim[PATH_MAX];
     struct cx_stretch stretch;
     *lines = (struct lines){.are_known = true};
     if (!used_read_stretch(rerun, &stretch)) {
         find_top(rerun, lines);
         return;
     }
+    cx_path(claim, "%s/" CX_STAGES "/%s", rerun->attempt_dir, stretch.stage);
+    lines->reached = rerun_written_at(claim);
     lines->from = stretch.finished;
     lines->were_cut = stretch.end <= 0;
     lines->to = lines->were_cut ? rerun->journal.until : stretch.end;
     snprintf(lines->stage, sizeof lines->stage, "%s", stretch.stage);
+}
+
+bool lines_lead_to_work(const struct rerun *rerun)
+{
+    struct lines lines;
+    lines_find(rerun, &lines);
+    return rerun_is_repeating(rerun) && !lines.stage[0] && lines.are_known && lines.to >= 0 &&
+           !rerun_is_blind(rerun);
+}
+
+bool lines_say(struct cx_view text, const char *sign)
+{
+    return memmem(text.data, text.size, sign, strlen(sign));
 }
 
 bool lines_carry_work(const struct rerun *rerun)

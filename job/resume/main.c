@@ -11,6 +11,7 @@
  *   list     PID DIRECTORY PLACE STAND-IN   a shell is about to expand a pattern, in any attempt
  *   lister   PID PATH PLACE WORD...         or to become find or ls
  *   check    PID "" "" WORD...         from `clustrix stage`, which a driver may have started
+ *   void     PID WHEN "" WORD...       from one that had finished then, and has a new command
  */
 #include "resume/restore.h"
 
@@ -49,7 +50,7 @@ static void end_command(struct rerun *rerun, pid_t pid)
 static void begin_reading(const struct rerun *rerun, const struct cx_list *words)
 {
     first_answers_settle(rerun, words, false);
-    if (used_is_repeating(rerun))
+    if (used_is_repeating(rerun) || lines_lead_to_work(rerun))
         appends_settle_named(rerun, words);
 }
 
@@ -86,6 +87,8 @@ int main(int argc, char **argv)
         end_command(&rerun, (pid_t)cx_number(subject, INT32_MAX));
     else if (strcmp(verb, "check") == 0 && words.count > 0)
         inputs_check(&rerun, subject, argv[5], &words);
+    else if (strcmp(verb, "void") == 0)
+        voided_take_back(&rerun, cx_number(subject, INT64_MAX), -1);
     else if (strcmp(verb, "lister") == 0 && words.count > 0)
         return listers_begin(&rerun, subject, argv[5], &words) ? CX_RESTORE_DONE : EXIT_SUCCESS;
     else if (strcmp(verb, "list") == 0 && words.count > 0)

@@ -40,6 +40,7 @@
  *   cursor.KEY    how far a file's earlier lines have been repeated: see repeats.c
  *   appends.KEY   a file that the script has opened with >>: see appends.c
  *   appended.PID  a program that is appending for the second time: see appended.c
+ *   disputed.KEY  the job has stopped for that file's earlier rows
  *   beside.KEY    one that it had opened so beside an interrupted stage: see beside.c
  *   reopened.KEY  a file to which a resumed program may append by itself: see reopened.c
  *   input.KEY     a file that a command may edit for the second time: see inputs.c
@@ -70,6 +71,8 @@
  * been written since a stage first finished */
 #define CX_JOB_SAVES "saves"
 #define CX_JOB_LAST_STAGE "last-stage" /* stage=: the last to have begun */
+#define CX_JOB_IN_DOUBT "in-doubt"     /* see first_answers.c */
+#define CX_JOB_BREAKS "breaks"         /* from=, to=: each time between two attempts */
 #define CX_JOB_AMENDED "amended"       /* see amended.c */
 #define CX_JOB_OWN_STOP "own-stop"     /* a program has stopped and saved with no warning */
 

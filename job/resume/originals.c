@@ -3,12 +3,15 @@
 #include "resume/inputs.h"
 
 #include "base/directory.h"
+#include "base/duration.h"
 #include "base/text.h"
 #include "format/marks.h"
 #include "format/stage.h"
+#include "format/workdir.h"
 #include "node/made.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -17,6 +20,7 @@ enum {
     MAX_FOUND = 50,       /* in the working directory */
     MAX_LOOKED_AT = 2000, /* there */
     MAX_DEPTH = 3,
+    MAX_ROOTS = 8,
     MAX_SAVES = 100,
     COUNTER_SIZE = 24,
     COPY_BUDGET = 256 << 20,
@@ -36,6 +40,7 @@ struct search {
     struct cx_list saves;
     struct cx_list outputs;
     struct cx_list products;
+    struct cx_list breaks;
     int64_t first_finish; /* of a stage */
     int64_t ended;        /* the last attempt */
 };
@@ -88,15 +93,20 @@ static bool is_older_than_job(const struct search *search, const char *file)
     return born >= 0 && born < search->since;
 }
 
-bool input_is_bookkeeping(const char *file)
+static bool is_jobs_log(const char *file)
 {
     char log[PATH_MAX];
-    const char *name = cx_path_name(file);
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
         if (cx_fd_file(fd, log) && strcmp(log, file) == 0)
             return true;
+    return false;
+}
+
+bool input_is_bookkeeping(const char *file)
+{
+    const char *name = cx_path_name(file);
     return cx_is_named_as_log(file) || strcasestr(name, "status") || strcasestr(name, "progress") ||
-           strcasestr(name, "heartbeat");
+           strcasestr(name, "heartbeat") || is_jobs_log(file);
 }
 
 static bool is_one_number(struct cx_view bytes)
@@ -165,11 +175,33 @@ static void keep_named(struct search *search)
     }
 }
 
+static void note_break(struct search *search)
+{
+    struct cx_buffer note = {0};
+    cx_carried_read(search->rerun->dir, CX_CARRIED_JOB, CX_JOB_BREAKS, &search->breaks);
+    cx_list_printf(&search->breaks, "from=%lld", (long long)search->ended);
+    cx_list_printf(&search->breaks, "to=%lld", (long long)cx_wall_ms() * 1000000);
+    cx_fields_put_all(&note, &search->breaks);
+    cx_carried_write(search->rerun->dir, CX_CARRIED_JOB, CX_JOB_BREAKS, &note, 0);
+    cx_buffer_free(&note);
+}
+
+/* Then its owner has written it, and not the job. */
+static bool is_in_break(const struct search *search, int64_t written)
+{
+    for (size_t i = 0; i + 1 < search->breaks.count; i += 2) {
+        struct cx_list one = {.items = search->breaks.items + i, .count = 2};
+        if (written > cx_fields_number(&one, "from") && written <= cx_fields_number(&one, "to"))
+            return true;
+    }
+    return false;
+}
+
 static void take_file(struct search *search, const char *path, int64_t written, int most)
 {
-    if (written > search->first_finish && written <= search->ended &&
-        search->products.count < MAX_SAVES && !input_is_bookkeeping(path) &&
-        !cx_is_named_as_state(cx_path_name(path)))
+    if (written > search->first_finish && !is_in_break(search, written) &&
+        search->products.count < MAX_SAVES &&
+        (!input_is_bookkeeping(path) || cx_is_named_as_log(path)) && !is_jobs_log(path))
         cx_list_add(&search->products, path);
     if (search->start < 0)
         return;
@@ -180,6 +212,28 @@ static void take_file(struct search *search, const char *path, int64_t written, 
         keep(search, path, false);
 }
 
+static void add_root(const struct search *search, const char *path, struct cx_list *roots)
+{
+    char real[PATH_MAX];
+    if (roots->count < MAX_ROOTS && realpath(path, real) && !cx_list_has(roots, real) &&
+        cx_made_identify(real) != cx_made_identify(search->rerun->dir))
+        cx_list_add(roots, real);
+}
+
+/* The job's directory, those for its files in the work directory, and those of its last stages. */
+static void list_roots(const struct search *search, struct cx_list *roots)
+{
+    char path[PATH_MAX];
+    add_root(search, ".", roots);
+    cx_path(path, "%s/" CX_OUT, search->rerun->dir);
+    add_root(search, path, roots);
+    cx_path(path, "%s/run", search->rerun->dir);
+    add_root(search, path, roots);
+    for (size_t i = search->named.count; i > 0; i--)
+        if (cx_field_value(search->named.items[i - 1], "cwd"))
+            add_root(search, cx_field_value(search->named.items[i - 1], "cwd"), roots);
+}
+
 /* The nearest first, and nothing hidden: that is where tools keep their caches. */
 static void keep_nearby(struct search *search)
 {
@@ -188,9 +242,8 @@ static void keep_nearby(struct search *search)
     struct cx_list directories = {0};
     int most = search->count + MAX_FOUND;
     cx_path_parent(jobs, search->rerun->dir);
-    if (getcwd(path, sizeof path))
-        cx_list_add(&directories, path);
-    for (size_t at = 0, depth = 1, end = 1;
+    list_roots(search, &directories);
+    for (size_t at = 0, depth = 1, end = directories.count;
          at < directories.count && search->looked_at < MAX_LOOKED_AT; at++) {
         struct cx_list names = {0};
         if (at == end) {
@@ -206,7 +259,7 @@ static void keep_nearby(struct search *search)
             if (S_ISREG(status.st_mode))
                 take_file(search, path, cx_nanoseconds(status.st_mtim), most);
             else if (S_ISDIR(status.st_mode) && depth < MAX_DEPTH && strcmp(path, jobs) != 0 &&
-                     strcmp(path, search->rerun->dir) != 0)
+                     strcmp(path, search->rerun->dir) != 0 && !cx_list_has(&directories, path))
                 cx_list_add(&directories, path);
         }
         cx_list_free(&names);
@@ -269,6 +322,7 @@ void inputs_prepare(const struct rerun *rerun, int64_t since, int64_t ended)
                             .side_by_side = rerun_side_by_side_since(rerun),
                             .budget = COPY_BUDGET};
     take_back_unjudged(rerun);
+    note_break(&search);
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES);
     first_pass_read(rerun, &search.named);
     for (size_t i = 0; i < rerun->streams.count && search.start >= 0; i++)
@@ -288,6 +342,7 @@ void inputs_prepare(const struct rerun *rerun, int64_t since, int64_t ended)
     cx_list_free(&search.saves);
     cx_list_free(&search.outputs);
     cx_list_free(&search.products);
+    cx_list_free(&search.breaks);
     cx_list_free(&search.named);
 }
 

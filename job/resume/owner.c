@@ -128,6 +128,11 @@ void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
                    cx_fields_number(fields, "running") == 1);
         return;
     }
+    if (cx_fields_get(fields, "skipped")) {
+        for (size_t i = 0; i < ownership->readers.running_count; i++)
+            ownership->readers.running[i].drives = true;
+        return;
+    }
     if (cx_fields_get(fields, "end")) {
         take_end(ownership, cx_fields_number(fields, "end"),
                  cx_fields_number(fields, "status") != 0);

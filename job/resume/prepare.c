@@ -301,7 +301,7 @@ static void doubt_endings(const struct rerun *rerun, struct notes *notes, const 
 
 /* The script has gone on after a failure, and what it has done since rests on that. Only a new
  * script can say that the failure does not matter. */
-static void take_back_after_failure(const struct rerun *rerun, int64_t replaced)
+static void take_back_after_failure(const struct rerun *rerun, int64_t replaced, int64_t ended)
 {
     struct cx_list fields = {0};
     struct cx_list stages = {0};
@@ -323,8 +323,13 @@ static void take_back_after_failure(const struct rerun *rerun, int64_t replaced)
                       "--script that says so with `|| true`.",
                       rerun->resume.name);
     }
-    if (!cx_marked(cx_marks_read(rerun->attempt_dir), CX_MARK_OBJECTION))
+    if (!cx_marked(cx_marks_read(rerun->attempt_dir), CX_MARK_OBJECTION)) {
         cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_FAILURE);
+        struct rerun now = *rerun;
+        now.journal.until = INT64_MAX;
+        if (is_standing)
+            voided_take_back(&now, failed, ended);
+    }
     cx_list_free(&stages);
     cx_list_free(&fields);
 }
@@ -386,14 +391,15 @@ int64_t prepare(struct rerun *rerun, const char *top)
     notes_accept(&rerun->streams);
     repeat_objection(rerun);
     check_ranks(rerun);
-    take_back_after_failure(rerun, replaced);
     cx_path(path, "%s/" CX_END_NOTE, last);
     int64_t ended = last[0] ? rerun_written_at(path) : -1;
+    take_back_after_failure(rerun, replaced, ended);
     used_prepare(rerun, ended);
     listings_prepare(rerun, replaced, ended < 0 ? INT64_MAX : ended);
     cx_lent_return_all(rerun->dir, rerun->attempt_dir, CX_RETURN_LATER);
     put_back_lost(rerun);
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_ASTRAY);
+    cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_IN_DOUBT);
     /* The last attempt may have had no time to. */
     if (!last[0] || !cx_journal_find(&rerun->journal, last))
         rerun->journal.until = INT64_MAX;

@@ -194,8 +194,8 @@ void appends_settle(const struct rerun *rerun, const struct cx_list *words);
 size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t offset,
                             int64_t since);
 
-/* Whether this attempt has opened the file with >>. */
-bool appends_was_opened(const struct rerun *rerun, const char *file);
+/* Whether the job has opened the file with >> since then. */
+bool appends_was_opened(const struct rerun *rerun, const char *file, int64_t since);
 
 /* appends_settle() for the files that another command names; with NULL, for all. */
 void appends_settle_named(const struct rerun *rerun, const struct cx_list *words);
@@ -266,6 +266,24 @@ void amended_prepare(const struct rerun *rerun, const char *top, const char *las
 bool amended_has_command(const struct rerun *rerun, const struct reader *command);
 bool amended_has_any(const struct rerun *rerun);
 
+/* Once the job's files have been looked at; and before a command. */
+void amended_note_any(const struct rerun *rerun);
+void amended_begin(const struct rerun *rerun, const char *path, const struct cx_list *words);
+
+/* Appends the command or line, if one has run since the last stage. */
+bool amended_find_in_lines(const struct rerun *rerun, struct cx_buffer *command);
+
+/* other_ways.c: before a command. The second says whether these lines had not run it at first. */
+void other_ways_begin(const struct rerun *rerun, pid_t pid, const char *path,
+                      const struct cx_list *words);
+bool other_ways_is_new(const struct rerun *rerun, const struct cx_list *words);
+
+/* voided.c: `ended` is when the last attempt did; or -1. */
+void voided_take_back(const struct rerun *rerun, int64_t since, int64_t ended);
+
+/* lines.c: whether the script is above the first stage or program that had been started. */
+bool lines_lead_to_work(const struct rerun *rerun);
+
 /* grown.c: after a command. */
 void grown_end(const struct rerun *rerun, pid_t pid);
 
@@ -280,6 +298,7 @@ bool transfers_is_backup(const char *path);
 void inputs_prepare(const struct rerun *rerun, int64_t since, int64_t ended);
 void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
                   const struct cx_list *words);
+bool inputs_is_repeated(const struct rerun *rerun, const char *path, const struct cx_list *words);
 void inputs_end(const struct rerun *rerun, pid_t pid);
 void inputs_check(const struct rerun *rerun, const char *path, const char *source,
                   const struct cx_list *words);

@@ -39,11 +39,6 @@ static int count_first_runs(const struct rerun *rerun, int64_t hash, const struc
     return count;
 }
 
-static bool line_has(struct cx_view line, const char *sign)
-{
-    return memmem(line.data, line.size, sign, strlen(sign));
-}
-
 static bool draws(const struct rerun *rerun, const struct reader *command)
 {
     static const char *const in_line[] = {"shuf ", "sort -R", "random", "rand(", NULL};
@@ -52,7 +47,7 @@ static bool draws(const struct rerun *rerun, const struct reader *command)
     struct cx_view line = rerun_line_of(rerun, &command->words);
     bool does = is_named(command->words.items[0], "shuf");
     for (const char *const *sign = in_line; *sign && !does; sign++)
-        does = line_has(line, *sign);
+        does = lines_say(line, *sign);
     for (const char *const *sign = in_code; *sign && !does; sign++)
         does = interest_has_code(command, *sign);
     return does;
@@ -101,6 +96,17 @@ void second_answers_begin(const struct rerun *rerun, pid_t pid, const char *path
     second_answers_note_file(rerun, &command, file);
 }
 
+void second_answers_keep_printed(const struct rerun *rerun, pid_t pid, const struct cx_list *words,
+                                 const char *file)
+{
+    char name[PATH_MAX];
+    cx_path(name, "%d", (int)pid);
+    add_field(rerun, name, "command", words->items[0]);
+    add_field(rerun, name, "alone", file);
+    await_note(rerun, CX_WATCH_ASTRAY, name);
+    await_end(rerun, pid);
+}
+
 static void object_to_reading(const struct rerun *rerun, const struct reader *command,
                               const char *file, const char *stage)
 {
@@ -108,9 +114,10 @@ static void object_to_reading(const struct rerun *rerun, const struct reader *co
     run_put(&words, &command->words);
     cx_carried_object(rerun->dir, rerun->attempt_dir,
                       "`%.300s` has run again after stage %s, and has read %.500s, which later "
-                      "work has written since. Make that command a stage too, and retry with "
-                      "--fresh.",
-                      cx_buffer_text(&words), stage, file);
+                      "work has written since. %s, and retry with --fresh.",
+                      cx_buffer_text(&words), stage, file,
+                      command->drives ? "Give each stage a file of its own"
+                                      : "Make that command a stage too");
     cx_buffer_free(&words);
 }
 
@@ -127,11 +134,17 @@ void second_answers_take_reading(const struct rerun *rerun, const struct reader 
         cx_is_lent(&kept) || await_has(rerun, CX_WATCH_MISLED, pid) ||
         count_first_runs(rerun, command->hash, NULL) == 0)
         return;
+    /* It may be there to find out how far the work has come. */
+    if (cx_is_named_as_log(file) || cx_is_named_as_state(cx_path_name(file))) {
+        first_answers_doubt(rerun);
+        return;
+    }
     await_note(rerun, CX_WATCH_MISLED, pid);
     add_field(rerun, pid, "read", file);
     note_astray(rerun, command, pid, &lines);
     /* An appended line stays as it first was, but nothing takes back a variable. */
-    if (command->is_piped && !line_has(rerun_line_of(rerun, &command->words), ">>"))
+    if (command->drives ||
+        (command->is_piped && !lines_say(rerun_line_of(rerun, &command->words), ">>")))
         object_to_reading(rerun, command, file, lines.stage);
 }
 
@@ -191,6 +204,10 @@ static void judge(const struct rerun *rerun, const struct cx_list *run)
     if (is_amended && !has_read && !lines_carry_work(rerun))
         return;
     lines_find(rerun, &lines);
+    if (cx_fields_get(run, "alone")) {
+        keep_first(rerun, &lines, cx_fields_get(run, "alone"), true);
+        return;
+    }
     for (size_t i = 0; i < run->count; i++) {
         const char *file = cx_field_value(run->items[i], "file");
         if (!file || cx_names_this_node(file))

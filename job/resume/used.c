@@ -10,6 +10,7 @@
 #include "format/workdir.h"
 #include "watch/watch.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -181,6 +182,20 @@ static void object_to_later(const struct rerun *rerun, const char *stage,
     cx_buffer_free(&command);
 }
 
+/* As `cp out run-$n` would, where n counts the copies that are there. */
+static bool has_new_target(const struct rerun *rerun, const struct cx_list *words, size_t index,
+                           const struct cx_used *used)
+{
+    char first[PATH_MAX];
+    char second[PATH_MAX];
+    struct cx_used now = {.kept = used->kept};
+    find_target(words, words->items[index], &now);
+    cx_path_parent(first, used->target);
+    cx_path_parent(second, now.target);
+    return strcmp(first, second) == 0 && strcmp(used->target, now.target) != 0 &&
+           other_ways_is_new(rerun, words);
+}
+
 bool used_is_done(const struct rerun *rerun, const struct cx_list *words)
 {
     char later[PATH_MAX] = "";
@@ -197,6 +212,11 @@ bool used_is_done(const struct rerun *rerun, const struct cx_list *words)
             continue;
         has_targets &= cx_file_exists(used.target);
         is_repeated |= !cx_file_exists(file) || (S_ISDIR(used.mode) && stretch.end > 0);
+        is_repeated |= has_targets && has_new_target(rerun, words, i, &used);
+        /* It was not lent while the reader of the stage's pipe might write it. */
+        if (stretch.end > 0 && !has_targets && is_from_later(rerun, &stretch, &used) &&
+            fcntl(STDIN_FILENO, F_GETPIPE_SZ) < 0)
+            cx_lend(&used, stretch.end, rerun->journal.until);
         if (stretch.end > 0 && is_from_later(rerun, &stretch, &used))
             cx_path(later, "%s", file);
     }

@@ -53,6 +53,21 @@ bool is_output_apart(void)
            !(cx_journal_examine(STDERR_FILENO, &errors) && errors.st_ino == output.st_ino);
 }
 
+static void note_opened(const char *attempt_dir, int fd, uint64_t inode)
+{
+    static uint64_t inodes[16];
+    char path[PATH_MAX];
+    char buffer[4 * PATH_MAX] = "";
+    struct text line = {buffer, 0, sizeof buffer};
+    uint64_t *noted = &inodes[inode % (sizeof inodes / sizeof *inodes)];
+    if (*noted == inode)
+        return;
+    *noted = inode;
+    read_link("/proc/self/fd/", fd, path);
+    text_put(&line, "opened", path, sizeof path);
+    append(attempt_dir, CX_WATCH_NAMED, buffer, line.size);
+}
+
 void first_pass_note_opening(const char *attempt_dir, int fd)
 {
     static int count;
@@ -63,6 +78,7 @@ void first_pass_note_opening(const char *attempt_dir, int fd)
     count++;
     struct cx_opening opening = {status.st_ino, (uint64_t)status.st_size, read_clock()};
     append(attempt_dir, CX_WATCH_OPENINGS, &opening, sizeof opening);
+    note_opened(attempt_dir, fd, status.st_ino);
 }
 
 static void put_open_file(struct text *line, const char *key, int fd)
@@ -86,21 +102,22 @@ static void put_file(struct text *line, const char *word)
     close(fd);
 }
 
-/* Its bytes may differ each time. `tar -r` adds to what is there. */
-static bool makes_archive_anew(char *const words[])
+static void note_stage(const char *attempt_dir, struct text *line)
 {
-    const char *mode = words[1] ? words[1] : "";
-    bool appends = strncmp(mode, "--", 2) == 0
-                       ? strcmp(mode, "--append") == 0 || strcmp(mode, "--update") == 0
-                       : strpbrk(mode, "ru") != NULL;
-    return is_named(words[0], "zip") || (is_named(words[0], "tar") && !appends);
+    char cwd[PATH_MAX] = "/";
+    syscall(SYS_getcwd, cwd, sizeof cwd);
+    text_put_number(line, "staged", read_clock());
+    text_put(line, "cwd", cwd, sizeof cwd);
+    append(attempt_dir, CX_WATCH_NAMED, line->data, line->size);
 }
 
 void first_pass_note_command(const char *attempt_dir, char *const words[], bool is_in_task)
 {
     char buffer[4 * PATH_MAX] = "";
     struct text line = {buffer, 0, sizeof buffer};
-    if (is_named(words[0], "clustrix") || is_named(words[0], "rm") || makes_archive_anew(words))
+    if (is_named(words[0], "clustrix") && words[1] && strcmp(words[1], "stage") == 0)
+        note_stage(attempt_dir, &line);
+    if (is_left_unnoted(words))
         return;
     text_put_number(&line, "command", text_hash_command(words));
     text_put_number(&line, "when", read_clock());

@@ -158,11 +158,15 @@ static void note_used(char *const words[])
         call_in_stretch("use", "", "", words);
 }
 
-static void note_named(char *const words[])
+/* Returns whether an earlier attempt may have noted it instead. */
+static bool note_named(char *const words[])
 {
-    if (rerun.stretch[0] && commands_count_start() <= CX_WATCH_NAMING_COMMANDS &&
-        (!rerun.awaited[0] || is_marked("/" CX_WATCH_CAUGHT_UP)))
-        first_pass_note_command(rerun.attempt, words, rerun.is_in_task);
+    if (!rerun.stretch[0] || commands_count_start() > CX_WATCH_NAMING_COMMANDS)
+        return false;
+    if (rerun.awaited[0] && !is_marked("/" CX_WATCH_CAUGHT_UP))
+        return !rerun.is_in_task;
+    first_pass_note_command(rerun.attempt, words, rerun.is_in_task);
+    return false;
 }
 
 enum file_state {
@@ -198,8 +202,7 @@ static bool needs_helper(char *const words[])
         if (word[0] != '-' && is_awaited("", text_hash(slash && slash[1] ? slash + 1 : word)))
             return true;
     }
-    return judge_file(STDOUT_FILENO, path) != FILE_OTHER ||
-           is_awaited("", text_hash(CX_WATCH_ANY_COMMAND));
+    return judge_file(STDOUT_FILENO, path) != FILE_OTHER;
 }
 
 static bool is_piped(void)
@@ -264,15 +267,16 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
     char buffer[COMMAND_TEXT_SIZE + 6 * PATH_MAX];
     char cwd[PATH_MAX] = "/";
     struct text line = {buffer, 0, sizeof buffer};
+    bool is_repeated = false;
     if (start->run && start->arguments[0]) { /* or else it is running already */
         note_used(start->arguments);
-        note_named(start->arguments);
+        is_repeated = note_named(start->arguments);
         if (has_listed(start))
             syscall(SYS_exit_group, 0);
     }
     if (!rerun.awaited[0] || !start->arguments[0])
         return;
-    if (start->run && needs_helper(start->arguments) &&
+    if (start->run && (is_repeated || needs_helper(start->arguments)) &&
         call_helper("begin", start->path, shell->script, start->arguments, start->environment) ==
             W_EXITCODE(CX_RESTORE_DONE, 0))
         syscall(SYS_exit_group, 0);

@@ -93,3 +93,18 @@ void read_link(const char *link, int fd, char target[PATH_MAX])
     long size = syscall(SYS_readlinkat, AT_FDCWD, buffer, target, PATH_MAX - 1);
     target[size < 0 ? 0 : size] = '\0';
 }
+
+/* Its bytes may differ each time. `tar -r` adds to what is there. */
+static bool makes_archive_anew(char *const words[])
+{
+    const char *mode = words[1] ? words[1] : "";
+    bool appends = strncmp(mode, "--", 2) == 0
+                       ? strcmp(mode, "--append") == 0 || strcmp(mode, "--update") == 0
+                       : strpbrk(mode, "ru") != NULL;
+    return is_named(words[0], "zip") || (is_named(words[0], "tar") && !appends);
+}
+
+bool is_left_unnoted(char *const words[])
+{
+    return is_named(words[0], "clustrix") || is_named(words[0], "rm") || makes_archive_anew(words);
+}

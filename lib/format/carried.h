@@ -19,6 +19,7 @@
 /* NAME is a file's key: see format/kept.h. */
 #define CX_CARRIED_KEPT "kept"
 #define CX_CARRIED_KEPT_NOTE "kept-note"
+#define CX_CARRIED_KEPT_ROWS "kept-rows" /* and a time: those that have been taken out */
 #define CX_CARRIED_WRITER "writer"
 #define CX_CARRIED_PRINTER "printer" /* a note: a program that has printed there on a rerun */
 
@@ -37,6 +38,7 @@
 #define CX_CARRIED_CURSOR "cursor"
 #define CX_CARRIED_APPENDS "appends"
 #define CX_CARRIED_APPENDED "appended"
+#define CX_CARRIED_DISPUTED "disputed"
 #define CX_CARRIED_BESIDE "beside"
 #define CX_CARRIED_REOPENED "reopened"
 #define CX_CARRIED_INPUT "input"
@@ -48,6 +50,7 @@
 #define CX_CARRIED_JOB "job"
 #define CX_JOB_SIDE_BY_SIDE "side-by-side" /* a NAME of that; stages ran so at the interruption */
 #define CX_JOB_ASTRAY "astray"             /* another; a line has not given its first answer */
+#define CX_JOB_MENDED "mended"             /* another; written when a retry has changed something */
 #define CX_JOB_OBJECTION "objection"       /* another; it stands until the script is replaced */
 
 /* How a warned program has saved: the values of a note's key "save". */

@@ -5,6 +5,7 @@
  *       cwd=... path=... script=... word=...
  *   end=PID status=N
  *   stage=NAME running=0|1
+ *   skipped=NAME running=0
  *
  * Before the lines stands a struct cx_journal_head, which its reader keeps up to date.
  *

@@ -214,13 +214,14 @@ static bool find_steps(struct cx_view lines, const struct cx_form *form, const s
 {
     struct cx_row row;
     double last = 0;
-    for (int i = 0; i < count; i++, last = row.count) {
+    for (int i = 0; i < count; i++) {
         if (!cx_row_take_first(&lines, form, model, &row))
             return false;
         *first = i == 0 ? row.count : *first;
         *step = i == 1 && *step == 0 ? row.count - last : *step;
         if (i > 0 && !cx_row_is_step(last, row.count, *step))
             return false;
+        last = row.count;
     }
     return true;
 }

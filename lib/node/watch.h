@@ -47,11 +47,11 @@
 /* Given to `clustrix stage` where it is to start a shell: the LD_PRELOAD for that shell. */
 #define CX_WATCH_STAGE_VARIABLE "SLURM_CLUSTRIX_PRELOAD"
 
-/* In an attempt that follows another, the watch runs this for the commands and files that matter.
- * The attempt's awaited/ says which those are:
+/* In an attempt that follows another, the watch runs this for a shell's first commands until the
+ * job has caught up, and for the commands and files that the attempt's awaited/ names:
  *
  *   since     as node/journal.h says
- *   HASH      of a file's path, of a program's name, or of CX_WATCH_ANY_COMMAND
+ *   HASH      of a file's path, or of a program's name
  *   logHASH   of the path of the job's log, which is left alone
  *   seenHASH  of a file that may be opened with >> without a call
  *   pidPID    a command whose end matters
@@ -64,6 +64,8 @@
  *   misledHASH  the same: that is for having read what later work has written
  *   grownHASH   the same: the files to which it may have appended by itself
  *   afterHASH   of a stage's name: the commands after it whose wrong answer may be passed on
+ *   amendedHASH the same: those whose code or variables a retry has changed
+ *   tidiedHASH  of a file whose owner has taken disputed rows out
  *   listingN  a directory that the shell is to list in place of another */
 #define CX_RESTORE CX_LIBEXEC_DIR "/clustrix-restore"
 #define CX_WATCH_AWAITED "awaited"
@@ -80,7 +82,8 @@
 #define CX_WATCH_MISLED "misled"
 #define CX_WATCH_GROWN "grown"
 #define CX_WATCH_ASTRAY_AFTER "after"
-#define CX_WATCH_ANY_COMMAND "/"
+#define CX_WATCH_TIDIED "tidied"
+#define CX_WATCH_AMENDED "amended"
 #define CX_WATCH_LISTING "listing"
 
 /* In the attempt's directory. A shell that opens the value to write adds a byte to the second,
@@ -101,7 +104,8 @@ struct cx_opening {
 
 /* There too, for each command that the job comes to for the first time: command=HASH when=WHEN;
  * written=WHEN size=N file=PATH for each file that it names or has as its input; and the same with
- * appends=PATH for one that it prints to with >>. All are joined by tabs. */
+ * appends=PATH for one that it prints to with >>. A stage has staged=WHEN cwd=PATH, and a shell's
+ * own >> has opened=PATH. All are joined by tabs. */
 #define CX_WATCH_NAMED CX_WATCH_CARRIED "/job.named"
 #define CX_WATCH_CAUGHT_UP CX_WATCH_CARRIED "/job.caught-up" /* see resume/notes.h */
 

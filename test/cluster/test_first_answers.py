@@ -145,3 +145,38 @@ def test_a_finished_stage_runs_again_when_a_retry_changes_its_input(user, by_scr
     change = ["--script", user.script(text.replace("echo K", "echo 2"), "new.sh")]
     retried = user.clustrix("retry", job, *(change if by_script else ["--export=K=2"]))
     assert_right(user.job(retried.stdout), "2\n")
+
+
+@pytest.mark.parametrize("line", ["cat config >in", "python3 -c 'print(open(\"con\" \"fig\").read(), end=\"\")' >in",
+                                  'while read -r x; do echo "$x"; done <config >in'])
+def test_a_line_that_is_appended_again_is_not_passed_on_twice(user, line):
+    user.write("config", "a\n")
+    job = submit_work(user, f'echo b >>config; {line}; $WORK 1; cp in "$CLUSTRIX_RESULT"')
+    request_save(job)
+    assert_resumed(job, "a\nb\n")
+
+
+FILTER = "grep -v NA data >t; mv t data; $WORK 1"
+
+
+def test_a_count_from_before_an_edit_stays(user):
+    user.write("data", "1\nNA\n2\n")
+    job = submit_work(user, f'wc -l <data >before; {FILTER}; cp before "$CLUSTRIX_RESULT"')
+    request_save(job)
+    assert_resumed(job, "3\n")
+
+
+def test_or_stops_the_job_if_it_goes_into_a_variable(user):
+    user.write("data", "1\nNA\n2\n")
+    job = submit_work(user, f"before=$(wc -l <data); {FILTER}")
+    request_save(job)
+    assert_stopped(job, "data for the second time", "a later line has edited", restarts=1)
+
+
+@pytest.mark.parametrize("draw", ["shuf -i 1-1000000000 -n 1", "date +%N"])
+def test_a_seed_stays_on_record_as_the_work_first_had_it(user, draw):
+    job = submit_work(user, f"""seed=$({draw}); echo $seed >seed; echo $seed >>all.log; $WORK 1
+        head -n 1 all.log | cmp - seed && echo same >"$CLUSTRIX_RESULT"
+    """)
+    request_save(job)
+    assert_resumed(job, "same\n")

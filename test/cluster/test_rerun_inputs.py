@@ -11,8 +11,6 @@ EDITED_TWICE = {
     "sed": ("sed -i 1d data; $WORK 1", "b\nc\n"),
     "moved_over": ("t=$(mktemp -p .); tail -n +2 data >$t && mv $t data; $WORK 1", "b\nc\n"),
     "two_edits": ("sed -i s/a/aa/ data; sed -i s/b/x/ data; srun $WORK 1", "aa\nx\nc\n"),
-    "from_a_copy": ("cat data >old; tail -n +2 old >data; $WORK 1", "b\nc\n"),
-    "copied_over": ("tail -n +2 data >new; cp new data; $WORK 1", "b\nc\n"),
     "before_a_stage": ("sed -i 1d data; clustrix stage a -- $WORK 1 --seconds=0 2>a.log\n"
                        "clustrix stage b -- $WORK 1", "b\nc\n"),
     "by_redirections": ("tail -n +2 <data >tmp$$; cat tmp$$ >data; $WORK 1", "b\nc\n"),
@@ -37,7 +35,7 @@ def test_an_input_that_is_edited_for_the_second_time_is_put_back_and_the_job_sto
     if name == "beside_a_stage":
         job.wait_for_log("edited")
     request_save(job)
-    assert_stopped(job, "data for the second time", "taken back", restarts=1)
+    assert_stopped(job, "data for the second time", "retry with --script", restarts=1)
     assert user.read("data") == edited_once
 
 
@@ -82,6 +80,8 @@ EDITED_SOUNDLY = {
     "a_count_of_attempts": ("n=$(cat tries || echo 0); echo $((n + 1)) >tries\n"
                             "[ $n -lt 5 ] || exit 1; cp tries data", "2\n"),
     "a_note_of_the_start": ('[ "$(cat state)" != done ] || exit; date >state', DATA),
+    "from_a_copy": ("cat data >old; tail -n +2 old >data", "b\nc\n"),
+    "copied_over": ("tail -n +2 data >new; cp new data", "b\nc\n"),
     "from_a_backup": ("cp data old; tail -n +2 old >data", "b\nc\n"),
     "from_its_new_name": ("mv data old; tail -n +2 old >data", "b\nc\n"),
     "appended_unnamed": ("python3 -c 'open(\"data\", \"a\").write(\"d\\n\")'", f"{DATA}d\n"),

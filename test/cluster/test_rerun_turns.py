@@ -190,3 +190,42 @@ def test_a_name_that_is_yet_to_be_filled_in_is_no_new_name(user, line):
     job = submit_work(user, f"{line}; cp t1.dat {RESULT}")
     request_save(job)
     assert_right(job, "a\nb\n", restarts=1)
+
+
+@pytest.mark.parametrize("line", ["gzip -nc out/sum >>all", "printf '%s ' $(cat out/sum) >>all"])
+def test_bytes_that_are_no_lines_are_appended_once(user, line):
+    job = submit_turns(user, line, "zcat -f all | xargs", output="--out=out/sum")
+    assert_resumed(job, "550 5500 55\n")
+
+
+MEAN = "import sys; print(open(sys.argv[1] + '.' + 'NAME').read(), end='')"
+
+
+@pytest.mark.parametrize("start, name, to", [
+    ("", "dat", "$CLUSTRIX_OUT/"), ("mkdir -p $CLUSTRIX_DIR/run; cd $_", "dat", ""),
+    ("mkdir -p ../$SLURM_JOB_ID; cd $_", "dat", ""), ("", "log", ""), ("", "ckpt", "")])
+def test_an_analysis_that_finds_its_file_by_itself_keeps_its_answer(user, start, name, to):
+    user.write("mean.py", MEAN.replace("NAME", name))
+    job = submit_turns(user, f"python3 $SLURM_SUBMIT_DIR/mean.py run >{to}m$k",
+                       f"cat {to}m10 {to}m100 {to}m1", output=f"--out=run.{name}", start=start)
+    assert_resumed(job, "550\n5500\n55\n")
+
+
+@pytest.mark.parametrize("line, end", [
+    ("if [ -f t ]; then paste -d, t out/$k >new; mv new t; else cp out/$k t; fi", "tr , '\\n' <t"),
+    ("cat $(ls -t out/* | head -n 1) >m$k", "cat m10 m100 m1"),
+    ("mkdir -p all; cp out/$k all/$(ls all | wc -l)", "cat all/*")])
+def test_lines_that_take_another_way_leave_what_they_first_did(user, line, end):
+    assert_resumed(submit_turns(user, line, end, output="--out=out/$k"), "550\n5500\n55\n")
+
+
+def test_a_driver_that_reads_a_later_stages_file_stops_the_job(user):
+    user.write("drive.py", """import subprocess
+for k in 10, 100, 1:
+    wait = "" if k == 1 else "--seconds=0"
+    subprocess.run(f"clustrix stage s{k} -- $WORK {k} {wait} --out=sum", shell=True, check=True)
+    print(open("sum").read())
+""")
+    job = submit_work(user, f"python3 drive.py >{RESULT}")
+    request_save(job)
+    assert_stopped(job, "drive.py", "a file of its own", restarts=1)

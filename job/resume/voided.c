@@ -1,0 +1,83 @@
+/* What the script did after a failure that it passed over, or after a stage that a retry has
+ * changed, it will do anew. So the rows that it appended from then on are taken out, and its edits
+ * are no second ones. */
+#include "resume/inputs.h"
+
+#include "base/duration.h"
+#include "format/marks.h"
+#include "node/say.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_shared(const struct stat *status, int64_t ended)
+{
+    return getenv("SLURM_ARRAY_TASK_ID") || (ended > 0 && cx_nanoseconds(status->st_mtim) > ended);
+}
+
+/* The name of its copy starts as those of kept files do, so that it outlasts a success. */
+static void cut_rows(const struct rerun *rerun, const struct cx_kept *kept, struct cx_view bytes,
+                     size_t at)
+{
+    char name[PATH_MAX];
+    char copy[PATH_MAX];
+    cx_path(name, "%s.%lld", kept->key, (long long)cx_wall_ms());
+    cx_carried_path(copy, rerun->dir, CX_CARRIED_KEPT_ROWS, name);
+    if (cx_carried_store(rerun->dir, CX_CARRIED_KEPT_ROWS, name, bytes.data + at,
+                         bytes.size - at) == 0 &&
+        repeats_replace_end(kept->file, bytes.size, at, &(struct cx_buffer){0}))
+        cx_say("The last rows of %s rest on work that runs again. They have been moved to %s.",
+               kept->file, copy);
+    else
+        cx_object(rerun->attempt_dir,
+                  "The last rows of %.500s rest on work that runs again, and cannot be taken out. "
+                  "Remove them, and retry.",
+                  kept->file);
+}
+
+static void take_back_rows(const struct rerun *rerun, const char *file, int64_t since,
+                           int64_t ended)
+{
+    struct cx_kept kept;
+    struct stat status;
+    struct cx_view bytes;
+    cx_kept_name(&kept, rerun->dir, file);
+    size_t at = appends_find_opening(rerun, file, 0, since);
+    if (stat(file, &status) < 0 || at >= (size_t)status.st_size || input_is_bookkeeping(file) ||
+        rerun_is_save(rerun, file) || cx_is_value_path(file) || rerun_names_attempts(rerun) ||
+        cx_carried_exists(rerun->dir, CX_CARRIED_KEPT, kept.key))
+        return;
+    if (is_shared(&status, ended)) {
+        cx_object(
+            rerun->attempt_dir,
+            "This job has appended rows to %.500s that rest on work which runs again, so they "
+            "would be there twice. Others may write to that file too. Take this job's rows "
+            "out, and retry. With `set -e`, a script appends nothing after a failure.",
+            file);
+    } else if (cx_view_open(&bytes, file) == 0) {
+        cut_rows(rerun, &kept, bytes, at);
+        cx_view_close(&bytes);
+    }
+}
+
+void voided_take_back(const struct rerun *rerun, int64_t since, int64_t ended)
+{
+    struct cx_list fields = {0};
+    struct cx_list files = {0};
+    struct notes inputs;
+    first_pass_read(rerun, &fields);
+    for (size_t i = 0; i < fields.count; i++) {
+        const char *file = cx_field_value(fields.items[i], "opened");
+        if (file && !cx_list_has(&files, file))
+            cx_list_add(&files, file);
+    }
+    for (size_t i = 0; i < files.count; i++)
+        take_back_rows(rerun, files.items[i], since, ended);
+    notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
+    for (size_t i = 0; i < inputs.count; i++)
+        if (note_number(&inputs.items[i], "written") >= since)
+            original_forget(rerun, inputs.items[i].name);
+    notes_free(&inputs);
+    cx_list_free(&files);
+    cx_list_free(&fields);
+}

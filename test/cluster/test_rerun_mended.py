@@ -1,0 +1,77 @@
+"""A retry after a failure has no rows and no inputs of the failed run that its owner has mended."""
+
+import pytest
+from harness.work import assert_right, assert_stopped, submit_work
+
+RESULT = '"$CLUSTRIX_RESULT"'
+TURNS = """for k in 1 2 3; do
+    clustrix stage s$k -- sh -c "echo $k >out; test $k != 2 -o -e mended && echo ${k}0 >out" OUTPUT
+    LINE
+done"""
+
+
+def fail(user, text, *options):
+    job = submit_work(user, text, *options)
+    user.clustrix("wait", job, status=1)
+    user.write("mended", "")
+    return job
+
+
+def retry(user, job, *options):
+    return user.job(user.clustrix("retry", job, *options).stdout)
+
+
+def turns(line, output=""):
+    return TURNS.replace("LINE", line).replace("OUTPUT", output)
+
+
+@pytest.mark.parametrize("output", ["", "| cat"])
+@pytest.mark.parametrize("line", ['echo "$(cat out)" >>rows', "cat out >>rows"])
+def test_rows_from_after_a_failure_give_way_and_are_kept(user, line, output):
+    job = fail(user, f"set -o pipefail; {turns(line, output)}; cp rows {RESULT}")
+    retried = retry(user, job)
+    assert_right(retried, "10\n20\n30\n")
+    assert user.read(retried.log.split("moved to ")[1].split(".\n")[0]) == "2\n30\n"
+
+
+def test_also_among_those_that_the_stages_print(user):
+    job = fail(user, f"""for k in 1 2 3; do
+        clustrix stage s$k -- sh -c "test $k != 2 -o -e mended && echo stage $k" >>rows
+        echo after $k >>rows; done; cp rows {RESULT}""")
+    assert_right(retry(user, job), "".join(f"stage {k}\nafter {k}\n" for k in (1, 2, 3)))
+
+
+def test_a_file_that_other_tasks_may_share_is_left_to_its_owner(user):
+    job = fail(user, turns("cat out >>rows"), "--array=0")
+    retry(user, job)
+    assert "Take this job's rows out" in user.clustrix("wait", job, status=1).stdout
+    assert user.read("rows") == "10\n2\n30\n"
+
+
+def test_what_was_made_of_a_changed_stage_is_made_anew(user):
+    job = fail(user, f"""set -e; echo $K >in; clustrix stage a -- cp in out; cp out copy
+        cat copy >>rows; clustrix stage b -- test -e mended; cp rows {RESULT}""", "--export=ALL,K=1")
+    assert_right(retry(user, job, "--export=K=2"), "2\n")
+
+
+def test_a_mended_program_that_writes_another_input_has_its_stage_run_again(user):
+    user.write("prepare.py", "print(1)")
+    job = fail(user, "set -e; python3 prepare.py >in; clustrix stage a -- cp in out\n"
+               f"test -e mended; cp out {RESULT}")
+    user.write("prepare.py", "print(2)")
+    assert_right(retry(user, job), "2\n")
+
+
+@pytest.mark.parametrize("line", ["python3 twice.py out >>rows",
+                                  'echo "$(python3 twice.py out)" >>rows'])
+@pytest.mark.parametrize("tidy", ["rm rows", ": >rows"])
+def test_a_mended_analysis_does_not_keep_its_old_rows(user, line, tidy):
+    code = "import sys; print(int(open(sys.argv[1]).read()) * 3)"
+    user.write("twice.py", code)
+    job = fail(user, f"set -e; {turns(line)}; cp rows {RESULT}")
+    user.write("twice.py", code.replace("3", "2"))
+    stopped = retry(user, job)
+    assert_stopped(stopped, "twice.py", "rows")
+    assert user.read("rows") == "30\n"
+    user.sh(tidy)
+    assert_right(retry(user, stopped), "20\n40\n60\n")
