@@ -53,6 +53,7 @@ void appended_begin(const struct rerun *rerun, pid_t pid, const char *path, cons
     char cwd[PATH_MAX];
     char name[PATH_MAX];
     struct part part;
+    struct cx_stretch stretch;
     struct stat status;
     struct cx_buffer note = {0};
     struct cx_buffer program = {0};
@@ -61,6 +62,9 @@ void appended_begin(const struct rerun *rerun, pid_t pid, const char *path, cons
         cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP) ||
         cx_is_named_as_log(file) || rerun_is_save(rerun, file) || stat(file, &status) < 0 ||
         !find_part(rerun, file, words, &part))
+        return;
+    /* That was an earlier turn of a loop. */
+    if (used_read_stretch(rerun, &stretch) && part.when < stretch.finished)
         return;
     reader.cwd = getcwd(cwd, sizeof cwd);
     interest_judge(rerun, &reader);

@@ -44,7 +44,8 @@ def test_also_among_those_that_the_stages_print(user):
 def test_a_file_that_other_tasks_may_share_is_left_to_its_owner(user):
     job = fail(user, turns("cat out >>rows"), "--array=0")
     retry(user, job)
-    assert "Take this job's rows out" in user.clustrix("wait", job, status=1).stdout
+    user.clustrix("wait", job, status=1)
+    assert "Take this job's rows out" in user.clustrix("why", job, status=None).stdout
     assert user.read("rows") == "10\n2\n30\n"
 
 

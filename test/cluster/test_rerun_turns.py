@@ -41,8 +41,8 @@ def test_rsync_does_not_bring_a_later_turns_files(user, line):
 
 @pytest.mark.parametrize("start", ["", ": >table", "rm -f table"])
 @pytest.mark.parametrize("line", [
-    "python3 total.py $n >>table", "python3 total.py $n | cat >>table",
-    'echo "$(python3 total.py $n)" >>table'])
+    "python3 total.py - >>table", "python3 total.py $n >>table",
+    "python3 total.py $n | cat >>table", 'echo "$(python3 total.py $n)" >>table'])
 def test_the_row_of_an_analysis_stays_as_it_first_was(user, start, line):
     assert_resumed(submit_turns(user, f"n=$((n + 1)); {line}", "cat table", start=start), TOTALS)
 
