@@ -213,6 +213,7 @@ clustrix_restore_SOURCES = \
 	job/resume/rerun.c \
 	job/resume/restore.h \
 	job/resume/second_answers.c \
+	job/resume/seeds.c \
 	job/resume/settle.c \
 	job/resume/settle.h \
 	job/resume/task_files.c \

@@ -95,14 +95,47 @@ void amended_prepare(const struct rerun *rerun, const char *top, const char *las
     cx_list_free(&before);
 }
 
+void amended_note_break(const struct rerun *rerun, int64_t ended)
+{
+    char start[PATH_MAX];
+    struct cx_list breaks = {0};
+    struct cx_buffer note = {0};
+    cx_path(start, "%s/" CX_START_NOTE, rerun->attempt_dir);
+    int64_t began = rerun_written_at(start);
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_BREAKS, &breaks);
+    cx_fields_put_all(&note, &breaks);
+    cx_fields_put_number(&note, "from", ended);
+    cx_fields_put_number(&note, "to", began);
+    if (ended >= 0 && began >= 0)
+        cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_BREAKS, &note, 0);
+    cx_buffer_free(&note);
+    cx_list_free(&breaks);
+}
+
+bool amended_is_in_break(const struct cx_list *breaks, int64_t when)
+{
+    for (size_t i = 0; i + 1 < breaks->count; i += 2) {
+        struct cx_list one = {.items = breaks->items + i, .count = 2};
+        if (when > cx_fields_number(&one, "from") && when < cx_fields_number(&one, "to"))
+            return true;
+    }
+    return false;
+}
+
+/* A file that is moved or copied into place may keep an old time of writing. */
 static bool is_changed(const struct rerun *rerun, const char *cwd, const char *word, int64_t since)
 {
     char path[PATH_MAX];
     struct stat status;
+    struct cx_list breaks = {0};
     cx_path(path, "%s/%s", word[0] == '/' ? "" : cwd, word);
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-           cx_nanoseconds(status.st_mtim) > since &&
-           cx_nanoseconds(status.st_mtim) < rerun->journal.until;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        cx_nanoseconds(status.st_ctim) <= since)
+        return false;
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_BREAKS, &breaks);
+    bool is = amended_is_in_break(&breaks, cx_nanoseconds(status.st_ctim));
+    cx_list_free(&breaks);
+    return is;
 }
 
 static bool read_note(const struct rerun *rerun, int64_t *since, int64_t *line)

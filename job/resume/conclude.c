@@ -9,8 +9,9 @@
 #include <string.h>
 
 #define SKIPPED_WORK                                                                               \
-    "A test such as `[ -e FILE ]` or `mkdir DIRECTORY &&`, or make, has taken half-done work for " \
-    "finished."
+    "A test such as `[ -e FILE ]` or `mkdir DIRECTORY &&`, a pattern, or make has taken "          \
+    "half-done "                                                                                   \
+    "work for finished."
 
 static void check_programs(const struct rerun *rerun)
 {

@@ -36,7 +36,7 @@ static bool take_harmless(const struct cx_list *words, struct cx_list *harmless)
     return words->count < CX_WATCH_WORDS && !harmless->failed;
 }
 
-static int run_copy(const char *path, const struct cx_list *words, struct cx_buffer *output)
+int listers_run_copy(const char *path, const struct cx_list *words, struct cx_buffer *output)
 {
     char file[PATH_MAX];
     int status = -1;
@@ -96,7 +96,8 @@ static bool leave_out(const struct rerun *rerun, struct listing *listing, const 
     struct cx_list harmless = {0};
     struct cx_list lines = {0};
     struct cx_buffer output = {0};
-    bool is_listed = take_harmless(words, &harmless) && run_copy(path, &harmless, &output) == 0;
+    bool is_listed =
+        take_harmless(words, &harmless) && listers_run_copy(path, &harmless, &output) == 0;
     const char *text = cx_buffer_text(&output);
     const char *separator = strlen(text) < output.size ? "" : "\n";
     for (size_t at = 0, size = 0; is_listed && at < output.size; at += size + 1) {
@@ -144,7 +145,7 @@ void listers_find_doomed(const char *path, const struct cx_list *words, struct c
             cx_list_add(&printing,
                         strcmp(words->items[i], "-delete") == 0 ? "-print0" : words->items[i]);
     if (take_harmless(&printing, &harmless))
-        run_copy(path, &harmless, &output);
+        listers_run_copy(path, &harmless, &output);
     for (size_t at = 0; at < output.size; at += strlen(cx_buffer_text(&output) + at) + 1) {
         struct stat status;
         const char *file = cx_buffer_text(&output) + at;

@@ -36,4 +36,7 @@ void listing_object(const struct rerun *rerun, const struct listing *listing);
 
 void listing_free(struct listing *listing);
 
+/* listers.c: appends what a tool of the system prints. Fails unless that soon exits 0. */
+int listers_run_copy(const char *path, const struct cx_list *words, struct cx_buffer *output);
+
 #endif

@@ -10,6 +10,7 @@
  *   end      PID ENDED-PID    and has reaped one
  *   list     PID DIRECTORY PLACE STAND-IN   a shell is about to expand a pattern, in any attempt
  *   lister   PID PATH PLACE WORD...         or to become find or ls
+ *   seed     PID PATH PLACE WORD...         or a command that may print a seed
  *   check    PID "" "" WORD...         from `clustrix stage`, which a driver may have started
  *   void     PID WHEN "" WORD...       from one that had finished then, and has a new command
  */
@@ -91,6 +92,8 @@ int main(int argc, char **argv)
         voided_take_back(&rerun, cx_number(subject, INT64_MAX), -1);
     else if (strcmp(verb, "lister") == 0 && words.count > 0)
         return listers_begin(&rerun, subject, argv[5], &words) ? CX_RESTORE_DONE : EXIT_SUCCESS;
+    else if (strcmp(verb, "seed") == 0 && words.count > 0)
+        return seeds_begin(&rerun, subject, argv[5], &words) ? CX_RESTORE_DONE : EXIT_SUCCESS;
     else if (strcmp(verb, "list") == 0 && words.count > 0)
         return listings_begin(&rerun, subject, argv[5], words.items[0]) ? CX_RESTORE_DONE
                                                                         : EXIT_SUCCESS;

@@ -46,6 +46,7 @@
  *   input.KEY     a file that a command may edit for the second time: see inputs.c
  *   rewritten.KEY   a file that the same line has written again: see earlier.c
  *   listing.KEY   what a pattern has matched: see listings.c
+ *   seed.HASH.N   what a command has printed for a seed: see seeds.c
  *   emptied.KEY   this attempt has emptied the file of a stream
  *   lost.KEY      a file has lost its earlier part, and is to be put back before the next attempt
  *   job.NAME      CX_JOB_ below */
@@ -72,7 +73,7 @@
 #define CX_JOB_SAVES "saves"
 #define CX_JOB_LAST_STAGE "last-stage" /* stage=: the last to have begun */
 #define CX_JOB_IN_DOUBT "in-doubt"     /* see first_answers.c */
-#define CX_JOB_BREAKS "breaks"         /* from=, to=: each time between two attempts */
+#define CX_JOB_BREAKS "breaks"         /* see amended.c */
 #define CX_JOB_AMENDED "amended"       /* see amended.c */
 #define CX_JOB_OWN_STOP "own-stop"     /* a program has stopped and saved with no warning */
 

@@ -3,7 +3,6 @@
 #include "resume/inputs.h"
 
 #include "base/directory.h"
-#include "base/duration.h"
 #include "base/text.h"
 #include "format/marks.h"
 #include "format/stage.h"
@@ -42,7 +41,6 @@ struct search {
     struct cx_list products;
     struct cx_list breaks;
     int64_t first_finish; /* of a stage */
-    int64_t ended;        /* the last attempt */
 };
 
 static int64_t print_of_bytes(struct cx_view bytes)
@@ -175,31 +173,9 @@ static void keep_named(struct search *search)
     }
 }
 
-static void note_break(struct search *search)
-{
-    struct cx_buffer note = {0};
-    cx_carried_read(search->rerun->dir, CX_CARRIED_JOB, CX_JOB_BREAKS, &search->breaks);
-    cx_list_printf(&search->breaks, "from=%lld", (long long)search->ended);
-    cx_list_printf(&search->breaks, "to=%lld", (long long)cx_wall_ms() * 1000000);
-    cx_fields_put_all(&note, &search->breaks);
-    cx_carried_write(search->rerun->dir, CX_CARRIED_JOB, CX_JOB_BREAKS, &note, 0);
-    cx_buffer_free(&note);
-}
-
-/* Then its owner has written it, and not the job. */
-static bool is_in_break(const struct search *search, int64_t written)
-{
-    for (size_t i = 0; i + 1 < search->breaks.count; i += 2) {
-        struct cx_list one = {.items = search->breaks.items + i, .count = 2};
-        if (written > cx_fields_number(&one, "from") && written <= cx_fields_number(&one, "to"))
-            return true;
-    }
-    return false;
-}
-
 static void take_file(struct search *search, const char *path, int64_t written, int most)
 {
-    if (written > search->first_finish && !is_in_break(search, written) &&
+    if (written > search->first_finish && !amended_is_in_break(&search->breaks, written) &&
         search->products.count < MAX_SAVES &&
         (!input_is_bookkeeping(path) || cx_is_named_as_log(path)) && !is_jobs_log(path))
         cx_list_add(&search->products, path);
@@ -310,7 +286,7 @@ static void take_back_unjudged(const struct rerun *rerun)
     notes_free(&inputs);
 }
 
-void inputs_prepare(const struct rerun *rerun, int64_t since, int64_t ended)
+void inputs_prepare(const struct rerun *rerun, int64_t since)
 {
     struct cx_buffer note = {0};
     struct search search = {.rerun = rerun,
@@ -318,11 +294,10 @@ void inputs_prepare(const struct rerun *rerun, int64_t since, int64_t ended)
                             .start = rerun_last_start(rerun),
                             .first_stage = INT64_MAX,
                             .first_finish = INT64_MAX,
-                            .ended = ended,
                             .side_by_side = rerun_side_by_side_since(rerun),
                             .budget = COPY_BUDGET};
     take_back_unjudged(rerun);
-    note_break(&search);
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_BREAKS, &search.breaks);
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES);
     first_pass_read(rerun, &search.named);
     for (size_t i = 0; i < rerun->streams.count && search.start >= 0; i++)

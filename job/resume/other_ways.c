@@ -40,13 +40,15 @@ static const char *find_edited(const struct rerun *rerun, const struct cx_list *
                                const struct cx_list *words)
 {
     int64_t hash = text_hash_command(words->items);
-    if (first_pass_count(fields, hash, 0, INT64_MAX) != 1)
-        return NULL;
+    char input[PATH_MAX];
+    cx_fd_file(STDIN_FILENO, input);
     for (struct naming naming = {0}; first_pass_next(fields, &naming);) {
         struct stat status;
         struct earlier earlier;
-        if (naming.command != hash || naming.appends || stat(naming.file, &status) < 0 ||
-            status.st_size == naming.size || !earlier_find(rerun, naming.file, &earlier))
+        if (naming.command != hash || naming.appends ||
+            !(rerun_is_named(words, naming.file) || strcmp(input, naming.file) == 0) ||
+            stat(naming.file, &status) < 0 || status.st_size == naming.size ||
+            !earlier_find(rerun, naming.file, &earlier))
             continue;
         bool is_edited = earlier.input.fields.count > 0 && !note_has(&earlier.input, "counter") &&
                          cx_nanoseconds(status.st_mtim) == note_number(&earlier.input, "written") &&
@@ -95,12 +97,13 @@ static void check_reading(const struct rerun *rerun, pid_t pid, const char *path
     cx_list_free(&fields);
 }
 
-/* As in seed=$(date +%s). */
+/* A program of the user's is not run in its place, as those of seeds.c are. */
 static bool draws_seed(const struct rerun *rerun, const struct cx_list *words)
 {
     struct cx_view line = rerun_line_of(rerun, words);
-    return sets_variable(rerun, words) && (lines_say(line, "seed") || lines_say(line, "SEED")) &&
-           (lines_say(line, "shuf") || lines_say(line, "random") || lines_say(line, "date "));
+    return program_named(cx_path_name(words->items[0]))->interprets &&
+           sets_variable(rerun, words) && seeds_is_assignment(line) &&
+           (lines_say(line, "random") || lines_say(line, "time"));
 }
 
 void other_ways_begin(const struct rerun *rerun, pid_t pid, const char *path,

@@ -393,6 +393,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     check_ranks(rerun);
     cx_path(path, "%s/" CX_END_NOTE, last);
     int64_t ended = last[0] ? rerun_written_at(path) : -1;
+    amended_note_break(rerun, ended);
     take_back_after_failure(rerun, replaced, ended);
     used_prepare(rerun, ended);
     listings_prepare(rerun, replaced, ended < 0 ? INT64_MAX : ended);
@@ -427,6 +428,6 @@ int64_t prepare(struct rerun *rerun, const char *top)
     for (size_t i = 0; i < rerun->programs.count; i++)
         await_program(rerun, &rerun->programs.items[i]);
     half_done_prepare(rerun, replaced);
-    inputs_prepare(rerun, since, ended < 0 ? INT64_MAX : ended);
+    inputs_prepare(rerun, since);
     return since;
 }

@@ -316,7 +316,12 @@ bool rerun_names_attempts(const struct rerun *rerun)
 
 struct cx_view rerun_line_of(const struct rerun *rerun, const struct cx_list *words)
 {
-    int index = locate_command(&rerun->script, &(struct wanted){.words = words});
+    return rerun_line_at(rerun, words, 0);
+}
+
+struct cx_view rerun_line_at(const struct rerun *rerun, const struct cx_list *words, int number)
+{
+    int index = locate_command(&rerun->script, &(struct wanted){.words = words, .line = number});
     struct cx_view rest = {cx_buffer_text(&rerun->text), index < 0 ? 0 : rerun->text.size};
     for (int line = 1; index >= 0 && line < rerun->script.nodes[index].last_line; line++)
         rest = cx_view_from(rest, cx_view_first_line(rest).size);

@@ -111,6 +111,9 @@ bool rerun_names_attempts(const struct rerun *rerun);
 /* The line of the job's script on which a command ends; or an empty view. */
 struct cx_view rerun_line_of(const struct rerun *rerun, const struct cx_list *words);
 
+/* The same, where the shell has given the number of its line. */
+struct cx_view rerun_line_at(const struct rerun *rerun, const struct cx_list *words, int number);
+
 /* Whether this is a rerun that has started no unfinished work so far. */
 bool rerun_is_repeating(const struct rerun *rerun);
 
@@ -266,6 +269,11 @@ void amended_prepare(const struct rerun *rerun, const char *top, const char *las
 bool amended_has_command(const struct rerun *rerun, const struct reader *command);
 bool amended_has_any(const struct rerun *rerun);
 
+/* Notes the time between the last attempt and this one; before any file is touched. What is written
+ * in such a break is written by the job's owner. `breaks` is the note CX_JOB_BREAKS. */
+void amended_note_break(const struct rerun *rerun, int64_t ended);
+bool amended_is_in_break(const struct cx_list *breaks, int64_t when);
+
 /* Once the job's files have been looked at; and before a command. */
 void amended_note_any(const struct rerun *rerun);
 void amended_begin(const struct rerun *rerun, const char *path, const struct cx_list *words);
@@ -295,7 +303,7 @@ bool transfers_is_done(const struct rerun *rerun, const struct cx_list *words);
 bool transfers_is_backup(const char *path);
 
 /* inputs.c: before the script; around a command; and before a stage or an interrupted program. */
-void inputs_prepare(const struct rerun *rerun, int64_t since, int64_t ended);
+void inputs_prepare(const struct rerun *rerun, int64_t since);
 void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
                   const struct cx_list *words);
 bool inputs_is_repeated(const struct rerun *rerun, const char *path, const struct cx_list *words);
@@ -337,6 +345,11 @@ bool listers_begin(const struct rerun *rerun, const char *path, const char *plac
 
 /* Appends what a `find` with -delete would remove. */
 void listers_find_doomed(const char *path, const struct cx_list *words, struct cx_list *files);
+
+/* seeds.c: or to become shuf, od or date. Returns whether its work has been done. */
+bool seeds_begin(const struct rerun *rerun, const char *path, const char *place,
+                 const struct cx_list *words);
+bool seeds_is_assignment(struct cx_view line);
 
 /* gromacs.c */
 void gromacs_check(const struct rerun *rerun, const struct cx_list *words,

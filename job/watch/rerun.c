@@ -232,16 +232,24 @@ static int put_listing(struct text *place, const char *word)
     return count <= CX_WATCH_LISTINGS ? count : 0;
 }
 
-/* Whether the command lists files, and that has been done in its place. */
-static bool has_listed(const struct start *start)
+static bool may_print_seed(char *const words[])
+{
+    bool is_clock = is_named(words[0], "date") && words[1] &&
+                    (strstr(words[1], "%s") || strstr(words[1], "%N"));
+    return (is_clock || is_named(words[0], "shuf") || is_named(words[0], "od")) && is_piped();
+}
+
+/* Whether the command lists files or prints a seed, and that has been done in its place. */
+static bool is_done_for_it(const struct start *start)
 {
     char *const *words = start->arguments;
-    if (!cx_is_find(words[0]) && !(is_named(words[0], "ls") && is_output_apart()))
+    bool lists = cx_is_find(words[0]) || (is_named(words[0], "ls") && is_output_apart());
+    if (!lists && !may_print_seed(words))
         return false;
     char place[PLACE_SIZE];
     place[0] = '\0';
     return put_listing(&(struct text){place, 0, sizeof place}, words[0]) > 0 &&
-           call_helper("lister", start->path, place, words, start->environment) ==
+           call_helper(lists ? "lister" : "seed", start->path, place, words, start->environment) ==
                W_EXITCODE(CX_RESTORE_DONE, 0);
 }
 
@@ -271,7 +279,7 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
     if (start->run && start->arguments[0]) { /* or else it is running already */
         note_used(start->arguments);
         is_repeated = note_named(start->arguments);
-        if (has_listed(start))
+        if (is_done_for_it(start))
             syscall(SYS_exit_group, 0);
     }
     if (!rerun.awaited[0] || !start->arguments[0])

@@ -45,6 +45,7 @@
 #define CX_CARRIED_ORIGINAL "original"
 #define CX_CARRIED_REWRITTEN "rewritten"
 #define CX_CARRIED_LISTING "listing"
+#define CX_CARRIED_SEED "seed"
 #define CX_CARRIED_EMPTIED "emptied"
 #define CX_CARRIED_LOST "lost"
 #define CX_CARRIED_JOB "job"

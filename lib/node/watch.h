@@ -90,6 +90,7 @@
  * which ends with the name of its $CLUSTRIX_CHECKPOINT. */
 #define CX_WATCH_VALUE "value"
 #define CX_WATCH_APPENDS "stages/=appends."
+#define CX_WATCH_SEEDS "stages/=seeds." /* and a hash: a byte for each run of that command */
 
 /* From the attempt's directory: a struct cx_opening for each time that a shell of the job has
  * opened a file with >>. They tell the job's own lines from those of others. */

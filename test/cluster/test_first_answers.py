@@ -156,26 +156,43 @@ def test_a_line_that_is_appended_again_is_not_passed_on_twice(user, line):
     assert_resumed(job, "a\nb\n")
 
 
-FILTER = "grep -v NA data >t; mv t data; $WORK 1"
+FILTER = "grep -v NA data >t; mv t data"
 
 
 def test_a_count_from_before_an_edit_stays(user):
     user.write("data", "1\nNA\n2\n")
-    job = submit_work(user, f'wc -l <data >before; {FILTER}; cp before "$CLUSTRIX_RESULT"')
+    job = submit_work(user, f'''wc -l <data >before; {FILTER}; wc -l <data >after; $WORK 1
+        cat before after >"$CLUSTRIX_RESULT"
+    ''')
     request_save(job)
-    assert_resumed(job, "3\n")
+    assert_resumed(job, "3\n2\n")
 
 
 def test_or_stops_the_job_if_it_goes_into_a_variable(user):
     user.write("data", "1\nNA\n2\n")
-    job = submit_work(user, f"before=$(wc -l <data); {FILTER}")
+    job = submit_work(user, f"before=$(wc -l <data); {FILTER}; $WORK 1")
     request_save(job)
     assert_stopped(job, "data for the second time", "a later line has edited", restarts=1)
 
 
-@pytest.mark.parametrize("draw", ["shuf -i 1-1000000000 -n 1", "date +%N"])
-def test_a_seed_stays_on_record_as_the_work_first_had_it(user, draw):
-    job = submit_work(user, f"""seed=$({draw}); echo $seed >seed; echo $seed >>all.log; $WORK 1
+@pytest.mark.parametrize("draw", ["shuf -i 1-1000000000 -n 1", "date +%s%N",
+                                  "head -c 4 /dev/urandom | od -An -tu4 | tr -d ' '"])
+def test_each_seed_is_the_same_in_every_attempt(user, draw):
+    job = submit_work(user, f"""set -o pipefail; for turn in 1 2; do
+            began=$(date +%s%N)
+            SEED=$({draw})
+            echo $SEED >>seeds.log; echo $began >>times.log
+        done; $WORK 1""")
+    request_save(job)
+    assert job.wait() == "COMPLETED"
+    first, second, *again = user.read("seeds.log").split()
+    assert first != second and again == [first, second]
+    assert len(set(user.read("times.log").split())) == 4
+
+
+def test_a_programs_seed_stays_on_record_as_the_work_first_had_it(user):
+    job = submit_work(user, """seed=$(python3 -c 'import random; print(random.random())')
+        echo $seed >seed; echo $seed >>all.log; $WORK 1
         head -n 1 all.log | cmp - seed && echo same >"$CLUSTRIX_RESULT"
     """)
     request_save(job)

@@ -69,8 +69,9 @@ def test_a_mended_program_that_writes_another_input_has_its_stage_run_again(user
 def test_a_mended_analysis_does_not_keep_its_old_rows(user, line, tidy):
     code = "import sys; print(int(open(sys.argv[1]).read()) * 3)"
     user.write("twice.py", code)
+    user.write("older.py", code.replace("3", "2"))
     job = fail(user, f"set -e; {turns(line)}; cp rows {RESULT}")
-    user.write("twice.py", code.replace("3", "2"))
+    user.sh("mv older.py twice.py")
     stopped = retry(user, job)
     assert_stopped(stopped, "twice.py", "rows")
     assert user.read("rows") == "30\n"

@@ -1,0 +1,76 @@
+/* In `seed=$(date +%s)`, the command prints in every attempt what it first did. That is kept as
+ * seed.HASH.N, for its Nth run in an attempt. */
+#include "resume/listings.h"
+
+#include "base/directory.h"
+#include "core/shell/locate.h"
+#include "format/workdir.h"
+#include "watch/watch.h"
+
+#include <fcntl.h>
+#include <regex.h>
+#include <unistd.h>
+
+enum {
+    SEED_LIMIT = 1 << 20
+};
+
+bool seeds_is_assignment(struct cx_view line)
+{
+    static const char form[] = "seed[a-z0-9_]*=\"?(\\$\\(|`)";
+    regex_t pattern;
+    struct cx_buffer text = {0};
+    if (regcomp(&pattern, form, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
+        return false;
+    cx_buffer_add(&text, line.data, line.size);
+    bool is = regexec(&pattern, cx_buffer_text(&text), 0, NULL, 0) == 0;
+    cx_buffer_free(&text);
+    regfree(&pattern);
+    return is;
+}
+
+static bool is_for_seed(const struct rerun *rerun, const char *place, const struct cx_list *words)
+{
+    struct listing listing = {0};
+    bool is = listing_open(rerun, &listing, place, words) && listing.script == &rerun->script &&
+              seeds_is_assignment(rerun_line_at(rerun, words, listing.line));
+    listing_free(&listing);
+    return is;
+}
+
+/* Returns how often it has run in this attempt, this time included; or -1. */
+static int64_t count_run(const struct rerun *rerun, int64_t hash)
+{
+    char path[PATH_MAX];
+    cx_path(path, "%s/" CX_STAGES, rerun->attempt_dir);
+    cx_directory_make(path, 0700);
+    cx_path(path, "%s/" CX_WATCH_SEEDS "%lld", rerun->attempt_dir, (long long)hash);
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    int64_t count = cx_fd_write(fd, "+", 1) < 0 ? -1 : lseek(fd, 0, SEEK_CUR);
+    cx_fd_close(fd);
+    return count;
+}
+
+bool seeds_begin(const struct rerun *rerun, const char *path, const char *place,
+                 const struct cx_list *words)
+{
+    char name[PATH_MAX];
+    char kept[PATH_MAX];
+    struct cx_buffer drawn = {0};
+    struct cx_buffer first = {0};
+    int64_t hash = text_hash_command(words->items);
+    int64_t run = is_for_seed(rerun, place, words) ? count_run(rerun, hash) : -1;
+    /* It runs each time, since it may have an input to read. */
+    bool is_drawn = run > 0 && listers_run_copy(path, words, &drawn) == 0;
+    cx_path(name, "%lld.%lld", (long long)hash, (long long)run);
+    cx_carried_path(kept, rerun->dir, CX_CARRIED_SEED, name);
+    bool is_kept = is_drawn && cx_file_read(kept, 0, SEED_LIMIT, &first) == 0;
+    if (is_drawn && !is_kept)
+        cx_carried_write(rerun->dir, CX_CARRIED_SEED, name, &drawn, CX_FILE_DURABLE);
+    const struct cx_buffer *seed = is_kept ? &first : &drawn;
+    if (is_drawn)
+        cx_fd_write(STDOUT_FILENO, cx_buffer_text(seed), seed->size);
+    cx_buffer_free(&first);
+    cx_buffer_free(&drawn);
+    return is_drawn;
+}
