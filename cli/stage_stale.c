@@ -7,6 +7,7 @@
 #include "format/kept.h"
 #include "format/workdir.h"
 #include "node/made.h"
+#include "node/watch.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -17,12 +18,6 @@ enum {
     MAX_INPUTS = 8,
     INPUT_LIMIT = 1 << 20,
 };
-
-static const char *path_in(const char *word)
-{
-    const char *equals = word[0] == '-' ? strchr(word, '=') : NULL;
-    return equals ? equals + 1 : word;
-}
 
 /* Another attempt may have another such path, or be on a node that does not see this one. */
 static bool is_temporary(const char *path)
@@ -46,7 +41,7 @@ static int64_t fingerprint(char *const *words)
     for (; *words; words++) {
         bool names_checkpoint = words[0][0] == '-' && words[1] && is_of_attempt(words[1]);
         if (words[0][0] && !is_of_attempt(*words) && !names_checkpoint &&
-            !is_temporary(path_in(*words)))
+            !is_temporary(cx_word_path(*words)))
             sum = sum * 31 + cx_fingerprint((struct cx_view){*words, strlen(*words)});
     }
     return (int64_t)(sum >> 2);
@@ -92,7 +87,7 @@ static void list_inputs(const struct stage *stage, int64_t before, struct cx_lis
     stat(start, &began);
     for (char *const *word = stage->words; *word && inputs->count < MAX_INPUTS; word++) {
         struct cx_view bytes;
-        const char *path = path_in(*word);
+        const char *path = cx_word_path(*word);
         if (!is_written_since(path, cx_nanoseconds(began.st_mtim)) ||
             is_written_since(path, before + 1) || is_of_attempt(path) ||
             cx_view_open(&bytes, path) < 0)
@@ -112,7 +107,7 @@ void stale_note_command(struct stage *stage)
     stage->note.command = fingerprint(words);
     cx_list_free(&stage->note.scratch);
     for (; *words; words++) {
-        const char *path = path_in(*words);
+        const char *path = cx_word_path(*words);
         if (is_temporary(path) && !is_of_attempt(path) && is_written_since(path, stage->note.began))
             cx_list_add(&stage->note.scratch, path);
     }
@@ -161,7 +156,7 @@ static bool has_lost_scratch(const struct stage *stage, char *const *words)
         const char *path = stage->note.scratch.items[i];
         bool is_named = false;
         for (char *const *word = words; *word; word++)
-            is_named |= strcmp(path_in(*word), path) == 0;
+            is_named |= strcmp(cx_word_path(*word), path) == 0;
         if (!is_named || !cx_file_exists(path) || cx_checkpoint_is_hollow(path))
             return true;
     }

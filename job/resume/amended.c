@@ -148,6 +148,13 @@ static bool read_note(const struct rerun *rerun, int64_t *since, int64_t *line)
     return exists;
 }
 
+bool amended_has_file(const struct rerun *rerun, const char *file)
+{
+    int64_t since = 0;
+    int64_t line = 0;
+    return read_note(rerun, &since, &line) && is_changed(rerun, "", file, since);
+}
+
 static bool names_changed_file(const struct rerun *rerun, const struct reader *command)
 {
     int64_t since = 0;
@@ -207,11 +214,7 @@ void amended_begin(const struct rerun *rerun, const char *path, const struct cx_
     struct cx_buffer note = {0};
     struct reader command = {
         .words = *words, .path = (char *)path, .cwd = (char *)".", .source = ""};
-    if (run_stage(words) || !rerun_is_repeating(rerun) || !amended_has_command(rerun, &command))
-        return;
-    /* Of the system's tools, `date` would differ anyway, and few read a variable. */
-    interest_judge(rerun, &command);
-    if (command.interest == INTEREST_NONE && !names_changed_file(rerun, &command))
+    if (run_stage(words) || !rerun_is_repeating(rerun) || !names_changed_file(rerun, &command))
         return;
     lines_find(rerun, &lines);
     run_put(&text, words);
@@ -233,6 +236,8 @@ bool amended_find_in_lines(const struct rerun *rerun, struct cx_buffer *command)
         cx_buffer_printf(command, "`%.300s`", cx_fields_get(&fields, "command"));
     else if (cx_fields_number(&fields, "appends") == 1)
         cx_buffer_printf(command, "a line with >>");
+    else if (cx_fields_number(&fields, "line") < INT32_MAX)
+        cx_buffer_printf(command, "a variable");
     cx_list_free(&fields);
     return command->size > 0;
 }

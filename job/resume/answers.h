@@ -54,12 +54,22 @@ static inline bool lines_have(const struct lines *lines, int64_t when)
 
 bool lines_say(struct cx_view text, const char *sign);
 
+/* Whether a command's output goes into a variable. */
+bool lines_set_variable(const struct rerun *rerun, const struct cx_list *words);
+
+/* Whether the script itself was the last to write a file, before the last work and in no stage. */
+bool lines_wrote(const struct rerun *rerun, const char *file);
+
 /* Whether a finished stage or a save is yet to come, which rests on what they have written. */
 bool lines_carry_work(const struct rerun *rerun);
 
 /* second_answers.c: the file to which a command is about to print is to keep its contents. */
 void second_answers_keep_printed(const struct rerun *rerun, pid_t pid, const struct cx_list *words,
                                  const char *file);
+
+/* The same at once, for a command that is left out. */
+void second_answers_put_back(const struct rerun *rerun, const struct lines *lines,
+                             const struct cx_list *words, const char *file);
 
 /* first_answers.c */
 void first_answers_say(const char *file);

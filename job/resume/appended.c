@@ -9,6 +9,7 @@
 #include "watch/watch.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -45,6 +46,25 @@ static bool find_part(const struct rerun *rerun, const char *file, const struct 
     if (opened != SIZE_MAX && (part->to < 0 || (int64_t)opened < part->to))
         part->to = (int64_t)opened;
     return part->from >= 0 && (is_one || rerun_last_start(rerun) > part->when + CX_TICK_NS);
+}
+
+bool appended_may_repeat(const struct rerun *rerun, const struct cx_kept *kept,
+                         const struct cx_list *words)
+{
+    struct cx_stretch stretch;
+    struct cx_list fields = {0};
+    if (used_read_stretch(rerun, &stretch) &&
+        (stretch.end > 0 || stretch.finished >= rerun->journal.until))
+        return false;
+    if (rerun_written_at(kept->file) >= rerun->journal.until && !cx_is_value_path(kept->file) &&
+        !cx_carried_exists(rerun->dir, CX_CARRIED_CURSOR, kept->key))
+        return false;
+    first_pass_read(rerun, &fields);
+    bool is_new =
+        !rerun_is_repeating(rerun) && !getenv("SLURM_STEP_ID") && !rerun_is_blind(rerun) &&
+        first_pass_count(&fields, text_hash_command(words->items), 0, rerun->journal.until) == 0;
+    cx_list_free(&fields);
+    return !is_new;
 }
 
 void appended_begin(const struct rerun *rerun, pid_t pid, const char *path, const char *file,

@@ -207,7 +207,7 @@ static bool check_amended(const struct rerun *rerun, const struct cx_kept *kept,
                        has_rows_of_these_lines(rerun, file, earlier.size);
     if (is_in_doubt)
         cx_object(rerun->attempt_dir,
-                  "The retry has changed %s, which now gives other rows than those that it had "
+                  "The retry has changed %s, and the script now gives other rows than it had "
                   "appended to %.500s. Move that file away, or take this job's rows out of it, and "
                   "retry. Finished stages do not run again for that.",
                   cx_buffer_text(&command), file);

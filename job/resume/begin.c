@@ -155,8 +155,10 @@ static bool may_be_unnoted_reader(const struct rerun *rerun, const struct note *
 static void begin_appending(const struct start *start, const struct cx_kept *kept, int64_t at,
                             bool is_unnoted_output)
 {
-    settle_later(start->rerun, start->pid, reads_pipe() ? FILE_APPEND_FED : FILE_APPEND, kept,
-                 kept->file, at);
+    enum duty_to_file duty = reads_pipe() ? FILE_APPEND_FED : FILE_APPEND;
+    if (!appended_may_repeat(start->rerun, kept, start->words))
+        duty = reads_pipe() ? FILE_APPEND_IF_FED : FILE_APPEND_NEW;
+    settle_later(start->rerun, start->pid, duty, kept, kept->file, at);
     if (is_unnoted_output && !cx_is_value_path(kept->file))
         appended_begin(start->rerun, start->pid, start->path, kept->file, start->words);
 }
@@ -478,7 +480,9 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         inputs_check(rerun, path, source, words);
     else
         inputs_begin(rerun, pid, path, words);
-    if (!run_stage(words) && !program && used_is_done(rerun, words))
+    if (!run_stage(words) && !program &&
+        (used_is_done(rerun, words) || removed_is_done(rerun, words) ||
+         transfers_has_copied_tree(rerun, path, words)))
         return CX_RESTORE_DONE;
     if (!start.is_saved) {
         other_ways_begin(rerun, pid, path, words);

@@ -4,9 +4,12 @@
 #include "format/lent.h"
 #include "format/stage.h"
 #include "format/workdir.h"
+#include "node/made.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static void find_top(const struct rerun *rerun, struct lines *lines)
 {
@@ -55,6 +58,35 @@ bool lines_lead_to_work(const struct rerun *rerun)
 bool lines_say(struct cx_view text, const char *sign)
 {
     return memmem(text.data, text.size, sign, strlen(sign));
+}
+
+bool lines_set_variable(const struct rerun *rerun, const struct cx_list *words)
+{
+    struct cx_view line = rerun_line_of(rerun, words);
+    return fcntl(STDOUT_FILENO, F_GETPIPE_SZ) > 0 &&
+           (lines_say(line, "=$(") || lines_say(line, "=\"$(") || lines_say(line, "=`"));
+}
+
+bool lines_wrote(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    struct cx_list stages = {0};
+    cx_kept_name(&kept, rerun->dir, file);
+    int64_t written = earlier_first_written(&kept, rerun_written_at(file));
+    bool did = written >= rerun->journal.since && written <= rerun_last_start(rerun) + CX_TICK_NS &&
+               !input_is_bookkeeping(file) && !cx_is_named_as_state(cx_path_name(file)) &&
+               !rerun_is_save(rerun, file);
+    cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
+    for (size_t i = 0; i < stages.count && did; i++) {
+        struct cx_stage_note note;
+        cx_stage_note_read(rerun->dir, stages.items[i], &note);
+        cx_stage_note_free(&note);
+        int64_t finished = cx_stage_finished_at(rerun->dir, stages.items[i]);
+        did = note.first_began <= 0 || written < note.first_began ||
+              (finished >= 0 && written > finished);
+    }
+    cx_list_free(&stages);
+    return did;
 }
 
 bool lines_carry_work(const struct rerun *rerun)

@@ -3,6 +3,7 @@
 #include "resume/answers.h"
 
 #include "core/programs.h"
+#include "core/shell/locate.h"
 #include "format/lent.h"
 #include "format/marks.h"
 #include "watch/watch.h"
@@ -60,13 +61,6 @@ static const char *find_edited(const struct rerun *rerun, const struct cx_list *
     return NULL;
 }
 
-static bool sets_variable(const struct rerun *rerun, const struct cx_list *words)
-{
-    struct cx_view line = rerun_line_of(rerun, words);
-    return fcntl(STDOUT_FILENO, F_GETPIPE_SZ) > 0 &&
-           (lines_say(line, "=$(") || lines_say(line, "=\"$(") || lines_say(line, "=`"));
-}
-
 /* Whether what it prints to is to be written as it was the first time. */
 static bool is_as_at_first(const struct rerun *rerun, const struct cx_list *words)
 {
@@ -84,7 +78,7 @@ static void check_reading(const struct rerun *rerun, pid_t pid, const char *path
     const char *file = find_edited(rerun, &fields, words);
     bool is_misled = file && inputs_is_repeated(rerun, path, words);
     run_put(&command, words);
-    if (is_misled && sets_variable(rerun, words))
+    if (is_misled && lines_set_variable(rerun, words))
         cx_object(rerun->attempt_dir,
                   "`%.300s` would read %.500s for the second time, which a later line has edited, "
                   "and so give the script another value. Put its first value in its place, take "
@@ -97,12 +91,63 @@ static void check_reading(const struct rerun *rerun, pid_t pid, const char *path
     cx_list_free(&fields);
 }
 
+static bool is_in_counted_loop(const struct rerun *rerun, const struct cx_list *words)
+{
+    const struct syntax *script = &rerun->script;
+    for (int at = locate_command(script, &(struct wanted){.words = words}); at >= 0;
+         at = script->nodes[at].parent)
+        if (script->nodes[at].kind == NODE_LOOP)
+            return script->nodes[at].words.count > 0;
+    return false;
+}
+
+/* What a command was first given by this name in these lines, if that existed. */
+static bool find_naming(const struct cx_list *fields, const struct lines *lines, int64_t hash,
+                        const char *file, struct naming *naming)
+{
+    for (*naming = (struct naming){0}; first_pass_next(fields, naming);)
+        if (naming->command == hash && lines_have(lines, naming->when) &&
+            strcmp(naming->file, file) == 0)
+            return true;
+    return false;
+}
+
+/* A loop may carry a value from turn to turn in a file, as in `best=$(cat best || echo 99)`. */
+static void check_carried_value(const struct rerun *rerun, const struct lines *lines,
+                                const struct cx_list *words)
+{
+    char file[PATH_MAX];
+    struct cx_list fields = {0};
+    int64_t hash = text_hash_command(words->items);
+    first_pass_read(rerun, &fields);
+    bool was_run = first_pass_count(&fields, hash, lines->from, lines->to) > 0;
+    for (size_t i = 1; i < words->count && was_run; i++) {
+        struct naming first;
+        struct cx_kept kept;
+        if (!realpath(cx_word_path(words->items[i]), file) || !lines_wrote(rerun, file))
+            continue;
+        cx_kept_name(&kept, rerun->dir, file);
+        bool had_it = find_naming(&fields, lines, hash, file, &first);
+        if (!had_it && lines->stage[0])
+            cx_lend_absence(&kept, lines->to, rerun->journal.until);
+        else if (!lines->stage[0] &&
+                 earlier_first_written(&kept, rerun_written_at(file)) > lines->to &&
+                 is_in_counted_loop(rerun, words))
+            cx_object(rerun->attempt_dir,
+                      "The loop would start its turns again, but with the value that its later "
+                      "turns have left in %.500s. Have the script write the first value there "
+                      "before the loop, and retry with --script.",
+                      file);
+    }
+    cx_list_free(&fields);
+}
+
 /* A program of the user's is not run in its place, as those of seeds.c are. */
 static bool draws_seed(const struct rerun *rerun, const struct cx_list *words)
 {
     struct cx_view line = rerun_line_of(rerun, words);
     return program_named(cx_path_name(words->items[0]))->interprets &&
-           sets_variable(rerun, words) && seeds_is_assignment(line) &&
+           lines_set_variable(rerun, words) && seeds_is_assignment(line) &&
            (lines_say(line, "random") || lines_say(line, "time"));
 }
 
@@ -115,6 +160,8 @@ void other_ways_begin(const struct rerun *rerun, pid_t pid, const char *path,
         return;
     lines_find(rerun, &lines);
     run_put(&command, words);
+    if (lines.are_known && !lines.were_cut && fcntl(STDOUT_FILENO, F_GETPIPE_SZ) > 0)
+        check_carried_value(rerun, &lines, words);
     if (other_ways_is_new(rerun, words))
         first_answers_doubt(rerun);
     else if (draws_seed(rerun, words) && lines_carry_work(rerun))

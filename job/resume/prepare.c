@@ -396,7 +396,9 @@ int64_t prepare(struct rerun *rerun, const char *top)
     amended_note_break(rerun, ended);
     take_back_after_failure(rerun, replaced, ended);
     used_prepare(rerun, ended);
-    listings_prepare(rerun, replaced, ended < 0 ? INT64_MAX : ended);
+    /* What has appeared since may be another task's output. */
+    bool is_in_array = getenv("SLURM_ARRAY_TASK_ID");
+    listings_prepare(rerun, replaced, ended < 0 || is_in_array ? INT64_MAX : ended);
     cx_lent_return_all(rerun->dir, rerun->attempt_dir, CX_RETURN_LATER);
     put_back_lost(rerun);
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_ASTRAY);

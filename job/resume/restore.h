@@ -167,6 +167,9 @@ void begin_tool(const struct rerun *rerun, const char *path, const struct cx_lis
 void used_note(const struct rerun *rerun, const struct cx_list *words);
 bool used_is_done(const struct rerun *rerun, const struct cx_list *words);
 
+/* The path without links, also where the file is missing. */
+bool used_resolve(const char *word, char path[PATH_MAX]);
+
 /* Whether the script is between two stages that an earlier attempt has reached. */
 bool used_is_repeating(const struct rerun *rerun);
 
@@ -222,6 +225,11 @@ bool first_pass_next(const struct cx_list *fields, struct naming *naming);
 /* appended.c: around a command that prints to a file with >>. */
 void appended_begin(const struct rerun *rerun, pid_t pid, const char *path, const char *file,
                     const struct cx_list *words);
+
+/* Whether it may be going on from rows of its own there. Those of the next file that is merged into
+ * it may have the same numbers. */
+bool appended_may_repeat(const struct rerun *rerun, const struct cx_kept *kept,
+                         const struct cx_list *words);
 void appended_end(const struct rerun *rerun, pid_t pid);
 
 /* arguments.c: before a stage, or before an interrupted `program`, which is otherwise NULL. */
@@ -268,6 +276,7 @@ bool first_answers_find_astray(const struct rerun *rerun, struct cx_buffer *comm
 void amended_prepare(const struct rerun *rerun, const char *top, const char *last, int64_t ended);
 bool amended_has_command(const struct rerun *rerun, const struct reader *command);
 bool amended_has_any(const struct rerun *rerun);
+bool amended_has_file(const struct rerun *rerun, const char *file);
 
 /* Notes the time between the last attempt and this one; before any file is touched. What is written
  * in such a break is written by the job's owner. `breaks` is the note CX_JOB_BREAKS. */
@@ -286,6 +295,9 @@ void other_ways_begin(const struct rerun *rerun, pid_t pid, const char *path,
                       const struct cx_list *words);
 bool other_ways_is_new(const struct rerun *rerun, const struct cx_list *words);
 
+/* removed.c: returns whether a command is not to run, since it has used up its files. */
+bool removed_is_done(const struct rerun *rerun, const struct cx_list *words);
+
 /* voided.c: `ended` is when the last attempt did; or -1. */
 void voided_take_back(const struct rerun *rerun, int64_t since, int64_t ended);
 
@@ -298,8 +310,10 @@ void grown_end(const struct rerun *rerun, pid_t pid);
 /* task_files.c: appends those that an earlier attempt has written. */
 void task_files_find(const struct rerun *rerun, const struct cx_list *words, struct cx_list *files);
 
-/* transfers.c: the second is for a name such as results.old. */
+/* transfers.c: the last is for a name such as results.old. */
 bool transfers_is_done(const struct rerun *rerun, const struct cx_list *words);
+bool transfers_has_copied_tree(const struct rerun *rerun, const char *path,
+                               const struct cx_list *words);
 bool transfers_is_backup(const char *path);
 
 /* inputs.c: before the script; around a command; and before a stage or an interrupted program. */
@@ -372,6 +386,8 @@ enum duty_to_file {
     FILE_CHECK_IF_READ,
     FILE_APPEND,        /* take out what the command has appended for the second time */
     FILE_APPEND_FED,    /* the same, where a stage may be printing to it again */
+    FILE_APPEND_IF_FED, /* the same, only if one is */
+    FILE_APPEND_NEW,    /* leave it: the rows are new, or else appends.c knows them */
     FILE_JOIN_IF_LATER, /* join, if its rows turn out to start at a later count than before */
 };
 

@@ -185,6 +185,20 @@ static bool keep_first(const struct rerun *rerun, const struct lines *lines, con
     return is_first;
 }
 
+void second_answers_put_back(const struct rerun *rerun, const struct lines *lines,
+                             const struct cx_list *words, const char *file)
+{
+    struct earlier earlier;
+    if (keep_first(rerun, lines, file, true) || cx_is_named_as_log(file))
+        return;
+    /* What a later turn has left there is better than nothing, if this was one in the background.
+     */
+    if (earlier_find(rerun, file, &earlier))
+        earlier_put_back(rerun, &earlier);
+    earlier_free(&earlier);
+    first_answers_go_astray(rerun, lines, words->items[0]);
+}
+
 /* Whether it is known to be what these lines first wrote. */
 static bool is_unchanged(const struct rerun *rerun, const char *file)
 {

@@ -82,9 +82,6 @@ void settle_later(const struct rerun *rerun, pid_t pid, enum duty_to_file duty,
     cx_fields_put_number(&note, "read", was_read_before(rerun));
     cx_fields_put_number(&note, "began", cx_wall_ms());
     cx_fields_put_number(&note, "behind", rerun_is_catching_up(rerun) || rerun_is_blind(rerun));
-    cx_fields_put_number(&note, "between",
-                         used_is_repeating(rerun) &&
-                             cx_carried_exists(rerun->dir, CX_CARRIED_APPENDS, source->key));
     cx_fields_put(&note, "resume", rerun->resume_path);
     if (cx_carried_write(rerun->dir, CX_CARRIED_RUN, source->key, &note, CX_FILE_DURABLE) < 0)
         cx_object(rerun->attempt_dir, "What %s held cannot be put back: cannot write to %s: %m.",
@@ -191,11 +188,12 @@ static void settle_appended(struct rerun *rerun, const struct note *run, enum du
 {
     const struct note *stream = settle_stream_of(rerun, run, kept);
     size_t at = (size_t)note_number(run, "at");
-    bool is_fed = duty == FILE_APPEND_FED && has_been_fed(rerun, run);
+    bool is_fed =
+        (duty == FILE_APPEND_FED || duty == FILE_APPEND_IF_FED) && has_been_fed(rerun, run);
     bool is_data = !settle_is_log(rerun_stream(rerun, kept->key), kept->file);
-    if (duty == FILE_APPEND || duty == FILE_APPEND_FED) {
-        if (!is_fed && note_has(run, "between"))
-            return; /* appends.c knows which earlier rows are its own */
+    if (duty == FILE_APPEND_NEW || (duty == FILE_APPEND_IF_FED && !is_fed))
+        return;
+    if (duty == FILE_APPEND || duty == FILE_APPEND_FED || is_fed) {
         if (is_fed || (is_data && note_has(run, "behind")))
             repeats_remove(rerun, kept, NULL, at, CX_RESTART_FINISHED, is_fed);
         else if (is_data) /* only numbered rows, of a program that nobody has seen save */

@@ -2,12 +2,16 @@
  * become of their source since. Such a command is left out. */
 #include "resume/restore.h"
 
+#include "base/directory.h"
 #include "format/lent.h"
 #include "watch/watch.h"
 
 #include <regex.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     COPY_SECONDS = 600 /* within which a copy has been made */
@@ -104,4 +108,50 @@ bool transfers_is_done(const struct rerun *rerun, const struct cx_list *words)
     return (written >= 0 && written <= rerun_last_start(rerun) + CX_TICK_NS) ||
            rerun_is_of_finished_stage(rerun, first.written) || transfers_is_backup(target) ||
            is_printed_to(rerun, source);
+}
+
+static int find_mended(const char *path, const struct stat *status, void *data)
+{
+    return status && amended_has_file(data, path);
+}
+
+static bool copy_over(const char *path, const struct cx_list *words)
+{
+    pid_t pid = 0;
+    int status = -1;
+    struct cx_list over = {0};
+    for (size_t i = 0; i < words->count; i++) {
+        cx_list_add(&over, words->items[i]);
+        if (i == 0)
+            cx_list_add(&over, "-T");
+    }
+    if (!over.failed && posix_spawn(&pid, path, NULL, NULL, over.items, environ) == 0)
+        waitpid(pid, &status, 0);
+    cx_list_free(&over);
+    return status == 0;
+}
+
+/* `cp -r in run` has made run, and would now make run/in. */
+bool transfers_has_copied_tree(const struct rerun *rerun, const char *path,
+                               const struct cx_list *words)
+{
+    char inner[PATH_MAX];
+    char source[PATH_MAX];
+    struct stat status;
+    struct cx_list fields = {0};
+    const char *target = words->items[words->count - 1];
+    if (!is_named(words->items[0], "cp") || words->count != 4 || words->items[1][0] != '-' ||
+        strpbrk(words->items[1], "tT") || !rerun_is_repeating(rerun) ||
+        strcmp(cx_path_name(words->items[2]), ".") == 0 || !realpath(words->items[2], source) ||
+        stat(source, &status) < 0 || !S_ISDIR(status.st_mode))
+        return false;
+    cx_path(inner, "%s/%s", target, cx_path_name(source));
+    int64_t born = cx_file_born(target);
+    first_pass_read(rerun, &fields);
+    bool has = born >= rerun->journal.since && born < rerun->journal.until &&
+               !cx_file_exists(inner) && first_pass_has(&fields, text_hash_command(words->items));
+    cx_list_free(&fields);
+    bool is_mended = has && cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_AMENDED) &&
+                     cx_tree_walk(source, find_mended, (void *)rerun) > 0;
+    return is_mended ? copy_over(path, words) : has;
 }

@@ -2,8 +2,10 @@
 #include "resume/restore.h"
 
 #include "base/directory.h"
+#include "base/text.h"
 #include "core/filters.h"
 #include "core/programs.h"
+#include "core/shell/locate.h"
 #include "format/lent.h"
 #include "format/marks.h"
 #include "format/stage.h"
@@ -42,8 +44,7 @@ static bool ends_with(const char *word, const char *end)
     return strlen(word) >= strlen(end) && strcmp(word + strlen(word) - strlen(end), end) == 0;
 }
 
-/* Without links, also where the file is missing. */
-static bool resolve(const char *word, char path[PATH_MAX])
+bool used_resolve(const char *word, char path[PATH_MAX])
 {
     char parent[PATH_MAX];
     char real[PATH_MAX];
@@ -68,7 +69,7 @@ static void find_target(const struct cx_list *words, const char *source, struct 
 {
     char last[PATH_MAX];
     struct stat status;
-    if (!resolve(words->items[words->count - 1], last))
+    if (!used_resolve(words->items[words->count - 1], last))
         return;
     bool is_contents = is_named(words->items[0], "rsync") && ends_with(source, "/");
     bool is_inside = stat(last, &status) == 0 && S_ISDIR(status.st_mode) && !is_contents &&
@@ -95,6 +96,16 @@ static bool is_output_of(const struct rerun *rerun, const char *stage, const cha
     return strcmp(note.file, file) == 0;
 }
 
+/* A command in the background would lose a lent file at the next stage. */
+static bool is_beside_next_stage(const struct rerun *rerun, const struct cx_list *words)
+{
+    const struct syntax *script = &rerun->script;
+    int at = locate_command(script, &(struct wanted){.words = words});
+    while (at >= 0 && script->nodes[at].role != ROLE_BACKGROUND)
+        at = script->nodes[at].parent;
+    return at >= 0 && !syntax_runs(script, at, (const char *[]){"clustrix", NULL});
+}
+
 static void note_word(const struct rerun *rerun, const struct cx_stretch *stretch,
                       const struct cx_list *words, size_t index)
 {
@@ -116,7 +127,8 @@ static void note_word(const struct rerun *rerun, const struct cx_stretch *stretc
                    strcmp(words->items[index - 1], "-C") != 0;
     if ((S_ISREG(status.st_mode) || is_tree) && cx_stretch_covers(stretch, program, used.written) &&
         !is_ours(rerun, file) && !(used.is_appended && is_output_of(rerun, stretch->stage, file)))
-        cx_used_note(&used, stretch->stage, program, is_as_left);
+        cx_used_note(&used, stretch->stage, program,
+                     is_as_left && !is_beside_next_stage(rerun, words));
 }
 
 void used_note(const struct rerun *rerun, const struct cx_list *words)
@@ -196,6 +208,14 @@ static bool has_new_target(const struct rerun *rerun, const struct cx_list *word
            other_ways_is_new(rerun, words);
 }
 
+static bool makes_backups(const struct cx_list *words)
+{
+    for (size_t i = 1; i < words->count; i++)
+        if (cx_starts_with(words->items[i], "--backup") || strcmp(words->items[i], "-b") == 0)
+            return true;
+    return false;
+}
+
 bool used_is_done(const struct rerun *rerun, const struct cx_list *words)
 {
     char later[PATH_MAX] = "";
@@ -207,11 +227,12 @@ bool used_is_done(const struct rerun *rerun, const struct cx_list *words)
     for (size_t i = 1; i + is_transfer(words) < words->count; i++) {
         char file[PATH_MAX];
         struct cx_used used;
-        if (!resolve(cx_word_path(words->items[i]), file) ||
+        if (!used_resolve(cx_word_path(words->items[i]), file) ||
             cx_used_find(&used, rerun->dir, stretch.stage, words->items[0], file) < 0)
             continue;
         has_targets &= cx_file_exists(used.target);
         is_repeated |= !cx_file_exists(file) || (S_ISDIR(used.mode) && stretch.end > 0);
+        is_repeated |= stretch.end > 0 && makes_backups(words);
         is_repeated |= has_targets && has_new_target(rerun, words, i, &used);
         /* It was not lent while the reader of the stage's pipe might write it. */
         if (stretch.end > 0 && !has_targets && is_from_later(rerun, &stretch, &used) &&

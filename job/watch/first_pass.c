@@ -102,6 +102,31 @@ static void put_file(struct text *line, const char *word)
     close(fd);
 }
 
+/* How many of its first words may name a file that it removes. */
+static int count_removing_words(char *const words[])
+{
+    int count = 0;
+    bool keeps = false;
+    for (; words[count] && count < CX_WATCH_WORDS; count++)
+        keeps |= words[count][0] == '-' && strpbrk(words[count], "cktl");
+    if (is_named(words[0], "mv"))
+        return count - 1;
+    return is_named(words[0], "rm") || (is_packer(words[0]) && !keeps) ? count : 0;
+}
+
+static void put_removed(struct text *line, char *const words[])
+{
+    char path[PATH_MAX];
+    for (int i = 1, count = count_removing_words(words); i < count; i++) {
+        int fd = (int)syscall(SYS_openat, AT_FDCWD, words[i], O_PATH | O_NOFOLLOW | O_CLOEXEC, 0);
+        if (fd < 0)
+            continue;
+        read_link("/proc/self/fd/", fd, path);
+        text_put(line, "removes", path, sizeof path);
+        close(fd);
+    }
+}
+
 static void note_stage(const char *attempt_dir, struct text *line)
 {
     char cwd[PATH_MAX] = "/";
@@ -113,16 +138,17 @@ static void note_stage(const char *attempt_dir, struct text *line)
 
 void first_pass_note_command(const char *attempt_dir, char *const words[], bool is_in_task)
 {
-    char buffer[4 * PATH_MAX] = "";
+    char buffer[8 * PATH_MAX] = "";
     struct text line = {buffer, 0, sizeof buffer};
     if (is_named(words[0], "clustrix") && words[1] && strcmp(words[1], "stage") == 0)
         note_stage(attempt_dir, &line);
-    if (is_left_unnoted(words))
+    if (is_left_unnoted(words) && !is_named(words[0], "rm"))
         return;
     text_put_number(&line, "command", text_hash_command(words));
     text_put_number(&line, "when", read_clock());
     size_t bare = line.size;
-    for (int i = 1; words[i] && i < CX_WATCH_WORDS; i++)
+    put_removed(&line, words);
+    for (int i = 1; words[i] && i < CX_WATCH_WORDS && !is_named(words[0], "rm"); i++)
         put_file(&line, cx_word_path(words[i]));
     put_open_file(&line, "file", STDIN_FILENO);
     if (syscall(SYS_fcntl, STDOUT_FILENO, F_GETFL) & O_APPEND && is_output_apart() && !is_in_task)

@@ -225,6 +225,19 @@ void cx_lend_start(const struct cx_used *used, int64_t end)
         cx_lend(&start, end, INT64_MAX);
 }
 
+void cx_lend_absence(const struct cx_kept *kept, int64_t end, int64_t attempt_began)
+{
+    struct cx_buffer note = {0};
+    cx_fields_put(&note, "file", kept->file);
+    cx_fields_put(&note, "version", "");
+    cx_fields_put_number(&note, "end", end);
+    cx_fields_put_number(&note, "attempt_began", attempt_began);
+    if (!cx_is_lent(kept) && set_aside(kept, (struct cx_view){"", 0}, attempt_began, &note) &&
+        cx_carried_write(kept->dir, CX_CARRIED_LENT, kept->key, &note, CX_FILE_DURABLE) == 0)
+        unlink(kept->file);
+    cx_buffer_free(&note);
+}
+
 /* What has been appended to the lent file, and is not in the later one: that of another job. */
 static void find_foreign(struct cx_view version, struct cx_view now, struct cx_view later,
                          struct cx_buffer *foreign)
@@ -267,7 +280,8 @@ static int take_back(const struct cx_kept *kept, const struct cx_list *note, enu
     /* What this attempt has written before these lines is no later version either. */
     bool is_of_same_lines = written >= 0 && (written < cx_fields_number(note, "end") ||
                                              written >= cx_fields_number(note, "attempt_began"));
-    find_foreign(version, now, later, &foreign);
+    if (cx_fields_get(note, "version")[0])
+        find_foreign(version, now, later, &foreign);
     cx_view_close(&now);
     cx_view_close(&version);
     bool is_taken = cx_proc_writes_to((pid_t)cx_fields_number(note, "writer"), kept->file);

@@ -6,9 +6,8 @@
  *   used.KEY-PROGRAM.STAGE
  *                     a note: file, written, size, mode, appended; and target, for mv and cp
  *   version.KEY.W.S   its bytes, if the stage had left them so and they are few enough
- *   lent.KEY          a note: file, version, end, attempt_began, writer; and written and mode of
- *                     what it replaces
- *   later.KEY         the bytes of that */
+ *   lent.KEY          a note: file, version (or ""), end, attempt_began, writer; and written and
+ * mode of what it replaces later.KEY         the bytes of that */
 #ifndef CX_LENT_H
 #define CX_LENT_H
 
@@ -50,6 +49,9 @@ void cx_lend(const struct cx_used *used, int64_t end, int64_t attempt_began);
 
 /* The same for a file that has only grown since, and of which no copy was made. */
 void cx_lend_start(const struct cx_used *used, int64_t end);
+
+/* Sets a file aside that the lines had not found at first. */
+void cx_lend_absence(const struct cx_kept *kept, int64_t end, int64_t attempt_began);
 
 bool cx_is_lent(const struct cx_kept *kept);
 

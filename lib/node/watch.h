@@ -105,8 +105,9 @@ struct cx_opening {
 
 /* There too, for each command that the job comes to for the first time: command=HASH when=WHEN;
  * written=WHEN size=N file=PATH for each file that it names or has as its input; and the same with
- * appends=PATH for one that it prints to with >>. A stage has staged=WHEN cwd=PATH, and a shell's
- * own >> has opened=PATH. All are joined by tabs. */
+ * appends=PATH for one that it prints to with >>; and removes=PATH for each that it removes or
+ * packs. A stage has staged=WHEN cwd=PATH, and a shell's own >> has opened=PATH. All are joined by
+ * tabs. */
 #define CX_WATCH_NAMED CX_WATCH_CARRIED "/job.named"
 #define CX_WATCH_CAUGHT_UP CX_WATCH_CARRIED "/job.caught-up" /* see resume/notes.h */
 

@@ -77,3 +77,9 @@ def test_a_mended_analysis_does_not_keep_its_old_rows(user, line, tidy):
     assert user.read("rows") == "30\n"
     user.sh(tidy)
     assert_right(retry(user, stopped), "20\n40\n60\n")
+
+
+@pytest.mark.parametrize("line", ["echo $((K * k)) >>rows", "sed s/0/$K/ out | cat >>rows"])
+def test_nor_does_a_line_with_a_changed_variable(user, line):
+    job = fail(user, f"set -e; {turns(line)}", "--export=ALL,K=1")
+    assert_stopped(retry(user, job, "--export=K=2"), "a variable", "rows")
