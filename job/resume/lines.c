@@ -1,6 +1,7 @@
 /* Which of the script's lines are running, and when the job first ran them. */
 #include "resume/answers.h"
 
+#include "core/shell/locate.h"
 #include "format/lent.h"
 #include "format/stage.h"
 #include "format/workdir.h"
@@ -53,6 +54,15 @@ bool lines_lead_to_work(const struct rerun *rerun)
     lines_find(rerun, &lines);
     return rerun_is_repeating(rerun) && !lines.stage[0] && lines.are_known && lines.to >= 0 &&
            !rerun_is_blind(rerun);
+}
+
+bool lines_leave_behind(const struct rerun *rerun, const struct cx_list *words)
+{
+    const struct syntax *script = &rerun->script;
+    int at = locate_command(script, &(struct wanted){.words = words});
+    while (at >= 0 && script->nodes[at].role != ROLE_BACKGROUND)
+        at = script->nodes[at].parent;
+    return at >= 0 && !syntax_runs(script, at, (const char *[]){"clustrix", NULL});
 }
 
 bool lines_say(struct cx_view text, const char *sign)

@@ -15,6 +15,7 @@
 #include "format/workdir.h"
 #include "node/launch.h"
 #include "node/say.h"
+#include "resume/answers.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -304,6 +305,15 @@ static void check_lost_turns(const struct rerun *rerun, const struct listing *li
     }
 }
 
+/* Each task of an array takes its own from the list, so no save is among those. */
+static bool deals_to_tasks(const struct rerun *rerun, const struct listing *listing)
+{
+    struct cx_view line = rerun_script_line(rerun, listing->patterns.line);
+    return strstr(cx_buffer_text(&rerun->text), "SLURM_ARRAY_TASK_ID") &&
+           listing->script == &rerun->script &&
+           (lines_say(line, "=(") || lines_say(line, "mapfile") || lines_say(line, "TASK_ID"));
+}
+
 bool listing_judge(const struct rerun *rerun, struct listing *listing)
 {
     struct cx_buffer note = {0};
@@ -312,7 +322,7 @@ bool listing_judge(const struct rerun *rerun, struct listing *listing)
     bool is_for_rerun = listing->known.count == 0 && rerun_is_repeating(rerun);
     int64_t end = used_stretch_end(rerun);
     cx_list_sort(&listing->names);
-    listing->saves_from = find_saves_from(rerun);
+    listing->saves_from = deals_to_tasks(rerun, listing) ? INT64_MAX : find_saves_from(rerun);
     if (!repeats)
         check_lost_turns(rerun, listing);
     if (!repeats && !is_for_rerun)

@@ -430,6 +430,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     for (size_t i = 0; i < rerun->programs.count; i++)
         await_program(rerun, &rerun->programs.items[i]);
     half_done_prepare(rerun, replaced);
+    removed_prepare(rerun);
     inputs_prepare(rerun, since);
     return since;
 }

@@ -92,7 +92,8 @@ static const char *find_gone(const struct rerun *rerun, const struct cx_list *fi
     int64_t hash = text_hash_command(words->items);
     bool has_more_to_do = false;
     for (struct naming naming = {0}; first_pass_next(fields, &naming);) {
-        if (naming.command != hash || naming.appends || !is_given(words, naming.file))
+        if (naming.command != hash || naming.when > rerun->journal.until || naming.appends ||
+            !is_given(words, naming.file))
             continue;
         int64_t removed = find_removal(fields, naming.file, naming.when);
         if (removed < 0 || !was_passed(rerun, &naming, removed))
@@ -143,10 +144,22 @@ static void leave_out(const struct rerun *rerun, const struct cx_list *words, co
         second_answers_put_back(rerun, &lines, words, output);
 }
 
+void removed_prepare(const struct rerun *rerun)
+{
+    struct cx_list fields = {0};
+    first_pass_read(rerun, &fields);
+    for (size_t i = 0; i < fields.count; i++) {
+        const char *file = cx_field_value(fields.items[i], "removes");
+        if (file && is_missing(file))
+            await_name(rerun, cx_path_name(file));
+    }
+    cx_list_free(&fields);
+}
+
 bool removed_is_done(const struct rerun *rerun, const struct cx_list *words)
 {
     struct cx_list fields = {0};
-    if (!rerun_is_repeating(rerun) || run_stage(words))
+    if (run_stage(words) || !(rerun_is_repeating(rerun) || lines_leave_behind(rerun, words)))
         return false;
     first_pass_read(rerun, &fields);
     if (is_named(words->items[0], "rm"))

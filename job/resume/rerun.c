@@ -322,8 +322,13 @@ struct cx_view rerun_line_of(const struct rerun *rerun, const struct cx_list *wo
 struct cx_view rerun_line_at(const struct rerun *rerun, const struct cx_list *words, int number)
 {
     int index = locate_command(&rerun->script, &(struct wanted){.words = words, .line = number});
-    struct cx_view rest = {cx_buffer_text(&rerun->text), index < 0 ? 0 : rerun->text.size};
-    for (int line = 1; index >= 0 && line < rerun->script.nodes[index].last_line; line++)
+    return rerun_script_line(rerun, index < 0 ? 0 : rerun->script.nodes[index].last_line);
+}
+
+struct cx_view rerun_script_line(const struct rerun *rerun, int number)
+{
+    struct cx_view rest = {cx_buffer_text(&rerun->text), number > 0 ? rerun->text.size : 0};
+    for (int line = 1; line < number; line++)
         rest = cx_view_from(rest, cx_view_first_line(rest).size);
     return cx_view_first_line(rest);
 }

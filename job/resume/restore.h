@@ -114,6 +114,8 @@ struct cx_view rerun_line_of(const struct rerun *rerun, const struct cx_list *wo
 /* The same, where the shell has given the number of its line. */
 struct cx_view rerun_line_at(const struct rerun *rerun, const struct cx_list *words, int number);
 
+struct cx_view rerun_script_line(const struct rerun *rerun, int number);
+
 /* Whether this is a rerun that has started no unfinished work so far. */
 bool rerun_is_repeating(const struct rerun *rerun);
 
@@ -295,7 +297,8 @@ void other_ways_begin(const struct rerun *rerun, pid_t pid, const char *path,
                       const struct cx_list *words);
 bool other_ways_is_new(const struct rerun *rerun, const struct cx_list *words);
 
-/* removed.c: returns whether a command is not to run, since it has used up its files. */
+/* removed.c: the second returns whether a command is not to run, since it has used up its files. */
+void removed_prepare(const struct rerun *rerun);
 bool removed_is_done(const struct rerun *rerun, const struct cx_list *words);
 
 /* voided.c: `ended` is when the last attempt did; or -1. */
@@ -303,6 +306,9 @@ void voided_take_back(const struct rerun *rerun, int64_t since, int64_t ended);
 
 /* lines.c: whether the script is above the first stage or program that had been started. */
 bool lines_lead_to_work(const struct rerun *rerun);
+
+/* Whether a command is in a chain that runs in the background, and has no stage. */
+bool lines_leave_behind(const struct rerun *rerun, const struct cx_list *words);
 
 /* grown.c: after a command. */
 void grown_end(const struct rerun *rerun, pid_t pid);

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "core/filters.h"
 #include "core/programs.h"
-#include "core/shell/locate.h"
 #include "format/lent.h"
 #include "format/marks.h"
 #include "format/stage.h"
@@ -96,16 +95,6 @@ static bool is_output_of(const struct rerun *rerun, const char *stage, const cha
     return strcmp(note.file, file) == 0;
 }
 
-/* A command in the background would lose a lent file at the next stage. */
-static bool is_beside_next_stage(const struct rerun *rerun, const struct cx_list *words)
-{
-    const struct syntax *script = &rerun->script;
-    int at = locate_command(script, &(struct wanted){.words = words});
-    while (at >= 0 && script->nodes[at].role != ROLE_BACKGROUND)
-        at = script->nodes[at].parent;
-    return at >= 0 && !syntax_runs(script, at, (const char *[]){"clustrix", NULL});
-}
-
 static void note_word(const struct rerun *rerun, const struct cx_stretch *stretch,
                       const struct cx_list *words, size_t index)
 {
@@ -125,10 +114,11 @@ static void note_word(const struct rerun *rerun, const struct cx_stretch *stretc
     bool is_tree = S_ISDIR(status.st_mode) && is_as_left && cx_takes_trees(program) &&
                    (used.target[0] || !is_transfer(words)) &&
                    strcmp(words->items[index - 1], "-C") != 0;
+    /* A command in the background would lose a lent file at the next stage. */
     if ((S_ISREG(status.st_mode) || is_tree) && cx_stretch_covers(stretch, program, used.written) &&
         !is_ours(rerun, file) && !(used.is_appended && is_output_of(rerun, stretch->stage, file)))
         cx_used_note(&used, stretch->stage, program,
-                     is_as_left && !is_beside_next_stage(rerun, words));
+                     is_as_left && !lines_leave_behind(rerun, words));
 }
 
 void used_note(const struct rerun *rerun, const struct cx_list *words)

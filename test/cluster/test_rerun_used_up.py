@@ -104,10 +104,13 @@ def test_or_stops_the_job_if_that_was_an_input(user):
                  resumed=1)
 
 
-def test_a_retried_task_does_not_count_the_outputs_of_others(user):
+@pytest.mark.parametrize("pick", [
+    "files=(data/*.txt); f=${files[$SLURM_ARRAY_TASK_ID]}",
+    'f=$(ls data/*.txt | sed -n "$((SLURM_ARRAY_TASK_ID + 1))p")',
+    'f=$(find data -name "*.txt" | sort | head -n $((SLURM_ARRAY_TASK_ID + 1)) | tail -n 1)'])
+def test_a_retried_task_does_not_count_the_outputs_of_others(user, pick):
     user.sh("mkdir data; echo a >data/a.txt; echo b >data/b.txt")
-    job = user.submit("""set -e; files=(data/*.txt); test -e mended
-        cp "${files[$SLURM_ARRAY_TASK_ID]}" got""", "--array=1")
+    job = user.submit(f"set -e\n{pick}\ntest -e mended; cp $f got", "--array=1")
     user.clustrix("wait", job, status=1)
     user.sh("touch mended; echo other >data/a.out.txt")
     user.clustrix("retry", job)

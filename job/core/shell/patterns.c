@@ -114,6 +114,15 @@ static bool is_test(const struct syntax *script, int index)
     return index >= 0 && word_is_one_of(syntax_name(&script->nodes[index]), names);
 }
 
+static bool picks_by_task(const struct syntax *script, int pipeline)
+{
+    for (int i = pipeline; i < script->nodes[pipeline].end; i++)
+        for (size_t k = 0; k < script->nodes[i].words.count; k++)
+            if (strstr(script->nodes[i].words.items[k], "TASK_ID"))
+                return true;
+    return false;
+}
+
 /* As `ls save* | tail -n 1`, `grep -q Done *.log && exit` and `$(./newest save*)` do. */
 static bool command_seeks(const struct syntax *script, int index)
 {
@@ -129,7 +138,8 @@ static bool command_seeks(const struct syntax *script, int index)
         is_test(script, syntax_around(script, index, NODE_COMMAND));
     bool lists =
         !program_named(syntax_name(node))->filters && strcmp(syntax_name(node), "cat") != 0;
-    return is_tested || (lists && pipeline >= 0 && syntax_runs(script, pipeline, choosers));
+    return is_tested || (lists && pipeline >= 0 && syntax_runs(script, pipeline, choosers) &&
+                         !picks_by_task(script, pipeline));
 }
 
 /* What the shell has to expand in a name may stand for anything. */
