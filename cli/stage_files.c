@@ -40,6 +40,14 @@ static void put_file_back(const struct stage *stage, const struct cx_kept *kept)
         cx_file_date(kept->file, stage->note.began); /* for the next attempt to know it again */
 }
 
+/* A command in the background may be just about to empty it. */
+static bool is_untouched(const struct cx_kept *kept, int64_t written)
+{
+    struct stat status;
+    return stat(kept->file, &status) == 0 && S_ISREG(status.st_mode) &&
+           cx_nanoseconds(status.st_mtim) == written;
+}
+
 static bool is_among_words(const struct stage *stage, const char *file)
 {
     for (char *const *word = stage->words; *word; word++)
@@ -67,8 +75,8 @@ void files_put_back(const struct stage *stage)
         int64_t written = 0;
         if (cx_kept_read(&kept, stage->dir, keys.items[i], &written) == 0 &&
             written >= stage->note.began && written <= ended && !cx_is_value_path(kept.file) &&
-            !cx_kept_is_in_use(&kept) && !files_may_be_readers(stage, kept.file) &&
-            !is_in_doubt(stage, &kept, written))
+            !cx_kept_is_in_use(&kept) && !is_untouched(&kept, written) &&
+            !files_may_be_readers(stage, kept.file) && !is_in_doubt(stage, &kept, written))
             put_file_back(stage, &kept);
     }
     cx_list_free(&keys);

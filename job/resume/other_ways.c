@@ -8,6 +8,7 @@
 #include "format/marks.h"
 #include "watch/watch.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,13 +92,30 @@ static void check_reading(const struct rerun *rerun, pid_t pid, const char *path
     cx_list_free(&fields);
 }
 
-static bool is_in_counted_loop(const struct rerun *rerun, const struct cx_list *words)
+/* Whether a `for` loop runs stages, and takes its turns whatever value the command gives. */
+static bool has_fixed_turns(const struct rerun *rerun, const struct cx_list *words)
 {
-    const struct syntax *script = &rerun->script;
-    for (int at = locate_command(script, &(struct wanted){.words = words}); at >= 0;
-         at = script->nodes[at].parent)
-        if (script->nodes[at].kind == NODE_LOOP)
-            return script->nodes[at].words.count > 0;
+    char name[PATH_MAX];
+    struct cx_view line = rerun_line_of(rerun, words);
+    const char *end = memchr(line.data, '=', line.size);
+    const char *start = end;
+    while (start && start > line.data && (isalnum((unsigned char)start[-1]) || start[-1] == '_'))
+        start--;
+    if (start == end)
+        return false;
+    cx_path(name, "%.*s", (int)(end - start), start);
+    for (int i = 0; i < rerun->script.count; i++) {
+        const struct node *node = &rerun->script.nodes[i];
+        struct cx_view head =
+            rerun_script_line(rerun, node->kind == NODE_LOOP ? node->first_line : 0);
+        const char *body = memmem(head.data, head.size, "; do", strlen("; do"));
+        head.size = body ? (size_t)(body - head.data) : head.size;
+        const char *keyword = memmem(head.data, head.size, "for ", strlen("for "));
+        if (keyword &&
+            !lines_say(cx_view_from(head, (size_t)(keyword - head.data) + strlen("for ")), name) &&
+            syntax_runs(&rerun->script, i, (const char *[]){"clustrix", NULL}))
+            return true;
+    }
     return false;
 }
 
@@ -132,7 +150,7 @@ static void check_carried_value(const struct rerun *rerun, const struct lines *l
             cx_lend_absence(&kept, lines->to, rerun->journal.until);
         else if (!lines->stage[0] &&
                  earlier_first_written(&kept, rerun_written_at(file)) > lines->to &&
-                 is_in_counted_loop(rerun, words))
+                 has_fixed_turns(rerun, words))
             cx_object(rerun->attempt_dir,
                       "The loop would start its turns again, but with the value that its later "
                       "turns have left in %.500s. Have the script write the first value there "

@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 #include "core/shell/locate.h"
+#include "format/lent.h"
 #include "format/marks.h"
 #include "watch/watch.h"
 
@@ -52,8 +53,10 @@ static bool is_packed(const struct rerun *rerun, const struct cx_list *words,
     static const char *const endings[] = {".gz", ".bz2", ".xz"};
     char target[PATH_MAX];
     struct stat status;
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, source->file);
     if (!is_packer(words->items[0]) || stat(source->file, &status) < 0 ||
-        status.st_size != source->size || amended_has_any(rerun))
+        status.st_size != source->size || (!cx_is_lent(&kept) && amended_has_any(rerun)))
         return false;
     const char *dot = strrchr(source->file, '.');
     for (size_t i = 0; i < CX_COUNT(endings); i++) {

@@ -29,11 +29,11 @@ static void cut_rows(const struct rerun *rerun, const struct cx_kept *kept, stru
         cx_say("The last rows of %s rest on work that runs again. They have been moved to %s.",
                kept->file, copy);
     else
-        cx_object(
-            rerun->attempt_dir,
-            "The last rows of %.500s rest on work that runs again, and cannot be taken out: %m. "
-            "Remove them, and retry.",
-            kept->file);
+        cx_object(rerun->attempt_dir,
+                  "The last rows of %.500s rest on work that runs again, and cannot be taken out: "
+                  "it is read-only, or the disk is full. "
+                  "Remove them, and retry.",
+                  kept->file);
 }
 
 static void take_back_rows(const struct rerun *rerun, const char *file, int64_t since,

@@ -104,6 +104,13 @@ def test_or_stops_the_job_if_that_was_an_input(user):
                  resumed=1)
 
 
+def test_but_not_if_the_loop_starts_from_that_value(user):
+    user.write("year", "1\n")
+    text = YEARS.replace("for k in 1 2; do year=$(cat year)",
+                         "first=$(cat year)\nfor k in $(seq $first 2); do year=$k")
+    assert_resumed(resumed(user, text), f"3\n{SUM}")
+
+
 @pytest.mark.parametrize("pick", [
     "files=(data/*.txt); f=${files[$SLURM_ARRAY_TASK_ID]}",
     'f=$(ls data/*.txt | sed -n "$((SLURM_ARRAY_TASK_ID + 1))p")',
