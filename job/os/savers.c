@@ -48,10 +48,10 @@ bool savers_put_commands(struct cx_buffer *text, const struct tree *tree, int in
     int last = find_top(tree, index);
     for (int i = index; i >= last; i = tree->items[i].parent) {
         struct cx_list words = {0};
-        is_driven |= i != index && kind_of(&tree->items[i]) != KIND_SHELL &&
-                     !only_passes_on(&tree->items[i]);
         if (i == index || kind_of(&tree->items[i]) != KIND_SHELL)
             cx_proc_arguments(tree->items[i].pid, &words);
+        /* A shell that Slurm's TERM is ending has no words left to know it by. */
+        is_driven |= i != index && words.count > 0 && !only_passes_on(&tree->items[i]);
         note_put_command(text, &words);
         cx_list_free(&words);
     }

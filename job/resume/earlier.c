@@ -83,13 +83,18 @@ bool earlier_has_grown(const struct rerun *rerun, const struct earlier *earlier)
     return is_input(earlier) && input_has_only_grown(rerun, &earlier->input);
 }
 
+/* The copy stays, since a command of the same pipeline may still be writing the file. */
 static bool put_kept_back(const struct earlier *earlier)
 {
-    if (cx_kept_put_back(&earlier->kept) < 0)
-        return false;
-    if (cx_file_date(earlier->kept.file, earlier->written) == 0)
-        cx_kept_make(&earlier->kept, CX_KEEP_IF_SMALL);
-    return true;
+    struct cx_view bytes;
+    const char *file = earlier->kept.file;
+    bool is_small = cx_view_open(&bytes, earlier->copy) == 0 && bytes.size <= CX_COPY_LIMIT;
+    bool is_back = (is_small && cx_file_overwrite(file, 0, bytes.data, bytes.size) == 0) ||
+                   cx_kept_put_back(&earlier->kept) == 0;
+    cx_view_close(&bytes);
+    if (is_back)
+        cx_file_date(file, earlier->written);
+    return is_back;
 }
 
 void earlier_put_back(const struct rerun *rerun, const struct earlier *earlier)
