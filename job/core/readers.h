@@ -33,7 +33,7 @@ struct reader {
     bool prints_to_log;          /* the job's own */
     int64_t hash;                /* of all its words */
     bool is_overtaken;           /* a later command has ended, so this one is in the background */
-    bool drives;                 /* a stage has been skipped while it ran */
+    bool drives;                 /* a stage has been reached while it ran */
     struct cx_list words;
     char *cwd;
     char *path;   /* of its program */

@@ -321,7 +321,7 @@ void appends_settle_named(const struct rerun *rerun, const struct cx_list *words
         for (size_t k = 1; words && k < words->count; k++)
             is_named |= strcmp(cx_path_name(words->items[k]), name) == 0;
         bool follows_skip = words && used_is_repeating(rerun);
-        if (is_named || is_above)
+        if (is_named || is_above || follows_skip)
             take_out_repeated(rerun, &notes.items[i], follows_skip || is_above,
                               follows_skip && !rerun_names_attempts(rerun));
         /* Otherwise other jobs write there too. */

@@ -16,7 +16,7 @@ static bool had_finished(const struct accesses *accesses, const struct reader *c
 {
     int64_t start = rerun_last_start(accesses->rerun);
     return first_pass_count(&accesses->first_pass, command->hash, 0, start + CX_TICK_NS) > 0 &&
-           command->interest == INTEREST_POSSIBLE && !command->is_like_saved;
+           command->interest == INTEREST_POSSIBLE && !command->is_like_saved && !command->drives;
 }
 
 void grown_note(const struct accesses *accesses, const struct reader *command,
@@ -75,6 +75,13 @@ static void take_out(const struct rerun *rerun, const struct cx_list *note)
     if (has_grown && new.size > 0 && (found + new.size == size || !cx_fields_get(note, "shared")))
         input_object_to_appending(rerun, cx_fields_get(note, "command"), file);
     cx_buffer_free(&new);
+}
+
+void grown_forget(const struct rerun *rerun, pid_t pid)
+{
+    char name[PATH_MAX];
+    cx_path(name, "%d", (int)pid);
+    await_forget(rerun, CX_WATCH_GROWN, name);
 }
 
 void grown_end(const struct rerun *rerun, pid_t pid)

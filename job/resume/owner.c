@@ -120,17 +120,24 @@ static bool is_other_stage(const struct note *note, const struct cx_list *words)
            strcmp(cx_path_name(words->items[0]), "clustrix") == 0 && strcmp(name, stage) != 0;
 }
 
+static void note_drivers(struct ownership *ownership)
+{
+    for (size_t i = 0; i < ownership->readers.running_count; i++) {
+        ownership->readers.running[i].drives = true;
+        grown_forget(ownership->rerun, (pid_t)ownership->readers.running[i].pid);
+    }
+}
+
 void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
 {
     struct rerun *rerun = ownership->rerun;
+    if (cx_fields_get(fields, "stage") || cx_fields_get(fields, "skipped"))
+        note_drivers(ownership);
+    if (cx_fields_get(fields, "skipped"))
+        return;
     if (cx_fields_get(fields, "stage")) {
         take_stage(ownership, cx_fields_get(fields, "stage"),
                    cx_fields_number(fields, "running") == 1);
-        return;
-    }
-    if (cx_fields_get(fields, "skipped")) {
-        for (size_t i = 0; i < ownership->readers.running_count; i++)
-            ownership->readers.running[i].drives = true;
         return;
     }
     if (cx_fields_get(fields, "end")) {

@@ -310,7 +310,8 @@ bool lines_lead_to_work(const struct rerun *rerun);
 /* Whether a command is in a chain that runs in the background, and has no stage. */
 bool lines_leave_behind(const struct rerun *rerun, const struct cx_list *words);
 
-/* grown.c: after a command. */
+/* grown.c: for a command that turns out to run stages; and after a command. */
+void grown_forget(const struct rerun *rerun, pid_t pid);
 void grown_end(const struct rerun *rerun, pid_t pid);
 
 /* task_files.c: appends those that an earlier attempt has written. */

@@ -229,3 +229,13 @@ for k in 10, 100, 1:
     job = submit_work(user, f"python3 drive.py >{RESULT}")
     request_save(job)
     assert_stopped(job, "drive.py", "a file of its own", restarts=1)
+
+
+def test_a_program_does_not_see_the_rows_that_were_just_appended_again(user):
+    user.write("count.py", "print(len(open('all').readlines()))")
+    job = submit_work(user, f"""for k in 1 2; do
+            [ $k = 2 ] && wait= || wait=--seconds=0
+            clustrix stage s$k -- $WORK $k $wait --out=sum; cat sum >>all; python3 count.py >n$k
+        done; cat n1 n2 >{RESULT}""")
+    request_save(job)
+    assert_resumed(job, "1\n2\n")
