@@ -181,6 +181,9 @@ static void take_reading_of_product(const struct rerun *rerun, const struct note
     if (!is_own || run_stage(&command->words))
         return;
     cx_kept_name(&kept, rerun->dir, note_text(note, "file"));
+    /* It has been read to be kept, as another command of the pipeline empties it. */
+    if (rerun_noted_at(rerun, CX_CARRIED_KEPT_NOTE, kept.key) >= rerun->journal.until)
+        return;
     int64_t written = rerun_written_at(kept.file);
     /* The script has appended to it again, so the later rows are still there. */
     if (cx_carried_exists(rerun->dir, CX_CARRIED_APPENDS, kept.key))

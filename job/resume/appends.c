@@ -102,11 +102,17 @@ static bool are_own(const struct rerun *rerun, const char *file, struct cx_view 
 
 /* Where this job has appended a line that differs from this one only in its numbers. */
 static size_t find_like(const struct rerun *rerun, const char *file, struct cx_view earlier,
-                        size_t from, struct cx_view line)
+                        size_t from, struct cx_view line, bool follows_own)
 {
-    /* The next of several that one command has printed. */
-    if (from > 0 && cx_seam_is_like(cx_view_first_line(cx_view_from(earlier, from)), line))
-        return from;
+    /* Another job's row must never give way. A line starts at its offset in the file's view. */
+    size_t offset = (size_t)(line.data - earlier.data);
+    bool is_opening = find_opening(rerun, file, offset, rerun->journal.until, INT64_MAX) == offset;
+    if (!is_opening) {
+        bool is_next = follows_own && !getenv("SLURM_ARRAY_TASK_ID") &&
+                       appends_find_opening(rerun, file, from, 0) != from &&
+                       cx_seam_is_like(cx_view_first_line(cx_view_from(earlier, from)), line);
+        return is_next ? from : earlier.size;
+    }
     for (int tries = 0; tries < MAX_NEW_LINES &&
                         (from = appends_find_opening(rerun, file, from, 0)) < earlier.size;
          tries++, from++)
@@ -136,14 +142,16 @@ static size_t find_whole(const struct rerun *rerun, const char *file, struct cx_
 static size_t sift(const struct rerun *rerun, const char *file, struct cx_view earlier, size_t from,
                    struct cx_view later, struct cx_buffer *new)
 {
+    bool follows_own = false;
     for (int misses = 0; later.size > 0;) {
         struct cx_view line = cx_view_first_line(later);
         size_t at = misses < MAX_NEW_LINES ? cx_view_find_line(earlier, line, from) : earlier.size;
         misses += at == earlier.size;
         if (at == earlier.size && file && misses < MAX_NEW_LINES &&
-            (at = find_like(rerun, file, earlier, from, line)) < earlier.size)
+            (at = find_like(rerun, file, earlier, from, line, follows_own)) < earlier.size)
             cx_say("%s keeps its earlier line in place of this one: %.*s", file, (int)line.size - 1,
                    line.data);
+        follows_own = at < earlier.size;
         if (at < earlier.size)
             from = at + cx_view_first_line(cx_view_from(earlier, at)).size;
         else

@@ -341,15 +341,19 @@ static int64_t find_finish(const struct rerun *rerun, const struct note *note)
     return stage[0] ? cx_stage_finished_at(rerun->dir, stage) : -1;
 }
 
-/* After `exec 3>FILE` a stage has the file open, but it is the script that writes there. */
+/* After `exec 3>FILE` a program has the file open, but it is the script, or the reader of its pipe,
+ * that writes there. */
 static bool is_scripts_file(const struct rerun *rerun, const struct note *stream,
                             const struct cx_kept *kept)
 {
     struct cx_kept noted;
     int64_t written = 0;
     int64_t finished = find_finish(rerun, stream);
-    return finished >= 0 && cx_kept_read(&noted, rerun->dir, kept->key, &written) == 0 &&
-           written > finished && cx_proc_writes_to(getpid(), kept->file);
+    bool is_later = finished >= 0 && cx_kept_read(&noted, rerun->dir, kept->key, &written) == 0 &&
+                    written > finished;
+    bool is_readers =
+        note_is(stream, "kind", STREAM_OWN) && put_back_is_downstream(rerun, kept->file);
+    return (is_later || is_readers) && cx_proc_writes_to(getpid(), kept->file);
 }
 
 static void begin_own_file(const struct start *start, const struct note *stream,

@@ -50,7 +50,7 @@ static bool is_programs(const struct cx_kept *kept, int64_t lead)
     return is_wanted && (exists || !is_meant_to_go);
 }
 
-static bool is_downstream(const struct rerun *rerun, const char *file)
+bool put_back_is_downstream(const struct rerun *rerun, const char *file)
 {
     char field[PATH_MAX];
     cx_path(field, "downstream=%s", cx_path_name(file));
@@ -75,7 +75,7 @@ void put_back_files(const struct rerun *rerun, const struct note *program)
         rerun_name_kept(rerun, file, &kept);
         bool is_anothers = rerun_stream(rerun, kept.key) || cx_kept_is_in_use(&kept) ||
                            cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key) ||
-                           rerun_is_for_stage(rerun, &kept) || is_downstream(rerun, file);
+                           rerun_is_for_stage(rerun, &kept) || put_back_is_downstream(rerun, file);
         if (is_anothers || !is_programs(&kept, written - started))
             continue;
         put_back_file(rerun, &kept, false);

@@ -384,6 +384,9 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
 void put_back_files(const struct rerun *rerun, const struct note *program);
 void put_back_file(const struct rerun *rerun, const struct cx_kept *kept, bool stays_kept);
 
+/* Whether the reader of an interrupted program's pipe was writing to it. */
+bool put_back_is_downstream(const struct rerun *rerun, const char *file);
+
 /* What to do with a file when the command that is writing it has ended. */
 enum duty_to_file {
     FILE_JOIN,         /* put the earlier part in front of what the command wrote */

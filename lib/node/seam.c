@@ -104,12 +104,13 @@ static enum answer prints_all_again(struct cx_view earlier, struct cx_view later
     return is_cycle || is_chance ? ANSWER_NO : ANSWER_YES;
 }
 
-/* The lines that a program, or a script before it, prints at each start. */
-static size_t measure_header(struct cx_view earlier, struct cx_view later)
+/* The lines that a program, or a script before it, prints at each start. With `may_be_all`, the
+ * program may have had nothing left to add. */
+static size_t measure_header(struct cx_view earlier, struct cx_view later, bool may_be_all)
 {
     struct cx_view line = first_line(later);
     struct cx_view head = whole_lines(cx_view_part(earlier, 0, cx_view_common(earlier, later)));
-    bool goes_on = head.size < later.size || line.size == later.size;
+    bool goes_on = may_be_all || head.size < later.size || line.size == later.size;
     bool is_header =
         cx_seam_has_letter(line) || count_different_lines(head) >= CX_SEAM_TELLING_LINES;
     return head.size > 0 && goes_on && is_header && is_unique(earlier, line) ? head.size : 0;
@@ -175,7 +176,7 @@ int64_t cx_seam_repeated(struct cx_view earlier, struct cx_view later, bool is_a
         return (int64_t)later.size; /* it was cut off sooner than before */
     if (cx_view_starts_with(later, earlier))
         return 0;
-    size_t header = measure_header(earlier, later);
+    size_t header = measure_header(earlier, later, is_all && restart == CX_RESTART_OWN);
     int64_t overlap = measure_overlap(earlier, cx_view_from(later, header), is_all, restart);
     if (overlap < 0)
         return CX_SEAM_UNDECIDED;
@@ -194,7 +195,7 @@ struct cx_view cx_seam_before_ending(struct cx_view earlier, struct cx_view *lat
     if (cx_view_starts_with(*later, earlier))
         return cx_view_part(earlier, 0, 0);
     if (!cx_view_starts_with(earlier, *later))
-        *later = cx_view_from(*later, measure_header(earlier, *later));
+        *later = cx_view_from(*later, measure_header(earlier, *later, false));
     struct cx_view line = first_line(*later);
     size_t whole = later->size > 0 ? cx_view_find_line(earlier, *later, 0) : earlier.size;
     if (whole < earlier.size && is_unique(earlier, *later))
@@ -271,7 +272,7 @@ size_t cx_seam_appended_header(struct cx_view earlier, struct cx_view later)
 {
     size_t at = cx_view_find_line(earlier, first_line(later), 0);
     struct cx_view own = cx_view_from(earlier, at);
-    size_t size = measure_header(own, later);
+    size_t size = measure_header(own, later, false);
     if (size == own.size)
         return 0; /* such rows may go round in a cycle */
     /* Further down a file, it is one only if the rows read alike and it does not. */

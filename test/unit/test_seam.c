@@ -28,6 +28,7 @@ static void only_what_cannot_be_chance_is_a_repetition(void **state)
         {"n\n1\n2\n3\n", "n\n2\n3\n4\n", CX_RESTART_OLDER, 6},
         {"1\n2\n3\n", "3\n4\n", CX_RESTART_OWN, 0},
         {"1\n2\n3\n4\n", "2\n3\n4\n5\n", CX_RESTART_OWN, 6},
+        {"1\n2\n3\n4\n", "1\n2\n3\n", CX_RESTART_OWN, 6},
         {"0\n1\n2\n", "0\n1\n2\n0\n", CX_RESTART_EXACT, 0},
         {"0\n1\n2\n", "0\n1\n2\n", CX_RESTART_EXACT, 0},
         {"0\n1\n2\n0\n1\n2\n", "0\n1\n2\n0\n", CX_RESTART_EXACT, 0},
