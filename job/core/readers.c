@@ -128,8 +128,8 @@ static const struct reader *find_beside(const struct readers *readers, const str
 {
     for (size_t i = 0; i < readers->running_count && reader->interest == INTEREST_SAVED; i++) {
         const struct reader *other = &readers->running[i];
-        if (other != reader && other->interest == INTEREST_SAVED && !encloses(other, reader) &&
-            !encloses(reader, other))
+        bool may_read = other->interest == INTEREST_SAVED || other->interest == INTEREST_RESUMES;
+        if (other != reader && may_read && !encloses(other, reader) && !encloses(reader, other))
             return other;
     }
     return NULL;

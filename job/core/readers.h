@@ -52,7 +52,7 @@ struct claim {
     int64_t above[READER_DEPTH];
     int opens;
     struct cx_list words;  /* of that reader */
-    struct cx_list beside; /* of another saved program, which may have made its first openings */
+    struct cx_list beside; /* of another that can resume, which may have made its first openings */
 };
 
 struct readers {

@@ -352,7 +352,8 @@ static bool is_scripts_file(const struct rerun *rerun, const struct note *stream
     bool is_later = finished >= 0 && cx_kept_read(&noted, rerun->dir, kept->key, &written) == 0 &&
                     written > finished;
     bool is_readers =
-        note_is(stream, "kind", STREAM_OWN) && put_back_is_downstream(rerun, kept->file);
+        (note_is(stream, "kind", STREAM_OWN) || note_is(stream, "kind", STREAM_OF_SLURM)) &&
+        put_back_is_downstream(rerun, kept->file);
     return (is_later || is_readers) && cx_proc_writes_to(getpid(), kept->file);
 }
 

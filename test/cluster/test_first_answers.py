@@ -147,8 +147,9 @@ def test_a_finished_stage_runs_again_when_a_retry_changes_its_input(user, by_scr
     assert_right(user.job(retried.stdout), "2\n")
 
 
-@pytest.mark.parametrize("line", ["cat config >in", "python3 -c 'print(open(\"con\" \"fig\").read(), end=\"\")' >in",
-                                  'while read -r x; do echo "$x"; done <config >in'])
+@pytest.mark.parametrize("line", [
+    "cat config >in", "python3 -c 'print(open(\"con\" \"fig\").read(), end=\"\")' >in",
+    'while read -r x; do echo "$x"; done <config >in'])
 def test_a_line_that_is_appended_again_is_not_passed_on_twice(user, line):
     user.write("config", "a\n")
     job = submit_work(user, f'echo b >>config; {line}; $WORK 1; cp in "$CLUSTRIX_RESULT"')

@@ -51,7 +51,8 @@ def test_a_file_that_other_tasks_may_share_is_left_to_its_owner(user):
 
 def test_what_was_made_of_a_changed_stage_is_made_anew(user):
     job = fail(user, f"""set -e; echo $K >in; clustrix stage a -- cp in out; cp out copy
-        cat copy >>rows; clustrix stage b -- test -e mended; cp rows {RESULT}""", "--export=ALL,K=1")
+        cat copy >>rows; clustrix stage b -- test -e mended; cp rows {RESULT}
+    """, "--export=ALL,K=1")
     assert_right(retry(user, job, "--export=K=2"), "2\n")
 
 

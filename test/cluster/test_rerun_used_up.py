@@ -15,7 +15,8 @@ def resumed(user, text):
 
 def turns(line, slow=2):
     return f"""for k in 1 2 3; do
-        clustrix stage s$k -- sh -c "seq 4 | sed 's/$/ of $k/' >o$k; [ $k != {slow} ] || exec $WORK 1 >sum"
+        clustrix stage s$k -- sh -c "seq 4 | sed 's/$/ of $k/' >o$k
+            [ $k != {slow} ] || exec $WORK 1 >sum"
         {line}
     done; wait
     """
@@ -35,7 +36,8 @@ def test_merged_files_may_have_the_same_numbers(user, line, slow):
 
 @pytest.mark.parametrize("start", ["rm -f all", ": >all"])
 def test_also_above_a_program(user, start):
-    job = resumed(user, f"""{start}; for k in 1 2 3; do seq 4 | sed "s/$/ of $k/" >o$k; cat o$k >>all
+    job = resumed(user, f"""{start}
+        for k in 1 2 3; do seq 4 | sed "s/$/ of $k/" >o$k; cat o$k >>all
         done; $WORK 1; cp all {RESULT}""")
     assert_resumed(job, ROWS)
 
@@ -65,9 +67,10 @@ def test_so_it_is_with_the_files_of_stages(user, line, end):
 
 
 def test_a_stage_that_wrote_to_a_new_temporary_directory_runs_again(user):
-    job = resumed(user, f"""T=$(mktemp -d); clustrix stage a -- dd of=$T/x status=none if=/etc/passwd
-        head -c 4 $T/x >x; clustrix stage b -- $WORK 1; cp x {RESULT}""")
-    assert_resumed(job, "root")
+    job = resumed(user, f"""T=$(mktemp -d); echo data >in
+        clustrix stage a -- dd if=in of=$T/x status=none
+        cat $T/x >x; clustrix stage b -- $WORK 1; cp x {RESULT}""")
+    assert_resumed(job, "data\n")
 
 
 def test_a_directory_is_not_copied_into_its_copy(user):
@@ -123,3 +126,9 @@ def test_a_retried_task_does_not_count_the_outputs_of_others(user, pick):
     user.clustrix("retry", job)
     user.clustrix("wait", job)
     assert user.read("got") == "b\n"
+
+
+@pytest.mark.parametrize("launcher", ["", "srun"])
+def test_a_sum_that_goes_to_an_inherited_descriptor_is_there_once(user, launcher):
+    total = "awk '{ n += $1 } END { print n }'"
+    assert_resumed(resumed(user, f"exec 3>{RESULT}; {launcher} $WORK 1 | {total} >&3"))
