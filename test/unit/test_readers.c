@@ -44,8 +44,8 @@ static bool has_rivals(const char *story)
 static void two_programs_must_not_read_one_file(void **state)
 {
     (void)state;
-    static const char *const shared[] = {"S0sR0r",  "R0rS0s", "S0sS0s",   "SR00",    "U0uS0",
-                                         "UT0tuS0", "WS0sR0", "M0000mR0", "SM0s0000"};
+    static const char *const shared[] = {"S0sR0r",  "R0rS0s", "S0sS0s",   "SR00",     "U0uS0",
+                                         "UT0tuS0", "WS0sR0", "M0000mR0", "SM0s0000", "MR0r0000"};
     static const char *const sound[] = {"S00s",   "C0cS0", "S0!sS0", "SR01",   "0S0",
                                         "UTt0S0", "W0S0",  "WC0cS0", "RM0000", "S0C0cs"};
     for (size_t i = 0; i < CX_COUNT(shared); i++)
