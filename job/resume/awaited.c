@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 static void name_entry(char path[PATH_MAX], const struct rerun *rerun, const char *prefix,
@@ -91,6 +92,16 @@ bool await_find_editor(const struct rerun *rerun, const char *file, struct cx_bu
     char path[PATH_MAX];
     name_entry(path, rerun, CX_WATCH_EDITOR, text_hash(file));
     return cx_file_read(path, 0, CX_PARSED_SCRIPT_LIMIT, command) == 0;
+}
+
+int await_lock(const struct rerun *rerun)
+{
+    char path[PATH_MAX];
+    cx_path(path, "%s/" CX_WATCH_AWAITED "/" CX_WATCH_SINCE, rerun->attempt_dir);
+    int lock = open(path, O_RDWR | O_CLOEXEC);
+    if (lock >= 0)
+        flock(lock, LOCK_EX);
+    return lock;
 }
 
 int await_begin(const struct rerun *rerun, int64_t since, int journal, const char *journal_name)

@@ -464,8 +464,10 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     bool is_open_stage = is_unfinished_stage(rerun, words);
     if (is_open_stage)
         cx_lent_return_all(rerun->dir, rerun->attempt_dir, CX_RETURN_LATER);
+    int lock = await_lock(rerun);
     second_answers_settle(rerun, run_stage(words) || is_interrupted);
     first_answers_settle(rerun, words, run_stage(words) || is_interrupted);
+    cx_fd_close(lock);
     if (run_stage(words) || is_interrupted)
         arguments_check(rerun, program, source, words);
     if (!program && transfers_is_done(rerun, words))
@@ -474,11 +476,13 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         inputs_bring_back(rerun, words);
     else if (!program)
         beside_check(rerun, words);
+    lock = await_lock(rerun);
     beside_settle(rerun, words);
     if (run_stage(words) || is_interrupted)
         appends_settle(rerun, words);
     else
         appends_settle_named(rerun, words);
+    cx_fd_close(lock);
     if (!run_stage(words) && program && !note_text(program, "stage")[0])
         used_end_stretch(rerun);
     if (run_stage(words) || is_interrupted)

@@ -50,9 +50,11 @@ static void end_command(struct rerun *rerun, pid_t pid)
 
 static void begin_reading(const struct rerun *rerun, const struct cx_list *words)
 {
+    int lock = await_lock(rerun);
     first_answers_settle(rerun, words, false);
     if (used_is_repeating(rerun) || lines_lead_to_work(rerun))
         appends_settle_named(rerun, words);
+    cx_fd_close(lock);
 }
 
 int main(int argc, char **argv)

@@ -48,6 +48,9 @@ void await_read(const struct rerun *rerun, const char *kind, const char *name,
 void await_note_editor(const struct rerun *rerun, const char *file, const char *command);
 bool await_find_editor(const struct rerun *rerun, const char *file, struct cx_buffer *command);
 
+/* The commands of a pipeline come to us at once. Returns a descriptor to close; or -1. */
+int await_lock(const struct rerun *rerun);
+
 /* `journal` is a descriptor of ours, or -1; `since` is in nanoseconds. */
 int await_begin(const struct rerun *rerun, int64_t since, int journal, const char *journal_name);
 

@@ -15,7 +15,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 enum {
@@ -307,13 +306,10 @@ static bool is_over(const struct note *run, pid_t ended)
 
 void settle_runs(struct rerun *rerun, pid_t pid)
 {
-    char path[PATH_MAX];
     struct notes runs;
     struct rerun then = *rerun;
     /* Two shells may find the same command over. */
-    cx_path(path, "%s/" CX_WATCH_AWAITED "/" CX_WATCH_SINCE, rerun->attempt_dir);
-    int lock = pid > 0 ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    flock(lock, LOCK_EX);
+    int lock = pid > 0 ? await_lock(rerun) : -1;
     notes_read(&runs, rerun->dir, CX_CARRIED_RUN);
     for (struct note *run = runs.items; run && run < runs.items + runs.count; run++) {
         if (pid > 0 && !is_over(run, pid))
