@@ -58,6 +58,9 @@ static bool is_packed(const struct rerun *rerun, const struct cx_list *words,
     if (!is_packer(words->items[0]) || stat(source->file, &status) < 0 ||
         status.st_size != source->size || (!cx_is_lent(&kept) && amended_has_any(rerun)))
         return false;
+    /* The source will be removed, so it has to be one that this attempt has made. */
+    if (cx_nanoseconds(status.st_ctim) < rerun->journal.until)
+        return false;
     const char *dot = strrchr(source->file, '.');
     for (size_t i = 0; i < CX_COUNT(endings); i++) {
         if (dot && strcmp(dot, endings[i]) == 0)
