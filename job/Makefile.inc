@@ -177,6 +177,7 @@ clustrix_restore_SOURCES = \
 	job/resume/arguments.c \
 	job/resume/awaited.c \
 	job/resume/begin.c \
+	job/resume/begin.h \
 	job/resume/beside.c \
 	job/resume/conclude.c \
 	job/resume/driven.c \
@@ -197,11 +198,15 @@ clustrix_restore_SOURCES = \
 	job/resume/listings.c \
 	job/resume/listings.h \
 	job/resume/losses.c \
+	job/resume/made.c \
 	job/resume/main.c \
 	job/resume/notes.c \
 	job/resume/notes.h \
+	job/resume/numbered.c \
 	job/resume/originals.c \
 	job/resume/other_ways.c \
+	job/resume/outputs.c \
+	job/resume/own_files.c \
 	job/resume/owner.c \
 	job/resume/owner.h \
 	job/resume/places.c \
@@ -217,6 +222,7 @@ clustrix_restore_SOURCES = \
 	job/resume/seeds.c \
 	job/resume/settle.c \
 	job/resume/settle.h \
+	job/resume/start.c \
 	job/resume/task_files.c \
 	job/resume/transfers.c \
 	job/resume/unnamed.c \

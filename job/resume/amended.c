@@ -98,18 +98,14 @@ void amended_prepare(const struct rerun *rerun, const char *top, const char *las
 void amended_note_break(const struct rerun *rerun, int64_t ended)
 {
     char start[PATH_MAX];
-    struct cx_list breaks = {0};
     struct cx_buffer note = {0};
     cx_path(start, "%s/" CX_START_NOTE, rerun->attempt_dir);
     int64_t began = rerun_written_at(start);
-    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_BREAKS, &breaks);
-    cx_fields_put_all(&note, &breaks);
     cx_fields_put_number(&note, "from", ended);
     cx_fields_put_number(&note, "to", began);
     if (ended >= 0 && began >= 0)
-        cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_BREAKS, &note, 0);
+        cx_carried_append(rerun->dir, CX_CARRIED_JOB, CX_JOB_BREAKS, &note);
     cx_buffer_free(&note);
-    cx_list_free(&breaks);
 }
 
 bool amended_is_in_break(const struct cx_list *breaks, int64_t when)

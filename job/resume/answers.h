@@ -57,6 +57,9 @@ bool lines_say(struct cx_view text, const char *sign);
 /* Whether a command's output goes into a variable. */
 bool lines_set_variable(const struct rerun *rerun, const struct cx_list *words);
 
+/* Whether it stands in a condition, or on a line with ||. */
+bool lines_test(const struct rerun *rerun, const struct cx_list *words);
+
 /* Whether the script itself was the last to write a file, before the last work and in no stage. */
 bool lines_wrote(const struct rerun *rerun, const char *file);
 

@@ -161,6 +161,11 @@ static size_t sift(const struct rerun *rerun, const char *file, struct cx_view e
     return from;
 }
 
+void appends_sift(struct cx_view earlier, struct cx_view later, struct cx_buffer *new)
+{
+    sift(NULL, NULL, earlier, 0, later, new);
+}
+
 /* An earlier attempt may have ended among these lines, so only its last ones can be repeated. That
  * is not to be told from the rows of a program that resumes. A few equal lines may be another
  * job's. */

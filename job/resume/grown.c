@@ -7,10 +7,6 @@
 
 #include <string.h>
 
-enum {
-    MAX_NEW_LINES = 200 /* each costs a search of the whole file */
-};
-
 /* Whether the job had run the command, and had come to further work. */
 static bool had_finished(const struct accesses *accesses, const struct reader *command)
 {
@@ -58,17 +54,8 @@ static void take_out(const struct rerun *rerun, const struct cx_list *note)
     struct cx_view earlier = cx_view_part(bytes, 0, found);
     bool has_grown = found > 0 && size > found && bytes.data[size - 1] == '\n' &&
                      cx_fingerprint_tail(earlier) == cx_fields_number(note, "tail");
-    struct cx_view rest = cx_view_from(bytes, has_grown ? found : size);
-    for (size_t from = 0, misses = 0; rest.size > 0;) {
-        struct cx_view line = cx_view_first_line(rest);
-        size_t at = misses < MAX_NEW_LINES ? cx_view_find_line(earlier, line, from) : found;
-        misses += at == found;
-        if (at < found)
-            from = at + line.size;
-        else
-            cx_buffer_add(&new, line.data, line.size);
-        rest = cx_view_from(rest, line.size);
-    }
+    if (has_grown)
+        appends_sift(earlier, cx_view_from(bytes, found), &new);
     cx_view_close(&bytes);
     if (has_grown && found + new.size < size)
         repeats_replace_end(file, size, found, &new);

@@ -77,6 +77,16 @@ bool lines_set_variable(const struct rerun *rerun, const struct cx_list *words)
            (lines_say(line, "=$(") || lines_say(line, "=\"$(") || lines_say(line, "=`"));
 }
 
+bool lines_test(const struct rerun *rerun, const struct cx_list *words)
+{
+    const struct syntax *script = &rerun->script;
+    int at = locate_command(script, &(struct wanted){.words = words});
+    for (; at >= 0; at = script->nodes[at].parent)
+        if (script->nodes[at].role == ROLE_CONDITION)
+            return true;
+    return lines_say(rerun_line_of(rerun, words), "||");
+}
+
 bool lines_wrote(const struct rerun *rerun, const char *file)
 {
     struct cx_kept kept;

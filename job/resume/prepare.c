@@ -271,6 +271,23 @@ static void note_last_stage(const struct rerun *rerun)
     cx_list_free(&stages);
 }
 
+/* The kernel rounds a process's start down to a clock tick, so a program may seem older than the
+ * stage that it runs in, or follows. */
+static void order_starts(struct rerun *rerun)
+{
+    struct cx_list fields = {0};
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_STAGE, &fields);
+    const char *last = cx_fields_get(&fields, "stage");
+    for (size_t i = 0; i < rerun->programs.count && last; i++) {
+        struct note *note = &rerun->programs.items[i];
+        int64_t started = note_number(note, "started");
+        int64_t began = rerun_stage_began(rerun, last);
+        if (started < began && began < started + CX_TICK_NS)
+            note_set(&rerun->programs, note, "started", began);
+    }
+    cx_list_free(&fields);
+}
+
 static void note_side_by_side(const struct rerun *rerun)
 {
     struct cx_list open = {0};
@@ -419,6 +436,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     await_name(rerun, "mdrun");
     note_own_stop(rerun, last);
     note_last_stage(rerun);
+    order_starts(rerun);
     note_side_by_side(rerun);
     await_kept(rerun);
     drop_stale_streams(rerun);

@@ -3,7 +3,6 @@
 #include "resume/answers.h"
 
 #include "base/number.h"
-#include "core/shell/locate.h"
 #include "format/lent.h"
 #include "format/marks.h"
 #include "watch/watch.h"
@@ -55,7 +54,7 @@ static bool is_packed(const struct rerun *rerun, const struct cx_list *words,
     struct stat status;
     struct cx_kept kept;
     cx_kept_name(&kept, rerun->dir, source->file);
-    if (!is_packer(words->items[0]) || stat(source->file, &status) < 0 ||
+    if (!cx_is_packer(words->items[0]) || stat(source->file, &status) < 0 ||
         status.st_size != source->size || (!cx_is_lent(&kept) && amended_has_any(rerun)))
         return false;
     /* The source will be removed, so it has to be one that this attempt has made. */
@@ -114,16 +113,6 @@ static const char *find_gone(const struct rerun *rerun, const struct cx_list *fi
     return has_more_to_do ? NULL : gone;
 }
 
-static bool is_tested(const struct rerun *rerun, const struct cx_list *words)
-{
-    const struct syntax *script = &rerun->script;
-    int at = locate_command(script, &(struct wanted){.words = words});
-    for (; at >= 0; at = script->nodes[at].parent)
-        if (script->nodes[at].role == ROLE_CONDITION)
-            return true;
-    return lines_say(rerun_line_of(rerun, words), "||");
-}
-
 static void object_to_gone(const struct rerun *rerun, const struct cx_list *words, const char *file)
 {
     struct cx_buffer command = {0};
@@ -171,7 +160,7 @@ bool removed_is_done(const struct rerun *rerun, const struct cx_list *words)
     if (is_named(words->items[0], "rm"))
         stand_in_for_removed(&fields, words);
     const char *gone = find_gone(rerun, &fields, words);
-    bool is_done = gone && !is_tested(rerun, words);
+    bool is_done = gone && !lines_test(rerun, words);
     if (is_done)
         leave_out(rerun, words, gone);
     else if (gone)

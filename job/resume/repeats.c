@@ -33,15 +33,11 @@ bool repeats_seek_end(const char *file)
 void repeats_leave_seeking(const struct rerun *rerun, int64_t pid, const char *file)
 {
     char name[PATH_MAX];
-    struct cx_list fields = {0};
     struct cx_buffer note = {0};
     cx_path(name, "%lld", (long long)pid);
-    cx_carried_read(rerun->dir, CX_CARRIED_SEEK, name, &fields);
-    cx_fields_put_all(&note, &fields);
     cx_fields_put(&note, "file", file);
-    cx_carried_write(rerun->dir, CX_CARRIED_SEEK, name, &note, 0);
+    cx_carried_append(rerun->dir, CX_CARRIED_SEEK, name, &note);
     cx_buffer_free(&note);
-    cx_list_free(&fields);
 }
 
 void repeats_take_seeking(const struct rerun *rerun, pid_t pid)

@@ -339,10 +339,29 @@ bool rerun_is_repeating(const struct rerun *rerun)
            !cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
 }
 
+bool rerun_has_made(const struct rerun *rerun, const char *path)
+{
+    int64_t born = cx_file_born(path);
+    born = born < 0 ? rerun_written_at(path) : born;
+    return born >= rerun->journal.since && born < rerun->journal.until;
+}
+
 int64_t rerun_written_at(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 ? cx_nanoseconds(status.st_mtim) : -1;
+}
+
+int64_t rerun_size_of(const char *file)
+{
+    struct stat status;
+    return stat(file, &status) == 0 ? status.st_size : 0;
+}
+
+int64_t rerun_finish_of(const struct rerun *rerun, const struct note *note)
+{
+    const char *stage = note_text(note, "stage");
+    return stage[0] ? cx_stage_finished_at(rerun->dir, stage) : -1;
 }
 
 int64_t rerun_noted_at(const struct rerun *rerun, const char *kind, const char *name)

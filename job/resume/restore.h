@@ -126,6 +126,15 @@ bool rerun_is_repeating(const struct rerun *rerun);
 int64_t rerun_written_at(const char *path);
 int64_t rerun_noted_at(const struct rerun *rerun, const char *kind, const char *name);
 
+/* Whether a file or directory dates from an earlier attempt. */
+bool rerun_has_made(const struct rerun *rerun, const char *path);
+
+/* 0 for a missing file. */
+int64_t rerun_size_of(const char *file);
+
+/* When the stage of a note has finished; or -1. */
+int64_t rerun_finish_of(const struct rerun *rerun, const struct note *note);
+
 /* From where the program of a stream goes on; with no `stream`, that of the checkpoint. */
 enum cx_restart rerun_restart(const struct rerun *rerun, const struct note *stream);
 
@@ -204,6 +213,9 @@ void appends_settle(const struct rerun *rerun, const struct cx_list *words);
  * `since`; or SIZE_MAX. */
 size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t offset,
                             int64_t since);
+
+/* Appends the lines of `later` that `earlier` does not have in the same order. */
+void appends_sift(struct cx_view earlier, struct cx_view later, struct cx_buffer *new);
 
 /* Whether the job has opened the file with >> since then. */
 bool appends_was_opened(const struct rerun *rerun, const char *file, int64_t since);
@@ -303,6 +315,16 @@ bool other_ways_is_new(const struct rerun *rerun, const struct cx_list *words);
 /* removed.c: the second returns whether a command is not to run, since it has used up its files. */
 void removed_prepare(const struct rerun *rerun);
 bool removed_is_done(const struct rerun *rerun, const struct cx_list *words);
+
+/* made.c: whether a mkdir, an ln or a backup is not to run, since it would trip over the job's own
+ * files. */
+bool made_is_done(const struct rerun *rerun, const struct cx_list *words);
+
+/* numbered.c: before mkdir; and before a stage or an interrupted `program`, which is otherwise
+ * NULL. */
+void numbered_check_mkdir(const struct rerun *rerun, const struct cx_list *words);
+void numbered_check_work(const struct rerun *rerun, const struct note *program,
+                         const struct cx_list *words);
 
 /* voided.c: `ended` is when the last attempt did; or -1. */
 void voided_take_back(const struct rerun *rerun, int64_t since, int64_t ended);

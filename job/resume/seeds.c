@@ -1,14 +1,17 @@
-/* In `seed=$(date +%s)`, the command prints in every attempt what it first did. That is kept as
- * seed.HASH.N, for its Nth run in an attempt. */
+/* In `seed=$(date +%s)`, the command prints in every attempt what it first did. So it does in
+ * `out=run-$(date +%F)`, on the way to the interrupted work. That is kept as seed.HASH.N, for its
+ * Nth run in an attempt. */
 #include "resume/listings.h"
 
 #include "base/directory.h"
+#include "core/shell/feedback.h"
 #include "core/shell/locate.h"
 #include "format/workdir.h"
 #include "watch/watch.h"
 
 #include <fcntl.h>
 #include <regex.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -29,13 +32,41 @@ bool seeds_is_assignment(struct cx_view line)
     return is;
 }
 
-static bool is_for_seed(const struct rerun *rerun, const char *place, const struct cx_list *words)
+enum purpose {
+    FOR_NOTHING,
+    FOR_SEED,
+    FOR_NAME,
+    FOR_NAME_IN_LOOP,
+};
+
+static enum purpose find_purpose(const struct rerun *rerun, const char *place,
+                                 const struct cx_list *words)
 {
     struct listing listing = {0};
-    bool is = listing_open(rerun, &listing, place, words) && listing.script == &rerun->script &&
-              seeds_is_assignment(rerun_line_at(rerun, words, listing.line));
+    const struct syntax *script = &rerun->script;
+    bool is_own = listing_open(rerun, &listing, place, words) && listing.script == script;
+    int line = listing.line;
     listing_free(&listing);
-    return is;
+    if (is_own && seeds_is_assignment(rerun_line_at(rerun, words, line)))
+        return FOR_SEED;
+    bool is_number = cx_list_has(words, "+%s") || cx_list_has(words, "+%s%N");
+    /* With no line, it may as well be one that measures a time. */
+    int index = is_own && is_named(words->items[0], "date") && (line > 0 || !is_number)
+                    ? locate_command(script, &(struct wanted){.words = words, .line = line})
+                    : -1;
+    if (index < 0 || !feedback_names_file(script, index, is_number))
+        return FOR_NOTHING;
+    return syntax_around(script, index, NODE_LOOP) < 0 ? FOR_NAME : FOR_NAME_IN_LOOP;
+}
+
+/* A script that sees to its own restarts may want a new name for each, and so may a loop that keeps
+ * its saves by date. */
+static bool is_first_wanted(const struct rerun *rerun, enum purpose purpose)
+{
+    return purpose == FOR_SEED ||
+           (rerun_is_repeating(rerun) && !rerun_names_attempts(rerun) &&
+            !cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP) &&
+            (purpose == FOR_NAME || rerun_has_stages_ahead(rerun)));
 }
 
 /* Returns how often it has run in this attempt, this time included; or -1. */
@@ -59,12 +90,14 @@ bool seeds_begin(const struct rerun *rerun, const char *path, const char *place,
     struct cx_buffer drawn = {0};
     struct cx_buffer first = {0};
     int64_t hash = text_hash_command(words->items);
-    int64_t run = is_for_seed(rerun, place, words) ? count_run(rerun, hash) : -1;
+    enum purpose purpose = find_purpose(rerun, place, words);
+    int64_t run = purpose == FOR_NOTHING ? -1 : count_run(rerun, hash);
     /* It runs each time, since it may have an input to read. */
     bool is_drawn = run > 0 && listers_run_copy(path, words, &drawn) == 0;
     cx_path(name, "%lld.%lld", (long long)hash, (long long)run);
     cx_carried_path(kept, rerun->dir, CX_CARRIED_SEED, name);
-    bool is_kept = is_drawn && cx_file_read(kept, 0, SEED_LIMIT, &first) == 0;
+    bool is_kept = is_drawn && is_first_wanted(rerun, purpose) &&
+                   cx_file_read(kept, 0, SEED_LIMIT, &first) == 0;
     if (is_drawn && !is_kept)
         cx_carried_write(rerun->dir, CX_CARRIED_SEED, name, &drawn, CX_FILE_DURABLE);
     const struct cx_buffer *seed = is_kept ? &first : &drawn;

@@ -146,10 +146,9 @@ bool transfers_has_copied_tree(const struct rerun *rerun, const char *path,
         stat(source, &status) < 0 || !S_ISDIR(status.st_mode))
         return false;
     cx_path(inner, "%s/%s", target, cx_path_name(source));
-    int64_t born = cx_file_born(target);
     first_pass_read(rerun, &fields);
-    bool has = born >= rerun->journal.since && born < rerun->journal.until &&
-               !cx_file_exists(inner) && first_pass_has(&fields, text_hash_command(words->items));
+    bool has = rerun_has_made(rerun, target) && !cx_file_exists(inner) &&
+               first_pass_has(&fields, text_hash_command(words->items));
     cx_list_free(&fields);
     bool is_mended = has && cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_AMENDED) &&
                      cx_tree_walk(source, find_mended, (void *)rerun) > 0;

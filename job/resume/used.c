@@ -38,11 +38,6 @@ bool used_is_repeating(const struct rerun *rerun)
     return used_stretch_end(rerun) > 0;
 }
 
-static bool ends_with(const char *word, const char *end)
-{
-    return strlen(word) >= strlen(end) && strcmp(word + strlen(word) - strlen(end), end) == 0;
-}
-
 bool used_resolve(const char *word, char path[PATH_MAX])
 {
     char parent[PATH_MAX];
@@ -50,7 +45,7 @@ bool used_resolve(const char *word, char path[PATH_MAX])
     char bare[PATH_MAX];
     if (realpath(word, path))
         return true;
-    cx_path(bare, "%.*s", (int)strlen(word) - ends_with(word, "/"), word);
+    cx_path(bare, "%.*s", (int)strlen(word) - cx_ends_with(word, "/"), word);
     cx_path_parent(parent, bare);
     return realpath(parent, real) && cx_path(path, "%s/%s", real, cx_path_name(bare)) >= 0;
 }
@@ -70,9 +65,9 @@ static void find_target(const struct cx_list *words, const char *source, struct 
     struct stat status;
     if (!used_resolve(words->items[words->count - 1], last))
         return;
-    bool is_contents = is_named(words->items[0], "rsync") && ends_with(source, "/");
+    bool is_contents = is_named(words->items[0], "rsync") && cx_ends_with(source, "/");
     bool is_inside = stat(last, &status) == 0 && S_ISDIR(status.st_mode) && !is_contents &&
-                     !ends_with(source, "/.");
+                     !cx_ends_with(source, "/.");
     cx_path(used->target, "%s%s%s", last, is_inside ? "/" : "",
             is_inside ? cx_path_name(used->kept.file) : "");
 }

@@ -111,7 +111,7 @@ static int count_removing_words(char *const words[])
         keeps |= words[count][0] == '-' && strpbrk(words[count], "cktl");
     if (is_named(words[0], "mv"))
         return count - 1;
-    return is_named(words[0], "rm") || (is_packer(words[0]) && !keeps) ? count : 0;
+    return is_named(words[0], "rm") || (cx_is_packer(words[0]) && !keeps) ? count : 0;
 }
 
 static void put_removed(struct text *line, char *const words[])

@@ -232,10 +232,10 @@ static int put_listing(struct text *place, const char *word)
     return count <= CX_WATCH_LISTINGS ? count : 0;
 }
 
+/* Or the name of a file. */
 static bool may_print_seed(char *const words[])
 {
-    bool is_clock = is_named(words[0], "date") && words[1] &&
-                    (strstr(words[1], "%s") || strstr(words[1], "%N"));
+    bool is_clock = is_named(words[0], "date") && words[1] && !strchr(words[1], ' ');
     return (is_clock || is_named(words[0], "shuf") || is_named(words[0], "od")) && is_piped();
 }
 

@@ -108,13 +108,3 @@ bool is_left_unnoted(char *const words[])
 {
     return is_named(words[0], "clustrix") || is_named(words[0], "rm") || makes_archive_anew(words);
 }
-
-bool is_packer(const char *path)
-{
-    static const char *const names[] = {"gzip",  "gunzip",  "pigz", "unpigz", "bgzip",
-                                        "bzip2", "bunzip2", "xz",   "unxz"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (is_named(path, names[i]))
-            return true;
-    return false;
-}

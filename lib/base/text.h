@@ -11,6 +11,11 @@ static inline bool cx_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+static inline bool cx_ends_with(const char *text, const char *end)
+{
+    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
 /* Whether the bytes are UTF-8 with no NUL. */
 bool cx_text_is_utf8(const char *bytes, size_t size);
 

@@ -67,6 +67,20 @@ int cx_carried_write(const char *dir, const char *kind, const char *name,
     return bytes->failed ? -1 : publish(dir, kind, name, cx_buffer_text(bytes), bytes->size, flags);
 }
 
+int cx_carried_append(const char *dir, const char *kind, const char *name,
+                      const struct cx_buffer *lines)
+{
+    struct cx_list fields = {0};
+    struct cx_buffer note = {0};
+    cx_carried_read(dir, kind, name, &fields);
+    cx_fields_put_all(&note, &fields);
+    cx_buffer_puts(&note, cx_buffer_text(lines));
+    int result = cx_carried_write(dir, kind, name, &note, 0);
+    cx_buffer_free(&note);
+    cx_list_free(&fields);
+    return result;
+}
+
 int cx_carried_store(const char *dir, const char *kind, const char *name, const void *bytes,
                      size_t size)
 {

@@ -71,7 +71,11 @@ int cx_carried_read(const char *dir, const char *kind, const char *name, struct 
 int cx_carried_write(const char *dir, const char *kind, const char *name,
                      const struct cx_buffer *bytes, int flags);
 
-/* The same for bytes of any size; durable. */
+/* Adds lines to a note, which need not exist. */
+int cx_carried_append(const char *dir, const char *kind, const char *name,
+                      const struct cx_buffer *lines);
+
+/* The same as cx_carried_write() for bytes of any size; durable. */
 int cx_carried_store(const char *dir, const char *kind, const char *name, const void *bytes,
                      size_t size);
 

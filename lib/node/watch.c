@@ -44,6 +44,11 @@ bool cx_takes_trees(const char *path)
     return is_among(path, "mv cp rsync tar zip");
 }
 
+bool cx_is_packer(const char *path)
+{
+    return is_among(path, "gzip gunzip pigz unpigz bgzip bzip2 bunzip2 xz unxz");
+}
+
 const char *cx_word_path(const char *word)
 {
     size_t size = strcspn(word, "=/");

@@ -66,6 +66,7 @@
  *   afterHASH   of a stage's name: the commands after it whose wrong answer may be passed on
  *   amendedHASH the same: those whose code or variables a retry has changed
  *   tidiedHASH  of a file whose owner has taken disputed rows out
+ *   madeHASH    of a directory that mkdir has been given
  *   listingN  a directory that the shell is to list in place of another */
 #define CX_RESTORE CX_LIBEXEC_DIR "/clustrix-restore"
 #define CX_WATCH_AWAITED "awaited"
@@ -84,6 +85,7 @@
 #define CX_WATCH_ASTRAY_AFTER "after"
 #define CX_WATCH_TIDIED "tidied"
 #define CX_WATCH_AMENDED "amended"
+#define CX_WATCH_MADE "made"
 #define CX_WATCH_LISTING "listing"
 
 /* In the attempt's directory. A shell that opens the value to write adds a byte to the second,
@@ -178,6 +180,9 @@ bool cx_is_wrapper(const char *path);
 
 /* Whether a program takes the contents of a directory that it is given. */
 bool cx_takes_trees(const char *path);
+
+/* Whether it replaces a file with a compressed one, or the other way round. */
+bool cx_is_packer(const char *path);
 
 /* The file that a word of a command may name, as in --input=FILE. */
 const char *cx_word_path(const char *word);

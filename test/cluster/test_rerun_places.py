@@ -40,10 +40,9 @@ def run_writer(user, script):
 
 
 @pytest.mark.parametrize("script", [
-    f"d=run$(date +%N); mkdir $d; cd $d; {ROWS_PY} . open",
+    f"d=run$(mktemp -u XXXX); mkdir $d; cd $d; {ROWS_PY} . open",
     f"cd $(mktemp -d); clustrix stage a -- {ROWS_PY} . open",
     f"cd $(mktemp -d); srun {ROWS_PY} . frames",
-    f"n=1; while [ -d run$n ]; do n=$((n + 1)); done; mkdir run$n; {ROWS_PY} run$n frames",
     f"d=/tmp/$SLURM_JOB_ID; mkdir $d; trap 'rm -r $d' EXIT; {ROWS_PY} $d frames",
 ])
 def test_a_program_that_would_go_on_in_a_new_directory_is_stopped(user, script):

@@ -160,7 +160,7 @@ def test_a_log_that_the_program_starts_anew_keeps_its_earlier_part(user):
 
 
 def test_a_program_whose_file_has_another_name_in_each_attempt_is_stopped(user):
-    job = submit_writer(user, "python3 rows.py rows.$(date +%N)",
+    job = submit_writer(user, "python3 rows.py $(mktemp -u rows.XXXX)",
                         'file = open(sys.argv[1], "a")', "print(row, file=file, flush=True)")
     assert_stopped(job, "another file", "same name", restarts=1)
 

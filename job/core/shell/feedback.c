@@ -211,3 +211,57 @@ bool feedback_counts_turns(const struct syntax *script, const char *word)
     cx_list_free(&variables);
     return counts;
 }
+
+/* With no `variables`: whether a substitution does. */
+static bool has_in_name(const struct cx_list *words, size_t from, const struct cx_list *variables)
+{
+    for (size_t i = from; i < words->count; i++) {
+        const char *word = words->items[i];
+        bool has = variables ? mentions_any(word, variables) : strstr(word, "()") != NULL;
+        if (has && !cx_is_named_as_log(word))
+            return true;
+    }
+    return false;
+}
+
+static bool takes_name(const struct syntax *script, int index, const struct cx_list *variables,
+                       bool is_number)
+{
+    static const char *const makers[] = {"mkdir", "cd", "tee", "mv", "cp", NULL};
+    static const char *const quiet[] = {"",       "echo",    "printf", "[",     "[[",   "test",
+                                        "((",     "let",     "expr",   "date",  "mail", "logger",
+                                        "export", "declare", "local",  "sleep", NULL};
+    const struct node *node = &script->nodes[index];
+    const char *name = syntax_name(node);
+    bool is_program =
+        !is_number && !word_is_one_of(name, quiet) && syntax_function(script, name) < 0;
+    return has_in_name(&node->written, 0, variables) ||
+           ((is_program || word_is_one_of(name, makers)) &&
+            has_in_name(&node->words, syntax_skip_prefix(node), variables));
+}
+
+bool feedback_names_file(const struct syntax *script, int index, bool is_number)
+{
+    struct cx_list variables = {0};
+    int host = script->nodes[index].parent;
+    for (; host >= 0 && script->nodes[host].kind != NODE_COMMAND; host = script->nodes[host].parent)
+        if (script->nodes[host].role == ROLE_TEXT)
+            return false;
+    if (host < 0)
+        return false;
+    const struct cx_list *words = &script->nodes[host].words;
+    for (size_t i = 0; i < words->count; i++)
+        if (strstr(words->items[i], "()") && !strstr(words->items[i], "((") &&
+            !cx_is_named_as_log(words->items[i]))
+            add_variable(&variables, words->items[i], word_assigns(words->items[i]));
+    follow(script, NULL, &variables);
+    bool does = takes_name(script, host, NULL, is_number);
+    for (int i = 0; i < script->count && !does; i++)
+        does = takes_name(script, i, &variables, is_number);
+    for (int i = 0; i < script->count && is_number; i++)
+        for (size_t k = 0; k < script->nodes[i].words.count; k++)
+            does &= !strstr(script->nodes[i].words.items[k], "((") ||
+                    !mentions_any(script->nodes[i].words.items[k], &variables);
+    cx_list_free(&variables);
+    return does;
+}

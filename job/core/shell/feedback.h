@@ -19,4 +19,8 @@ bool feedback_counts_turns(const struct syntax *script, const char *word);
 /* Whether the loop at a line adds up a number that goes into a file or a command after it. */
 bool feedback_sums_turns(const struct syntax *script, int line);
 
+/* Whether what a command prints into a $(...) goes into the name of a file. Unless it `is_number`,
+ * which may be a time that is left, so does any argument of a program. */
+bool feedback_names_file(const struct syntax *script, int index, bool is_number);
+
 #endif

@@ -1,0 +1,34 @@
+/* The parts of begin_command(). */
+#ifndef CX_RESUME_BEGIN_H
+#define CX_RESUME_BEGIN_H
+
+#include "resume/restore.h"
+
+struct start {
+    struct rerun *rerun;
+    pid_t pid;
+    const char *path;
+    const char *source;
+    const struct cx_list *words;
+    bool is_saved;       /* it is an interrupted program, or a copy of one */
+    bool has_checkpoint; /* and may have written $CLUSTRIX_RESUME */
+};
+
+/* start.c: what the notes say of the command. Two stages may run one program on much the same
+ * words. */
+bool start_is_of_other_stage(const struct start *start, const struct note *note);
+bool start_is_writer(const struct start *start, const struct note *stream);
+
+/* As a trap does with `cat "$scratch/rows" >>rows`. */
+bool start_appends_somewhere(const struct start *start);
+
+/* outputs.c: the files that it prints to; the second is for those that tee is given. */
+void outputs_begin(const struct start *start);
+void outputs_begin_tee(const struct start *start);
+
+/* own_files.c: those that it, or a process below it, will open by itself. `program` is its note;
+ * or NULL. */
+void own_files_begin(const struct start *start, const struct note *program);
+void own_files_begin_unnoted(const struct start *start);
+
+#endif

@@ -1,0 +1,114 @@
+/* Commands that first found nothing in their way, and now find what the job has made. `mkdir out`
+ * and `ln -s ../data .` would fail, and `[ -e out ] && mv out out.old` would take half-done work
+ * for that of another job. They are left out. */
+#include "resume/answers.h"
+
+#include "base/text.h"
+#include "core/shell/locate.h"
+#include "node/made.h"
+#include "watch/watch.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static bool was_run(const struct rerun *rerun, const struct cx_list *words)
+{
+    struct cx_list fields = {0};
+    first_pass_read(rerun, &fields);
+    bool was = first_pass_count(&fields, text_hash_command(words->items), 0, rerun->journal.until);
+    cx_list_free(&fields);
+    return was;
+}
+
+/* As with `mkdir claim && ./work`, its failure may be there to tell the script something. */
+static bool decides(const struct rerun *rerun, const struct cx_list *words)
+{
+    const struct syntax *script = &rerun->script;
+    int at = locate_command(script, &(struct wanted){.words = words});
+    int next = at < 0 ? -1 : syntax_next(script, script->nodes[at].parent);
+    if (next < 0)
+        return at < 0 || lines_test(rerun, words);
+    bool enters = script->nodes[next].role == ROLE_AFTER_AND &&
+                  strcmp(syntax_name(&script->nodes[next + 1]), "cd") == 0;
+    return !enters || syntax_around(script, at, NODE_LOOP) >= 0;
+}
+
+static bool has_made_directories(const struct rerun *rerun, const struct cx_list *words)
+{
+    bool has = words->count > 1;
+    for (size_t i = 1; i < words->count && has; i++) {
+        char inside[PATH_MAX];
+        cx_path(inside, "%s/.", words->items[i]);
+        has = words->items[i][0] != '-' && rerun_has_made(rerun, inside);
+    }
+    return has;
+}
+
+static bool is_link(const struct rerun *rerun, const char *link, const char *target)
+{
+    char text[PATH_MAX] = "";
+    struct stat status;
+    return readlink(link, text, sizeof text - 1) > 0 && strcmp(text, target) == 0 &&
+           lstat(link, &status) == 0 && cx_nanoseconds(status.st_mtim) >= rerun->journal.since &&
+           cx_nanoseconds(status.st_mtim) < rerun->journal.until;
+}
+
+/* With -f too, since a link to a directory would get another one inside it. */
+static bool has_made_links(const struct rerun *rerun, const struct cx_list *words)
+{
+    char link[PATH_MAX];
+    if (words->count < 3 || !cx_starts_with(words->items[1], "-") ||
+        !strchr(words->items[1], 's') || words->count >= CX_WATCH_WORDS)
+        return false;
+    size_t end = words->count > 3 ? words->count - 1 : words->count;
+    const char *last = words->count > 3 ? words->items[end] : ".";
+    if (words->count == 4 && is_link(rerun, last, words->items[2]))
+        return true;
+    bool has = true;
+    for (size_t i = 2; i < end && has; i++)
+        has = cx_path(link, "%s/%s", last, cx_path_name(words->items[i])) >= 0 &&
+              is_link(rerun, link, words->items[i]);
+    return has;
+}
+
+/* Whether a command other than mv and rm may take it up, as a program does with its last save. */
+static bool is_taken_up(const struct syntax *script, const char *name)
+{
+    static const char *const idle[] = {"mv", "rm", "[", "[[", "test", "echo", NULL};
+    for (const struct node *node = script->nodes; node < script->nodes + script->count; node++)
+        for (size_t i = 0; i < node->words.count && !word_is_one_of(syntax_name(node), idle); i++)
+            if (strstr(node->words.items[i], name))
+                return true;
+    return false;
+}
+
+static bool backs_up_own_work(const struct rerun *rerun, const struct cx_list *words)
+{
+    char source[PATH_MAX];
+    if (words->count < 3 || words->count > 3 + (size_t)(words->items[1][0] == '-') ||
+        !used_resolve(words->items[words->count - 2], source))
+        return false;
+    const char *name = cx_path_name(source);
+    const char *target = words->items[words->count - 1];
+    bool is_backup =
+        transfers_is_backup(target) || (cx_starts_with(cx_path_name(target), name) &&
+                                        strchr("._-", cx_path_name(target)[strlen(name)]));
+    return is_backup && rerun_has_made(rerun, source) && !rerun_is_save(rerun, source) &&
+           !cx_is_named_as_state(name) && !cx_is_named_as_log(source) &&
+           !is_taken_up(&rerun->script, cx_path_name(target)) && !rerun_names_attempts(rerun) &&
+           lines_lead_to_work(rerun) && lines_carry_work(rerun) && !amended_has_any(rerun) &&
+           !lines_say(rerun_line_of(rerun, words), "CLUSTRIX_RESUME") && !was_run(rerun, words);
+}
+
+bool made_is_done(const struct rerun *rerun, const struct cx_list *words)
+{
+    const char *program = words->items[0];
+    if (!rerun_is_repeating(rerun))
+        return false;
+    if (is_named(program, "mv"))
+        return backs_up_own_work(rerun, words);
+    bool has_made = is_named(program, "mkdir")
+                        ? has_made_directories(rerun, words)
+                        : is_named(program, "ln") && has_made_links(rerun, words);
+    return has_made && was_run(rerun, words) && !decides(rerun, words);
+}
