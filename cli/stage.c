@@ -89,6 +89,14 @@ static void tell_journal(const struct stage *stage, const char *key, bool is_run
     cx_journal_write(journal.path, line, false);
 }
 
+/* What a driver has read so far is judged by the lines that it is in, which are about to end. */
+static void await_journal(const struct stage *stage)
+{
+    struct cx_journal journal;
+    cx_journal_find(&journal, stage->attempt_dir);
+    cx_journal_write(journal.path, "\n", true);
+}
+
 /* Returns whether the job is to go on. */
 static bool call_restore(const struct stage *stage, const char *verb, const char *subject)
 {
@@ -206,6 +214,7 @@ static int run_or_skip(struct cli *cli, struct clustrix_self *self, struct stage
         cli_complain("%s", error.message);
         return CLUSTRIX_INVALID;
     }
+    await_journal(stage);
     output_examine(stage);
     int64_t began = cx_stage_claim(stage->attempt_dir, stage->own.owner);
     if (began < 0 && errno == EEXIST)

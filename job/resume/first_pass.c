@@ -6,6 +6,7 @@
 #include "watch/watch.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 void first_pass_read(const struct rerun *rerun, struct cx_list *fields)
 {
@@ -41,6 +42,16 @@ int first_pass_count(const struct cx_list *fields, int64_t hash, int64_t from, i
         count += command == hash && when >= from && when <= to;
     }
     return count;
+}
+
+int first_pass_count_lines(const struct cx_list *fields, int64_t hash, int64_t from, int64_t to)
+{
+    int64_t staged = -1;
+    for (size_t i = 0; i < fields->count && staged <= from; i++)
+        take_number(fields->items[i], "staged", &staged);
+    /* A short stage may have ended within the margin, and the next lines have begun. */
+    bool is_near = staged > from && staged < to + CX_TICK_NS;
+    return first_pass_count(fields, hash, from, !is_near ? to + CX_TICK_NS : MAX(staged, to));
 }
 
 bool first_pass_next(const struct cx_list *fields, struct naming *naming)

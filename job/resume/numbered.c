@@ -32,7 +32,10 @@ static bool find_before(const struct rerun *rerun, struct numbered *name, int at
     const char *rest = name->now + at + size;
     long number = strtol(name->now + at, NULL, 10);
     const int widths[] = {size, 0};
-    if (size > MAX_DIGITS || number == 0 || number == cx_number(getenv("SLURM_JOB_ID"), UINT32_MAX))
+    /* A retry may well be the next job. */
+    bool is_job = number == cx_number(getenv("SLURM_JOB_ID"), UINT32_MAX) &&
+                  strstr(cx_buffer_text(&rerun->text), "SLURM_JOB");
+    if (size > MAX_DIGITS || number == 0 || is_job)
         return false;
     for (size_t i = 0; i < CX_COUNT(widths); i++) {
         cx_path(name->before, "%.*s%0*ld%s", at, name->now, widths[i], number - 1, rest);

@@ -29,10 +29,9 @@ bool other_ways_is_new(const struct rerun *rerun, const struct cx_list *words)
     lines_find(rerun, &lines);
     first_pass_read(rerun, &fields);
     /* Only a shell's first commands are noted. */
-    bool is_new = cx_fields_number(&fields, "staged") > lines.from &&
-                  !is_left_unnoted(words->items) &&
-                  first_pass_count(&fields, text_hash_command(words->items), lines.from,
-                                   lines.to + CX_TICK_NS) == 0;
+    bool is_new =
+        cx_fields_number(&fields, "staged") > lines.from && !is_left_unnoted(words->items) &&
+        first_pass_count_lines(&fields, text_hash_command(words->items), lines.from, lines.to) == 0;
     cx_list_free(&fields);
     return is_new;
 }
@@ -138,7 +137,7 @@ static void check_carried_value(const struct rerun *rerun, const struct lines *l
     struct cx_list fields = {0};
     int64_t hash = text_hash_command(words->items);
     first_pass_read(rerun, &fields);
-    bool was_run = first_pass_count(&fields, hash, lines->from, lines->to) > 0;
+    bool was_run = first_pass_count_lines(&fields, hash, lines->from, lines->to) > 0;
     for (size_t i = 1; i < words->count && was_run; i++) {
         struct naming first;
         struct cx_kept kept;

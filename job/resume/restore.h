@@ -223,7 +223,7 @@ bool appends_was_opened(const struct rerun *rerun, const char *file, int64_t sin
 /* appends_settle() for the files that another command names; with NULL, for all. */
 void appends_settle_named(const struct rerun *rerun, const struct cx_list *words);
 
-/* first_pass.c: reads CX_WATCH_NAMED. The last goes on to the next file, from a `naming` of {0}. */
+/* first_pass.c: reads CX_WATCH_NAMED. */
 struct naming {
     size_t at;
     int64_t command; /* its hash */
@@ -237,6 +237,11 @@ struct naming {
 void first_pass_read(const struct rerun *rerun, struct cx_list *fields);
 bool first_pass_has(const struct cx_list *fields, int64_t hash);
 int first_pass_count(const struct cx_list *fields, int64_t hash, int64_t from, int64_t to);
+
+/* The same from the end of one stage to the start of the next, which a coarser clock has dated. */
+int first_pass_count_lines(const struct cx_list *fields, int64_t hash, int64_t from, int64_t to);
+
+/* Goes on to the next file, from a `naming` of {0}. */
 bool first_pass_next(const struct cx_list *fields, struct naming *naming);
 
 /* appended.c: around a command that prints to a file with >>. */

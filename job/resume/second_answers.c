@@ -33,8 +33,8 @@ static int count_first_runs(const struct rerun *rerun, int64_t hash, const struc
 {
     struct cx_list fields = {0};
     first_pass_read(rerun, &fields);
-    int count = first_pass_count(&fields, hash, lines ? lines->from : 0,
-                                 lines ? lines->to + CX_TICK_NS : INT64_MAX);
+    int count = lines ? first_pass_count_lines(&fields, hash, lines->from, lines->to)
+                      : first_pass_count(&fields, hash, 0, INT64_MAX);
     cx_list_free(&fields);
     return count;
 }

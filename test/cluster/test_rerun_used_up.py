@@ -53,7 +53,16 @@ def test_inputs_that_are_used_up_are_not_lost(user, lines, start):
     assert_resumed(resumed(user, f"{start}\n{lines}; $WORK 1; cp all {RESULT}"), "1\n2\n")
 
 
-def test_unless_they_went_into_a_variable(user):
+def test_a_file_that_the_owner_has_put_back_is_not_removed_for_having_been_packed(user):
+    user.write("a", "1\n")
+    job = user.submit("set -e; gzip a; clustrix stage b -- test -e mended")
+    user.clustrix("wait", job, status=1)
+    user.sh("echo 2 >a; touch mended")
+    user.clustrix("wait", user.job(user.clustrix("retry", job).stdout), status=1)
+    assert user.read("a") == "2\n"
+
+
+def test_a_used_up_input_that_went_into_a_variable_stops_the_job(user):
     user.write("a", "1\n")
     assert_stopped(resumed(user, "x=$(cat a); rm a; $WORK $x"), "since removed", restarts=1)
 
