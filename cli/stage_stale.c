@@ -98,10 +98,70 @@ static void list_inputs(const struct stage *stage, int64_t before, struct cx_lis
     }
 }
 
+/* A retry for a mended program leaves finished stages alone. */
+static bool is_code(const char *path, const struct stat *status)
+{
+    static const char *const endings[] = {".py", ".R",  ".r",   ".sh", ".jl",
+                                          ".m",  ".pl", ".jar", ".sif"};
+    bool is = status->st_mode & S_IXUSR && !strchr(cx_path_name(path), '.');
+    for (size_t i = 0; i < CX_COUNT(endings); i++)
+        is |= cx_ends_with(path, endings[i]);
+    return is;
+}
+
+/* Gives <PATH=PRINT for a data file, and when it was last changed. */
+static bool describe_given(const char *word, char text[PATH_MAX], int64_t *changed)
+{
+    struct stat status;
+    struct cx_view bytes;
+    const char *path = cx_word_path(word);
+    if (is_of_attempt(path) || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        is_code(path, &status) || cx_view_open(&bytes, path) < 0)
+        return false;
+    uint64_t print = bytes.size <= INPUT_LIMIT
+                         ? cx_fingerprint(bytes)
+                         : (uint64_t)cx_nanoseconds(status.st_mtim) + bytes.size;
+    cx_view_close(&bytes);
+    *changed = cx_nanoseconds(status.st_ctim);
+    return cx_path(text, "<%s=%" PRIx64, path, print) >= 0;
+}
+
+static void list_given(const struct stage *stage, struct cx_list *inputs)
+{
+    char text[PATH_MAX];
+    int64_t changed = 0;
+    size_t most = inputs->count + MAX_INPUTS;
+    for (char *const *word = stage->words + 1; *word && inputs->count < most; word++)
+        if (describe_given(*word, text, &changed) && changed <= stage->note.began)
+            cx_list_add(inputs, text);
+}
+
+/* Whether its owner has changed one of those between a failure and the retry. */
+static bool has_mended_input(const struct stage *stage)
+{
+    char text[PATH_MAX];
+    struct stat began = {0};
+    struct cx_list retry = {0};
+    int64_t changed = 0;
+    bool has = false;
+    cx_carried_read(stage->dir, CX_CARRIED_JOB, CX_JOB_AMENDED, &retry);
+    int64_t failed = cx_fields_number(&retry, "since");
+    cx_list_free(&retry);
+    cx_path(text, "%s/" CX_START_NOTE, stage->attempt_dir);
+    stat(text, &began);
+    for (char *const *word = stage->words + 1; *word && failed > 0 && !has; word++)
+        has = describe_given(*word, text, &changed) && changed > failed &&
+              changed < cx_nanoseconds(began.st_mtim) &&
+              cx_fields_have_key_of(&stage->note.inputs, 0, text) &&
+              !cx_list_has(&stage->note.inputs, text);
+    return has;
+}
+
 void stale_note_command(struct stage *stage)
 {
     cx_list_free(&stage->note.inputs);
     list_inputs(stage, stage->note.began, &stage->note.inputs);
+    list_given(stage, &stage->note.inputs);
     note_directory(&stage->note);
     char *const *words = stage->words;
     stage->note.command = fingerprint(words);
@@ -142,8 +202,10 @@ static bool has_new_input(const struct stage *stage)
 
 bool stale_has_new_command(const struct stage *stage)
 {
-    return stage->note.command >= 0 && is_revised(stage) &&
-           (stage->note.command != fingerprint(stage->words) || has_new_input(stage));
+    return stage->note.command >= 0 &&
+           (has_mended_input(stage) ||
+            (is_revised(stage) &&
+             (stage->note.command != fingerprint(stage->words) || has_new_input(stage))));
 }
 
 static bool has_lost_scratch(const struct stage *stage, char *const *words)

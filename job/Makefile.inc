@@ -176,6 +176,7 @@ clustrix_restore_SOURCES = \
 	job/resume/appends.c \
 	job/resume/arguments.c \
 	job/resume/awaited.c \
+	job/resume/backups.c \
 	job/resume/begin.c \
 	job/resume/begin.h \
 	job/resume/beside.c \
@@ -217,12 +218,14 @@ clustrix_restore_SOURCES = \
 	job/resume/reopened.c \
 	job/resume/repeats.c \
 	job/resume/rerun.c \
+	job/resume/restarted.c \
 	job/resume/restore.h \
 	job/resume/second_answers.c \
 	job/resume/seeds.c \
 	job/resume/settle.c \
 	job/resume/settle.h \
 	job/resume/start.c \
+	job/resume/taken.c \
 	job/resume/task_files.c \
 	job/resume/transfers.c \
 	job/resume/unnamed.c \

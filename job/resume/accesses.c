@@ -104,6 +104,15 @@ static void take_edit(const struct rerun *rerun, const char *file, const struct 
     cx_buffer_free(&words);
 }
 
+static bool names_file(const struct reader *command, const char *file)
+{
+    const char *name = cx_path_name(file);
+    for (size_t i = 1; i < command->words.count; i++)
+        if (strcmp(cx_path_name(cx_word_path(command->words.items[i])), name) == 0)
+            return true;
+    return interest_has_name(command, name);
+}
+
 static void take_change(const struct accesses *accesses, struct note *note, struct reader *command)
 {
     const struct rerun *rerun = accesses->rerun;
@@ -114,6 +123,8 @@ static void take_change(const struct accesses *accesses, struct note *note, stru
     if (!command || note_number(note, "by") == command->serial || run_stage(&command->words) ||
         !first_pass_has(&accesses->first_pass, command->hash))
         return;
+    if (getenv("SLURM_ARRAY_TASK_ID") && !names_file(command, file))
+        return; /* it may be another task's doing */
     cx_list_printf(&note->fields, "by=%lld", (long long)command->serial);
     if (command->interest == INTEREST_UNASKED)
         interest_judge(rerun, command);

@@ -174,6 +174,8 @@ static size_t match_ending(const struct rerun *rerun, const struct cx_kept *kept
 {
     if (rerun->resume_path || rerun_is_blind(rerun) || rerun_stream(rerun, kept->key))
         return 0;
+    if (from == 0 && restarted_has_same_rows(rerun, kept, whole, later))
+        return later.size;
     struct cx_view earlier = cx_view_from(whole, from);
     struct cx_view same = cx_seam_appended_again(earlier, later, CX_RESTART_OVER, true);
     bool is_telling = cx_seam_appended_again(earlier, later, CX_RESTART_OVER, false).size > 0;
@@ -201,10 +203,11 @@ static void check_new_lines(const struct rerun *rerun, const char *file,
             "lines at its end. Make that command a stage too, and retry with --fresh.",
             cx_buffer_text(&command), file);
     else if (memchr(new->data, '\0', new->size))
-        cx_carried_object(rerun->dir, rerun->attempt_dir,
-                          "The script has appended to %.500s for the second time, and other bytes "
-                          "than before. Make that command a stage too, and retry with --fresh.",
-                          file);
+        cx_carried_object(
+            rerun->dir, rerun->attempt_dir,
+            "The script has appended to %.500s for the second time, and other bytes "
+            "than before. Make that command a stage too, remove that file, and retry with --fresh.",
+            file);
     cx_buffer_free(&command);
 }
 

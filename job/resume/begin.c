@@ -1,11 +1,16 @@
 /* A shell of a later attempt is about to run a command: the checks, in their order. */
 #include "resume/begin.h"
 
+#include "base/duration.h"
 #include "format/lent.h"
 #include "format/stage.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    STAGGER_MS = 50
+};
 
 /* The words of an srun have those of its task in them too. */
 static bool is_run_of(const struct start *start, const struct note *program)
@@ -22,6 +27,16 @@ static bool is_unfinished_stage(const struct rerun *rerun, const struct cx_list 
     rerun_owner_of(words, stage);
     return run_stage(words) && cx_stage_state(rerun->dir, stage) == CX_STAGE_UNFINISHED &&
            rerun_stage_began(rerun, stage) > 0;
+}
+
+/* The kernel may report two openings of the checkpoint as one if they come at the same instant. */
+static void stagger(const struct rerun *rerun, const struct note *program)
+{
+    int turn = 0;
+    for (const struct note *at = rerun->programs.items; at < program; at++)
+        turn += rerun_may_be_saver(rerun, at) && !note_text(at, "stage")[0] &&
+                !note_is(at, "task", "0");
+    cx_sleep_ms((int64_t)STAGGER_MS * turn);
 }
 
 int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
@@ -53,13 +68,16 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         numbered_check_work(rerun, program, words);
     }
     numbered_check_mkdir(rerun, words);
-    if (!program && (transfers_is_done(rerun, words) || made_is_done(rerun, words)))
+    if (!program && (transfers_is_done(rerun, words) || made_is_done(rerun, words) ||
+                     backups_is_done(rerun, words)))
         return CX_RESTORE_DONE;
     if (run_stage(words))
         inputs_bring_back(rerun, words);
     else if (!program)
         beside_check(rerun, words);
     lock = await_lock(rerun);
+    if (is_open_stage || (is_interrupted && !run_stage(words)))
+        taken_settle(rerun);
     beside_settle(rerun, words);
     if (run_stage(words) || is_interrupted)
         appends_settle(rerun, words);
@@ -99,5 +117,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         reopened_begin(rerun, pid, path, words);
     }
     gromacs_check(rerun, words, program);
+    if (is_interrupted && start.has_checkpoint)
+        stagger(rerun, program);
     return 0;
 }

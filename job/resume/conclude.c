@@ -9,9 +9,8 @@
 #include <string.h>
 
 #define SKIPPED_WORK                                                                               \
-    "A test such as `[ -e FILE ]` or `mkdir DIRECTORY &&`, a pattern, or make has taken "          \
-    "half-done "                                                                                   \
-    "work for finished."
+    "A test such as `[ -e FILE ]` or `mkdir DIRECTORY &&`, a pattern, a list that the script "     \
+    "shortens, or make has taken half-done work for finished."
 
 static void check_programs(const struct rerun *rerun)
 {

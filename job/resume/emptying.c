@@ -5,6 +5,7 @@
 #include "format/lent.h"
 #include "format/marks.h"
 #include "format/stage.h"
+#include "node/made.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +52,7 @@ struct removal {
     const struct rerun *rerun;
     struct period *periods;
     size_t count;
+    struct period between; /* in which its lines may have made something of a stage's work */
     struct cx_list paths;
 };
 
@@ -68,9 +70,13 @@ static void find_periods(struct removal *removal)
     const struct rerun *rerun = removal->rerun;
     struct cx_list stages = {0};
     cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
+    bool is_repeating = rerun_is_repeating(rerun) && !rerun_names_attempts(rerun);
+    removal->between = (struct period){INT64_MAX, is_repeating ? rerun_last_start(rerun) : -1};
     for (size_t i = 0; i < stages.count; i++) {
         struct cx_stage_note note;
         cx_stage_note_read(rerun->dir, stages.items[i], &note);
+        if (note.first_began > 0 && note.first_began < removal->between.from)
+            removal->between.from = note.first_began;
         if (note.first_began > 0 && !cx_stage_is_claimed(rerun->attempt_dir, stages.items[i]))
             add_period(removal, note.first_began,
                        cx_stage_finished_at(rerun->dir, stages.items[i]));
@@ -89,15 +95,23 @@ static int64_t written_at(const struct rerun *rerun, const struct stat *status)
     return written < rerun->journal.since ? cx_nanoseconds(status->st_ctim) : written;
 }
 
+static bool is_of_work(const struct removal *removal, int64_t written)
+{
+    for (size_t i = 0; i < removal->count; i++)
+        if (written >= removal->periods[i].from && written <= removal->periods[i].to)
+            return true;
+    return false;
+}
+
 static int list_removed(const char *path, const struct stat *status, void *data)
 {
     struct removal *removal = data;
     bool is_entry = status && (S_ISREG(status->st_mode) || S_ISLNK(status->st_mode) ||
                                S_ISDIR(status->st_mode));
     int64_t written = is_entry ? written_at(removal->rerun, status) : -1;
-    bool is_wanted = false;
-    for (size_t i = 0; i < removal->count; i++)
-        is_wanted |= written >= removal->periods[i].from && written <= removal->periods[i].to;
+    bool is_wanted = is_of_work(removal, written) ||
+                     (written >= removal->between.from && written <= removal->between.to &&
+                      !cx_is_named_as_transient(cx_path_name(path)));
     if (is_wanted && !rerun_is_checkpoint(removal->rerun, path))
         cx_list_add(&removal->paths, path);
     return removal->paths.count > MAX_REMOVED;
@@ -119,8 +133,11 @@ static void keep_removed(const struct removal *removal, const char *word)
         struct stat status;
         cx_kept_name(&kept, rerun->dir, removal->paths.items[i]);
         inputs_note_emptying(rerun, &kept);
-        if (lstat(kept.file, &status) == 0 &&
-            cx_kept_make_entry(&kept, written_at(rerun, &status)) < 0)
+        if (lstat(kept.file, &status) < 0)
+            continue;
+        if (!is_of_work(removal, written_at(rerun, &status)) && !cx_file_exists(kept.path))
+            taken_note(&kept);
+        if (cx_kept_make_entry(&kept, written_at(rerun, &status)) < 0)
             cx_object(rerun->attempt_dir,
                       "The script would remove %s, which cannot be kept in %s: %m.", kept.file,
                       rerun->dir);

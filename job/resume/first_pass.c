@@ -54,6 +54,18 @@ int first_pass_count_lines(const struct cx_list *fields, int64_t hash, int64_t f
     return first_pass_count(fields, hash, from, !is_near ? to + CX_TICK_NS : MAX(staged, to));
 }
 
+void first_pass_list_opened(const struct rerun *rerun, struct cx_list *files)
+{
+    struct cx_list fields = {0};
+    first_pass_read(rerun, &fields);
+    for (size_t i = 0; i < fields.count; i++) {
+        const char *file = cx_field_value(fields.items[i], "opened");
+        if (file && !cx_list_has(files, file))
+            cx_list_add(files, file);
+    }
+    cx_list_free(&fields);
+}
+
 bool first_pass_next(const struct cx_list *fields, struct naming *naming)
 {
     while (naming->at < fields->count) {

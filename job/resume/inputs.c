@@ -177,10 +177,11 @@ static void object(const struct rerun *rerun, const struct note *input, bool are
               "`# every $" ATTEMPT "`.",
               is_shell ? "" : "`", note_text(input, "editor"), is_shell ? "" : "`",
               note_text(input, "file"),
-              are_all_back ? "The second edit has been taken back, so take that command out, and "
-                             "retry with --script."
-                           : "Its files were too many or too large to keep, so restore them from "
-                             "your own copies.");
+              are_all_back
+                  ? "The second edit has been taken back, so take that command out, or in a loop "
+                    "its turns that are done, and retry with --script."
+                  : "Its files were too many or too large to keep, so restore them from "
+                    "your own copies.");
 }
 
 static void note_change(const struct rerun *rerun, const struct notes *inputs, struct note *input,

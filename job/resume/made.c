@@ -1,11 +1,9 @@
-/* Commands that first found nothing in their way, and now find what the job has made. `mkdir out`
- * and `ln -s ../data .` would fail, and `[ -e out ] && mv out out.old` would take half-done work
- * for that of another job. They are left out. */
+/* `mkdir out` and `ln -s ../data .` first found nothing in their way, and would now fail for what
+ * they have made. They are left out. */
 #include "resume/answers.h"
 
 #include "base/text.h"
 #include "core/shell/locate.h"
-#include "node/made.h"
 #include "watch/watch.h"
 
 #include <string.h>
@@ -71,42 +69,11 @@ static bool has_made_links(const struct rerun *rerun, const struct cx_list *word
     return has;
 }
 
-/* Whether a command other than mv and rm may take it up, as a program does with its last save. */
-static bool is_taken_up(const struct syntax *script, const char *name)
-{
-    static const char *const idle[] = {"mv", "rm", "[", "[[", "test", "echo", NULL};
-    for (const struct node *node = script->nodes; node < script->nodes + script->count; node++)
-        for (size_t i = 0; i < node->words.count && !word_is_one_of(syntax_name(node), idle); i++)
-            if (strstr(node->words.items[i], name))
-                return true;
-    return false;
-}
-
-static bool backs_up_own_work(const struct rerun *rerun, const struct cx_list *words)
-{
-    char source[PATH_MAX];
-    if (words->count < 3 || words->count > 3 + (size_t)(words->items[1][0] == '-') ||
-        !used_resolve(words->items[words->count - 2], source))
-        return false;
-    const char *name = cx_path_name(source);
-    const char *target = words->items[words->count - 1];
-    bool is_backup =
-        transfers_is_backup(target) || (cx_starts_with(cx_path_name(target), name) &&
-                                        strchr("._-", cx_path_name(target)[strlen(name)]));
-    return is_backup && rerun_has_made(rerun, source) && !rerun_is_save(rerun, source) &&
-           !cx_is_named_as_state(name) && !cx_is_named_as_log(source) &&
-           !is_taken_up(&rerun->script, cx_path_name(target)) && !rerun_names_attempts(rerun) &&
-           lines_lead_to_work(rerun) && lines_carry_work(rerun) && !amended_has_any(rerun) &&
-           !lines_say(rerun_line_of(rerun, words), "CLUSTRIX_RESUME") && !was_run(rerun, words);
-}
-
 bool made_is_done(const struct rerun *rerun, const struct cx_list *words)
 {
     const char *program = words->items[0];
     if (!rerun_is_repeating(rerun))
         return false;
-    if (is_named(program, "mv"))
-        return backs_up_own_work(rerun, words);
     bool has_made = is_named(program, "mkdir")
                         ? has_made_directories(rerun, words)
                         : is_named(program, "ln") && has_made_links(rerun, words);

@@ -21,6 +21,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static void open_rerun(struct rerun *rerun, const char *attempt_dir)
 {
@@ -41,6 +43,7 @@ static void open_rerun(struct rerun *rerun, const char *attempt_dir)
 static void end_command(struct rerun *rerun, pid_t pid)
 {
     settle_runs(rerun, pid);
+    printers_end(rerun, pid);
     appended_end(rerun, pid);
     reopened_end(rerun, pid);
     second_answers_end(rerun, pid);
@@ -57,6 +60,25 @@ static void begin_reading(const struct rerun *rerun, const struct cx_list *words
     cx_fd_close(lock);
 }
 
+/* Another job may shorten a file that is mapped here. What is gone of it then reads as zeros. */
+static void fill_hole(int number, siginfo_t *fault, void *context)
+{
+    (void)context;
+    size_t page = (size_t)getpagesize();
+    char *start = (char *)fault->si_addr - (uintptr_t)fault->si_addr % page;
+    if (mmap(start, page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+        signal(number, SIG_DFL);
+}
+
+static void survive_shortening(void)
+{
+    sigset_t bus;
+    sigemptyset(&bus);
+    sigaddset(&bus, SIGBUS);
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = fill_hole, .sa_flags = SA_SIGINFO}, NULL);
+    sigprocmask(SIG_UNBLOCK, &bus, NULL);
+}
+
 int main(int argc, char **argv)
 {
     static struct rerun rerun;
@@ -68,6 +90,7 @@ int main(int argc, char **argv)
     const char *verb = argv[1];
     const char *subject = argv[4];
     struct cx_list words = {.items = argv + 6, .count = argc > 6 ? (size_t)argc - 6 : 0};
+    survive_shortening();
     open_rerun(&rerun, argv[2]);
     rerun.job = number;
     if (strcmp(verb, "follow") == 0)

@@ -74,7 +74,7 @@
 #define CX_JOB_LAST_STAGE "last-stage" /* stage=: the last to have begun */
 #define CX_JOB_IN_DOUBT "in-doubt"     /* see first_answers.c */
 #define CX_JOB_BREAKS "breaks"         /* see amended.c */
-#define CX_JOB_AMENDED "amended"       /* see amended.c */
+#define CX_JOB_VOIDED "voided"         /* since=: see voided.c */
 #define CX_JOB_OWN_STOP "own-stop"     /* a program has stopped and saved with no warning */
 
 struct note {

@@ -11,6 +11,7 @@
 #include "node/made.h"
 #include "watch/watch.h"
 
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,6 +28,30 @@ struct numbered {
     char before[PATH_MAX]; /* is of an earlier attempt, and has the number before, or none */
 };
 
+/* A program may be given only the start of its files' names. */
+static void find_file(const char *start, char path[PATH_MAX])
+{
+    glob_t found = {0};
+    cx_path(path, "%s.*", start);
+    bool is_start = !cx_file_exists(start) && glob(path, 0, NULL, &found) == 0;
+    cx_path(path, "%s", is_start ? found.gl_pathv[0] : start);
+    globfree(&found);
+}
+
+static bool is_of_job(const struct rerun *rerun, const char *start)
+{
+    char path[PATH_MAX];
+    find_file(start, path);
+    return rerun_has_made(rerun, path);
+}
+
+static bool is_new(const struct rerun *rerun, const char *start)
+{
+    char path[PATH_MAX];
+    find_file(start, path);
+    return !cx_file_exists(path) || rerun_made_at(path) >= rerun->journal.until;
+}
+
 static bool find_before(const struct rerun *rerun, struct numbered *name, int at, int size)
 {
     const char *rest = name->now + at + size;
@@ -39,7 +64,7 @@ static bool find_before(const struct rerun *rerun, struct numbered *name, int at
         return false;
     for (size_t i = 0; i < CX_COUNT(widths); i++) {
         cx_path(name->before, "%.*s%0*ld%s", at, name->now, widths[i], number - 1, rest);
-        if (rerun_has_made(rerun, name->before))
+        if (is_of_job(rerun, name->before))
             return true;
     }
     int stem = at - (at > 0 && strchr("._-", name->now[at - 1]));
@@ -54,10 +79,7 @@ static bool find_numbered(const struct rerun *rerun, const char *path, struct nu
         return false;
     for (const char *at = path; (at = strpbrk(at, DIGITS)); at += strspn(at, DIGITS)) {
         cx_path(name->now, "%.*s", (int)(strchrnul(at, '/') - path), path);
-        int64_t born = cx_file_born(name->now);
-        bool is_new = (born < 0 ? rerun_written_at(name->now) : born) >= rerun->journal.until ||
-                      !cx_file_exists(name->now);
-        if (is_new && !cx_is_named_as_log(name->now) &&
+        if (is_new(rerun, name->now) && !cx_is_named_as_log(name->now) &&
             !cx_is_named_as_state(cx_path_name(name->now)) &&
             find_before(rerun, name, (int)(at - path), (int)strspn(at, DIGITS)))
             return true;
@@ -65,10 +87,11 @@ static bool find_numbered(const struct rerun *rerun, const char *path, struct nu
     return false;
 }
 
-static bool has_path(const struct cx_list *paths, const char *start)
+/* `signs` are those that may follow the start. */
+static bool has_path(const struct cx_list *paths, const char *start, const char *signs)
 {
     for (size_t i = 0; i < paths->count; i++)
-        if (cx_starts_with(paths->items[i], start) && strchr("/", paths->items[i][strlen(start)]))
+        if (cx_starts_with(paths->items[i], start) && strchr(signs, paths->items[i][strlen(start)]))
             return true;
     return false;
 }
@@ -196,8 +219,9 @@ void numbered_check_work(const struct rerun *rerun, const struct note *program,
     if (cx_fd_file(STDOUT_FILENO, path))
         cx_list_add(&present, path);
     for (size_t i = 0; i < present.count && earlier.count > 0; i++)
-        if (find_numbered(rerun, present.items[i], &name) && has_path(&earlier, name.before) &&
-            !has_path(&earlier, name.now) && !has_path(&present, name.before) &&
+        if (find_numbered(rerun, present.items[i], &name) && has_path(&earlier, name.before, "/") &&
+            !has_path(&earlier, name.now, "/") &&
+            !has_path(&present, name.before, cx_starts_with(name.now, name.before) ? "/" : "/.") &&
             !input_has_looked_at_save(rerun) && !amended_has_any(rerun))
             object(rerun, &name);
     cx_list_free(&earlier);

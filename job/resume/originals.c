@@ -321,10 +321,25 @@ void inputs_prepare(const struct rerun *rerun, int64_t since)
     cx_list_free(&search.named);
 }
 
+void inputs_make_again(const struct rerun *rerun, const struct note *input)
+{
+    char parent[PATH_MAX];
+    const char *file = note_text(input, "file");
+    cx_path_parent(parent, file);
+    cx_directory_make(parent, ACCESSPERMS);
+    cx_fd_close(
+        open(file, O_WRONLY | O_CREAT | O_CLOEXEC, (mode_t)note_number(input, "mode") | S_IWUSR));
+    if (!original_put_back(rerun, input))
+        cx_object(
+            rerun->attempt_dir,
+            "The script has removed %.500s, which a stage had written, and which was too "
+            "large to keep. Make the command that removes it a stage, and retry with --fresh.",
+            file);
+}
+
 void inputs_bring_back(const struct rerun *rerun, const struct cx_list *words)
 {
     char stage[CX_OWNER_LIMIT + 1];
-    char parent[PATH_MAX];
     struct notes inputs;
     rerun_owner_of(words, stage);
     notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
@@ -337,16 +352,7 @@ void inputs_bring_back(const struct rerun *rerun, const struct cx_list *words)
             cx_carried_exists(rerun->dir, CX_CARRIED_KEPT_NOTE, input->name) ||
             note_number(input, "pid") > 0)
             continue;
-        cx_path_parent(parent, file);
-        cx_directory_make(parent, ACCESSPERMS);
-        cx_fd_close(open(file, O_WRONLY | O_CREAT | O_CLOEXEC,
-                         (mode_t)note_number(input, "mode") | S_IWUSR));
-        if (!original_put_back(rerun, input))
-            cx_object(
-                rerun->attempt_dir,
-                "The script has removed %.500s, which stage %s had written, and which was too "
-                "large to keep. Make the command that removes it a stage, and retry with --fresh.",
-                file, stage);
+        inputs_make_again(rerun, input);
     }
     notes_free(&inputs);
 }

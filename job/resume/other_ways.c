@@ -3,9 +3,11 @@
 #include "resume/answers.h"
 
 #include "core/programs.h"
+#include "core/shell/feedback.h"
 #include "core/shell/locate.h"
 #include "format/lent.h"
 #include "format/marks.h"
+#include "node/made.h"
 #include "watch/watch.h"
 
 #include <ctype.h>
@@ -87,6 +89,37 @@ static void check_reading(const struct rerun *rerun, pid_t pid, const char *path
                   cx_buffer_text(&command), file);
     else if (is_misled && cx_fd_file(STDOUT_FILENO, output) && is_as_at_first(rerun, words))
         second_answers_keep_printed(rerun, pid, words, output);
+    cx_buffer_free(&command);
+    cx_list_free(&fields);
+}
+
+static bool is_written_by_work(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    bool may_be = !getenv("SLURM_ARRAY_TASK_ID") &&
+                  rerun_written_at(file) > rerun_last_start(rerun) + CX_TICK_NS;
+    return (may_be || rerun_stream(rerun, kept.key)) && !input_is_bookkeeping(file) &&
+           !amended_has_file(rerun, file) && !cx_is_named_as_state(cx_path_name(file));
+}
+
+/* As `before=$(tail -n 1 out/losses)` is, for a report on what the job has gained. */
+static void check_baseline(const struct rerun *rerun, const struct cx_list *words)
+{
+    struct cx_list fields = {0};
+    struct cx_buffer command = {0};
+    first_pass_read(rerun, &fields);
+    run_put(&command, words);
+    for (struct naming naming = {0}; first_pass_next(&fields, &naming);)
+        if (naming.command == text_hash_command(words->items) && !naming.appends &&
+            naming.written < rerun->journal.since && rerun_is_named(words, naming.file) &&
+            is_written_by_work(rerun, naming.file) &&
+            feedback_only_reports(&rerun->script, cx_path_name(naming.file)))
+            cx_object(rerun->attempt_dir,
+                      "`%.300s` had read %.500s as it was before the job, which has since written "
+                      "it. Put its first value in its place, and retry with --script. In a new "
+                      "job, make that command a stage: x=$(clustrix stage NAME -- COMMAND).",
+                      cx_buffer_text(&command), naming.file);
     cx_buffer_free(&command);
     cx_list_free(&fields);
 }
@@ -179,6 +212,8 @@ void other_ways_begin(const struct rerun *rerun, pid_t pid, const char *path,
     run_put(&command, words);
     if (lines.are_known && !lines.were_cut && fcntl(STDOUT_FILENO, F_GETPIPE_SZ) > 0)
         check_carried_value(rerun, &lines, words);
+    if (lines_lead_to_work(rerun) && lines_set_variable(rerun, words))
+        check_baseline(rerun, words);
     if (other_ways_is_new(rerun, words))
         first_answers_doubt(rerun);
     else if (draws_seed(rerun, words) && lines_carry_work(rerun))

@@ -154,8 +154,10 @@ static void begin_output(const struct start *start, const char *file, int64_t at
     bool is_kept = cx_file_exists(kept.path);
     if (is_kept && !(stream && start_is_writer(start, stream)))
         cx_kept_note_writer(&kept, start->pid);
-    if (is_kept && !stream && is_stdout && !run_stage(start->words))
+    if (is_kept && !stream && is_stdout && !run_stage(start->words)) {
         printers_note(&kept, start->words);
+        printers_begin(rerun, start->pid, &kept, start->words);
+    }
     if (!stream && is_stdout && !appends && !start->is_saved && !run_stage(start->words))
         second_answers_begin(rerun, start->pid, start->path, start->words, file);
     if (run_stage(start->words)) {

@@ -149,8 +149,15 @@ void own_files_begin(const struct start *start, const struct note *program)
         if (stage && note_is(stream, "kind", STREAM_FED))
             check_fed(start, stream);
         bool is_restaged = stage && !note_text(stream, "stage")[0];
-        if (!is_of_command(start, stream, program) || is_restaged || !rerun_resumes(rerun, stream))
+        if (!is_of_command(start, stream, program) || is_restaged)
             continue;
+        if (!rerun_resumes(rerun, stream)) {
+            /* Unless it has a save of its own that nobody has seen. */
+            if (note_is(stream, "kind", STREAM_OWN) &&
+                !cx_is_named_as_log(note_text(stream, "file")))
+                reopened_note(rerun, start->pid, note_text(stream, "file"), false);
+            continue;
+        }
         if (note_is(stream, "kind", STREAM_SPENT)) {
             if (!has_become_log(stream))
                 rerun_object_to_spent(rerun, stream);

@@ -436,6 +436,9 @@ int64_t prepare(struct rerun *rerun, const char *top)
     await_name(rerun, "mdrun");
     note_own_stop(rerun, last);
     note_last_stage(rerun);
+    struct rerun now = *rerun;
+    now.journal.until = INT64_MAX;
+    restarted_prepare(&now, ended);
     order_starts(rerun);
     note_side_by_side(rerun);
     await_kept(rerun);

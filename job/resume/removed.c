@@ -45,7 +45,8 @@ static void stand_in_for_removed(const struct cx_list *fields, const struct cx_l
     }
 }
 
-/* Whether `gzip FILE` or `gunzip FILE.gz` would find what it has made, and refuse. */
+/* Whether `gzip FILE` or `gunzip FILE.gz` would find what it has made. A program that had finished
+ * may have begun FILE anew, and written less. */
 static bool is_packed(const struct rerun *rerun, const struct cx_list *words,
                       const struct naming *source)
 {
@@ -55,7 +56,7 @@ static bool is_packed(const struct rerun *rerun, const struct cx_list *words,
     struct cx_kept kept;
     cx_kept_name(&kept, rerun->dir, source->file);
     if (!cx_is_packer(words->items[0]) || stat(source->file, &status) < 0 ||
-        status.st_size != source->size || (!cx_is_lent(&kept) && amended_has_any(rerun)))
+        status.st_size > source->size || (!cx_is_lent(&kept) && amended_has_any(rerun)))
         return false;
     /* The source will be removed, so it has to be one that this attempt has made. */
     if (cx_nanoseconds(status.st_ctim) < rerun->journal.until)

@@ -339,10 +339,15 @@ bool rerun_is_repeating(const struct rerun *rerun)
            !cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
 }
 
-bool rerun_has_made(const struct rerun *rerun, const char *path)
+int64_t rerun_made_at(const char *path)
 {
     int64_t born = cx_file_born(path);
-    born = born < 0 ? rerun_written_at(path) : born;
+    return born < 0 ? rerun_written_at(path) : born;
+}
+
+bool rerun_has_made(const struct rerun *rerun, const char *path)
+{
+    int64_t born = rerun_made_at(path);
     return born >= rerun->journal.since && born < rerun->journal.until;
 }
 

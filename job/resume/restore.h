@@ -126,7 +126,8 @@ bool rerun_is_repeating(const struct rerun *rerun);
 int64_t rerun_written_at(const char *path);
 int64_t rerun_noted_at(const struct rerun *rerun, const char *kind, const char *name);
 
-/* Whether a file or directory dates from an earlier attempt. */
+/* When a file or directory was made, as far as is known; and whether by an earlier attempt. */
+int64_t rerun_made_at(const char *path);
 bool rerun_has_made(const struct rerun *rerun, const char *path);
 
 /* 0 for a missing file. */
@@ -241,6 +242,9 @@ int first_pass_count(const struct cx_list *fields, int64_t hash, int64_t from, i
 /* The same from the end of one stage to the start of the next, which a coarser clock has dated. */
 int first_pass_count_lines(const struct cx_list *fields, int64_t hash, int64_t from, int64_t to);
 
+/* Appends the files that a shell has opened with >>. */
+void first_pass_list_opened(const struct rerun *rerun, struct cx_list *files);
+
 /* Goes on to the next file, from a `naming` of {0}. */
 bool first_pass_next(const struct cx_list *fields, struct naming *naming);
 
@@ -321,9 +325,20 @@ bool other_ways_is_new(const struct rerun *rerun, const struct cx_list *words);
 void removed_prepare(const struct rerun *rerun);
 bool removed_is_done(const struct rerun *rerun, const struct cx_list *words);
 
-/* made.c: whether a mkdir, an ln or a backup is not to run, since it would trip over the job's own
- * files. */
+/* made.c and backups.c: whether a command is not to run. */
 bool made_is_done(const struct rerun *rerun, const struct cx_list *words);
+bool backups_is_done(const struct rerun *rerun, const struct cx_list *words);
+
+/* taken.c: as a file is removed; for a `path` that a command would have made, and whether it is
+ * then there; and before the interrupted work. */
+void taken_note(const struct cx_kept *kept);
+bool taken_put_back(const struct rerun *rerun, const char *path);
+void taken_settle(const struct rerun *rerun);
+
+/* restarted.c: before the script; and whether it has appended its rows again, in another order. */
+void restarted_prepare(const struct rerun *rerun, int64_t ended);
+bool restarted_has_same_rows(const struct rerun *rerun, const struct cx_kept *kept,
+                             struct cx_view earlier, struct cx_view later);
 
 /* numbered.c: before mkdir; and before a stage or an interrupted `program`, which is otherwise
  * NULL. */
@@ -333,6 +348,10 @@ void numbered_check_work(const struct rerun *rerun, const struct note *program,
 
 /* voided.c: `ended` is when the last attempt did; or -1. */
 void voided_take_back(const struct rerun *rerun, int64_t since, int64_t ended);
+
+/* These move a file, or its rows from `at` on, to the work directory. */
+void voided_set_aside(const struct rerun *rerun, const char *file);
+void voided_take_rows(const struct rerun *rerun, const char *file, size_t at, int64_t ended);
 
 /* lines.c: whether the script is above the first stage or program that had been started. */
 bool lines_lead_to_work(const struct rerun *rerun);
@@ -365,6 +384,9 @@ void inputs_check(const struct rerun *rerun, const char *path, const char *sourc
 /* Before a stage: puts back what it had written, where a program has since removed that. */
 void inputs_bring_back(const struct rerun *rerun, const struct cx_list *words);
 
+/* The same for one note of inputs.c. */
+void inputs_make_again(const struct rerun *rerun, const struct note *input);
+
 /* After the script. */
 void inputs_conclude(const struct rerun *rerun);
 
@@ -381,6 +403,14 @@ void half_done_check(const struct rerun *rerun);
  * objects if it has printed none of that again. */
 void printers_note(const struct cx_kept *kept, const struct cx_list *words);
 bool printers_have_lost_rows(const struct rerun *rerun, const struct cx_kept *kept);
+
+/* Around a command that had finished: if it now prints only its ending, the rest is put back. */
+void printers_begin(const struct rerun *rerun, pid_t pid, const struct cx_kept *kept,
+                    const struct cx_list *words);
+void printers_end(const struct rerun *rerun, pid_t pid);
+
+/* Whether a file has just the last lines of what is kept of it, and perhaps its first. */
+bool printers_has_only_ending(const struct cx_kept *kept);
 
 /* listings.c: `replaced` is when the script was written, and `ended` when the last attempt ended.
  */

@@ -1,6 +1,6 @@
 /* In `seed=$(date +%s)`, the command prints in every attempt what it first did. So it does in
- * `out=run-$(date +%F)`, on the way to the interrupted work. That is kept as seed.HASH.N, for its
- * Nth run in an attempt. */
+ * `out=run-$(date +%F)` and `$(readlink latest)`, on the way to the interrupted work. That is kept
+ * as seed.HASH.N, for its Nth run in an attempt. */
 #include "resume/listings.h"
 
 #include "base/directory.h"
@@ -37,6 +37,7 @@ enum purpose {
     FOR_SEED,
     FOR_NAME,
     FOR_NAME_IN_LOOP,
+    FOR_LINK,
 };
 
 static enum purpose find_purpose(const struct rerun *rerun, const char *place,
@@ -49,6 +50,11 @@ static enum purpose find_purpose(const struct rerun *rerun, const char *place,
     listing_free(&listing);
     if (is_own && seeds_is_assignment(rerun_line_at(rerun, words, line)))
         return FOR_SEED;
+    struct stat status;
+    if (is_own && is_named(words->items[0], "readlink"))
+        return lstat(words->items[words->count - 1], &status) == 0 && S_ISLNK(status.st_mode)
+                   ? FOR_LINK
+                   : FOR_NOTHING;
     bool is_number = cx_list_has(words, "+%s") || cx_list_has(words, "+%s%N");
     /* With no line, it may as well be one that measures a time. */
     int index = is_own && is_named(words->items[0], "date") && (line > 0 || !is_number)
@@ -61,8 +67,16 @@ static enum purpose find_purpose(const struct rerun *rerun, const char *place,
 
 /* A script that sees to its own restarts may want a new name for each, and so may a loop that keeps
  * its saves by date. */
-static bool is_first_wanted(const struct rerun *rerun, enum purpose purpose)
+static bool is_first_wanted(const struct rerun *rerun, enum purpose purpose,
+                            const struct cx_list *words)
 {
+    struct stat link;
+    /* The script itself has turned it, and not the work, which may do so for each save. */
+    if (purpose == FOR_LINK)
+        return rerun_is_repeating(rerun) && !amended_has_any(rerun) &&
+               lstat(words->items[words->count - 1], &link) == 0 &&
+               cx_nanoseconds(link.st_mtim) >= rerun->journal.since &&
+               cx_nanoseconds(link.st_mtim) <= rerun_last_start(rerun) + CX_TICK_NS;
     return purpose == FOR_SEED ||
            (rerun_is_repeating(rerun) && !rerun_names_attempts(rerun) &&
             !cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP) &&
@@ -96,7 +110,7 @@ bool seeds_begin(const struct rerun *rerun, const char *path, const char *place,
     bool is_drawn = run > 0 && listers_run_copy(path, words, &drawn) == 0;
     cx_path(name, "%lld.%lld", (long long)hash, (long long)run);
     cx_carried_path(kept, rerun->dir, CX_CARRIED_SEED, name);
-    bool is_kept = is_drawn && is_first_wanted(rerun, purpose) &&
+    bool is_kept = is_drawn && is_first_wanted(rerun, purpose, words) &&
                    cx_file_read(kept, 0, SEED_LIMIT, &first) == 0;
     if (is_drawn && !is_kept)
         cx_carried_write(rerun->dir, CX_CARRIED_SEED, name, &drawn, CX_FILE_DURABLE);

@@ -224,23 +224,6 @@ static void settle_appended(struct rerun *rerun, const struct note *run, enum du
         settle_note_done(rerun, kept);
 }
 
-static int settle_joined(struct rerun *rerun, const struct notes *runs, struct note *run,
-                         const struct cx_kept *kept)
-{
-    const char *file = note_text(run, "file");
-    const struct note *stream = settle_stream_of(rerun, run, kept);
-    enum cx_restart restart = rerun_restart(rerun, stream);
-    bool is_needed = cx_file_exists(kept->path) && restart != CX_RESTART_OVER;
-    if (is_needed && restart == CX_RESTART_FINISHED && !settle_is_log(stream, file)) {
-        cx_kept_note_writer(kept, (pid_t)note_number(run, "pid"));
-        return join_ending(rerun, stream, kept, file, (size_t)note_number(run, "at"));
-    }
-    if (is_needed && join_parts(rerun, runs, run, kept) < 0)
-        return -1;
-    note_joined(rerun, kept, file);
-    return 0;
-}
-
 static bool has_gone_on(const struct cx_kept *kept)
 {
     struct cx_view earlier;
@@ -251,6 +234,30 @@ static bool has_gone_on(const struct cx_kept *kept)
     cx_view_close(&earlier);
     cx_view_close(&now);
     return has;
+}
+
+static int settle_joined(struct rerun *rerun, const struct notes *runs, struct note *run,
+                         const struct cx_kept *kept)
+{
+    const char *file = note_text(run, "file");
+    const struct note *stream = settle_stream_of(rerun, run, kept);
+    enum cx_restart restart = rerun_restart(rerun, stream);
+    bool is_in_place = strcmp(kept->file, file) == 0;
+    /* It had finished, and its own state has told it so. */
+    if (restart == CX_RESTART_OWN && note_has(stream, "settled") && is_in_place &&
+        printers_has_only_ending(kept))
+        restart = CX_RESTART_FINISHED;
+    /* It may have a save of its own that nobody has seen. */
+    bool is_needed = cx_file_exists(kept->path) &&
+                     (restart != CX_RESTART_OVER || (is_in_place && has_gone_on(kept)));
+    if (is_needed && restart == CX_RESTART_FINISHED && !settle_is_log(stream, file)) {
+        cx_kept_note_writer(kept, (pid_t)note_number(run, "pid"));
+        return join_ending(rerun, stream, kept, file, (size_t)note_number(run, "at"));
+    }
+    if (is_needed && join_parts(rerun, runs, run, kept) < 0)
+        return -1;
+    note_joined(rerun, kept, file);
+    return 0;
 }
 
 static enum duty_to_file duty_of(const struct rerun *rerun, const struct note *run)

@@ -116,10 +116,17 @@ static void note_word(const struct rerun *rerun, const struct cx_stretch *stretc
                      is_as_left && !lines_leave_behind(rerun, words));
 }
 
+/* A file that is lent would seem to be the newest. */
+static bool lists_by_time(const struct cx_list *words)
+{
+    return is_named(words->items[0], "ls") && words->count > 1 && words->items[1][0] == '-' &&
+           strchr(words->items[1], 't');
+}
+
 void used_note(const struct rerun *rerun, const struct cx_list *words)
 {
     struct cx_stretch stretch;
-    if (run_stage(words) || !used_read_stretch(rerun, &stretch))
+    if (run_stage(words) || lists_by_time(words) || !used_read_stretch(rerun, &stretch))
         return;
     for (size_t i = 1; i < words->count; i++)
         note_word(rerun, &stretch, words, i);
@@ -215,7 +222,8 @@ bool used_is_done(const struct rerun *rerun, const struct cx_list *words)
         if (!used_resolve(cx_word_path(words->items[i]), file) ||
             cx_used_find(&used, rerun->dir, stretch.stage, words->items[0], file) < 0)
             continue;
-        has_targets &= cx_file_exists(used.target);
+        has_targets &= stretch.end > 0 && S_ISDIR(used.mode) ? taken_put_back(rerun, used.target)
+                                                             : cx_file_exists(used.target);
         is_repeated |= !cx_file_exists(file) || (S_ISDIR(used.mode) && stretch.end > 0);
         is_repeated |= stretch.end > 0 && makes_backups(words);
         is_repeated |= has_targets && has_new_target(rerun, words, i, &used);

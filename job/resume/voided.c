@@ -7,22 +7,50 @@
 #include "format/marks.h"
 #include "node/say.h"
 
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
 static bool is_shared(const struct stat *status, int64_t ended)
 {
     return getenv("SLURM_ARRAY_TASK_ID") || (ended > 0 && cx_nanoseconds(status->st_mtim) > ended);
 }
 
-/* The name of its copy starts as those of kept files do, so that it outlasts a success. */
+/* It starts as those of kept files do, so that the copy outlasts a success. */
+static void name_copy(const struct cx_kept *kept, char name[PATH_MAX], char copy[PATH_MAX])
+{
+    cx_path(name, "%s.%lld", kept->key, (long long)cx_wall_ms());
+    cx_carried_path(copy, kept->dir, CX_CARRIED_KEPT_ROWS, name);
+}
+
+void voided_set_aside(const struct rerun *rerun, const char *file)
+{
+    char name[PATH_MAX];
+    char copy[PATH_MAX];
+    struct cx_kept kept;
+    struct cx_view bytes = {0};
+    cx_kept_name(&kept, rerun->dir, file);
+    name_copy(&kept, name, copy);
+    if (rename(file, copy) == 0 ||
+        (cx_view_open(&bytes, file) == 0 &&
+         cx_carried_store(rerun->dir, CX_CARRIED_KEPT_ROWS, name, bytes.data, bytes.size) == 0 &&
+         unlink(file) == 0))
+        cx_say("%s rests on work that has run again. It has been moved to %s.", file, copy);
+    else
+        cx_object(rerun->attempt_dir,
+                  "%.500s rests on work that has run again, and cannot be moved to %s: %m. Remove "
+                  "it, and retry.",
+                  file, rerun->dir);
+    cx_view_close(&bytes);
+    original_forget(rerun, kept.key);
+}
+
 static void cut_rows(const struct rerun *rerun, const struct cx_kept *kept, struct cx_view bytes,
                      size_t at)
 {
     char name[PATH_MAX];
     char copy[PATH_MAX];
-    cx_path(name, "%s.%lld", kept->key, (long long)cx_wall_ms());
-    cx_carried_path(copy, rerun->dir, CX_CARRIED_KEPT_ROWS, name);
+    name_copy(kept, name, copy);
     if (cx_carried_store(rerun->dir, CX_CARRIED_KEPT_ROWS, name, bytes.data + at,
                          bytes.size - at) == 0 &&
         repeats_replace_end(kept->file, bytes.size, at, &(struct cx_buffer){0}))
@@ -36,14 +64,12 @@ static void cut_rows(const struct rerun *rerun, const struct cx_kept *kept, stru
                   kept->file);
 }
 
-static void take_back_rows(const struct rerun *rerun, const char *file, int64_t since,
-                           int64_t ended)
+void voided_take_rows(const struct rerun *rerun, const char *file, size_t at, int64_t ended)
 {
     struct cx_kept kept;
     struct stat status;
     struct cx_view bytes;
     cx_kept_name(&kept, rerun->dir, file);
-    size_t at = appends_find_opening(rerun, file, 0, since);
     if (stat(file, &status) < 0 || at >= (size_t)status.st_size || input_is_bookkeeping(file) ||
         rerun_is_save(rerun, file) || cx_is_value_path(file) || rerun_names_attempts(rerun) ||
         cx_carried_exists(rerun->dir, CX_CARRIED_KEPT, kept.key))
@@ -63,22 +89,20 @@ static void take_back_rows(const struct rerun *rerun, const char *file, int64_t 
 
 void voided_take_back(const struct rerun *rerun, int64_t since, int64_t ended)
 {
-    struct cx_list fields = {0};
     struct cx_list files = {0};
+    struct cx_buffer note = {0};
     struct notes inputs;
-    first_pass_read(rerun, &fields);
-    for (size_t i = 0; i < fields.count; i++) {
-        const char *file = cx_field_value(fields.items[i], "opened");
-        if (file && !cx_list_has(&files, file))
-            cx_list_add(&files, file);
-    }
+    cx_fields_put_number(&note, "since", since);
+    cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_VOIDED, &note, CX_FILE_ONCE);
+    cx_buffer_free(&note);
+    first_pass_list_opened(rerun, &files);
     for (size_t i = 0; i < files.count; i++)
-        take_back_rows(rerun, files.items[i], since, ended);
+        voided_take_rows(rerun, files.items[i],
+                         appends_find_opening(rerun, files.items[i], 0, since), ended);
     notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
     for (size_t i = 0; i < inputs.count; i++)
         if (note_number(&inputs.items[i], "written") >= since)
             original_forget(rerun, inputs.items[i].name);
     notes_free(&inputs);
     cx_list_free(&files);
-    cx_list_free(&fields);
 }

@@ -136,12 +136,38 @@ static void note_stage(const char *attempt_dir, struct text *line)
     append(attempt_dir, CX_WATCH_NAMED, line->data, line->size);
 }
 
+static void note_storing(const char *attempt_dir, struct text *line, char *const words[])
+{
+    char path[PATH_MAX];
+    text_put_number(line, "stores", text_hash_words(words));
+    text_put_number(line, "at", read_clock());
+    for (int i = 1; words[i] && i < CX_WATCH_WORDS; i++) {
+        struct stat status;
+        int fd = (int)syscall(SYS_openat, AT_FDCWD, words[i], O_PATH | O_CLOEXEC, 0);
+        if (fd < 0)
+            continue;
+        if (cx_journal_examine(fd, &status)) {
+            read_link("/proc/self/fd/", fd, path);
+            text_put_number(line, "dated",
+                            status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec);
+            text_put_number(line, "inode", (int64_t)status.st_ino);
+            text_put(line, "source", path, sizeof path);
+        }
+        close(fd);
+    }
+    append(attempt_dir, CX_WATCH_NAMED, line->data, line->size);
+    line->size = 0;
+}
+
 void first_pass_note_command(const char *attempt_dir, char *const words[], bool is_in_task)
 {
     char buffer[8 * PATH_MAX] = "";
     struct text line = {buffer, 0, sizeof buffer};
     if (is_named(words[0], "clustrix") && words[1] && strcmp(words[1], "stage") == 0)
         note_stage(attempt_dir, &line);
+    bool appends = syscall(SYS_fcntl, STDOUT_FILENO, F_GETFL) & O_APPEND && is_output_apart();
+    if (cx_storing_of(words, appends) != CX_STORES_NOTHING && !is_in_task)
+        note_storing(attempt_dir, &line, words);
     if (is_left_unnoted(words) && !is_named(words[0], "rm"))
         return;
     text_put_number(&line, "command", text_hash_command(words));
@@ -151,7 +177,7 @@ void first_pass_note_command(const char *attempt_dir, char *const words[], bool 
     for (int i = 1; words[i] && i < CX_WATCH_WORDS && !is_named(words[0], "rm"); i++)
         put_file(&line, cx_word_path(words[i]));
     put_open_file(&line, "file", STDIN_FILENO);
-    if (syscall(SYS_fcntl, STDOUT_FILENO, F_GETFL) & O_APPEND && is_output_apart() && !is_in_task)
+    if (appends && !is_in_task)
         put_open_file(&line, "appends", STDOUT_FILENO);
     if (line.size > bare || !is_in_task)
         append(attempt_dir, CX_WATCH_NAMED, buffer, line.size);

@@ -196,6 +196,8 @@ static bool needs_helper(char *const words[])
     for (size_t i = 0; i < sizeof overwriters / sizeof *overwriters; i++)
         if (is_named(words[0], overwriters[i]))
             return true;
+    if (cx_is_packer(words[0]))
+        return true;
     for (int i = 0; words[i] && i < NAMED_WORDS; i++) {
         const char *word = cx_word_path(words[i]);
         const char *slash = strrchr(word, '/');
@@ -236,7 +238,9 @@ static int put_listing(struct text *place, const char *word)
 static bool may_print_seed(char *const words[])
 {
     bool is_clock = is_named(words[0], "date") && words[1] && !strchr(words[1], ' ');
-    return (is_clock || is_named(words[0], "shuf") || is_named(words[0], "od")) && is_piped();
+    return (is_clock || is_named(words[0], "shuf") || is_named(words[0], "od") ||
+            is_named(words[0], "readlink")) &&
+           is_piped();
 }
 
 /* Whether the command lists files or prints a seed, and that has been done in its place. */

@@ -83,6 +83,14 @@ uint32_t text_hash_command(char *const words[])
     return hash;
 }
 
+uint32_t text_hash_words(char *const words[])
+{
+    uint32_t hash = 0;
+    for (int i = 0; words[i] && i < CX_WATCH_WORDS; i++)
+        hash = hash * 16777619 + text_hash(words[i]);
+    return hash;
+}
+
 void read_link(const char *link, int fd, char target[PATH_MAX])
 {
     char buffer[64] = "";

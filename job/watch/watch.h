@@ -44,6 +44,7 @@ uint32_t text_hash(const char *string);
 
 /* Of its words, without the temporary file that mv, cp or cat may be given. */
 uint32_t text_hash_command(char *const words[]);
+uint32_t text_hash_words(char *const words[]);
 bool is_named(const char *path, const char *name);
 bool is_left_unnoted(char *const words[]); /* in CX_WATCH_NAMED */
 

@@ -47,10 +47,12 @@
 #define CX_CARRIED_LISTING "listing"
 #define CX_CARRIED_SEED "seed"
 #define CX_CARRIED_EMPTIED "emptied"
+#define CX_CARRIED_TAKEN "taken"
 #define CX_CARRIED_LOST "lost"
 #define CX_CARRIED_JOB "job"
 #define CX_JOB_SIDE_BY_SIDE "side-by-side" /* a NAME of that; stages ran so at the interruption */
 #define CX_JOB_ASTRAY "astray"             /* another; a line has not given its first answer */
+#define CX_JOB_AMENDED "amended"           /* another; see resume/amended.c */
 #define CX_JOB_MENDED "mended"             /* another; written when a retry has changed something */
 #define CX_JOB_OBJECTION "objection"       /* another; it stands until the script is replaced */
 

@@ -49,6 +49,23 @@ bool cx_is_packer(const char *path)
     return is_among(path, "gzip gunzip pigz unpigz bgzip bzip2 bunzip2 xz unxz");
 }
 
+enum cx_storing cx_storing_of(char *const words[], bool appends)
+{
+    const char *mode = words[1] ? words[1] : "";
+    bool is_long = strncmp(mode, "--", 2) == 0;
+    if (is_among(words[0], "mv"))
+        return CX_STORES_MOVING;
+    if (is_among(words[0], "cp rsync"))
+        return CX_STORES_COPYING;
+    if (is_among(words[0], "zip") ||
+        (is_among(words[0], "tar") &&
+         (is_long ? strcmp(mode, "--create") == 0 : !!strchr(mode, 'c'))))
+        return CX_STORES_ARCHIVING;
+    if (is_among(words[0], "gzip pigz bzip2 xz") && !(mode[0] == '-' && strpbrk(mode, "cdtl")))
+        return CX_STORES_PACKING;
+    return appends && is_among(words[0], "cat") ? CX_STORES_APPENDING : CX_STORES_NOTHING;
+}
+
 const char *cx_word_path(const char *word)
 {
     size_t size = strcspn(word, "=/");

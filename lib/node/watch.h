@@ -66,6 +66,7 @@
  *   afterHASH   of a stage's name: the commands after it whose wrong answer may be passed on
  *   amendedHASH the same: those whose code or variables a retry has changed
  *   tidiedHASH  of a file whose owner has taken disputed rows out
+ *   endingHASH  of a pid: the file to which it may print only the end of its first output
  *   madeHASH    of a directory that mkdir has been given
  *   listingN  a directory that the shell is to list in place of another */
 #define CX_RESTORE CX_LIBEXEC_DIR "/clustrix-restore"
@@ -85,6 +86,7 @@
 #define CX_WATCH_ASTRAY_AFTER "after"
 #define CX_WATCH_TIDIED "tidied"
 #define CX_WATCH_AMENDED "amended"
+#define CX_WATCH_ENDING "ending"
 #define CX_WATCH_MADE "made"
 #define CX_WATCH_LISTING "listing"
 
@@ -108,8 +110,9 @@ struct cx_opening {
 /* There too, for each command that the job comes to for the first time: command=HASH when=WHEN;
  * written=WHEN size=N file=PATH for each file that it names or has as its input; and the same with
  * appends=PATH for one that it prints to with >>; and removes=PATH for each that it removes or
- * packs. A stage has staged=WHEN cwd=PATH, and a shell's own >> has opened=PATH. All are joined by
- * tabs. */
+ * packs. One that puts files away has stores=HASH at=WHEN, and dated=WHEN inode=N source=PATH for
+ * each file or directory among its words. A stage has staged=WHEN cwd=PATH, and a shell's own >>
+ * has opened=PATH. All are joined by tabs. */
 #define CX_WATCH_NAMED CX_WATCH_CARRIED "/job.named"
 #define CX_WATCH_CAUGHT_UP CX_WATCH_CARRIED "/job.caught-up" /* see resume/notes.h */
 
@@ -183,6 +186,19 @@ bool cx_takes_trees(const char *path);
 
 /* Whether it replaces a file with a compressed one, or the other way round. */
 bool cx_is_packer(const char *path);
+
+/* How a command puts files away. */
+enum cx_storing {
+    CX_STORES_NOTHING,
+    CX_STORES_MOVING,
+    CX_STORES_COPYING,
+    CX_STORES_ARCHIVING,
+    CX_STORES_PACKING,
+    CX_STORES_APPENDING,
+};
+
+/* `words` ends in NULL. `appends` says that its output was opened with >>. */
+enum cx_storing cx_storing_of(char *const words[], bool appends);
 
 /* The file that a word of a command may name, as in --input=FILE. */
 const char *cx_word_path(const char *word);

@@ -84,3 +84,16 @@ def test_a_mended_analysis_does_not_keep_its_old_rows(user, line, tidy):
 def test_nor_does_a_line_with_a_changed_variable(user, line):
     job = fail(user, f"set -e; {turns(line)}", "--export=ALL,K=1")
     assert_stopped(retry(user, job, "--export=K=2"), "a variable", "rows")
+
+
+@pytest.mark.parametrize("change, answer", [("echo 2 >data", "2\n"), ("touch data", "1\n"),
+                                            ("echo '# mended' >>show.sh", "1\n")])
+def test_a_finished_stage_runs_again_for_a_mended_data_file_alone(user, change, answer):
+    user.write("data", "1\n")
+    user.write("show.sh", "cat $1; echo >>runs.log\n")
+    job = user.submit("""set -e; clustrix stage a -- sh show.sh data >out; test -e mended
+        cp out "$CLUSTRIX_RESULT" """)
+    user.clustrix("wait", job, status=1)
+    user.sh(f"{change}; touch mended")
+    assert_right(user.job(user.clustrix("retry", job).stdout), answer)
+    assert len(user.read("runs.log")) == int(answer[0])

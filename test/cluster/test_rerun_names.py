@@ -76,19 +76,14 @@ def test_other_dates_are_those_of_each_attempt(user, line):
     assert len(set(user.read("times.log").split())) == 2
 
 
-@pytest.mark.parametrize("script", [
-    "[ -d out ] && mv out out.bak; mkdir out; cd out; $WORK 1 rows >rows; cd ..",
-    "set -e; if [ -e out ]; then mv out out.$$; fi; mkdir out; $WORK 1 rows >>out/rows",
-    "mkdir -p out; [ ! -f out/rows ] || mv -f out/rows out/rows~\n"
-    "clustrix stage a -- $WORK 1 rows >out/rows",
-    "set -e; mkdir out && cd out; ln -s .. top; ln -s ../job.sh; $WORK 1 rows >rows\n"
-    "rm top job.sh; cd ..; [ ! -L top ]",
-])
-def test_the_jobs_own_directory_is_neither_backed_up_nor_in_its_way(user, script):
-    assert_resumed(interrupted(user, f"{script}\ncat out*/* >{RESULT}"), ROWS)
+def test_the_jobs_own_directory_and_links_are_not_in_its_way(user):
+    job = interrupted(user, f"""set -e; mkdir out && cd out; ln -s .. top; ln -s ../job.sh
+        $WORK 1 rows >rows; rm top job.sh; cd ..; [ ! -L top ]; cat out/* >{RESULT}""")
+    assert_resumed(job, ROWS)
 
 
-def test_a_backup_that_the_program_resumes_from_is_made(user):
-    job = interrupted(user, f"""[ ! -f own ] || mv own own.old
-        $WORK 1 --to=own --from=own.old >{RESULT}""")
-    assert_resumed(job)
+def test_a_link_that_the_script_turns_is_read_as_it_first_was(user):
+    user.sh("mkdir old new; ln -s old latest")
+    job = interrupted(user, f"""ln -sfn $(readlink latest) previous; ln -sfn new latest
+        $WORK 1; readlink previous latest >{RESULT}""")
+    assert_resumed(job, "old\nnew\n")

@@ -150,6 +150,25 @@ bool feedback_has_counter(const struct syntax *script, const char *name)
     return is_used && !is_tested;
 }
 
+bool feedback_only_reports(const struct syntax *script, const char *name)
+{
+    struct cx_list variables = {0};
+    bool is_reported = false;
+    bool is_used = false;
+    follow(script, name, &variables);
+    for (const struct node *node = script->nodes; node < script->nodes + script->count; node++) {
+        const char *command = syntax_name(node);
+        bool is_printed = word_is_one_of(command, (const char *[]){"echo", "printf", NULL});
+        if (!has_source(&node->words, &variables, NULL))
+            continue;
+        for (size_t i = 0; i < node->written.count; i++)
+            is_reported |= is_printed && !cx_is_named_as_log(node->written.items[i]);
+        is_used |= !is_printed && (command[0] || node->kind != NODE_COMMAND);
+    }
+    cx_list_free(&variables);
+    return is_reported && !is_used;
+}
+
 /* Adds the variable that a word counts up, if any. */
 static void add_counted(const char *word, bool is_arithmetic, struct cx_list *variables)
 {

@@ -13,6 +13,10 @@ bool feedback_edits(const struct syntax *script, int index);
  * script tests or only prints is there to count its attempts. */
 bool feedback_has_counter(const struct syntax *script, const char *name);
 
+/* Whether what is read from the file with this name is only printed to a result, and so is no place
+ * to go on from. */
+bool feedback_only_reports(const struct syntax *script, const char *name);
+
 /* Whether a word of the text has a variable that the script counts up, as with `i=$((i + 1))`. */
 bool feedback_counts_turns(const struct syntax *script, const char *word);
 

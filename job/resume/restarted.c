@@ -1,0 +1,86 @@
+/* A script with no stage and no save starts over, and appends its rows again. Those of its last
+ * turn are not the start of what comes again if they went through sort or the like. */
+#include "resume/answers.h"
+
+#include "format/marks.h"
+
+#include <regex.h>
+#include <string.h>
+#include <sys/param.h>
+
+static bool starts_over(const struct rerun *rerun, const struct cx_kept *kept)
+{
+    return !rerun->resume_path && !rerun_is_blind(rerun) && !rerun_stream(rerun, kept->key) &&
+           !rerun_names_attempts(rerun) && !input_is_bookkeeping(kept->file);
+}
+
+static bool appends_summaries(const struct rerun *rerun)
+{
+    static const char form[] = "\\| *(sort|uniq|wc|tail|[gm]?awk|column)[^;#\n]*>>";
+    regex_t pattern;
+    if (regcomp(&pattern, form, REG_EXTENDED | REG_NOSUB) != 0)
+        return false;
+    bool does = regexec(&pattern, cx_buffer_text(&rerun->text), 0, NULL, 0) == 0;
+    regfree(&pattern);
+    return does;
+}
+
+/* Where the rows start of the command in which the last attempt ended; or SIZE_MAX. */
+static size_t find_cut_turn(const struct rerun *rerun, const char *file)
+{
+    struct notes cut;
+    struct cx_list fields = {0};
+    struct naming last = {.size = -1};
+    bool was_seen = false;
+    first_pass_read(rerun, &fields);
+    for (struct naming naming = {0}; first_pass_next(&fields, &naming);)
+        if (naming.appends && strcmp(naming.file, file) == 0 && naming.when < rerun->journal.until)
+            last = naming;
+    int64_t latest = MAX(cx_fields_number(&fields, "when"), cx_fields_number(&fields, "staged"));
+    cx_list_free(&fields);
+    notes_read(&cut, rerun->dir, CX_CARRIED_CUT);
+    for (size_t i = 0; i < cut.count; i++)
+        was_seen |= note_is(&cut.items[i], "file", file);
+    notes_free(&cut);
+    bool is_cut = last.size >= 0 && (was_seen || latest <= rerun_written_at(file) + CX_TICK_NS) &&
+                  appends_find_opening(rerun, file, (size_t)last.size + 1, 0) == SIZE_MAX;
+    return is_cut ? (size_t)last.size : SIZE_MAX;
+}
+
+void restarted_prepare(const struct rerun *rerun, int64_t ended)
+{
+    struct cx_list files = {0};
+    if (!appends_summaries(rerun) || lines_carry_work(rerun))
+        return;
+    first_pass_list_opened(rerun, &files);
+    for (size_t i = 0; i < files.count; i++) {
+        struct cx_kept kept;
+        cx_kept_name(&kept, rerun->dir, files.items[i]);
+        if (starts_over(rerun, &kept))
+            voided_take_rows(rerun, kept.file, find_cut_turn(rerun, kept.file), ended);
+    }
+    cx_list_free(&files);
+}
+
+/* The sum does not depend on their order. */
+static uint64_t add_lines(struct cx_view rest)
+{
+    uint64_t sum = 0;
+    for (struct cx_view line; rest.size > 0; rest = cx_view_from(rest, line.size)) {
+        line = cx_view_first_line(rest);
+        uint64_t print = cx_fingerprint(line);
+        sum += print * (print >> 31 | 1);
+    }
+    return sum;
+}
+
+bool restarted_has_same_rows(const struct rerun *rerun, const struct cx_kept *kept,
+                             struct cx_view earlier, struct cx_view later)
+{
+    struct cx_view own = cx_view_from(earlier, appends_find_opening(rerun, kept->file, 0, 0));
+    return starts_over(rerun, kept) && later.size > 0 && own.size == later.size &&
+           add_lines(own) == add_lines(later) &&
+           cx_view_count_lines(later) >= CX_SEAM_TELLING_LINES &&
+           !cx_view_starts_with(cx_view_from(later, cx_view_first_line(later).size),
+                                cx_view_first_line(later));
+}

@@ -1,0 +1,100 @@
+"""What a script has put away or kept is still there after it has run again."""
+
+import pytest
+from harness.counter import request_save
+from harness.work import ROWS, SUM, assert_resumed, assert_right, assert_stopped, submit_work
+
+RESULT = '"$CLUSTRIX_RESULT"'
+
+
+def interrupted(user, script):
+    job = submit_work(user, script)
+    request_save(job)
+    return job
+
+
+@pytest.mark.parametrize("line, read", [
+    ("tar czf all.tgz out && rm -r out; mkdir out", "tar xOf all.tgz"),
+    ("gzip -f out/rows", "zcat out/rows.gz"),
+    ("cp -r out/. out_prev", "cat out_prev/*"),
+    ("cat out/rows >>history", "cat history"),
+    ("[ -d out ] && mv out out.$(date +%F); mkdir out", "cat out.*/*"),
+    ("mv out out.bak.$SLURM_JOB_ID; mkdir -p out", "cat out.*/*"),
+    ("mv out/rows.1 out/rows.2; mv out/rows out/rows.1", "cat out/rows.1; grep -v 1 out/rows.2"),
+])
+def test_a_backup_of_what_is_older_than_the_job_is_made_once(user, line, read):
+    user.sh("mkdir out; echo old >out/rows")
+    if "rows.1" in line:
+        user.sh("echo 1 >out/rows.1; touch -r out/rows out/rows.1")
+    job = interrupted(user, f"{line}\n$WORK 1 rows >out/rows; ({read}; cat out/rows) >{RESULT}")
+    assert_resumed(job, f"old\n{ROWS}")
+
+
+@pytest.mark.parametrize("script", [
+    "[ -d out ] && mv out out.bak; mkdir out; cd out; $WORK 1 rows >rows; cd ..",
+    "set -e; if [ -e out ]; then mv out out.$$; fi; mkdir out; $WORK 1 rows >>out/rows",
+    "mkdir -p out; [ ! -f out/rows ] || mv -f out/rows out/rows~\n"
+    "clustrix stage a -- $WORK 1 rows >out/rows",
+    "mkdir -p out; [ ! -f out/rows ] || gzip out/rows; $WORK 1 rows >out/rows",
+])
+def test_the_jobs_own_work_is_not_backed_up(user, script):
+    assert_resumed(interrupted(user, f"{script}\ncat out*/* >{RESULT}"), ROWS)
+
+
+def test_a_backup_that_the_program_resumes_from_is_made(user):
+    job = interrupted(user, f"""[ ! -f own ] || mv own own.old
+        $WORK 1 --to=own --from=own.old >{RESULT}""")
+    assert_resumed(job)
+
+
+def turns(line):
+    return f"""for k in 10 100 1; do
+        [ $k = 1 ] && wait= || wait=--seconds=0
+        mkdir -p run; clustrix stage s$k -- $WORK $k $wait --out=run/sum
+        {line}
+    done
+    """
+
+
+@pytest.mark.parametrize("line, read, answer", [
+    ("tar czf $k.tgz run && rm -rf run", "for k in 10 100 1; do tar xOf $k.tgz; done",
+     "550\n5500\n55\n"),
+    ("tar cf $k.tar run --remove-files", "ls -d run; for k in 10 100 1; do tar xOf $k.tar; done",
+     "550\n5500\n55\n"),
+    ("[ $k = 1 ] || { rm -rf best; cp -r run best; }; rm -r run", "cat best/*", "5500\n"),
+    ("[ $k != 10 ] || rm -rf all; mkdir -p all; cp -r run all/$k; rm -r run", "cat all/*/*",
+     "55\n550\n5500\n"),
+])
+def test_what_was_kept_of_a_stages_directory_outlasts_it(user, line, read, answer):
+    assert_resumed(interrupted(user, f"{turns(line)} ({read}) >{RESULT}"), answer)
+
+
+@pytest.mark.parametrize("line", ["ls -t a/* | tail -n +2 | xargs -r rm",
+                                  "rm -f $(ls -t a/* | tail -n +2)"])
+def test_pruning_leaves_the_file_that_it_first_did(user, line):
+    job = interrupted(user, f"""mkdir -p a
+        clustrix stage a -- sh -c 'echo 1 >a/1; until echo 2 >a/2; [ a/2 -nt a/1 ]; do :; done'
+        {line}; clustrix stage b -- $WORK 1; cat a/* >{RESULT}""")
+    assert_resumed(job, "2\n")
+
+
+def test_a_retry_packs_what_it_has_done_anew(user):
+    user.write("1", "1\n")
+    job = user.submit(f"""for k in 1 2; do clustrix stage s$k -- cat $k >o$k; gzip o$k
+        done; zcat o?* >{RESULT}""")
+    user.clustrix("wait", job, status=1)
+    user.write("2", "2\n")
+    assert_right(user.job(user.clustrix("retry", job).stdout), "1\n2\n")
+
+
+def test_a_value_from_before_the_job_is_not_taken_from_its_own_work(user):
+    user.write("rows", "7\n")
+    job = interrupted(user, f"was=$(tail -n 1 rows); $WORK 1 rows >rows; echo $was >{RESULT}")
+    assert_stopped(job, "rows as it was before the job", restarts=1)
+
+
+def test_one_that_tells_the_program_where_to_go_on_is(user):
+    user.write("rows", "7\n")
+    job = interrupted(user, f"""at=$(tail -n 1 rows); echo $at >note; test $at -gt 0
+        $WORK 1 rows >rows; echo 55 >{RESULT}""")
+    assert_resumed(job, SUM)

@@ -1,0 +1,101 @@
+"""Programs outside stages that start over, or go on from a state that nobody has seen them save."""
+
+import textwrap
+
+import pytest
+from harness.counter import request_save
+from harness.work import ROWS, assert_resumed, assert_right, submit_work
+
+RESULT = '"$CLUSTRIX_RESULT"'
+# md.py NAME finish|save|ignore: prints its rows, and appends them to NAME.rows. It keeps NAME.rst.
+MD = """
+    import os, signal, sys
+    name, way = sys.argv[1:]
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    signal.signal(signal.SIGUSR1, print)
+    done = int(open(f"{name}.rst").read()) if os.path.exists(f"{name}.rst") else 0
+    rows = open(f"{name}.rows", "a" if done else "w", buffering=1)
+    for row in range(done + 1, 11):
+        print("step", row, flush=True)
+        print("step", row, file=rows)
+        if row in (4, 10) or (row == 7 and way == "save"):
+            open(f"{name}.rst", "w").write(str(row))
+        if row == 7 and way != "finish" and not done:
+            print("it is ready", file=sys.stderr, flush=True)
+            signal.sigwait([signal.SIGUSR1])
+            if way == "save":
+                open(f"{name}.rst", "w").write(str(row))
+            sys.exit()
+    print("total", 55)
+"""
+STEPS = "".join(f"step {row}\n" for row in range(1, 11))
+WHOLE = f"{STEPS}total 55\n"
+
+
+def submit_md(user, script):
+    user.write("md.py", textwrap.dedent(MD))
+    job = submit_work(user, script)
+    request_save(job)
+    return job
+
+
+@pytest.mark.parametrize("between", ["", "grep -c step a.out >count"])
+def test_a_finished_program_that_prints_only_its_ending_keeps_its_rows(user, between):
+    job = submit_md(user, f"python3 md.py a finish >a.out; {between}\n$WORK 1; cp a.out {RESULT}")
+    assert_resumed(job, WHOLE)
+    assert not between or user.read("count") == "10\n"
+
+
+def test_its_ending_is_there_once_if_it_had_been_interrupted_too(user):
+    job = submit_md(user, f"""python3 md.py a save >a.out
+        [ -e b.rst ] || echo second >&2; python3 md.py b save >b.out; cat a.out b.out >{RESULT}""")
+    job.wait_for_log("second")
+    request_save(job, attempts=2)
+    assert_right(job, WHOLE * 2, restarts=2)
+
+
+def test_its_file_is_not_packed_again(user):
+    job = submit_md(user, f"""python3 md.py a finish >a.out; gzip -f a.rows
+        $WORK 1; zcat a.rows* >{RESULT}""")
+    assert_resumed(job, STEPS)
+
+
+@pytest.mark.parametrize("stage", ["", "clustrix stage a --"])
+def test_a_program_that_had_no_time_to_save_goes_on_from_its_older_state(user, stage):
+    user.write("md.py", textwrap.dedent(MD))
+    job = submit_work(user, f"{stage} python3 md.py a ignore >a.out; cat a.out a.rows >{RESULT}")
+    job.wait_for_log("is ready")
+    user.run("scontrol", "requeue", job)
+    assert_right(job, WHOLE + STEPS, restarts=1)
+
+
+def test_a_list_of_what_is_left_to_do_may_shrink(user):
+    user.write("left.py", "import os\n"
+                          "[print(k) for k in (100, 10, 1) if not os.path.exists(str(k))]")
+    job = submit_work(user, f"""python3 left.py >todo; echo $(cat todo) >>lists.log
+        while read k; do [ $k = 1 ] && wait= || wait=--seconds=0
+            clustrix stage s$k -- $WORK $k $wait --out=sum; mv sum $k
+        done <todo; cat 100 10 1 >{RESULT}""")
+    request_save(job)
+    assert_resumed(job, "5500\n550\n55\n")
+    assert user.read("lists.log") == "100 10 1\n1\n"
+
+
+@pytest.mark.parametrize("broken", ["a", "b"])
+@pytest.mark.parametrize("summary, answer", [("sort -r", "3\n2\n1\n"), ("wc -l", "3\n")])
+def test_a_summary_of_half_a_turn_is_taken_out(user, broken, summary, answer):
+    user.write("rows.sh", "echo 1; echo 2; [ ! -e $1.broken ] && echo 3")
+    user.write(f"{broken}.broken", "")
+    job = user.submit(f"""set -eo pipefail
+        for k in a b; do sh rows.sh $k | {summary} >>all; done; cp all {RESULT}""")
+    user.clustrix("wait", job, status=1)
+    user.run("rm", f"{broken}.broken")
+    assert_right(user.job(user.clustrix("retry", job).stdout), answer * 2)
+
+
+def test_rows_that_were_sorted_in_place_are_not_appended_again(user):
+    job = user.submit(f"""set -e; seq 10 | tac >$$; cat $$ >>all; sort -n -o all all
+        test -e mended; cp all {RESULT}""")
+    user.clustrix("wait", job, status=1)
+    user.write("mended", "")
+    assert_right(user.job(user.clustrix("retry", job).stdout), ROWS)
