@@ -268,3 +268,29 @@ def test_a_retry_takes_in_an_input_that_was_added_after_the_failure(user):
     user.clustrix("wait", job, status=1)
     user.write("2.dat", "2\n")
     assert_right(user.job(user.clustrix("retry", job).stdout), "1\n2\n")
+
+
+# Task 0 reads and rewrites its file while task 1 is in this program too.
+MEET = """import os, sys, time
+task, attempt = sys.argv[1], os.environ["CLUSTRIX_ATTEMPT"]
+def wait_for(name):
+    while not os.path.exists(f"{name}.{attempt}.log"):
+        time.sleep(0.01)
+if task == "0":
+    wait_for("here")
+    open(f"t{task}").read()
+    open(f"t{task}", "w").write(f"row of {attempt}")
+open(f"{'made' if task == '0' else 'here'}.{attempt}.log", "w")
+wait_for("made")
+"""
+
+
+def test_a_task_is_not_stopped_for_a_file_that_another_one_edits(user):
+    user.write("meet.py", MEET)
+    user.write("t0", "old")
+    array = submit_work(user, f"python3 meet.py $SLURM_ARRAY_TASK_ID; $WORK 1 >{RESULT}",
+                        "--array=0-1")
+    tasks = [array.task(index) for index in (0, 1)]
+    for task in tasks:
+        request_save(task)
+    assert_resumed(tasks[1])
