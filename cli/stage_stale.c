@@ -10,12 +10,14 @@
 #include "node/watch.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
     MAX_INPUTS = 8,
+    MAX_NAMES = 100,
     INPUT_LIMIT = 1 << 20,
 };
 
@@ -126,14 +128,35 @@ static bool describe_given(const char *word, char text[PATH_MAX], int64_t *chang
     return cx_path(text, "<%s=%" PRIx64, path, print) >= 0;
 }
 
+/* The text of sh -c may have names and patterns in it. */
+static void list_names(const struct stage *stage, struct cx_list *names)
+{
+    static const char signs[] = " \t\n;|&<>()'\"";
+    char name[PATH_MAX];
+    for (char *const *word = stage->words + 1; *word; word++) {
+        cx_list_add(names, *word);
+        for (const char *at = strcmp(word[-1], "-c") == 0 ? *word : ""; *(at += strspn(at, signs));
+             at += strcspn(at, signs)) {
+            glob_t found = {0};
+            cx_path(name, "%.*s", (int)strcspn(at, signs), at);
+            glob(name, 0, NULL, &found);
+            for (size_t i = 0; i < found.gl_pathc && names->count < MAX_NAMES; i++)
+                cx_list_add(names, found.gl_pathv[i]);
+            globfree(&found);
+        }
+    }
+}
+
 static void list_given(const struct stage *stage, struct cx_list *inputs)
 {
     char text[PATH_MAX];
     int64_t changed = 0;
-    size_t most = inputs->count + MAX_INPUTS;
-    for (char *const *word = stage->words + 1; *word && inputs->count < most; word++)
-        if (describe_given(*word, text, &changed) && changed <= stage->note.began)
+    struct cx_list names = {0};
+    list_names(stage, &names);
+    for (size_t i = 0; i < names.count && i < MAX_NAMES; i++)
+        if (describe_given(names.items[i], text, &changed) && changed <= stage->note.began)
             cx_list_add(inputs, text);
+    cx_list_free(&names);
 }
 
 /* Whether its owner has changed one of those between a failure and the retry. */
@@ -149,11 +172,15 @@ static bool has_mended_input(const struct stage *stage)
     cx_list_free(&retry);
     cx_path(text, "%s/" CX_START_NOTE, stage->attempt_dir);
     stat(text, &began);
-    for (char *const *word = stage->words + 1; *word && failed > 0 && !has; word++)
-        has = describe_given(*word, text, &changed) && changed > failed &&
+    struct cx_list names = {0};
+    if (failed > 0)
+        list_names(stage, &names);
+    for (size_t i = 0; i < names.count && i < MAX_NAMES && !has; i++)
+        has = describe_given(names.items[i], text, &changed) && changed > failed &&
               changed < cx_nanoseconds(began.st_mtim) &&
               cx_fields_have_key_of(&stage->note.inputs, 0, text) &&
               !cx_list_has(&stage->note.inputs, text);
+    cx_list_free(&names);
     return has;
 }
 

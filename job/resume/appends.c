@@ -56,8 +56,8 @@ void appends_begin(const struct rerun *rerun, const char *file)
     await_name(rerun, "stage");
 }
 
-static size_t find_opening(const struct rerun *rerun, const char *file, size_t offset,
-                           int64_t since, int64_t until)
+size_t appends_find_opening_until(const struct rerun *rerun, const char *file, size_t offset,
+                                  int64_t since, int64_t until)
 {
     char path[PATH_MAX];
     struct stat status;
@@ -82,12 +82,12 @@ static size_t find_opening(const struct rerun *rerun, const char *file, size_t o
 size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t offset,
                             int64_t since)
 {
-    return find_opening(rerun, file, offset, since, rerun->journal.until);
+    return appends_find_opening_until(rerun, file, offset, since, rerun->journal.until);
 }
 
 bool appends_was_opened(const struct rerun *rerun, const char *file, int64_t since)
 {
-    return find_opening(rerun, file, 0, since, INT64_MAX) != SIZE_MAX;
+    return appends_find_opening_until(rerun, file, 0, since, INT64_MAX) != SIZE_MAX;
 }
 
 /* Whether this job has opened the file for each of these lines, which are at `offset` in it. */
@@ -106,7 +106,8 @@ static size_t find_like(const struct rerun *rerun, const char *file, struct cx_v
 {
     /* Another job's row must never give way. A line starts at its offset in the file's view. */
     size_t offset = (size_t)(line.data - earlier.data);
-    bool is_opening = find_opening(rerun, file, offset, rerun->journal.until, INT64_MAX) == offset;
+    bool is_opening =
+        appends_find_opening_until(rerun, file, offset, rerun->journal.until, INT64_MAX) == offset;
     if (!is_opening) {
         bool is_next = follows_own && !getenv("SLURM_ARRAY_TASK_ID") &&
                        appends_find_opening(rerun, file, from, 0) != from &&
@@ -188,7 +189,7 @@ static bool has_rows_of_these_lines(const struct rerun *rerun, const char *file,
 {
     struct lines lines;
     lines_find(rerun, &lines);
-    return find_opening(rerun, file, 0, lines.from, lines.to) < size &&
+    return appends_find_opening_until(rerun, file, 0, lines.from, lines.to) < size &&
            !await_has(rerun, CX_WATCH_TIDIED, file);
 }
 

@@ -55,6 +55,18 @@ bool await_has(const struct rerun *rerun, const char *kind, const char *file)
     return cx_file_exists(path);
 }
 
+void await_note_command(const struct rerun *rerun, const struct cx_list *words)
+{
+    create(rerun, CX_WATCH_RAN, text_hash_command(words->items));
+}
+
+bool await_has_command(const struct rerun *rerun, int64_t hash)
+{
+    char path[PATH_MAX];
+    name_entry(path, rerun, CX_WATCH_RAN, hash);
+    return cx_file_exists(path);
+}
+
 void await_forget(const struct rerun *rerun, const char *kind, const char *file)
 {
     char path[PATH_MAX];

@@ -24,8 +24,10 @@ struct backup {
     char target[PATH_MAX];  /* as it is given; "" for a packer */
     int runs;               /* in the first pass */
     int64_t when;
-    bool had_old;  /* a source was older than the job, and is now another */
-    bool has_lost; /* a source is gone */
+    bool had_old;      /* a source was older than the job, and is now another */
+    bool has_lost;     /* a source is gone */
+    int64_t old_inode; /* of mv's one source, if that is older than the job; or 0 */
+    bool was_moved;    /* and the job has given it its name */
 };
 
 static bool is_archive(const struct cx_list *words, size_t index)
@@ -107,6 +109,8 @@ static void take_first_pass(const struct rerun *rerun, const struct cx_list *wor
         for (size_t k = 0; k < CX_COUNT(keys); k++)
             if (cx_field_value(field, keys[k]))
                 numbers[k] = cx_number(cx_field_value(field, keys[k]), INT64_MAX);
+        backup->was_moved |=
+            source && numbers[2] == backup->old_inode && !cx_list_has(&backup->sources, source);
         if (!is_own || !source || numbers[0] >= rerun->journal.until ||
             !cx_list_has(&backup->sources, source))
             continue;
@@ -202,7 +206,9 @@ static bool is_done(const struct rerun *rerun, const struct cx_list *words,
                     const struct backup *backup)
 {
     if (backup->runs == 0)
-        return !rerun_names_attempts(rerun) && takes_own_work(rerun, words, backup);
+        return !rerun_names_attempts(rerun) &&
+               (takes_own_work(rerun, words, backup) ||
+                (backup->was_moved && lines_lead_to_work(rerun) && !amended_has_any(rerun)));
     if (backup->kind == CX_STORES_ARCHIVING && backup->has_lost && !may_be_stale(rerun, backup))
         return true;
     if (backup->runs > 1 || backup->when > rerun_last_start(rerun) + CX_TICK_NS ||
@@ -249,6 +255,11 @@ bool backups_is_done(const struct rerun *rerun, const struct cx_list *words)
     if (backup.kind == CX_STORES_NOTHING || words->count >= CX_WATCH_WORDS)
         return false;
     take_words(words, &backup);
+    struct stat status;
+    if (backup.kind == CX_STORES_MOVING && backup.sources.count == 1 &&
+        stat(backup.sources.items[0], &status) == 0 &&
+        cx_nanoseconds(status.st_mtim) < rerun->journal.since)
+        backup.old_inode = (int64_t)status.st_ino;
     take_first_pass(rerun, words, &backup);
     bool has_target =
         backup.kind == CX_STORES_PACKING || (backup.target[0] && strcmp(backup.target, "-") != 0 &&

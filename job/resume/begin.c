@@ -55,6 +55,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
             note_likeness(&rerun->programs.items[i], words, source, &rerun->script) != LIKE_NOTHING;
     if (program)
         await_end(rerun, pid); /* its tasks may leave files to settle */
+    await_note_command(rerun, words);
     bool is_interrupted = program && !note_has(program, "ran");
     bool is_open_stage = is_unfinished_stage(rerun, words);
     if (is_open_stage)
@@ -88,6 +89,8 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         used_end_stretch(rerun);
     if (run_stage(words) || is_interrupted)
         inputs_check(rerun, path, source, words);
+    else if (unended_begin(rerun, pid, words))
+        inputs_check_last(rerun, path, words);
     else
         inputs_begin(rerun, pid, path, words);
     if (!run_stage(words) && !program &&
@@ -98,6 +101,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         other_ways_begin(rerun, pid, path, words);
         amended_begin(rerun, path, words);
     }
+    taken_begin(rerun, words);
     begin_tool(rerun, path, words);
     if (strcmp(cx_path_name(words->items[0]), "tee") == 0)
         outputs_begin_tee(&start);

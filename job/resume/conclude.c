@@ -8,10 +8,6 @@
 
 #include <string.h>
 
-#define SKIPPED_WORK                                                                               \
-    "A test such as `[ -e FILE ]` or `mkdir DIRECTORY &&`, a pattern, a list that the script "     \
-    "shortens, or make has taken half-done work for finished."
-
 static void check_programs(const struct rerun *rerun)
 {
     for (size_t i = 0; i < rerun->programs.count; i++) {
@@ -133,7 +129,7 @@ static void conclude_kept(struct rerun *rerun, const char *key, bool has_finishe
         return;
     }
     rerun_name_kept(rerun, file, &kept);
-    if (printers_have_lost_rows(rerun, &kept))
+    if (printers_have_lost_rows(rerun, &kept) || (!stream && losses_has_skipped_rows(rerun, &kept)))
         return;
     bool may_be_lost =
         is_awaited || has_taken_stream(rerun) || rerun_is_blind(rerun) || !is_superseded(&kept);

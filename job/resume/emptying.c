@@ -9,6 +9,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     MAX_REMOVED = 5000 /* entries that are kept from one command */
@@ -52,7 +53,7 @@ struct removal {
     const struct rerun *rerun;
     struct period *periods;
     size_t count;
-    struct period between; /* in which its lines may have made something of a stage's work */
+    size_t works; /* so many come first; the others are those of taken.c */
     struct cx_list paths;
 };
 
@@ -71,12 +72,13 @@ static void find_periods(struct removal *removal)
     struct cx_list stages = {0};
     cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
     bool is_repeating = rerun_is_repeating(rerun) && !rerun_names_attempts(rerun);
-    removal->between = (struct period){INT64_MAX, is_repeating ? rerun_last_start(rerun) : -1};
+    /* In which its lines may have made something of a stage's work. */
+    struct period between = {INT64_MAX, is_repeating ? MAX(rerun_last_start(rerun), 0) : 0};
     for (size_t i = 0; i < stages.count; i++) {
         struct cx_stage_note note;
         cx_stage_note_read(rerun->dir, stages.items[i], &note);
-        if (note.first_began > 0 && note.first_began < removal->between.from)
-            removal->between.from = note.first_began;
+        if (note.first_began > 0 && note.first_began < between.from)
+            between.from = note.first_began;
         if (note.first_began > 0 && !cx_stage_is_claimed(rerun->attempt_dir, stages.items[i]))
             add_period(removal, note.first_began,
                        cx_stage_finished_at(rerun->dir, stages.items[i]));
@@ -84,8 +86,14 @@ static void find_periods(struct removal *removal)
     }
     cx_list_free(&stages);
     for (size_t i = 0; i < rerun->programs.count; i++)
-        if (!note_has(&rerun->programs.items[i], "ran"))
+        if (!note_has(&rerun->programs.items[i], "ran") &&
+            rerun_finish_of(rerun, &rerun->programs.items[i]) < 0)
             add_period(removal, cx_fields_number(&rerun->programs.items[i].fields, "started"), -1);
+    removal->works = removal->count;
+    add_period(removal, between.from, between.to);
+    struct period own;
+    for (size_t i = 0; is_repeating && taken_find_period(rerun, i, &own.from, &own.to); i++)
+        add_period(removal, own.from, own.to);
 }
 
 /* What is unpacked or copied may have its old time. */
@@ -95,9 +103,9 @@ static int64_t written_at(const struct rerun *rerun, const struct stat *status)
     return written < rerun->journal.since ? cx_nanoseconds(status->st_ctim) : written;
 }
 
-static bool is_of_work(const struct removal *removal, int64_t written)
+static bool is_in_periods(const struct removal *removal, size_t count, int64_t written)
 {
-    for (size_t i = 0; i < removal->count; i++)
+    for (size_t i = 0; i < count; i++)
         if (written >= removal->periods[i].from && written <= removal->periods[i].to)
             return true;
     return false;
@@ -109,9 +117,8 @@ static int list_removed(const char *path, const struct stat *status, void *data)
     bool is_entry = status && (S_ISREG(status->st_mode) || S_ISLNK(status->st_mode) ||
                                S_ISDIR(status->st_mode));
     int64_t written = is_entry ? written_at(removal->rerun, status) : -1;
-    bool is_wanted = is_of_work(removal, written) ||
-                     (written >= removal->between.from && written <= removal->between.to &&
-                      !cx_is_named_as_transient(cx_path_name(path)));
+    size_t count = cx_is_named_as_transient(cx_path_name(path)) ? removal->works : removal->count;
+    bool is_wanted = is_in_periods(removal, count, written);
     if (is_wanted && !rerun_is_checkpoint(removal->rerun, path))
         cx_list_add(&removal->paths, path);
     return removal->paths.count > MAX_REMOVED;
@@ -135,7 +142,8 @@ static void keep_removed(const struct removal *removal, const char *word)
         inputs_note_emptying(rerun, &kept);
         if (lstat(kept.file, &status) < 0)
             continue;
-        if (!is_of_work(removal, written_at(rerun, &status)) && !cx_file_exists(kept.path))
+        if (!is_in_periods(removal, removal->works, written_at(rerun, &status)) &&
+            !cx_file_exists(kept.path))
             taken_note(&kept);
         if (cx_kept_make_entry(&kept, written_at(rerun, &status)) < 0)
             cx_object(rerun->attempt_dir,
@@ -176,7 +184,7 @@ static void begin_removal(const struct rerun *rerun, const struct cx_list *words
 {
     struct removal removal = {.rerun = rerun};
     find_periods(&removal);
-    for (size_t i = 1; i < words->count && removal.count > 0; i++) {
+    for (size_t i = 1; i < words->count && removal.works > 0; i++) {
         char parent[PATH_MAX];
         char path[PATH_MAX];
         const char *word = words->items[i];

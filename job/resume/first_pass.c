@@ -54,6 +54,25 @@ int first_pass_count_lines(const struct cx_list *fields, int64_t hash, int64_t f
     return first_pass_count(fields, hash, from, !is_near ? to + CX_TICK_NS : MAX(staged, to));
 }
 
+bool first_pass_next_turn(const struct cx_list *fields, struct turn *turn)
+{
+    int64_t when = -1;
+    turn->before = turn->when;
+    while (turn->at < fields->count && when < 0) {
+        const char *field = fields->items[turn->at++];
+        take_number(field, "staged", &turn->before);
+        take_number(field, "command", &turn->command);
+        take_number(field, "when", &when);
+    }
+    turn->when = when;
+    turn->after = INT64_MAX;
+    for (size_t i = turn->at; i < fields->count && turn->after == INT64_MAX; i++) {
+        take_number(fields->items[i], "when", &turn->after);
+        take_number(fields->items[i], "staged", &turn->after);
+    }
+    return when >= 0;
+}
+
 void first_pass_list_opened(const struct rerun *rerun, struct cx_list *files)
 {
     struct cx_list fields = {0};

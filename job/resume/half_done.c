@@ -1,4 +1,4 @@
-/* A file that a program with no save was writing when it was ended: see batch/cut_off.c. */
+/* A program with no save that was ended, and its file: see batch/cut_off.c and unended.c. */
 #include "resume/restore.h"
 
 #include "format/marks.h"
@@ -48,10 +48,13 @@ void half_done_begin(const struct rerun *rerun, pid_t pid, const char *source,
     notes_read(&cut, rerun->dir, CX_CARRIED_CUT);
     for (size_t i = 0; i < cut.count; i++) {
         const struct note *note = &cut.items[i];
+        /* A temporary name is another in each attempt. */
+        enum likeness least =
+            strstr(note_text(note, "command"), "tmp") ? LIKE_PROGRAM : LIKE_ALTERNATIVE;
         if (!note_has(note, "accepted") ||
-            note_likeness(note, words, source, &rerun->script) < LIKE_ALTERNATIVE)
+            note_likeness(note, words, source, &rerun->script) < least)
             continue;
-        if (!run_stage(words))
+        if (!run_stage(words) && note_text(note, "file")[0])
             follow_file(rerun, pid, note_text(note, "file"), words);
         cx_carried_remove(rerun->dir, CX_CARRIED_CUT, note->name);
     }
@@ -62,7 +65,8 @@ void half_done_check(const struct rerun *rerun)
 {
     struct notes cut;
     notes_read(&cut, rerun->dir, CX_CARRIED_CUT);
-    for (size_t i = 0; i < cut.count; i++) {
+    /* Those with a file come last in the list, and have more to say. */
+    for (size_t i = cut.count; i-- > 0;) {
         struct cx_list words = {0};
         struct cx_buffer command = {0};
         const char *file = note_text(&cut.items[i], "file");
@@ -77,6 +81,14 @@ void half_done_check(const struct rerun *rerun)
                 "that half of a file for a whole one. Remove the file, and retry. A stage "
                 "needs no such test: clustrix stage NAME -- COMMAND.",
                 cx_buffer_text(&command), file);
+        if (!file[0] && !amended_has_any(rerun))
+            cx_object(
+                rerun->attempt_dir,
+                "The script exited 0 without running `%.500s` again, which an earlier attempt "
+                "had ended. " SKIPPED_WORK " Remove what it had begun, or put back what the "
+                "script had taken away, and retry. A stage needs no such test: clustrix "
+                "stage NAME -- COMMAND.",
+                cx_buffer_text(&command));
         cx_list_free(&words);
         cx_buffer_free(&command);
     }

@@ -257,16 +257,15 @@ void inputs_conclude(const struct rerun *rerun)
     notes_free(&inputs);
 }
 
-void inputs_check(const struct rerun *rerun, const char *path, const char *source,
-                  const struct cx_list *words)
+static void check(const struct rerun *rerun, const char *path, const struct cx_list *words,
+                  int64_t began)
 {
     struct notes inputs;
     notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
-    int64_t began = inputs.count > 0 ? find_began(rerun, words, source) : -1;
     bool has_lines_below = run_stage(words) || cx_leads_to_shell(path, words->items);
     const struct note *spoilt = NULL;
     bool are_all_back = true;
-    if (began >= 0)
+    if (began >= 0 && inputs.count > 0)
         cx_journal_write(rerun->journal.path, "\n", true);
     for (size_t i = 0; i < inputs.count; i++) {
         struct note *input = &inputs.items[i];
@@ -286,4 +285,15 @@ void inputs_check(const struct rerun *rerun, const char *path, const char *sourc
     if (spoilt)
         object(rerun, spoilt, are_all_back);
     notes_free(&inputs);
+}
+
+void inputs_check(const struct rerun *rerun, const char *path, const char *source,
+                  const struct cx_list *words)
+{
+    check(rerun, path, words, find_began(rerun, words, source));
+}
+
+void inputs_check_last(const struct rerun *rerun, const char *path, const struct cx_list *words)
+{
+    check(rerun, path, words, rerun_last_start(rerun));
 }

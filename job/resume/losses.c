@@ -3,6 +3,7 @@
 
 #include "format/marks.h"
 #include "format/stage.h"
+#include "resume/inputs.h"
 
 #include <string.h>
 
@@ -74,4 +75,37 @@ void losses_check(struct rerun *rerun, const struct cx_kept *kept)
             join_log(kept);
     }
     settle_note_done(rerun, kept);
+}
+
+bool losses_has_skipped_rows(const struct rerun *rerun, const struct cx_kept *kept)
+{
+    struct cx_view earlier;
+    struct cx_view now;
+    struct cx_list fields = {0};
+    int64_t start = rerun_last_start(rerun);
+    bool has = false;
+    if (input_is_bookkeeping(kept->file) || rerun_names_attempts(rerun) || amended_has_any(rerun) ||
+        rerun_size_of(kept->file) == 0)
+        return false;
+    cx_view_open(&earlier, kept->path);
+    cx_view_open(&now, kept->file);
+    first_pass_read(rerun, &fields);
+    for (struct turn turn = {0}; !has && first_pass_next_turn(&fields, &turn);) {
+        if (turn.after > start || await_has_command(rerun, turn.command))
+            continue;
+        size_t at = appends_find_opening_until(rerun, kept->file, 0, turn.before, turn.after);
+        struct cx_view row = cx_view_first_line(cx_view_from(earlier, at));
+        has = row.size > 0 && cx_view_find_line(now, row, 0) == now.size;
+    }
+    cx_list_free(&fields);
+    cx_view_close(&earlier);
+    cx_view_close(&now);
+    if (has)
+        cx_carried_object(rerun->dir, rerun->attempt_dir,
+                          "The script has emptied %.500s, and then left out work that was done, so "
+                          "the rows of that are missing. They are kept in %.500s. Make each turn's "
+                          "work a stage, in place of the test that skips it, and retry with "
+                          "--script.",
+                          kept->file, kept->path);
+    return has;
 }

@@ -49,6 +49,7 @@ static void end_command(struct rerun *rerun, pid_t pid)
     second_answers_end(rerun, pid);
     grown_end(rerun, pid);
     inputs_end(rerun, pid);
+    unended_end(rerun, pid);
 }
 
 static void begin_reading(const struct rerun *rerun, const struct cx_list *words)

@@ -31,9 +31,9 @@
  *       settled=1  a later attempt has put it back;  moved=1: under another name
  *       lines      that the file had when the program had then ended;  joined: when that was
  *
- *   cut.JOB.ATTEMPT.PID    a program outside the stages that was ended while it wrote a file
+ *   cut.JOB.ATTEMPT.PID    a program outside the stages that was ended with no save
  *       command, source    as above
- *       file, written      and when that was last written, as the next attempt found it
+ *       file, written      one that it wrote, if that is known; and when that was last written
  *
  *   run.KEY       a command that is now writing to a kept file: see settle.c
  *   seek.PID      the files that another shell has settled for that command
@@ -47,6 +47,7 @@
  *   rewritten.KEY   a file that the same line has written again: see earlier.c
  *   listing.KEY   what a pattern has matched: see listings.c
  *   seed.HASH.N   what a command has printed for a seed: see seeds.c
+ *   taken.KEY     a file that is kept only for having been removed: see taken.c
  *   emptied.KEY   this attempt has emptied the file of a stream
  *   lost.KEY      a file has lost its earlier part, and is to be put back before the next attempt
  *   job.NAME      CX_JOB_ below */
@@ -71,11 +72,12 @@
 /* file=, output=: what the interrupted work may have written, or printed to; product=: what has
  * been written since a stage first finished */
 #define CX_JOB_SAVES "saves"
-#define CX_JOB_LAST_STAGE "last-stage" /* stage=: the last to have begun */
-#define CX_JOB_IN_DOUBT "in-doubt"     /* see first_answers.c */
-#define CX_JOB_BREAKS "breaks"         /* see amended.c */
-#define CX_JOB_VOIDED "voided"         /* since=: see voided.c */
-#define CX_JOB_OWN_STOP "own-stop"     /* a program has stopped and saved with no warning */
+#define CX_JOB_LAST_STAGE "last-stage"     /* stage=: the last to have begun */
+#define CX_JOB_LAST_COMMAND "last-command" /* see unended.c */
+#define CX_JOB_IN_DOUBT "in-doubt"         /* see first_answers.c */
+#define CX_JOB_BREAKS "breaks"             /* see amended.c */
+#define CX_JOB_VOIDED "voided"             /* since=: see voided.c */
+#define CX_JOB_OWN_STOP "own-stop"         /* a program has stopped and saved with no warning */
 
 struct note {
     char name[NAME_MAX + 1];

@@ -139,6 +139,19 @@ void own_files_begin_unnoted(const struct start *start)
     cx_list_free(&files);
 }
 
+/* What is kept of its file is of no more use. It may still have a save that nobody has seen. */
+static void begin_over(const struct start *start, const struct note *stream)
+{
+    struct cx_kept kept;
+    rerun_name_kept(start->rerun, note_text(stream, "file"), &kept);
+    if (!note_is(stream, "kind", STREAM_OWN) || stream != rerun_stream(start->rerun, kept.key) ||
+        rerun_finish_of(start->rerun, stream) >= 0 || is_scripts_file(start->rerun, stream, &kept))
+        return;
+    if (!cx_is_named_as_log(kept.file))
+        reopened_note(start->rerun, start->pid, kept.file, false);
+    cx_kept_drop(&kept);
+}
+
 void own_files_begin(const struct start *start, const struct note *program)
 {
     struct rerun *rerun = start->rerun;
@@ -152,10 +165,7 @@ void own_files_begin(const struct start *start, const struct note *program)
         if (!is_of_command(start, stream, program) || is_restaged)
             continue;
         if (!rerun_resumes(rerun, stream)) {
-            /* Unless it has a save of its own that nobody has seen. */
-            if (note_is(stream, "kind", STREAM_OWN) &&
-                !cx_is_named_as_log(note_text(stream, "file")))
-                reopened_note(rerun, start->pid, note_text(stream, "file"), false);
+            begin_over(start, stream);
             continue;
         }
         if (note_is(stream, "kind", STREAM_SPENT)) {

@@ -199,6 +199,22 @@ static void drop_stale_streams(struct rerun *rerun)
     notes_drop_late(&rerun->streams);
 }
 
+/* What is kept of a stage's file from before that stage is no part of what it has written. */
+static void drop_foreign_copy(const struct rerun *rerun, const struct note *stream)
+{
+    struct cx_kept kept;
+    struct cx_kept noted;
+    struct cx_stage_note stage;
+    int64_t written = 0;
+    cx_kept_name(&kept, rerun->dir, note_text(stream, "file"));
+    cx_stage_note_read(rerun->dir, note_text(stream, "stage"), &stage);
+    cx_stage_note_free(&stage);
+    if (note_is(stream, "kind", STREAM_OWN) &&
+        cx_kept_read(&noted, rerun->dir, kept.key, &written) == 0 && written < stage.first_began &&
+        rerun_written_at(kept.file) >= stage.first_began)
+        cx_kept_drop(&kept);
+}
+
 static void secure_streams(struct rerun *rerun)
 {
     for (size_t i = 0; i < rerun->streams.count; i++) {
@@ -209,6 +225,7 @@ static void secure_streams(struct rerun *rerun)
             continue;
         await_program(rerun, stream);
         if (!note_is(stream, "kind", STREAM_SPENT)) {
+            drop_foreign_copy(rerun, stream);
             secure(rerun, note_text(stream, "file"), &kept);
             measure(rerun, stream, &kept);
         } else if (!note_has(stream, "old") && rerun_resumes(rerun, stream)) {
@@ -439,6 +456,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     struct rerun now = *rerun;
     now.journal.until = INT64_MAX;
     restarted_prepare(&now, ended);
+    unended_prepare(rerun, last, replaced);
     order_starts(rerun);
     note_side_by_side(rerun);
     await_kept(rerun);

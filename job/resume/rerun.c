@@ -155,6 +155,9 @@ int64_t rerun_last_start(const struct rerun *rerun)
             note_number(note, "started") > start)
             start = note_number(note, "started");
     }
+    if (start < 0 && cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_COMMAND, &open) == 0)
+        start = cx_fields_number(&open, "started");
+    cx_list_free(&open);
     return start;
 }
 

@@ -2,11 +2,18 @@
  * turn are not the start of what comes again if they went through sort or the like. */
 #include "resume/answers.h"
 
+#include "core/filters.h"
 #include "format/marks.h"
+#include "format/stage.h"
 
+#include <fnmatch.h>
 #include <regex.h>
 #include <string.h>
 #include <sys/param.h>
+
+enum {
+    PIPELINE_NS = 1000000000 /* within which the commands of one start */
+};
 
 static bool starts_over(const struct rerun *rerun, const struct cx_kept *kept)
 {
@@ -47,16 +54,57 @@ static size_t find_cut_turn(const struct rerun *rerun, const char *file)
     return is_cut ? (size_t)last.size : SIZE_MAX;
 }
 
+/* The same for an unfinished stage, which will print all again to the reader of its pipe. */
+static size_t find_cut_stage(const struct rerun *rerun, const char *file)
+{
+    struct cx_list open = {0};
+    struct cx_stage_note note = {0};
+    size_t last = SIZE_MAX;
+    cx_carried_list(rerun->dir, CX_CARRIED_OPEN, &open);
+    if (open.count == 1)
+        cx_stage_note_read(rerun->dir, open.items[0], &note);
+    bool is_piped = open.count == 1 && note.way == CX_OUTPUT_COPIED && !note.file[0];
+    for (size_t at = 0;
+         is_piped &&
+         (at = appends_find_opening(rerun, file, at, note.began - PIPELINE_NS)) != SIZE_MAX;
+         at++)
+        last = at;
+    cx_stage_note_free(&note);
+    cx_list_free(&open);
+    return last;
+}
+
+/* Whether a line of the script appends a stage's output to that file, through such a reader. */
+static bool takes_from_stage(const struct rerun *rerun, const char *file)
+{
+    char form[PATH_MAX];
+    for (const struct node *node = rerun->script.nodes;
+         node < rerun->script.nodes + rerun->script.count; node++) {
+        enum filter filter =
+            node->kind == NODE_COMMAND ? filter_of_command(&node->words) : FILTER_NONE;
+        if ((filter != FILTER_SUMMARY && filter != FILTER_COMPRESSOR) || node->written.count != 1 ||
+            !syntax_runs(&rerun->script, node->parent, (const char *[]){"clustrix", NULL}))
+            continue;
+        const char *name = cx_path_name(node->written.items[0]);
+        cx_path(form, "%.*s%s", (int)strcspn(name, (char[]){EXPANSION, '\0'}), name,
+                strchr(name, EXPANSION) ? "*" : "");
+        if (fnmatch(form, cx_path_name(file), 0) == 0)
+            return true;
+    }
+    return false;
+}
+
 void restarted_prepare(const struct rerun *rerun, int64_t ended)
 {
     struct cx_list files = {0};
-    if (!appends_summaries(rerun) || lines_carry_work(rerun))
-        return;
+    bool sums_up = appends_summaries(rerun) && !lines_carry_work(rerun);
     first_pass_list_opened(rerun, &files);
     for (size_t i = 0; i < files.count; i++) {
         struct cx_kept kept;
         cx_kept_name(&kept, rerun->dir, files.items[i]);
-        if (starts_over(rerun, &kept))
+        if (takes_from_stage(rerun, kept.file) && !rerun_stream(rerun, kept.key))
+            voided_take_rows(rerun, kept.file, find_cut_stage(rerun, kept.file), ended);
+        else if (sums_up && starts_over(rerun, &kept))
             voided_take_rows(rerun, kept.file, find_cut_turn(rerun, kept.file), ended);
     }
     cx_list_free(&files);

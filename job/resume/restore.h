@@ -38,6 +38,10 @@ void await_note(const struct rerun *rerun, const char *kind, const char *file);
 bool await_has(const struct rerun *rerun, const char *kind, const char *file);
 void await_forget(const struct rerun *rerun, const char *kind, const char *file);
 
+/* The same for a command that it has run. */
+void await_note_command(const struct rerun *rerun, const struct cx_list *words);
+bool await_has_command(const struct rerun *rerun, int64_t hash);
+
 /* The same for an entry that holds lines of format/fields.h. */
 void await_append(const struct rerun *rerun, const char *kind, const char *name,
                   const struct cx_buffer *lines);
@@ -215,6 +219,10 @@ void appends_settle(const struct rerun *rerun, const struct cx_list *words);
 size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t offset,
                             int64_t since);
 
+/* The same, but earlier than `until`. */
+size_t appends_find_opening_until(const struct rerun *rerun, const char *file, size_t offset,
+                                  int64_t since, int64_t until);
+
 /* Appends the lines of `later` that `earlier` does not have in the same order. */
 void appends_sift(struct cx_view earlier, struct cx_view later, struct cx_buffer *new);
 
@@ -241,6 +249,17 @@ int first_pass_count(const struct cx_list *fields, int64_t hash, int64_t from, i
 
 /* The same from the end of one stage to the start of the next, which a coarser clock has dated. */
 int first_pass_count_lines(const struct cx_list *fields, int64_t hash, int64_t from, int64_t to);
+
+/* Goes on to the next command, from a `turn` of {0}. */
+struct turn {
+    size_t at;
+    int64_t command; /* its hash */
+    int64_t before;  /* when the one before it began; or 0 */
+    int64_t when;
+    int64_t after; /* and the next command or stage; or INT64_MAX */
+};
+
+bool first_pass_next_turn(const struct cx_list *fields, struct turn *turn);
 
 /* Appends the files that a shell has opened with >>. */
 void first_pass_list_opened(const struct rerun *rerun, struct cx_list *files);
@@ -335,6 +354,11 @@ void taken_note(const struct cx_kept *kept);
 bool taken_put_back(const struct rerun *rerun, const char *path);
 void taken_settle(const struct rerun *rerun);
 
+/* A program that had finished, and will find that in a state of its own, needs its files. The first
+ * gives the Nth time in which such a one has run. */
+bool taken_find_period(const struct rerun *rerun, size_t number, int64_t *from, int64_t *to);
+void taken_begin(const struct rerun *rerun, const struct cx_list *words);
+
 /* restarted.c: before the script; and whether it has appended its rows again, in another order. */
 void restarted_prepare(const struct rerun *rerun, int64_t ended);
 bool restarted_has_same_rows(const struct rerun *rerun, const struct cx_kept *kept,
@@ -359,6 +383,12 @@ bool lines_lead_to_work(const struct rerun *rerun);
 /* Whether a command is in a chain that runs in the background, and has no stage. */
 bool lines_leave_behind(const struct rerun *rerun, const struct cx_list *words);
 
+/* unended.c: `last` is the directory of the attempt before. The second returns whether this is the
+ * command in which a job with no other work had ended. */
+void unended_prepare(const struct rerun *rerun, const char *last, int64_t replaced);
+bool unended_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *words);
+void unended_end(const struct rerun *rerun, pid_t pid);
+
 /* grown.c: for a command that turns out to run stages; and after a command. */
 void grown_forget(const struct rerun *rerun, pid_t pid);
 void grown_end(const struct rerun *rerun, pid_t pid);
@@ -381,6 +411,9 @@ void inputs_end(const struct rerun *rerun, pid_t pid);
 void inputs_check(const struct rerun *rerun, const char *path, const char *source,
                   const struct cx_list *words);
 
+/* The same for the command of unended_begin(). */
+void inputs_check_last(const struct rerun *rerun, const char *path, const struct cx_list *words);
+
 /* Before a stage: puts back what it had written, where a program has since removed that. */
 void inputs_bring_back(const struct rerun *rerun, const struct cx_list *words);
 
@@ -392,6 +425,10 @@ void inputs_conclude(const struct rerun *rerun);
 
 /* The script is about to empty or remove a file. */
 void inputs_note_emptying(const struct rerun *rerun, const struct cx_kept *kept);
+
+#define SKIPPED_WORK                                                                               \
+    "A test such as `[ -e FILE ]` or `mkdir DIRECTORY &&`, a pattern, a list that the script "     \
+    "shortens, or make has taken half-done work for finished."
 
 /* half_done.c: before the script, before a command, and after a script that has exited 0. */
 void half_done_prepare(const struct rerun *rerun, int64_t replaced);
@@ -470,6 +507,10 @@ void settle_runs(struct rerun *rerun, pid_t pid);
 
 /* losses.c: stops the job, or for a log joins the parts, unless the file has what is kept of it. */
 void losses_check(struct rerun *rerun, const struct cx_kept *kept);
+
+/* Stops the job if the script has emptied the file, and then left out a turn that had appended to
+ * it. */
+bool losses_has_skipped_rows(const struct rerun *rerun, const struct cx_kept *kept);
 
 /* repeats.c: takes out of a file what has been appended from `at` on, and was there already.
  * Returns whether there was any such thing. */

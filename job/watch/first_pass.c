@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -180,5 +181,27 @@ void first_pass_note_command(const char *attempt_dir, char *const words[], bool 
     if (appends && !is_in_task)
         put_open_file(&line, "appends", STDOUT_FILENO);
     if (line.size > bare || !is_in_task)
+        append(attempt_dir, CX_WATCH_NAMED, buffer, line.size);
+}
+
+void first_pass_note_launch(const char *attempt_dir, char *const words[], const char *script)
+{
+    char buffer[COMMAND_TEXT_SIZE + 4 * PATH_MAX] = "";
+    struct text line = {buffer, 0, sizeof buffer};
+    text_put_number(&line, "runs", getpid());
+    text_put_number(&line, "began", read_clock());
+    for (int i = 0; words[i] && i < CX_WATCH_WORDS; i++)
+        text_put(&line, "word", words[i], CX_WATCH_WORD_SIZE);
+    text_put(&line, "in", script, PATH_MAX);
+    append(attempt_dir, CX_WATCH_NAMED, buffer, line.size);
+}
+
+void first_pass_note_end(const char *attempt_dir, pid_t pid, int status)
+{
+    char buffer[32] = "";
+    struct text line = {buffer, 0, sizeof buffer};
+    int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
+    text_put_number(&line, status == 0 ? "ended" : "failed", pid);
+    if (number != SIGTERM && number != SIGKILL)
         append(attempt_dir, CX_WATCH_NAMED, buffer, line.size);
 }

@@ -30,6 +30,8 @@ static struct {
     char stretch[PATH_MAX]; /* CX_WATCH_STRETCH */
     const struct shell *shell;
     bool is_in_task;
+    bool is_in_stage;
+    pid_t first_pid; /* nobody that is watched may be there to reap it */
 } rerun;
 
 static int open_plainly(const char *path, int flags, mode_t mode)
@@ -71,6 +73,8 @@ void rerun_enter(const struct shell *shell, char *const environment[])
     name_own_file(rerun.appends, "/" CX_WATCH_APPENDS, environment);
     name_own_file(rerun.stretch, "/" CX_WATCH_STRETCH, environment);
     rerun.shell = shell;
+    rerun.first_pid = getpid();
+    rerun.is_in_stage = !strstr(rerun.stretch, CX_WATCH_STRETCH "ckpt.");
     for (char *const *entry = environment; *entry; entry++)
         rerun.is_in_task |= strncmp(*entry, "SLURM_STEP_ID=", strlen("SLURM_STEP_ID=")) == 0;
     if (!cx_journal_find(&rerun.journal, rerun.attempt))
@@ -159,13 +163,16 @@ static void note_used(char *const words[])
 }
 
 /* Returns whether an earlier attempt may have noted it instead. */
-static bool note_named(char *const words[])
+static bool note_named(char *const words[], struct command *command)
 {
     if (!rerun.stretch[0] || commands_count_start() > CX_WATCH_NAMING_COMMANDS)
         return false;
     if (rerun.awaited[0] && !is_marked("/" CX_WATCH_CAUGHT_UP))
         return !rerun.is_in_task;
     first_pass_note_command(rerun.attempt, words, rerun.is_in_task);
+    command->is_noted = !rerun.is_in_task && !rerun.is_in_stage && getpid() != rerun.first_pid;
+    if (command->is_noted)
+        first_pass_note_launch(rerun.attempt, words, rerun.shell->script);
     return false;
 }
 
@@ -273,8 +280,8 @@ static int put_places(struct text *line, const struct shell *shell, const struct
     return depth;
 }
 
-void rerun_note_start(const struct shell *shell, const struct start *start,
-                      const struct command *command, bool encloses)
+void rerun_note_start(const struct shell *shell, const struct start *start, struct command *command,
+                      bool encloses)
 {
     char buffer[COMMAND_TEXT_SIZE + 6 * PATH_MAX];
     char cwd[PATH_MAX] = "/";
@@ -282,7 +289,7 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
     bool is_repeated = false;
     if (start->run && start->arguments[0]) { /* or else it is running already */
         note_used(start->arguments);
-        is_repeated = note_named(start->arguments);
+        is_repeated = note_named(start->arguments, command);
         if (is_done_for_it(start))
             syscall(SYS_exit_group, 0);
     }
@@ -308,6 +315,13 @@ void rerun_note_start(const struct shell *shell, const struct start *start,
     text_add(&line, command->text);
     text_add(&line, "\n");
     cx_journal_write(rerun.journal.path, buffer, false);
+}
+
+/* One that the script has ended by itself is done with. */
+void rerun_note_ending(const struct command *command, int status)
+{
+    if (command->is_noted)
+        first_pass_note_end(rerun.attempt, command->pid, command->killed ? 0 : status);
 }
 
 void rerun_note_end(pid_t pid, int status)

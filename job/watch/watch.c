@@ -114,6 +114,7 @@ static pid_t reap(pid_t wanted, int *status, int options, struct rusage *usage)
     if (command && !command->is_kept)
         pipes_note_end(command);
     if (command) {
+        rerun_note_ending(command, own_status);
         command_end(&watch.shell, command, own_status);
         command_remove(command);
     }

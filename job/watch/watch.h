@@ -58,6 +58,7 @@ struct command {
     int64_t started_ms;
     int64_t ended_ms;
     bool killed;
+    bool is_noted; /* as a launch of the first pass */
     uint32_t hash; /* of its words and its place */
     int run;       /* how often just that has run */
     bool is_kept;  /* as the last failure of the shell whose pid the slot has */
@@ -129,13 +130,18 @@ bool used_has_new(const char *stretch, char *const words[]);
 /* first_pass.c */
 void first_pass_note_opening(const char *attempt_dir, int fd);
 void first_pass_note_command(const char *attempt_dir, char *const words[], bool is_in_task);
+void first_pass_note_launch(const char *attempt_dir, char *const words[], const char *script);
+void first_pass_note_end(const char *attempt_dir, pid_t pid, int status);
 bool is_output_apart(void); /* from the standard error */
 
 /* rerun.c: in a job's first attempt, these only have files noted. */
 void rerun_enter(const struct shell *shell, char *const environment[]);
-void rerun_note_start(const struct shell *shell, const struct start *start,
-                      const struct command *command, bool encloses);
+void rerun_note_start(const struct shell *shell, const struct start *start, struct command *command,
+                      bool encloses);
 void rerun_note_end(pid_t pid, int status);
+
+/* For one that is in the table. */
+void rerun_note_ending(const struct command *command, int status);
 
 /* bash.c and prelude.c: these do nothing in the shells that they are not for. */
 void bash_begin(const struct shell *shell);

@@ -188,6 +188,16 @@ static bool set_aside(const struct cx_kept *kept, struct cx_view version, int64_
     return is_aside && lstat(kept->file, &after) == 0 && after.st_size == status.st_size;
 }
 
+/* Notes each that it makes, from the top down. */
+static void make_parents(const char *file, struct cx_buffer *note)
+{
+    char parent[PATH_MAX];
+    for (const char *at = file; (at = strchr(at + 1, '/'));)
+        if (cx_path(parent, "%.*s", (int)(at - file), file) >= 0 && !cx_file_exists(parent) &&
+            mkdir(parent, ACCESSPERMS) == 0)
+            cx_fields_put(note, "made", parent);
+}
+
 void cx_lend(const struct cx_used *used, int64_t end, int64_t attempt_began)
 {
     char name[PATH_MAX];
@@ -201,6 +211,7 @@ void cx_lend(const struct cx_used *used, int64_t end, int64_t attempt_began)
     cx_fields_put(&note, "version", name);
     cx_fields_put_number(&note, "end", end);
     cx_fields_put_number(&note, "attempt_began", attempt_began);
+    make_parents(kept->file, &note);
     if (set_aside(kept, version, used->is_appended ? 0 : attempt_began, &note) &&
         cx_carried_write(kept->dir, CX_CARRIED_LENT, kept->key, &note, CX_FILE_DURABLE) == 0 &&
         fill(kept->file, version, used->mode) < 0)
@@ -296,7 +307,8 @@ static int take_back(const struct cx_kept *kept, const struct cx_list *note, enu
     return result;
 }
 
-void cx_lent_return(const struct cx_kept *kept, const char *attempt_dir, enum cx_return how)
+static void give_back(const struct cx_kept *kept, const char *attempt_dir, enum cx_return how,
+                      struct cx_list *made)
 {
     char path[PATH_MAX];
     struct cx_list note = {0};
@@ -309,6 +321,8 @@ void cx_lent_return(const struct cx_kept *kept, const char *attempt_dir, enum cx
     cx_carried_read(kept->dir, CX_CARRIED_LENT, kept->key, &note);
     cx_carried_path(path, kept->dir, CX_CARRIED_LATER, kept->key);
     if (cx_fields_get(&note, "version") && take_back(kept, &note, how) == 0) {
+        if (made)
+            cx_fields_get_all(&note, "made", made);
         cx_carried_remove(kept->dir, CX_CARRIED_LENT, kept->key);
         unlink(path);
     } else if (note.count > 0 && attempt_dir) {
@@ -319,8 +333,14 @@ void cx_lent_return(const struct cx_kept *kept, const char *attempt_dir, enum cx
     close(lock);
 }
 
+void cx_lent_return(const struct cx_kept *kept, const char *attempt_dir, enum cx_return how)
+{
+    give_back(kept, attempt_dir, how, NULL);
+}
+
 void cx_lent_return_all(const char *dir, const char *attempt_dir, enum cx_return how)
 {
+    struct cx_list made = {0};
     struct cx_list keys = {0};
     cx_carried_list(dir, CX_CARRIED_LENT, &keys);
     for (size_t i = 0; i < keys.count; i++) {
@@ -329,9 +349,14 @@ void cx_lent_return_all(const char *dir, const char *attempt_dir, enum cx_return
         cx_carried_read(dir, CX_CARRIED_LENT, keys.items[i], &note);
         if (cx_fields_get(&note, "file")) {
             cx_kept_name(&kept, dir, cx_fields_get(&note, "file"));
-            cx_lent_return(&kept, attempt_dir, how);
+            give_back(&kept, attempt_dir, how, &made);
         }
         cx_list_free(&note);
     }
+    /* The deepest first. Those that have other files by now stay. */
+    cx_list_sort(&made);
+    for (size_t i = made.count; i > 0; i--)
+        rmdir(made.items[i - 1]);
+    cx_list_free(&made);
     cx_list_free(&keys);
 }

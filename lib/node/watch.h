@@ -67,6 +67,8 @@
  *   amendedHASH the same: those whose code or variables a retry has changed
  *   tidiedHASH  of a file whose owner has taken disputed rows out
  *   endingHASH  of a pid: the file to which it may print only the end of its first output
+ *   reachedHASH of a pid: see resume/unended.c
+ *   ranHASH     of a command that has run again
  *   madeHASH    of a directory that mkdir has been given
  *   listingN  a directory that the shell is to list in place of another */
 #define CX_RESTORE CX_LIBEXEC_DIR "/clustrix-restore"
@@ -87,6 +89,8 @@
 #define CX_WATCH_TIDIED "tidied"
 #define CX_WATCH_AMENDED "amended"
 #define CX_WATCH_ENDING "ending"
+#define CX_WATCH_REACHED "reached"
+#define CX_WATCH_RAN "ran"
 #define CX_WATCH_MADE "made"
 #define CX_WATCH_LISTING "listing"
 
@@ -111,8 +115,10 @@ struct cx_opening {
  * written=WHEN size=N file=PATH for each file that it names or has as its input; and the same with
  * appends=PATH for one that it prints to with >>; and removes=PATH for each that it removes or
  * packs. One that puts files away has stores=HASH at=WHEN, and dated=WHEN inode=N source=PATH for
- * each file or directory among its words. A stage has staged=WHEN cwd=PATH, and a shell's own >>
- * has opened=PATH. All are joined by tabs. */
+ * each file or directory among its words. One outside the stages that a shell will reap has
+ * runs=PID began=WHEN word=... in=SCRIPT, and then ended=PID or failed=PID unless a signal ends it.
+ * A stage has staged=WHEN cwd=PATH, and a shell's own >> has opened=PATH. All are joined by tabs.
+ */
 #define CX_WATCH_NAMED CX_WATCH_CARRIED "/job.named"
 #define CX_WATCH_CAUGHT_UP CX_WATCH_CARRIED "/job.caught-up" /* see resume/notes.h */
 

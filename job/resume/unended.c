@@ -1,0 +1,159 @@
+/* The programs outside stages that the last attempt had started, and that its shells never saw end.
+ * They had no save, so they have to run again. Where a job has no other work, the last of them is
+ * where it has caught up: job.last-command has its hash, started, and turn, which is how often the
+ * job had run just that. */
+#include "resume/answers.h"
+
+#include "core/filters.h"
+#include "core/programs.h"
+#include "format/marks.h"
+#include "format/workdir.h"
+#include "watch/watch.h"
+
+#include <string.h>
+
+enum ending {
+    ENDING_NONE,
+    ENDING_FAILED,
+    ENDING_GOOD,
+};
+
+struct launch {
+    struct cx_list fields; /* a part of the first pass's */
+    struct cx_list words;
+    enum ending ending;
+};
+
+static bool is_work(const struct cx_list *words)
+{
+    const struct program *program = program_named(cx_path_name(words->items[0]));
+    return program->kind != KIND_CHORE && program->kind != KIND_READER &&
+           program->kind != KIND_BYSTANDER && !program->filters && !program->moves_files &&
+           filter_of_command(words) == FILTER_NONE && !is_named(words->items[0], "clustrix");
+}
+
+static bool next_launch(const struct cx_list *fields, size_t *at, struct launch *launch)
+{
+    cx_list_free(&launch->words);
+    while (*at < fields->count && !cx_field_value(fields->items[*at], "runs"))
+        ++*at;
+    if (*at == fields->count)
+        return false;
+    const char *pid = cx_field_value(fields->items[*at], "runs");
+    launch->fields = (struct cx_list){.items = fields->items + *at};
+    while (*at < fields->count && !cx_field_value(fields->items[*at], "in"))
+        ++*at;
+    launch->fields.count =
+        (size_t)(fields->items + *at - launch->fields.items) + (*at < fields->count);
+    cx_fields_get_all(&launch->fields, "word", &launch->words);
+    launch->ending = ENDING_NONE;
+    for (size_t i = *at; i < fields->count && launch->ending == ENDING_NONE; i++) {
+        const char *good = cx_field_value(fields->items[i], "ended");
+        const char *failed = cx_field_value(fields->items[i], "failed");
+        if (good || failed)
+            launch->ending = strcmp(good ? good : failed, pid) != 0 ? ENDING_NONE
+                             : good ? ENDING_GOOD
+                                    : ENDING_FAILED;
+    }
+    return true;
+}
+
+/* What was started later was started by a trap. */
+static int64_t find_closing(const char *last)
+{
+    static const enum cx_mark marks[] = {CX_MARK_CLOSED, CX_MARK_TERMINATED};
+    char path[PATH_MAX];
+    int64_t first = INT64_MAX;
+    for (size_t i = 0; i < CX_COUNT(marks); i++) {
+        cx_mark_path(path, last, marks[i]);
+        int64_t set = rerun_written_at(path);
+        first = set >= 0 && set < first ? set : first;
+    }
+    return first;
+}
+
+static void leave_cut(const struct rerun *rerun, const struct launch *launch)
+{
+    char name[PATH_MAX];
+    struct cx_buffer note = {0};
+    const char *source = cx_fields_get(&launch->fields, "in");
+    note_put_command(&note, &launch->words);
+    cx_fields_put(&note, "source", source ? cx_path_name(source) : "");
+    cx_path(name, "0.%s", cx_fields_get(&launch->fields, "began"));
+    cx_carried_write(rerun->dir, CX_CARRIED_CUT, name, &note, 0);
+    cx_buffer_free(&note);
+}
+
+static void leave_last(const struct rerun *rerun, const struct cx_list *fields,
+                       const struct launch *launch)
+{
+    struct cx_buffer note = {0};
+    int64_t hash = text_hash_command(launch->words.items);
+    int64_t began = cx_fields_number(&launch->fields, "began");
+    cx_fields_put_number(&note, "hash", hash);
+    cx_fields_put_number(&note, "started", began);
+    cx_fields_put_number(&note, "turn", first_pass_count(fields, hash, 0, began));
+    cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_COMMAND, &note, 0);
+    cx_buffer_free(&note);
+}
+
+void unended_prepare(const struct rerun *rerun, const char *last, int64_t replaced)
+{
+    char path[PATH_MAX];
+    struct cx_list fields = {0};
+    struct launch launch = {0};
+    cx_path(path, "%s/" CX_START_NOTE, last);
+    int64_t from = rerun_written_at(path);
+    int64_t to = find_closing(last);
+    bool has_saves = rerun->resume_path || rerun->programs.count > 0 ||
+                     cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);
+    bool has_work = has_saves || cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_STAGE);
+    if (has_work)
+        cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_COMMAND);
+    if (last[0] && !has_saves)
+        first_pass_read(rerun, &fields);
+    for (size_t at = 0; next_launch(&fields, &at, &launch);) {
+        int64_t began = cx_fields_number(&launch.fields, "began");
+        if (launch.words.count == 0 || !is_work(&launch.words) || began < from || began > to)
+            continue;
+        if (launch.ending == ENDING_NONE && began > replaced)
+            leave_cut(rerun, &launch);
+        if (!has_work && launch.ending != ENDING_GOOD)
+            leave_last(rerun, &fields, &launch);
+    }
+    cx_list_free(&fields);
+}
+
+bool unended_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *words)
+{
+    char name[PATH_MAX];
+    struct cx_list last = {0};
+    struct cx_list turns = {0};
+    struct cx_buffer turn = {0};
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_COMMAND, &last);
+    bool is_last = cx_fields_number(&last, "hash") == text_hash_command(words->items);
+    if (is_last) {
+        cx_fields_put_number(&turn, "pid", pid);
+        await_append(rerun, CX_WATCH_REACHED, "", &turn);
+        await_read(rerun, CX_WATCH_REACHED, "", &turns);
+        is_last = (int64_t)turns.count == cx_fields_number(&last, "turn");
+    }
+    if (is_last) {
+        cx_path(name, "%d", (int)pid);
+        await_note(rerun, CX_WATCH_REACHED, name);
+        await_end(rerun, pid);
+    }
+    cx_buffer_free(&turn);
+    cx_list_free(&turns);
+    cx_list_free(&last);
+    return is_last;
+}
+
+/* Not sooner, since the rest of its pipeline may have yet to start. */
+void unended_end(const struct rerun *rerun, pid_t pid)
+{
+    char name[PATH_MAX];
+    cx_path(name, "%d", (int)pid);
+    if (await_has(rerun, CX_WATCH_REACHED, name))
+        cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP, &(struct cx_buffer){0}, 0);
+}
