@@ -214,11 +214,15 @@ static void check_new_lines(const struct rerun *rerun, const char *file,
 
 /* Returns whether it has stopped the job, for new rows that ought to replace the earlier ones. */
 static bool check_amended(const struct rerun *rerun, const struct cx_kept *kept,
-                          struct cx_view earlier, struct cx_view later)
+                          struct cx_view earlier, size_t from, struct cx_view later)
 {
     struct cx_buffer command = {0};
     const char *file = kept->file;
-    bool is_in_doubt = later.size > 0 && !input_is_bookkeeping(file) &&
+    /* A command that had failed may now print more. */
+    bool goes_on = cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_COMMAND) &&
+                   (cx_view_starts_with(later, cx_view_from(earlier, from)) ||
+                    await_has(rerun, CX_WATCH_MENDED, file));
+    bool is_in_doubt = later.size > 0 && !goes_on && !input_is_bookkeeping(file) &&
                        !rerun_names_attempts(rerun) && amended_find_in_lines(rerun, &command) &&
                        !memmem(earlier.data, earlier.size, later.data, later.size) &&
                        has_rows_of_these_lines(rerun, file, earlier.size);
@@ -254,7 +258,7 @@ static void take_out_repeated(const struct rerun *rerun, const struct note *note
     struct cx_view later = cx_view_from(bytes, at);
     bool is_intact = size >= at && cx_fingerprint_tail(earlier) == note_number(note, "tail");
     size_t ending = is_intact && !is_sure ? match_ending(rerun, &kept, earlier, from, later) : 0;
-    bool is_amended = is_intact && check_amended(rerun, &kept, earlier, later);
+    bool is_amended = is_intact && check_amended(rerun, &kept, earlier, from, later);
     size_t whole = is_intact && is_sure ? find_whole(rerun, kept.file, earlier, from, later) : 0;
     if (whole > 0)
         from = whole;

@@ -12,7 +12,8 @@ static bool had_finished(const struct accesses *accesses, const struct reader *c
 {
     int64_t start = rerun_last_start(accesses->rerun);
     return first_pass_count(&accesses->first_pass, command->hash, 0, start + CX_TICK_NS) > 0 &&
-           command->interest == INTEREST_POSSIBLE && !command->is_like_saved && !command->drives;
+           command->interest == INTEREST_POSSIBLE && !command->is_like_saved && !command->drives &&
+           !unended_is_last(accesses->rerun, command->hash);
 }
 
 void grown_note(const struct accesses *accesses, const struct reader *command,

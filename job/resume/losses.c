@@ -91,7 +91,7 @@ bool losses_has_skipped_rows(const struct rerun *rerun, const struct cx_kept *ke
     cx_view_open(&now, kept->file);
     first_pass_read(rerun, &fields);
     for (struct turn turn = {0}; !has && first_pass_next_turn(&fields, &turn);) {
-        if (turn.after > start || await_has_command(rerun, turn.command))
+        if (turn.after > start + CX_TICK_NS || await_has_command(rerun, turn.command))
             continue;
         size_t at = appends_find_opening_until(rerun, kept->file, 0, turn.before, turn.after);
         struct cx_view row = cx_view_first_line(cx_view_from(earlier, at));

@@ -88,20 +88,30 @@ bool printers_has_only_ending(const struct cx_kept *kept)
     return has;
 }
 
+static void put_rest_back(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    struct cx_kept noted;
+    int64_t written = 0;
+    rerun_name_kept(rerun, file, &kept);
+    if (cx_kept_read(&noted, rerun->dir, kept.key, &written) < 0 ||
+        !printers_has_only_ending(&kept) ||
+        (!has_counted_rows(&kept) && is_read_above_work(rerun, file)))
+        return;
+    put_back_file(rerun, &kept, false);
+    cx_file_date(kept.file, written); /* for the next attempt to know whose it is */
+}
+
 void printers_end(const struct rerun *rerun, pid_t pid)
 {
     char name[PATH_MAX];
-    struct cx_kept kept;
     struct cx_list fields = {0};
     cx_path(name, "%d", (int)pid);
     await_read(rerun, CX_WATCH_ENDING, name, &fields);
     await_forget(rerun, CX_WATCH_ENDING, name);
     const char *file = cx_fields_get(&fields, "file");
     if (file)
-        rerun_name_kept(rerun, file, &kept);
-    if (file && printers_has_only_ending(&kept) &&
-        (has_counted_rows(&kept) || !is_read_above_work(rerun, file)))
-        put_back_file(rerun, &kept, true);
+        put_rest_back(rerun, file);
     cx_list_free(&fields);
 }
 

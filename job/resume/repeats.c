@@ -225,6 +225,7 @@ void repeats_cut(const struct rerun *rerun, const struct cx_kept *kept, size_t a
     cx_view_open(&bytes, kept->file);
     cut(kept->file, bytes, at, size);
     cx_view_close(&bytes);
+    await_note(rerun, CX_WATCH_MENDED, kept->file);
     cursor.end = cursor.end > at ? at : cursor.end;
     write_cursor(rerun, kept, cursor);
 }

@@ -387,6 +387,7 @@ bool lines_leave_behind(const struct rerun *rerun, const struct cx_list *words);
  * command in which a job with no other work had ended. */
 void unended_prepare(const struct rerun *rerun, const char *last, int64_t replaced);
 bool unended_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *words);
+bool unended_is_last(const struct rerun *rerun, int64_t hash); /* or one of its earlier turns */
 void unended_end(const struct rerun *rerun, pid_t pid);
 
 /* grown.c: for a command that turns out to run stages; and after a command. */

@@ -91,7 +91,8 @@ static void leave_last(const struct rerun *rerun, const struct cx_list *fields,
     int64_t hash = text_hash_command(launch->words.items);
     int64_t began = cx_fields_number(&launch->fields, "began");
     cx_fields_put_number(&note, "hash", hash);
-    cx_fields_put_number(&note, "started", began);
+    /* Its users add a margin for a clock that this time has not come from. */
+    cx_fields_put_number(&note, "started", began - CX_TICK_NS);
     cx_fields_put_number(&note, "turn", first_pass_count(fields, hash, 0, began));
     cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_COMMAND, &note, 0);
     cx_buffer_free(&note);
@@ -122,6 +123,15 @@ void unended_prepare(const struct rerun *rerun, const char *last, int64_t replac
             leave_last(rerun, &fields, &launch);
     }
     cx_list_free(&fields);
+}
+
+bool unended_is_last(const struct rerun *rerun, int64_t hash)
+{
+    struct cx_list last = {0};
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_COMMAND, &last);
+    bool is = cx_fields_number(&last, "hash") == hash;
+    cx_list_free(&last);
+    return is;
 }
 
 bool unended_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *words)

@@ -98,3 +98,43 @@ def test_one_that_tells_the_program_where_to_go_on_is(user):
     job = interrupted(user, f"""at=$(tail -n 1 rows); echo $at >note; test $at -gt 0
         $WORK 1 rows >rows; echo 55 >{RESULT}""")
     assert_resumed(job, SUM)
+
+
+def test_a_file_is_lent_into_a_directory_that_the_script_has_removed(user):
+    job = interrupted(user, f"""set -e; for k in 10 1; do rm -rf run
+            [ $k = 1 ] && wait= || wait=--seconds=0
+            clustrix stage s$k -- sh -c "mkdir -p run; exec $WORK $k $wait --out=run/sum"
+            cat run/sum
+        done >{RESULT}""")
+    assert_resumed(job, f"550\n{SUM}")
+
+
+def test_inputs_are_renamed_once(user):
+    user.sh("mkdir in; touch in/a in/b")
+    job = interrupted(user, f"""for f in in/*; do mv $f in/new-$(basename $f); done
+        $WORK 1; ls in >{RESULT}""")
+    assert_resumed(job, "new-a\nnew-b\n")
+
+
+# rows.py K: appends ten rows to run/rows. It saves after the fifth; for K = 1, after the last.
+ROWS_PY = """import os, signal, sys
+k, resume = int(sys.argv[1]), os.environ.get("CLUSTRIX_RESUME")
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+signal.signal(signal.SIGUSR1, print)
+os.makedirs("run", exist_ok=True)
+rows, stop = open("run/rows", "a", buffering=1), 10 if k == 1 else 5
+for row in range(stop + 1, 11) if resume else range(1, stop + 1):
+    print(k * row, file=rows)
+if not resume:
+    print("it is ready", file=sys.stderr, flush=True)
+    signal.sigwait([signal.SIGUSR1])
+    open(os.environ["CLUSTRIX_CHECKPOINT"], "w").write("saved")
+"""
+
+
+def test_a_stage_does_not_get_the_rows_of_the_one_that_had_its_directory(user):
+    user.write("rows.py", ROWS_PY)
+    job = interrupted(user, f"""clustrix stage a -- python3 rows.py 1; cp run/rows a; rm -r run
+        clustrix stage b -- python3 rows.py 10; cat a run/rows >{RESULT}""")
+    request_save(job, attempts=2)
+    assert_right(job, ROWS + ROWS.replace("\n", "0\n"), restarts=2)

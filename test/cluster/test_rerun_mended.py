@@ -88,12 +88,22 @@ def test_nor_does_a_line_with_a_changed_variable(user, line):
 
 @pytest.mark.parametrize("change, answer", [("echo 2 >data", "2\n"), ("touch data", "1\n"),
                                             ("echo '# mended' >>show.sh", "1\n")])
-def test_a_finished_stage_runs_again_for_a_mended_data_file_alone(user, change, answer):
+@pytest.mark.parametrize("command", ["sh show.sh data", "sh -c 'sh show.sh dat?'"])
+def test_a_finished_stage_runs_again_for_a_mended_data_file_alone(user, command, change, answer):
     user.write("data", "1\n")
     user.write("show.sh", "cat $1; echo >>runs.log\n")
-    job = user.submit("""set -e; clustrix stage a -- sh show.sh data >out; test -e mended
+    job = user.submit(f"""set -e; clustrix stage a -- {command} >out; test -e mended
         cp out "$CLUSTRIX_RESULT" """)
     user.clustrix("wait", job, status=1)
     user.sh(f"{change}; touch mended")
     assert_right(user.job(user.clustrix("retry", job).stdout), answer)
     assert len(user.read("runs.log")) == int(answer[0])
+
+
+def test_a_program_that_had_failed_on_its_input_appends_the_rest(user):
+    user.write("show.py", "import sys\nfor line in open(sys.argv[1]): print(int(line), flush=True)")
+    user.write("in", "1\n2\n3\n4\nbad\n6\n")
+    job = user.submit('set -e; python3 show.py in >>all; cp all "$CLUSTRIX_RESULT"')
+    user.clustrix("wait", job, status=1)
+    user.write("in", "1\n2\n3\n4\n5\n6\n")
+    assert_right(user.job(user.clustrix("retry", job).stdout), "1\n2\n3\n4\n5\n6\n")

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 from harness.counter import request_save
-from harness.work import ROWS, assert_resumed, assert_right, submit_work
+from harness.work import ROWS, assert_resumed, assert_right, assert_stopped, submit_work
 
 RESULT = '"$CLUSTRIX_RESULT"'
 # md.py NAME finish|save|ignore: prints its rows, and appends them to NAME.rows. It keeps NAME.rst.
@@ -48,8 +48,7 @@ def test_a_finished_program_that_prints_only_its_ending_keeps_its_rows(user, bet
 
 def test_its_ending_is_there_once_if_it_had_been_interrupted_too(user):
     job = submit_md(user, f"""python3 md.py a save >a.out
-        [ -e b.rst ] || echo second >&2; python3 md.py b save >b.out; cat a.out b.out >{RESULT}""")
-    job.wait_for_log("second")
+        python3 md.py b save >b.out; cat a.out b.out >{RESULT}""")
     request_save(job, attempts=2)
     assert_right(job, WHOLE * 2, restarts=2)
 
@@ -99,3 +98,63 @@ def test_rows_that_were_sorted_in_place_are_not_appended_again(user):
     user.clustrix("wait", job, status=1)
     user.write("mended", "")
     assert_right(user.job(user.clustrix("retry", job).stdout), ROWS)
+
+
+def test_a_finished_program_with_a_state_of_its_own_gets_its_removed_files_back(user):
+    job = submit_md(user, f"""rm -f *.rows a.txt; python3 md.py a finish >a.txt
+        python3 md.py b save >b.txt; python3 md.py c save >c.txt; cat a.txt a.rows >{RESULT}""")
+    request_save(job, attempts=2)
+    assert_right(job, WHOLE + STEPS, restarts=2)
+
+
+# slow.py K: prints two rows. For K = 2 it never comes to the second one in the first attempt.
+SLOW = """import os, sys, time
+print(sys.argv[1], "a", flush=True)
+if sys.argv[1] == "2" and os.environ["CLUSTRIX_ATTEMPT"] == "0":
+    print("it is ready", file=sys.stderr, flush=True)
+    time.sleep(600)
+print(sys.argv[1], "b")
+"""
+
+
+def requeued(user, turn, start="", end="all"):
+    user.write("slow.py", SLOW)
+    job = user.submit(f"{start}\nfor k in 1 2 3; do {turn}; done; zcat -f {end} >{RESULT}")
+    job.wait_for_log("is ready")
+    user.run("scontrol", "requeue", job)
+    return job
+
+
+@pytest.mark.parametrize("turn", [
+    "[ -d $k ] && continue; mkdir $k; x=$(python3 slow.py $k); echo $x >>all",
+    "[ -e $k ] || python3 slow.py $k | gzip >$k; touch all",
+])
+def test_a_script_that_skips_the_program_that_was_running_is_stopped(user, turn):
+    assert_stopped(requeued(user, turn), "without running", restarts=1)
+
+
+def test_so_is_one_that_edits_a_file_again(user):
+    user.write("all", "0\n")
+    job = requeued(user, "python3 slow.py $k; sed -i s/$/$k/ all")
+    assert_stopped(job, "all for the second time", restarts=1)
+    assert user.read("all") == "01\n"
+
+
+def test_and_one_that_loses_the_row_of_a_turn_that_it_skips(user):
+    job = requeued(user, "[ -e $k.done ] && continue; python3 slow.py $k; echo $k >>all\n"
+                         "touch $k.done", start="echo turn >all")
+    assert_stopped(job, "has emptied", "all, and then left out", restarts=1)
+
+
+@pytest.mark.parametrize("turn, start", [
+    ("python3 slow.py $k | sort >>all", ""),
+    ("python3 slow.py $k | cat >>all", ""),
+    ("[ -e $k.done ] && continue; python3 slow.py $k >$k; cat $k >>all; touch $k.done", ""),
+    ("sed -i s/.*/$k/ in; python3 slow.py $(cat in) >>all", "echo 0 >in"),
+    ("t=$(mktemp); python3 slow.py $k $t >$t; cat $t >>all", ": >all"),
+    ("clustrix stage s$k -- python3 slow.py $k | gzip >>all", ""),
+    ("clustrix stage s$k -- python3 slow.py $k | sort >>all", ""),
+])
+def test_sound_scripts_with_no_save_give_each_row_once(user, turn, start):
+    rows = "".join(f"{k} a\n{k} b\n" for k in (1, 2, 3))
+    assert_right(requeued(user, turn, start), rows, restarts=1)
