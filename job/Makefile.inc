@@ -176,6 +176,7 @@ clustrix_restore_SOURCES = \
 	job/resume/appends.c \
 	job/resume/arguments.c \
 	job/resume/awaited.c \
+	job/resume/awaited.h \
 	job/resume/backups.c \
 	job/resume/begin.c \
 	job/resume/begin.h \
@@ -186,6 +187,7 @@ clustrix_restore_SOURCES = \
 	job/resume/emptying.c \
 	job/resume/first_answers.c \
 	job/resume/first_pass.c \
+	job/resume/first_pass.h \
 	job/resume/follow.c \
 	job/resume/gromacs.c \
 	job/resume/grown.c \
@@ -221,6 +223,7 @@ clustrix_restore_SOURCES = \
 	job/resume/restarted.c \
 	job/resume/restore.h \
 	job/resume/second_answers.c \
+	job/resume/secure.c \
 	job/resume/seeds.c \
 	job/resume/settle.c \
 	job/resume/settle.h \

@@ -10,6 +10,7 @@
 #include "core/programs.h"
 #include "format/marks.h"
 #include "format/workdir.h"
+#include "node/made.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -113,6 +114,24 @@ static bool names_file(const struct reader *command, const char *file)
     return interest_has_name(command, name);
 }
 
+/* Whether another run of the interrupted program has read its state, and is now replacing it. */
+static bool takes_later_state(const struct rerun *rerun, const struct note *note,
+                              const struct reader *command)
+{
+    const char *file = note_text(note, "file");
+    bool has_own_save = false;
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        const struct note *program = &rerun->programs.items[i];
+        has_own_save |= note_is(program, "save", CX_SAVE_OWN) && !note_has(program, "ran") &&
+                        !note_text(program, "stage")[0] &&
+                        note_likeness(program, &command->words, command->source, &rerun->script) ==
+                            LIKE_PROGRAM;
+    }
+    return has_own_save && note_has(note, "shared") && rerun_is_repeating(rerun) &&
+           note_number(note, "reader") == command->serial &&
+           (cx_is_named_as_state(cx_path_name(file)) || rerun_is_save(rerun, file));
+}
+
 static void take_change(const struct accesses *accesses, struct note *note, struct reader *command)
 {
     const struct rerun *rerun = accesses->rerun;
@@ -129,6 +148,8 @@ static void take_change(const struct accesses *accesses, struct note *note, stru
     if (command->interest == INTEREST_UNASKED)
         interest_judge(rerun, command);
     bool knows_of_rerun = command->knows_resume && rerun->resume_path;
+    if (is_first && takes_later_state(rerun, note, command))
+        arguments_object_to_turn(rerun, &command->words);
     if (!knows_of_rerun && rerun_is_repeating(rerun))
         grown_note(accesses, command, note);
     if (!knows_of_rerun && note_has(note, "input"))

@@ -151,6 +151,17 @@ bool amended_has_file(const struct rerun *rerun, const char *file)
     return read_note(rerun, &since, &line) && is_changed(rerun, "", file, since);
 }
 
+static int find_mended(const char *path, const struct stat *status, void *data)
+{
+    return status && amended_has_file(data, path);
+}
+
+bool amended_has_in_tree(const struct rerun *rerun, const char *top)
+{
+    return cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_AMENDED) &&
+           cx_tree_walk(top, find_mended, (void *)rerun) > 0;
+}
+
 static bool names_changed_file(const struct rerun *rerun, const struct reader *command)
 {
     int64_t since = 0;

@@ -10,6 +10,7 @@
 #include "format/marks.h"
 #include "format/stage.h"
 #include "node/say.h"
+#include "node/sieve.h"
 #include "watch/watch.h"
 
 #include <stdlib.h>
@@ -129,6 +130,10 @@ static size_t find_whole(const struct rerun *rerun, const char *file, struct cx_
 {
     bool is_text = later.size == 0 ||
                    (later.data[later.size - 1] == '\n' && !memchr(later.data, '\0', later.size));
+    /* The rest of a line that another command has begun. */
+    if (later.size > 0 && from > 0 && from < earlier.size && earlier.data[from - 1] != '\n' &&
+        cx_view_starts_with(cx_view_from(earlier, from), later))
+        return from + later.size;
     for (int tries = 0; !is_text && tries < MAX_NEW_LINES && from < earlier.size; tries++) {
         if (cx_view_starts_with(cx_view_from(earlier, from), later))
             return from + later.size;
@@ -183,6 +188,29 @@ static size_t match_ending(const struct rerun *rerun, const struct cx_kept *kept
     return same.size > 0 && (is_telling || are_own(rerun, kept->file, same, whole.size - same.size))
                ? same.size
                : 0;
+}
+
+static bool may_be_sorted(const struct rerun *rerun, const char *file)
+{
+    const struct syntax *script = &rerun->script;
+    for (const struct node *node = script->nodes; node < script->nodes + script->count; node++)
+        for (size_t i = 1; i < node->words.count && strcmp(syntax_name(node), "sort") == 0; i++)
+            if (strchr(node->words.items[i], EXPANSION) ||
+                strcmp(cx_path_name(node->words.items[i]), cx_path_name(file)) == 0)
+                return true;
+    return false;
+}
+
+/* Leaves the lines that `earlier` does not have at all. */
+static void sift_in_any_order(struct cx_view earlier, struct cx_buffer *lines)
+{
+    struct cx_sieve sieve;
+    struct cx_buffer new = {0};
+    cx_sieve_open(&sieve, earlier);
+    cx_sieve_pass(&sieve, (struct cx_view){lines->data, lines->size}, &new);
+    cx_sieve_close(&sieve);
+    cx_buffer_free(lines);
+    *lines = new;
 }
 
 static bool has_rows_of_these_lines(const struct rerun *rerun, const char *file, size_t size)
@@ -266,6 +294,8 @@ static void take_out_repeated(const struct rerun *rerun, const struct note *note
         from = sift(
             rerun, follows_skip && !await_has(rerun, CX_WATCH_TIDIED, kept.file) ? kept.file : NULL,
             earlier, from, later, &new);
+    if (is_intact && is_sure && new.size > 0 && may_be_sorted(rerun, kept.file))
+        sift_in_any_order(earlier, &new);
     if (ending > 0) {
         cx_buffer_add(&new, later.data + ending, later.size - ending);
         from = end;

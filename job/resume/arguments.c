@@ -6,6 +6,7 @@
 #include "core/shell/feedback.h"
 #include "core/shell/locate.h"
 #include "format/marks.h"
+#include "watch/watch.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -55,6 +56,53 @@ static bool is_given_own_output(const struct cx_list *saved, const struct cx_lis
            has_name(&arguments, cx_path_name(output)) && !has_name(saved, cx_path_name(output));
 }
 
+/* Whether a command stands in a `for` loop whose turns differ, share a directory, and all run. */
+static bool has_fixed_turns(const struct syntax *script, const struct cx_list *words)
+{
+    int index = locate_command(script, &(struct wanted){.words = words});
+    int loop = index < 0 ? -1 : syntax_around(script, index, NODE_LOOP);
+    static const char *const others[] = {"continue", "break", "[",     "[[",
+                                         "test",     "cd",    "pushd", NULL};
+    bool differs = false;
+    for (int i = loop + 1; loop >= 0 && i < script->nodes[loop].end; i++) {
+        const struct node *node = &script->nodes[i];
+        if (node->role == ROLE_CONDITION || word_is_one_of(syntax_name(node), others))
+            return false;
+        for (size_t k = 0; k < node->words.count && i != index; k++)
+            differs |= strchr(node->words.items[k], EXPANSION) != NULL;
+        for (size_t k = 0; k < node->written.count; k++)
+            differs |= strchr(node->written.items[k], EXPANSION) != NULL;
+    }
+    return differs;
+}
+
+/* Its words do not tell an earlier turn from the one that has saved. */
+static bool is_earlier_turn(const struct rerun *rerun, const struct note *note,
+                            const struct cx_list *words)
+{
+    struct cx_list fields = {0};
+    first_pass_read(rerun, &fields);
+    int turns = first_pass_count(&fields, text_hash_command(words->items), 0,
+                                 note_number(note, "started") + CX_TICK_NS);
+    cx_list_free(&fields);
+    return turns > 1 && note_is(note, "save", CX_SAVE_OWN) && !note_text(note, "stage")[0] &&
+           !run_stage(words) && has_fixed_turns(&rerun->script, words);
+}
+
+void arguments_object_to_turn(const struct rerun *rerun, const struct cx_list *words)
+{
+    struct cx_buffer command = {0};
+    run_put(&command, words);
+    cx_carried_object(
+        rerun->dir, rerun->attempt_dir,
+        "An earlier turn of `%.300s` runs again, and takes the state that a later one "
+        "has saved in a file of its own. Make it a stage with a name for each turn: "
+        "clustrix stage \"NAME-$i\" -- COMMAND. Remove that state, and retry with "
+        "--fresh.",
+        cx_buffer_text(&command));
+    cx_buffer_free(&command);
+}
+
 static void check(const struct rerun *rerun, const struct note *note, const char *source,
                   const struct cx_list *words)
 {
@@ -72,6 +120,8 @@ static void check(const struct rerun *rerun, const struct note *note, const char
                   "Take the number from the input's name, or let the loop come to every stage. "
                   "A finished one skips itself.",
                   stage, count);
+    else if (!source[0] && is_earlier_turn(rerun, note, words))
+        arguments_object_to_turn(rerun, words);
     else if (is_given_own_output(&saved, words, output))
         cx_object(
             rerun->attempt_dir,

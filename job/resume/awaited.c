@@ -1,4 +1,3 @@
-/* The attempt's awaited/, which node/watch.h describes. */
 #include "resume/restore.h"
 
 #include "format/workdir.h"

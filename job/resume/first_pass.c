@@ -1,4 +1,3 @@
-/* What the watch has noted of the commands that the job came to for the first time. */
 #include "resume/restore.h"
 
 #include "base/number.h"
@@ -6,6 +5,7 @@
 #include "watch/watch.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 
 void first_pass_read(const struct rerun *rerun, struct cx_list *fields)
@@ -71,6 +71,19 @@ bool first_pass_next_turn(const struct cx_list *fields, struct turn *turn)
         take_number(fields->items[i], "staged", &turn->after);
     }
     return when >= 0;
+}
+
+int64_t first_pass_find_removal(const struct cx_list *fields, const char *file, int64_t since)
+{
+    int64_t when = -1;
+    for (size_t i = 0; i < fields->count; i++) {
+        const char *removed = cx_field_value(fields->items[i], "removes");
+        if (cx_field_value(fields->items[i], "when"))
+            when = cx_number(cx_field_value(fields->items[i], "when"), INT64_MAX);
+        if (removed && when >= since && strcmp(removed, file) == 0)
+            return when;
+    }
+    return -1;
 }
 
 void first_pass_list_opened(const struct rerun *rerun, struct cx_list *files)

@@ -14,6 +14,7 @@
 #include "format/marks.h"
 #include "format/workdir.h"
 #include "node/launch.h"
+#include "node/made.h"
 #include "node/say.h"
 #include "resume/answers.h"
 
@@ -162,6 +163,15 @@ static int64_t find_saves_from(const struct rerun *rerun)
     return start < 0 ? 0 : start;
 }
 
+/* As a.fq.sam is after a.fq. */
+static bool is_named_after_input(const struct listing *listing, const char *name)
+{
+    for (size_t i = 0; i < listing->known.count; i++)
+        if (cx_starts_with(name, listing->known.items[i]))
+            return !cx_is_named_as_state(name);
+    return false;
+}
+
 static bool may_be_save(const struct rerun *rerun, const struct listing *listing, const char *path,
                         int64_t written)
 {
@@ -178,7 +188,9 @@ static bool may_be_save(const struct rerun *rerun, const struct listing *listing
                !rerun_is_for_stage(rerun, &kept);
     bool is_output = (stream && !note_is(stream, "kind", STREAM_OWN)) ||
                      rerun_is_for_stage(rerun, &kept) ||
-                     is_match(&listing->patterns.outputs, cx_path_name(path));
+                     is_match(&listing->patterns.outputs, cx_path_name(path)) ||
+                     (lines_say(rerun_script_line(rerun, listing->patterns.line), "for ") &&
+                      is_named_after_input(listing, cx_path_name(path)));
     return !is_output;
 }
 
@@ -289,6 +301,15 @@ static bool read_note(const struct rerun *rerun, struct listing *listing)
     return (listing->patterns.may_repeat || listing->script != &rerun->script) && repeats;
 }
 
+static bool reports_count(const struct rerun *rerun, const struct listing *listing)
+{
+    struct cx_view line = rerun_script_line(rerun, listing->patterns.line);
+    return listing->script == &rerun->script && listing->patterns.inputs.count > 0 &&
+           lines_say(line, "wc -l") && lines_lead_to_work(rerun) && !amended_has_any(rerun) &&
+           !getenv("SLURM_ARRAY_TASK_ID") &&
+           feedback_only_reports(&rerun->script, listing->patterns.inputs.items[0]);
+}
+
 /* As after `mv "$f" done/`. */
 static void check_lost_turns(const struct rerun *rerun, const struct listing *listing)
 {
@@ -301,6 +322,13 @@ static void check_lost_turns(const struct rerun *rerun, const struct listing *li
                               "%.255s, which is no longer in %.500s. Add up from the results after "
                               "the loop, and retry with --script.",
                               listing->patterns.line, listing->known.items[i], listing->dir);
+        else if (reports_count(rerun, listing))
+            cx_object(rerun->attempt_dir,
+                      "Line %d counts files for a result, and would now leave out %.255s, which is "
+                      "no longer in %.500s. Put its first value in its place, and retry with "
+                      "--script. In a new job, make it a stage: n=$(clustrix stage NAME -- sh -c "
+                      "'COMMAND').",
+                      listing->patterns.line, listing->known.items[i], listing->dir);
         return;
     }
 }

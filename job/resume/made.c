@@ -26,6 +26,9 @@ static bool decides(const struct rerun *rerun, const struct cx_list *words)
     int next = at < 0 ? -1 : syntax_next(script, script->nodes[at].parent);
     if (next < 0)
         return at < 0 || lines_test(rerun, words);
+    if (script->nodes[next].role == ROLE_AFTER_OR && syntax_around(script, at, NODE_LOOP) < 0 &&
+        syntax_runs(script, next, (const char *[]){"exit", NULL}))
+        return false;
     bool enters = script->nodes[next].role == ROLE_AFTER_AND &&
                   strcmp(syntax_name(&script->nodes[next + 1]), "cd") == 0;
     return !enters || syntax_around(script, at, NODE_LOOP) >= 0;
@@ -51,6 +54,15 @@ static bool is_link(const struct rerun *rerun, const char *link, const char *tar
            cx_nanoseconds(status.st_mtim) < rerun->journal.until;
 }
 
+static bool has_made_hard_link(const struct cx_list *words)
+{
+    struct stat source;
+    struct stat link;
+    return words->count == 3 && stat(words->items[1], &source) == 0 &&
+           stat(words->items[2], &link) == 0 && source.st_dev == link.st_dev &&
+           source.st_ino == link.st_ino;
+}
+
 /* With -f too, since a link to a directory would get another one inside it. */
 static bool has_made_links(const struct rerun *rerun, const struct cx_list *words)
 {
@@ -69,13 +81,26 @@ static bool has_made_links(const struct rerun *rerun, const struct cx_list *word
     return has;
 }
 
-bool made_is_done(const struct rerun *rerun, const struct cx_list *words)
+/* The script has since made it read-only, so cp would fail. */
+static bool has_made_copy(const struct rerun *rerun, const struct cx_list *words)
+{
+    const char *target = words->items[words->count - 1];
+    return words->count == 3 && rerun_has_made(rerun, target) && access(target, W_OK) < 0 &&
+           original_print(target) == original_print(words->items[1]);
+}
+
+static bool has_made(const struct rerun *rerun, const struct cx_list *words)
 {
     const char *program = words->items[0];
-    if (!rerun_is_repeating(rerun))
-        return false;
-    bool has_made = is_named(program, "mkdir")
-                        ? has_made_directories(rerun, words)
-                        : is_named(program, "ln") && has_made_links(rerun, words);
-    return has_made && was_run(rerun, words) && !decides(rerun, words);
+    if (is_named(program, "mkdir"))
+        return has_made_directories(rerun, words);
+    if (is_named(program, "ln"))
+        return has_made_links(rerun, words) || has_made_hard_link(words);
+    return is_named(program, "cp") && has_made_copy(rerun, words);
+}
+
+bool made_is_done(const struct rerun *rerun, const struct cx_list *words)
+{
+    return rerun_is_repeating(rerun) && has_made(rerun, words) && was_run(rerun, words) &&
+           !decides(rerun, words);
 }

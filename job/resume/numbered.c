@@ -100,7 +100,8 @@ static void object(const struct rerun *rerun, const struct numbered *name)
 {
     cx_object(rerun->attempt_dir,
               "The script would go on in %.400s, since it has found %.400s taken, where this job's "
-              "earlier work is. Have it use that name, and retry with --script. In a new job, "
+              "earlier work is. Have it use that name and not skip it, and retry with --script. In "
+              "a new job, "
               "take the number from $SLURM_JOB_ID, or from a stage: n=$(clustrix stage NAME -- "
               "COMMAND). If each attempt is to have its own, name $CLUSTRIX_ATTEMPT in the script.",
               name->now, name->before);

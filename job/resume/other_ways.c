@@ -70,6 +70,14 @@ static bool is_as_at_first(const struct rerun *rerun, const struct cx_list *word
            !lines_say(rerun_line_of(rerun, words), "CLUSTRIX_RESUME");
 }
 
+/* It would count the job's own work. */
+static bool is_after_du(const struct rerun *rerun, const struct cx_list *words)
+{
+    const struct syntax *script = &rerun->script;
+    int at = locate_command(script, &(struct wanted){.words = words});
+    return at >= 0 && syntax_runs(script, script->nodes[at].parent, (const char *[]){"du", NULL});
+}
+
 static void check_reading(const struct rerun *rerun, pid_t pid, const char *path,
                           const struct cx_list *words)
 {
@@ -79,6 +87,8 @@ static void check_reading(const struct rerun *rerun, pid_t pid, const char *path
     first_pass_read(rerun, &fields);
     const char *file = find_edited(rerun, &fields, words);
     bool is_misled = file && inputs_is_repeated(rerun, path, words);
+    bool measures =
+        is_after_du(rerun, words) && first_pass_has(&fields, text_hash_command(words->items));
     run_put(&command, words);
     if (is_misled && lines_set_variable(rerun, words))
         cx_object(rerun->attempt_dir,
@@ -87,7 +97,8 @@ static void check_reading(const struct rerun *rerun, pid_t pid, const char *path
                   "the edit out, and retry with --script. In a new job, make both commands stages: "
                   "x=$(clustrix stage NAME -- COMMAND).",
                   cx_buffer_text(&command), file);
-    else if (is_misled && cx_fd_file(STDOUT_FILENO, output) && is_as_at_first(rerun, words))
+    else if ((is_misled || measures) && cx_fd_file(STDOUT_FILENO, output) &&
+             is_as_at_first(rerun, words))
         second_answers_keep_printed(rerun, pid, words, output);
     cx_buffer_free(&command);
     cx_list_free(&fields);

@@ -16,14 +16,30 @@ struct place {
     struct cx_list made;
 };
 
-static void list_directories(const struct rerun *rerun, const struct cx_list *words,
-                             struct cx_list *directories)
+/* The program will make it, as it has made one of that name before. */
+static bool find_unmade(const struct note *program, const char *word, char dir[PATH_MAX])
+{
+    if (!word[0] || cx_file_exists(word) ||
+        (!used_resolve(word, dir) && (word[0] != '/' || cx_path(dir, "%s", word) < 0)))
+        return false;
+    for (size_t i = 0; i < program->fields.count; i++) {
+        const char *place = cx_field_value(program->fields.items[i], "place");
+        if (place && strcmp(cx_path_name(place), cx_path_name(dir)) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void list_directories(const struct rerun *rerun, const struct note *program,
+                             const struct cx_list *words, struct cx_list *directories)
 {
     for (size_t i = 0; i < words->count; i++) {
         char dir[PATH_MAX];
         char inside[PATH_MAX];
         cx_path(inside, "%s/.", i == 0 ? "." : cx_word_path(words->items[i]));
         if (words->items[i][0] && realpath(inside, dir) && !rerun_is_checkpoint(rerun, dir))
+            cx_list_add(directories, dir);
+        else if (i > 0 && find_unmade(program, cx_word_path(words->items[i]), dir))
             cx_list_add(directories, dir);
     }
 }
@@ -101,10 +117,25 @@ static bool find_missing(const struct rerun *rerun, const struct note *program,
             return false;
         cx_path(file, "%s/%s", place->dir, name);
         if (!is_printed(rerun, program, file) && !was_copied_away(rerun, file) &&
-            !cx_is_named_as_state(cx_path_name(name)))
+            (!cx_is_named_as_state(cx_path_name(name)) || strcasestr(name, "snap")))
             cx_path(missing, "%s", file);
     }
     return missing[0];
+}
+
+/* As after `./train --out run || mv run failed`. A trap may have seen to it that nothing is lost.
+ */
+static bool was_taken_away(const struct rerun *rerun, const struct note *program,
+                           const struct place *place)
+{
+    struct cx_list fields = {0};
+    first_pass_read(rerun, &fields);
+    bool was = first_pass_find_removal(&fields, place->dir,
+                                       note_number(program, "started") + CX_TICK_NS) >= 0;
+    cx_list_free(&fields);
+    return was && (!note_has(program, "ran") || note_has(program, "old")) &&
+           !amended_has_in_tree(rerun, place->dir) &&
+           !strstr(cx_buffer_text(&rerun->text), "trap ");
 }
 
 static bool next_place(const struct cx_list *fields, size_t *at, struct place *place)
@@ -136,16 +167,24 @@ void places_check(const struct rerun *rerun, const struct note *program,
     /* A script that starts the program has other words, and may change its directory. */
     bool is_checked =
         run_likeness(&saved, words, NULL) != LIKE_NOTHING && !rerun_names_attempts(rerun);
-    list_directories(rerun, words, &directories);
-    for (size_t at = 0; is_checked && next_place(&program->fields, &at, &place);)
-        if (is_replaced(program, &place, &directories) &&
-            find_missing(rerun, program, &place, &directories, missing))
+    list_directories(rerun, program, words, &directories);
+    for (size_t at = 0; is_checked && next_place(&program->fields, &at, &place);) {
+        if (!is_replaced(program, &place, &directories))
+            continue;
+        if (was_taken_away(rerun, program, &place))
+            cx_object(
+                rerun->attempt_dir,
+                "`%.200s` would go on from its save, but the script has since moved or removed "
+                "its directory %.500s. Copy its files back and retry, or add --fresh.",
+                run_program(&saved), place.dir);
+        else if (find_missing(rerun, program, &place, &directories, missing))
             cx_object(rerun->attempt_dir,
                       "`%.200s` would go on from its save in a new directory, without the files "
                       "that it had written before, such as %.500s. Give it one that has the same "
                       "name in every attempt and that all nodes see, such as $CLUSTRIX_DIR/run. "
                       "Then copy those files there and retry with --script, or add --fresh.",
                       run_program(&saved), missing);
+    }
     cx_list_free(&directories);
     cx_list_free(&saved);
 }

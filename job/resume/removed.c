@@ -2,7 +2,6 @@
  * again they cannot work, and need not: they are left out, and what they printed is put back. */
 #include "resume/answers.h"
 
-#include "base/number.h"
 #include "format/lent.h"
 #include "format/marks.h"
 #include "watch/watch.h"
@@ -11,20 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* When the job first came to a command that removes the file, from `since` on; or -1. */
-static int64_t find_removal(const struct cx_list *fields, const char *file, int64_t since)
-{
-    int64_t when = -1;
-    for (size_t i = 0; i < fields->count; i++) {
-        const char *removed = cx_field_value(fields->items[i], "removes");
-        if (cx_field_value(fields->items[i], "when"))
-            when = cx_number(cx_field_value(fields->items[i], "when"), INT64_MAX);
-        if (removed && when >= since && strcmp(removed, file) == 0)
-            return when;
-    }
-    return -1;
-}
 
 static bool is_missing(const char *file)
 {
@@ -40,7 +25,7 @@ static void stand_in_for_removed(const struct cx_list *fields, const struct cx_l
         if (words->items[i][0] == '-' && strchr(words->items[i], 'f'))
             return;
         if (words->items[i][0] != '-' && used_resolve(words->items[i], file) && is_missing(file) &&
-            find_removal(fields, file, 0) >= 0)
+            first_pass_find_removal(fields, file, 0) >= 0)
             cx_fd_close(open(file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     }
 }
@@ -101,7 +86,7 @@ static const char *find_gone(const struct rerun *rerun, const struct cx_list *fi
         if (naming.command != hash || naming.when > rerun->journal.until || naming.appends ||
             !is_given(words, naming.file))
             continue;
-        int64_t removed = find_removal(fields, naming.file, naming.when);
+        int64_t removed = first_pass_find_removal(fields, naming.file, naming.when);
         if (removed < 0 || !was_passed(rerun, &naming, removed))
             continue;
         if (is_missing(naming.file) ||

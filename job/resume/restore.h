@@ -7,6 +7,8 @@
 #include "node/journal.h"
 #include "node/seam.h"
 #include "node/watch.h"
+#include "resume/awaited.h"
+#include "resume/first_pass.h"
 #include "resume/notes.h"
 
 struct rerun {
@@ -27,36 +29,6 @@ static inline const struct cx_checkpoint *rerun_resume(const struct rerun *rerun
 {
     return rerun->resume_path ? &rerun->resume : NULL;
 }
-
-/* awaited.c: has the watch call us for a file, for a program's name, or when a process ends. */
-void await_name(const struct rerun *rerun, const char *name);
-void await_program(const struct rerun *rerun, const struct note *note);
-void await_end(const struct rerun *rerun, pid_t pid);
-
-/* What this attempt has done to a file. `kind` is a prefix such as CX_WATCH_READ. */
-void await_note(const struct rerun *rerun, const char *kind, const char *file);
-bool await_has(const struct rerun *rerun, const char *kind, const char *file);
-void await_forget(const struct rerun *rerun, const char *kind, const char *file);
-
-/* The same for a command that it has run. */
-void await_note_command(const struct rerun *rerun, const struct cx_list *words);
-bool await_has_command(const struct rerun *rerun, int64_t hash);
-
-/* The same for an entry that holds lines of format/fields.h. */
-void await_append(const struct rerun *rerun, const char *kind, const char *name,
-                  const struct cx_buffer *lines);
-void await_read(const struct rerun *rerun, const char *kind, const char *name,
-                struct cx_list *fields);
-
-/* The command that has first changed an input after it was read; "" for the shell. */
-void await_note_editor(const struct rerun *rerun, const char *file, const char *command);
-bool await_find_editor(const struct rerun *rerun, const char *file, struct cx_buffer *command);
-
-/* The commands of a pipeline come to us at once. Returns a descriptor to close; or -1. */
-int await_lock(const struct rerun *rerun);
-
-/* `journal` is a descriptor of ours, or -1; `since` is in nanoseconds. */
-int await_begin(const struct rerun *rerun, int64_t since, int journal, const char *journal_name);
 
 /* rerun.c */
 
@@ -163,6 +135,9 @@ void rerun_object_to_spent(const struct rerun *rerun, const struct note *stream)
 /* prepare.c: before the script starts. Returns when the job first did, in nanoseconds. */
 int64_t prepare(struct rerun *rerun, const char *top);
 
+/* secure.c: `last` is the directory of the attempt before; or "". */
+void secure_all(struct rerun *rerun, const char *last);
+
 /* follow.c: closes the standard input once the script may start, and returns when it is told to. */
 int follow(struct rerun *rerun, int64_t since);
 
@@ -232,41 +207,6 @@ bool appends_was_opened(const struct rerun *rerun, const char *file, int64_t sin
 /* appends_settle() for the files that another command names; with NULL, for all. */
 void appends_settle_named(const struct rerun *rerun, const struct cx_list *words);
 
-/* first_pass.c: reads CX_WATCH_NAMED. */
-struct naming {
-    size_t at;
-    int64_t command; /* its hash */
-    int64_t when;
-    const char *file;
-    bool appends;    /* it prints there, and is not given the name */
-    int64_t written; /* these two are as the command found the file */
-    int64_t size;
-};
-
-void first_pass_read(const struct rerun *rerun, struct cx_list *fields);
-bool first_pass_has(const struct cx_list *fields, int64_t hash);
-int first_pass_count(const struct cx_list *fields, int64_t hash, int64_t from, int64_t to);
-
-/* The same from the end of one stage to the start of the next, which a coarser clock has dated. */
-int first_pass_count_lines(const struct cx_list *fields, int64_t hash, int64_t from, int64_t to);
-
-/* Goes on to the next command, from a `turn` of {0}. */
-struct turn {
-    size_t at;
-    int64_t command; /* its hash */
-    int64_t before;  /* when the one before it began; or 0 */
-    int64_t when;
-    int64_t after; /* and the next command or stage; or INT64_MAX */
-};
-
-bool first_pass_next_turn(const struct cx_list *fields, struct turn *turn);
-
-/* Appends the files that a shell has opened with >>. */
-void first_pass_list_opened(const struct rerun *rerun, struct cx_list *files);
-
-/* Goes on to the next file, from a `naming` of {0}. */
-bool first_pass_next(const struct cx_list *fields, struct naming *naming);
-
 /* appended.c: around a command that prints to a file with >>. */
 void appended_begin(const struct rerun *rerun, pid_t pid, const char *path, const char *file,
                     const struct cx_list *words);
@@ -280,6 +220,8 @@ void appended_end(const struct rerun *rerun, pid_t pid);
 /* arguments.c: before a stage, or before an interrupted `program`, which is otherwise NULL. */
 void arguments_check(const struct rerun *rerun, const struct note *program, const char *source,
                      const struct cx_list *words);
+
+void arguments_object_to_turn(const struct rerun *rerun, const struct cx_list *words);
 
 /* beside.c: as appends_begin(), which is not needed if it returns true, and appends_settle_named().
  */
@@ -322,6 +264,7 @@ void amended_prepare(const struct rerun *rerun, const char *top, const char *las
 bool amended_has_command(const struct rerun *rerun, const struct reader *command);
 bool amended_has_any(const struct rerun *rerun);
 bool amended_has_file(const struct rerun *rerun, const char *file);
+bool amended_has_in_tree(const struct rerun *rerun, const char *top);
 
 /* Notes the time between the last attempt and this one; before any file is touched. What is written
  * in such a break is written by the job's owner. `breaks` is the note CX_JOB_BREAKS. */

@@ -2,7 +2,6 @@
  * become of their source since. Such a command is left out. */
 #include "resume/restore.h"
 
-#include "base/directory.h"
 #include "format/lent.h"
 #include "watch/watch.h"
 
@@ -110,11 +109,6 @@ bool transfers_is_done(const struct rerun *rerun, const struct cx_list *words)
            is_printed_to(rerun, source);
 }
 
-static int find_mended(const char *path, const struct stat *status, void *data)
-{
-    return status && amended_has_file(data, path);
-}
-
 static bool copy_over(const char *path, const struct cx_list *words)
 {
     pid_t pid = 0;
@@ -150,7 +144,6 @@ bool transfers_has_copied_tree(const struct rerun *rerun, const char *path,
     bool has = rerun_has_made(rerun, target) && !cx_file_exists(inner) &&
                first_pass_has(&fields, text_hash_command(words->items));
     cx_list_free(&fields);
-    bool is_mended = has && cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_AMENDED) &&
-                     cx_tree_walk(source, find_mended, (void *)rerun) > 0;
+    bool is_mended = has && amended_has_in_tree(rerun, source);
     return is_mended ? copy_over(path, words) : has;
 }

@@ -138,3 +138,10 @@ def test_a_stage_does_not_get_the_rows_of_the_one_that_had_its_directory(user):
         clustrix stage b -- python3 rows.py 10; cat a run/rows >{RESULT}""")
     request_save(job, attempts=2)
     assert_right(job, ROWS + ROWS.replace("\n", "0\n"), restarts=2)
+
+
+def test_rows_are_appended_once_to_a_file_that_is_kept_sorted(user):
+    line = "seq $((k + 9)) -1 $k >>all; sort -n -o all all"
+    rows = sorted(row for k in (10, 100, 1) for row in range(k, k + 10))
+    assert_resumed(interrupted(user, f"{turns(line)} cp all {RESULT}"),
+                   "".join(f"{row}\n" for row in rows))

@@ -87,3 +87,16 @@ def test_a_link_that_the_script_turns_is_read_as_it_first_was(user):
     job = interrupted(user, f"""ln -sfn $(readlink latest) previous; ln -sfn new latest
         $WORK 1; readlink previous latest >{RESULT}""")
     assert_resumed(job, "old\nnew\n")
+
+
+@pytest.mark.parametrize("line", [
+    "mkdir out || exit 1", "cp job.sh copy; chmod a-w copy", "ln job.sh link"])
+def test_a_command_does_not_fail_for_what_it_has_made(user, line):
+    assert_resumed(interrupted(user, f"set -e; {line}\n$WORK 1 >{RESULT}"))
+
+
+def test_a_size_from_before_the_work_stays(user):
+    job = interrupted(user, """mkdir -p run; du -sb run | cat >size; du -sb run >>sizes.log
+        $WORK 1 rows >run/rows; head -n 1 sizes.log | cmp - size && echo 55 >"$CLUSTRIX_RESULT"
+    """)
+    assert_resumed(job)

@@ -42,6 +42,8 @@ def run_writer(user, script):
 @pytest.mark.parametrize("script", [
     f"d=run$(mktemp -u XXXX); mkdir $d; cd $d; {ROWS_PY} . open",
     f"cd $(mktemp -d); clustrix stage a -- {ROWS_PY} . open",
+    "d=$(mktemp -d); python3 -c 'import os, sys; os.mkdir(sys.argv[1]); exec(open(\"rows.py\")"
+    ".read())' $d/out frames",
     f"cd $(mktemp -d); srun {ROWS_PY} . frames",
     f"d=/tmp/$SLURM_JOB_ID; mkdir $d; trap 'rm -r $d' EXIT; {ROWS_PY} $d frames",
 ])
@@ -117,3 +119,28 @@ def test_a_stage_in_place_of_a_test_keeps_the_rows_of_a_program_with_its_own_sav
     assert_stopped(job, "Use a stage", restarts=1)
     mended = user.script(f"clustrix stage a -- {work}", "mended.sh")
     assert_right(user.job(user.clustrix("retry", job, "--script", mended).stdout), ROWS, resumed=1)
+
+
+FAILS_AFTER_A_SAVE = """import os, sys, time
+if not os.environ.get("CLUSTRIX_RESUME"):
+    open("out/1", "w").write("1\\n")
+    open(os.environ["CLUSTRIX_CHECKPOINT"] + ".1", "w").write("saved")
+    while not os.path.exists("fail.log"):
+        time.sleep(0.05)
+    sys.exit(1)
+open("out/2", "w").write("2\\n")
+"""
+
+
+def test_a_retry_does_not_resume_a_program_whose_directory_was_moved_away(user):
+    user.write("fit.py", FAILS_AFTER_A_SAVE)
+    job = user.submit(f"""mkdir -p out; python3 fit.py out || {{ mv out failed; exit 1; }}
+        cat out/* >{RESULT}""")
+    job.wait_for_log("starts on")
+    wait_until(lambda: list(job.dir.glob("carried/program.*")), "a note on the program")
+    user.write("fail.log", "")
+    user.clustrix("wait", job, status=1)
+    stopped = user.job(user.clustrix("retry", job).stdout)
+    assert_stopped(stopped, "moved or removed its directory")
+    user.sh("cp failed/* out")
+    assert_right(user.job(user.clustrix("retry", stopped).stdout), "1\n2\n")

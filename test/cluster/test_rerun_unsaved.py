@@ -158,3 +158,38 @@ def test_and_one_that_loses_the_row_of_a_turn_that_it_skips(user):
 def test_sound_scripts_with_no_save_give_each_row_once(user, turn, start):
     rows = "".join(f"{k} a\n{k} b\n" for k in (1, 2, 3))
     assert_right(requeued(user, turn, start), rows, restarts=1)
+
+
+@pytest.mark.parametrize("words", ["", "$k"])
+def test_a_turn_that_would_take_a_later_ones_own_state_is_stopped(user, words):
+    turn_aware = MD.replace("name, way = sys.argv[1:]",
+                            'name, way = "run", "save" if os.environ["K"] == "2" else "finish"')
+    user.write("md.py", textwrap.dedent(turn_aware))
+    job = submit_work(user, f"""for k in 1 2; do
+        K=$k python3 md.py {words} >$k.out; rm run.rst; done""")
+    request_save(job)
+    assert_stopped(job, "An earlier turn", restarts=1)
+
+
+def test_a_row_from_several_commands_is_there_once(user):
+    job = requeued(user, "python3 slow.py $k | tr -d '\\n' >o; printf $k, >>all; cat o >>all\n"
+                         "echo >>all")
+    assert_right(job, "1,1 a1 b\n2,2 a2 b\n3,3 a3 b\n", restarts=1)
+
+
+def test_a_count_of_inputs_that_have_been_moved_away_stops_the_job(user):
+    user.sh("mkdir in; touch in/1.dat in/2.dat in/3.dat")
+    job = requeued(user, "python3 slow.py $k; rm -f in/$k.dat; echo $n >all",
+                   start="n=$(ls in/*.dat | wc -l)")
+    assert_stopped(job, "counts files", "1.dat", restarts=1)
+
+
+def test_a_pattern_does_not_take_a_stages_half_written_output(user):
+    user.write("slow.py", SLOW)
+    user.sh("mkdir in; touch in/part1 in/part2")
+    job = user.submit(f"""cd in; for f in part*; do
+            clustrix stage $f -- sh -c "python3 ../slow.py ${{f#part}} >$f.out"
+        done; ls >{RESULT}""")
+    job.wait_for_log("is ready")
+    user.run("scontrol", "requeue", job)
+    assert_right(job, "part1\npart1.out\npart2\npart2.out\n", restarts=1)
