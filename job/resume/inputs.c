@@ -262,7 +262,7 @@ static void check(const struct rerun *rerun, const char *path, const struct cx_l
 {
     struct notes inputs;
     notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
-    bool has_lines_below = run_stage(words) || cx_leads_to_shell(path, words->items);
+    bool has_lines_below = words && (run_stage(words) || cx_leads_to_shell(path, words->items));
     const struct note *spoilt = NULL;
     bool are_all_back = true;
     if (began >= 0 && inputs.count > 0)

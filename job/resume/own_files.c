@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "base/proc.h"
+#include "base/text.h"
 #include "format/marks.h"
 #include "format/stage.h"
 #include "format/workdir.h"
@@ -152,6 +153,27 @@ static void begin_over(const struct start *start, const struct note *stream)
     cx_kept_drop(&kept);
 }
 
+static bool is_below(const char *file, const char *dir)
+{
+    return cx_starts_with(file, dir) && file[strlen(dir)] == '/';
+}
+
+/* Several copies may run on the same words, each in a directory of its own. */
+static bool is_of_twin(const struct start *start, const struct note *stream)
+{
+    char cwd[PATH_MAX];
+    const struct notes *streams = &start->rerun->streams;
+    const char *file = note_text(stream, "file");
+    if (!note_is(stream, "kind", STREAM_OWN) || !getcwd(cwd, sizeof cwd) || is_below(file, cwd))
+        return false;
+    for (const struct note *at = streams->items; at < streams->items + streams->count; at++)
+        if (note_is(at, "program", note_text(stream, "program")) &&
+            is_below(note_text(at, "file"), cwd) &&
+            strcmp(cx_path_name(note_text(at, "file")), cx_path_name(file)) == 0)
+            return true;
+    return false;
+}
+
 void own_files_begin(const struct start *start, const struct note *program)
 {
     struct rerun *rerun = start->rerun;
@@ -162,7 +184,7 @@ void own_files_begin(const struct start *start, const struct note *program)
         if (stage && note_is(stream, "kind", STREAM_FED))
             check_fed(start, stream);
         bool is_restaged = stage && !note_text(stream, "stage")[0];
-        if (!is_of_command(start, stream, program) || is_restaged)
+        if (!is_of_command(start, stream, program) || is_restaged || is_of_twin(start, stream))
             continue;
         if (!rerun_resumes(rerun, stream)) {
             begin_over(start, stream);

@@ -322,7 +322,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     struct rerun now = *rerun;
     now.journal.until = INT64_MAX;
     restarted_prepare(&now, ended);
-    unended_prepare(rerun, last, replaced);
+    unended_prepare(rerun, last, replaced, ended);
     order_starts(rerun);
     note_side_by_side(rerun);
     secure_all(rerun, last);

@@ -328,7 +328,7 @@ bool lines_leave_behind(const struct rerun *rerun, const struct cx_list *words);
 
 /* unended.c: `last` is the directory of the attempt before. The second returns whether this is the
  * command in which a job with no other work had ended. */
-void unended_prepare(const struct rerun *rerun, const char *last, int64_t replaced);
+void unended_prepare(const struct rerun *rerun, const char *last, int64_t replaced, int64_t ended);
 bool unended_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *words);
 bool unended_is_last(const struct rerun *rerun, int64_t hash); /* or one of its earlier turns */
 void unended_end(const struct rerun *rerun, pid_t pid);
@@ -355,7 +355,7 @@ void inputs_end(const struct rerun *rerun, pid_t pid);
 void inputs_check(const struct rerun *rerun, const char *path, const char *source,
                   const struct cx_list *words);
 
-/* The same for the command of unended_begin(). */
+/* The same for the command of unended_begin(); with no `words`, after it. */
 void inputs_check_last(const struct rerun *rerun, const char *path, const struct cx_list *words);
 
 /* Before a stage: puts back what it had written, where a program has since removed that. */

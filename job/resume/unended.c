@@ -1,7 +1,7 @@
 /* The programs outside stages that the last attempt had started, and that its shells never saw end.
  * They had no save, so they have to run again. Where a job has no other work, the last of them is
  * where it has caught up: job.last-command has its hash, started, and turn, which is how often the
- * job had run just that. */
+ * job had run just that. With no such program it is the last command, and ended=1 if that had. */
 #include "resume/answers.h"
 
 #include "core/filters.h"
@@ -84,44 +84,58 @@ static void leave_cut(const struct rerun *rerun, const struct launch *launch)
     cx_buffer_free(&note);
 }
 
+struct last {
+    int64_t hash;
+    int64_t began; /* 0 if there is none */
+    bool has_ended;
+};
+
 static void leave_last(const struct rerun *rerun, const struct cx_list *fields,
-                       const struct launch *launch)
+                       const struct last *last, int64_t ended)
 {
     struct cx_buffer note = {0};
-    int64_t hash = text_hash_command(launch->words.items);
-    int64_t began = cx_fields_number(&launch->fields, "began");
-    cx_fields_put_number(&note, "hash", hash);
+    cx_fields_put_number(&note, "hash", last->hash);
     /* Its users add a margin for a clock that this time has not come from. */
-    cx_fields_put_number(&note, "started", began - CX_TICK_NS);
-    cx_fields_put_number(&note, "turn", first_pass_count(fields, hash, 0, began));
+    cx_fields_put_number(&note, "started", (last->has_ended ? ended : last->began) - CX_TICK_NS);
+    cx_fields_put_number(&note, "turn", first_pass_count(fields, last->hash, 0, last->began));
+    cx_fields_put_number(&note, "ended", last->has_ended);
     cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_COMMAND, &note, 0);
     cx_buffer_free(&note);
 }
 
-void unended_prepare(const struct rerun *rerun, const char *last, int64_t replaced)
+void unended_prepare(const struct rerun *rerun, const char *last, int64_t replaced, int64_t ended)
 {
     char path[PATH_MAX];
     struct cx_list fields = {0};
     struct launch launch = {0};
+    struct last program = {0};
+    struct last any = {0};
+    int count = 0;
     cx_path(path, "%s/" CX_START_NOTE, last);
     int64_t from = rerun_written_at(path);
     int64_t to = find_closing(last);
     bool has_saves = rerun->resume_path || rerun->programs.count > 0 ||
                      cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);
-    bool has_work = has_saves || cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_STAGE);
-    if (has_work)
-        cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_COMMAND);
     if (last[0] && !has_saves)
         first_pass_read(rerun, &fields);
-    for (size_t at = 0; next_launch(&fields, &at, &launch);) {
+    for (size_t at = 0; next_launch(&fields, &at, &launch); count++) {
         int64_t began = cx_fields_number(&launch.fields, "began");
-        if (launch.words.count == 0 || !is_work(&launch.words) || began < from || began > to)
+        if (launch.words.count == 0 || began < from || began > to)
             continue;
-        if (launch.ending == ENDING_NONE && began > replaced)
+        any = (struct last){text_hash_command(launch.words.items), began,
+                            launch.ending == ENDING_GOOD};
+        if (is_work(&launch.words) && launch.ending == ENDING_NONE && began > replaced)
             leave_cut(rerun, &launch);
-        if (!has_work && launch.ending != ENDING_GOOD)
-            leave_last(rerun, &fields, &launch);
+        if (is_work(&launch.words) && !any.has_ended)
+            program = any;
     }
+    /* After a failure, it may be a trap's. */
+    bool is_any_last = any.began > 0 && count < CX_WATCH_NAMING_COMMANDS && ended > 0 &&
+                       (rerun->attempt > 0 || !strstr(cx_buffer_text(&rerun->text), "trap "));
+    if (has_saves || cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_STAGE))
+        cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_COMMAND);
+    else if (program.began > 0 || is_any_last)
+        leave_last(rerun, &fields, program.began > 0 ? &program : &any, ended);
     cx_list_free(&fields);
 }
 
@@ -153,6 +167,7 @@ bool unended_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *w
         await_note(rerun, CX_WATCH_REACHED, name);
         await_end(rerun, pid);
     }
+    is_last &= cx_fields_number(&last, "ended") != 1;
     cx_buffer_free(&turn);
     cx_list_free(&turns);
     cx_list_free(&last);
@@ -163,7 +178,15 @@ bool unended_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *w
 void unended_end(const struct rerun *rerun, pid_t pid)
 {
     char name[PATH_MAX];
+    struct cx_list last = {0};
     cx_path(name, "%d", (int)pid);
-    if (await_has(rerun, CX_WATCH_REACHED, name))
-        cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP, &(struct cx_buffer){0}, 0);
+    if (!await_has(rerun, CX_WATCH_REACHED, name))
+        return;
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_COMMAND, &last);
+    if (cx_fields_number(&last, "ended") == 1) {
+        appends_settle_named(rerun, NULL);
+        inputs_check_last(rerun, NULL, NULL);
+    }
+    cx_list_free(&last);
+    cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP, &(struct cx_buffer){0}, 0);
 }

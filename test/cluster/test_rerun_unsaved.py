@@ -193,3 +193,12 @@ def test_a_pattern_does_not_take_a_stages_half_written_output(user):
     job.wait_for_log("is ready")
     user.run("scontrol", "requeue", job)
     assert_right(job, "part1\npart1.out\npart2\npart2.out\n", restarts=1)
+
+
+def test_a_retry_is_stopped_for_a_second_edit_although_no_program_had_failed(user):
+    user.write("all", "0\n")
+    job = user.submit("sed -i s/$/1/ all; [ -e mended ]")
+    user.clustrix("wait", job, status=1)
+    user.write("mended", "")
+    assert_stopped(user.job(user.clustrix("retry", job).stdout), "all for the second time")
+    assert user.read("all") == "01\n"
