@@ -121,9 +121,13 @@ static bool has_own_save(const struct hold *hold, const struct saver *saver, uns
     return has_written && (files & FILES_ANY || !saver_knows_checkpoints(hold, saver));
 }
 
-/* It may have had no time for another. */
-static bool has_older_save(const struct hold *hold, const struct saver *saver)
+/* It may have had no time for another. Beside a checkpoint, such a file may be that one's source.
+ */
+static bool has_older_save(const struct hold *hold, const struct saver *saver,
+                           const struct savers_place *place)
 {
+    if (savers_have_checkpoint(place, NULL, saver->started))
+        return false;
     struct timespec started = {saver->started / 1000000000, saver->started % 1000000000};
     return own_state_search(&(struct own_state_search){&hold->places, started, 1, false, NULL}) &
            FILES_STATE;
@@ -142,7 +146,7 @@ static void judge_saves(struct hold *hold, const struct savers_place *place)
         if (has_own_save(hold, saver, files, place))
             saver->save = CX_SAVE_OWN;
         else if (!saver->is_srun && !saver_knows_checkpoints(hold, saver))
-            saver->save = has_older_save(hold, saver) ? CX_SAVE_OWN : CX_SAVE_NONE;
+            saver->save = has_older_save(hold, saver, place) ? CX_SAVE_OWN : CX_SAVE_NONE;
     }
 }
 
