@@ -69,8 +69,8 @@
 #define CX_JOB_FAILURE "failure"     /* failed=WHEN, stage=1: one that the script did not handle */
 #define CX_JOB_CAUGHT_UP "caught-up" /* this attempt has come to unfinished work */
 #define CX_JOB_GLOBS "globs"         /* glob=: each of --clustrix-checkpoint, expanded */
-/* file=, output=: what the interrupted work may have written, or printed to; product=: what has
- * been written since a stage first finished */
+/* file=, output=: what the interrupted work may have written, or printed to; early=: the same, if
+ * not the line before it; product=: what has been written since a stage first finished */
 #define CX_JOB_SAVES "saves"
 #define CX_JOB_LAST_STAGE "last-stage"     /* stage=: the last to have begun */
 #define CX_JOB_LAST_COMMAND "last-command" /* see unended.c */

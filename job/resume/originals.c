@@ -37,6 +37,7 @@ struct search {
     int count;
     int looked_at;
     struct cx_list saves;
+    struct cx_list early;
     struct cx_list outputs;
     struct cx_list products;
     struct cx_list breaks;
@@ -181,6 +182,9 @@ static void take_file(struct search *search, const char *path, int64_t written, 
         cx_list_add(&search->products, path);
     if (search->start < 0)
         return;
+    if (written >= search->start && written <= search->start + CX_TICK_NS &&
+        search->early.count < MAX_SAVES)
+        cx_list_add(&search->early, path);
     if (written > search->start + CX_TICK_NS && search->saves.count < MAX_SAVES)
         cx_list_add(&search->saves, path);
     else if (written >= search->since && written <= search->start + CX_TICK_NS &&
@@ -310,11 +314,13 @@ void inputs_prepare(const struct rerun *rerun, int64_t since)
     if (search.start >= 0 || search.first_finish < INT64_MAX)
         keep_nearby(&search);
     cx_fields_put_list(&note, "file", &search.saves);
+    cx_fields_put_list(&note, "early", &search.early);
     cx_fields_put_list(&note, "output", &search.outputs);
     cx_fields_put_list(&note, "product", &search.products);
     cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &note, 0);
     cx_buffer_free(&note);
     cx_list_free(&search.saves);
+    cx_list_free(&search.early);
     cx_list_free(&search.outputs);
     cx_list_free(&search.products);
     cx_list_free(&search.breaks);

@@ -51,6 +51,7 @@ void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
     for (size_t i = 0; i < saves.count; i++) {
         struct cx_kept kept;
         const char *file = cx_field_value(saves.items[i], "file");
+        file = file ? file : cx_field_value(saves.items[i], "early");
         int64_t written = file ? rerun_written_at(file) : -1;
         if (written < 0 || written >= rerun->journal.until)
             continue;
