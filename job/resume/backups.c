@@ -202,6 +202,39 @@ static bool has_whole_archive(const struct rerun *rerun, const struct cx_list *w
            !amended_has_any(rerun) && !may_be_stale(rerun, backup);
 }
 
+static bool removes_sources(const struct cx_list *words)
+{
+    return cx_list_has(words, "--remove-files") ||
+           (is_named(words->items[0], "zip") && words->items[1][0] == '-' &&
+            words->items[1][1] != '-' && strchr(words->items[1], 'm'));
+}
+
+/* The last attempt may have ended before it, or in it. */
+static bool may_be_unfinished(const struct rerun *rerun, const struct cx_list *words)
+{
+    struct lines lines;
+    lines_find(rerun, &lines);
+    return (lines.were_cut || lines.to < 0 ||
+            unended_is_last(rerun, text_hash_command(words->items))) &&
+           !unended_has_finished(rerun, words, lines.from);
+}
+
+static void check_half_archive(const struct rerun *rerun, const struct cx_list *words,
+                               const struct backup *backup)
+{
+    struct lines lines;
+    bool has_any = false;
+    lines_find(rerun, &lines);
+    for (size_t i = 0; i < backup->sources.count; i++)
+        has_any |= cx_file_exists(backup->sources.items[i]);
+    if ((removes_sources(words) || !has_any) && backup->when >= lines.from &&
+        rerun_size_of(backup->target) > 0)
+        cx_object(rerun->attempt_dir,
+                  "%.500s was being written when the last attempt ended, and may hold files that "
+                  "have been removed for it. Unpack what it has, move it away, and retry.",
+                  backup->target);
+}
+
 static bool is_done(const struct rerun *rerun, const struct cx_list *words,
                     const struct backup *backup)
 {
@@ -209,6 +242,10 @@ static bool is_done(const struct rerun *rerun, const struct cx_list *words,
         return !rerun_names_attempts(rerun) &&
                (takes_own_work(rerun, words, backup) ||
                 (backup->was_moved && lines_lead_to_work(rerun) && !amended_has_any(rerun)));
+    if (backup->kind == CX_STORES_ARCHIVING && may_be_unfinished(rerun, words)) {
+        check_half_archive(rerun, words, backup);
+        return false;
+    }
     if (backup->kind == CX_STORES_ARCHIVING && backup->has_lost && !may_be_stale(rerun, backup))
         return true;
     if (backup->runs > 1 || backup->when > rerun_last_start(rerun) + CX_TICK_NS ||
@@ -240,10 +277,8 @@ static void clear_stale(const struct rerun *rerun, const struct backup *backup)
 static void remove_sources(const struct rerun *rerun, const struct cx_list *words,
                            const struct backup *backup)
 {
-    bool removes = cx_list_has(words, "--remove-files") ||
-                   (is_named(words->items[0], "zip") && words->items[1][0] == '-' &&
-                    words->items[1][1] != '-' && strchr(words->items[1], 'm'));
-    for (size_t i = 0; i < backup->sources.count && removes && !cx_list_has(words, "-C"); i++)
+    for (size_t i = 0;
+         i < backup->sources.count && removes_sources(words) && !cx_list_has(words, "-C"); i++)
         if (cx_file_born(backup->sources.items[i]) >= rerun->journal.until)
             cx_tree_remove(backup->sources.items[i]);
 }

@@ -333,6 +333,9 @@ bool unended_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *w
 bool unended_is_last(const struct rerun *rerun, int64_t hash); /* or one of its earlier turns */
 void unended_end(const struct rerun *rerun, pid_t pid);
 
+/* Whether a command has been started since then, and has last ended with 0. */
+bool unended_has_finished(const struct rerun *rerun, const struct cx_list *words, int64_t since);
+
 /* grown.c: for a command that turns out to run stages; and after a command. */
 void grown_forget(const struct rerun *rerun, pid_t pid);
 void grown_end(const struct rerun *rerun, pid_t pid);

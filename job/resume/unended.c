@@ -139,6 +139,20 @@ void unended_prepare(const struct rerun *rerun, const char *last, int64_t replac
     cx_list_free(&fields);
 }
 
+bool unended_has_finished(const struct rerun *rerun, const struct cx_list *words, int64_t since)
+{
+    struct cx_list fields = {0};
+    struct launch launch = {0};
+    bool has = false;
+    first_pass_read(rerun, &fields);
+    for (size_t at = 0; next_launch(&fields, &at, &launch);)
+        if (launch.words.count > 0 && cx_fields_number(&launch.fields, "began") >= since &&
+            text_hash_words(launch.words.items) == text_hash_words(words->items))
+            has = launch.ending == ENDING_GOOD;
+    cx_list_free(&fields);
+    return has;
+}
+
 bool unended_is_last(const struct rerun *rerun, int64_t hash)
 {
     struct cx_list last = {0};

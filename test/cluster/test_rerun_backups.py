@@ -145,3 +145,25 @@ def test_rows_are_appended_once_to_a_file_that_is_kept_sorted(user):
     rows = sorted(row for k in (10, 100, 1) for row in range(k, k + 10))
     assert_resumed(interrupted(user, f"{turns(line)} cp all {RESULT}"),
                    "".join(f"{row}\n" for row in rows))
+
+
+def submit_with_a_slow_archive(user, options):
+    """In the first attempt, the compressor of the last turn writes a few bytes and hangs."""
+    user.write("pack.sh", """[ "$k$CLUSTRIX_ATTEMPT" = 10 ] || exec gzip
+        echo half; echo "the archive is ready" >&2; exec sleep 600""")
+    job = submit_work(user, f"""for k in 10 1; do export k; mkdir -p run
+            clustrix stage s$k -- $WORK $k --seconds=0 --out=run/sum 2>s$k.log
+            tar cf $k.tgz -I 'sh pack.sh' {options} run; rm -rf run
+        done; for k in 10 1; do tar xzOf $k.tgz; done >{RESULT}""")
+    job.wait_for_log("is ready")
+    user.run("scontrol", "requeue", job)
+    return job
+
+
+def test_an_archive_that_was_interrupted_is_made_again(user):
+    assert_right(submit_with_a_slow_archive(user, ""), f"550\n{SUM}", restarts=1)
+
+
+def test_unless_it_may_have_removed_its_files(user):
+    job = submit_with_a_slow_archive(user, "--remove-files")
+    assert_stopped(job, "1.tgz was being written", restarts=1)
