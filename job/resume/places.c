@@ -37,9 +37,9 @@ static void list_directories(const struct rerun *rerun, const struct note *progr
         char dir[PATH_MAX];
         char inside[PATH_MAX];
         cx_path(inside, "%s/.", i == 0 ? "." : cx_word_path(words->items[i]));
-        if (words->items[i][0] && realpath(inside, dir) && !rerun_is_checkpoint(rerun, dir))
-            cx_list_add(directories, dir);
-        else if (i > 0 && find_unmade(program, cx_word_path(words->items[i]), dir))
+        bool is_there =
+            words->items[i][0] && realpath(inside, dir) && !rerun_is_checkpoint(rerun, dir);
+        if (is_there || (i > 0 && find_unmade(program, cx_word_path(words->items[i]), dir)))
             cx_list_add(directories, dir);
     }
 }
