@@ -4,6 +4,13 @@
 
 #include "resume/inputs.h"
 
+/* A link that leads nowhere is not. */
+static inline bool is_missing(const char *file)
+{
+    struct stat status;
+    return lstat(file, &status) < 0;
+}
+
 /* earlier.c: what a file held when this attempt began. */
 struct earlier {
     struct cx_kept kept;

@@ -11,12 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool is_missing(const char *file)
-{
-    struct stat status;
-    return lstat(file, &status) < 0;
-}
-
 /* Gives rm something to remove. */
 static void stand_in_for_removed(const struct cx_list *fields, const struct cx_list *words)
 {

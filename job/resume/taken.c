@@ -12,12 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_missing(const char *file)
-{
-    struct stat status;
-    return lstat(file, &status) < 0;
-}
-
 static bool is_of_turn(const struct turn *turn, int64_t written)
 {
     return written + CX_TICK_NS / 2 > turn->when && written <= turn->after;

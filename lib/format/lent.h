@@ -6,8 +6,9 @@
  *   used.KEY-PROGRAM.STAGE
  *                     a note: file, written, size, mode, appended; and target, for mv and cp
  *   version.KEY.W.S   its bytes, if the stage had left them so and they are few enough
- *   lent.KEY          a note: file, version (or ""), end, attempt_began, writer, made
- * (directories); and written and mode of what it replaces later.KEY         the bytes of that */
+ *   lent.KEY          a note: file, version (or ""), end, attempt_began, writer;
+ *                     made, for each new directory; and written and mode of what it replaces
+ *   later.KEY         the bytes of that */
 #ifndef CX_LENT_H
 #define CX_LENT_H
 

@@ -2,15 +2,10 @@
 
 import pytest
 from harness.counter import request_save
-from harness.work import ROWS, SUM, assert_resumed, assert_right, assert_stopped, submit_work
+from harness.work import (ROWS, SUM, assert_resumed, assert_right, assert_stopped, interrupted,
+                          submit_work)
 
 RESULT = '"$CLUSTRIX_RESULT"'
-
-
-def interrupted(user, script):
-    job = submit_work(user, script)
-    request_save(job)
-    return job
 
 
 @pytest.mark.parametrize("line, read", [

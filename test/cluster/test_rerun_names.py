@@ -1,17 +1,10 @@
 """A script that runs again goes on under the names that it first chose, or is stopped."""
 
 import pytest
-from harness.counter import request_save
-from harness.work import ROWS, SUM, assert_resumed, assert_right, assert_stopped, submit_work
+from harness.work import ROWS, SUM, assert_resumed, assert_right, assert_stopped, interrupted
 
 RESULT = '"$CLUSTRIX_RESULT"'
 FREE = "n=1; while [ -e run$n ]; do n=$((n + 1)); done"
-
-
-def interrupted(user, script):
-    job = submit_work(user, script)
-    request_save(job)
-    return job
 
 
 @pytest.mark.parametrize("script, names", [

@@ -1,16 +1,9 @@
 """Lines that merge, pack, copy or remove their files run again, and leave what they first did."""
 
 import pytest
-from harness.counter import request_save
-from harness.work import SUM, assert_resumed, assert_right, assert_stopped, submit_work
+from harness.work import SUM, assert_resumed, assert_right, assert_stopped, interrupted
 
 RESULT = '"$CLUSTRIX_RESULT"'
-
-
-def resumed(user, text):
-    job = submit_work(user, text)
-    request_save(job)
-    return job
 
 
 def turns(line, slow=2):
@@ -31,12 +24,12 @@ ROWS = "".join(f"{row} of {turn}\n" for turn in (1, 2, 3) for row in (1, 2, 3, 4
     "python3 -c 'import sys; print(open(sys.argv[1]).read(), end=\"\")' o$k >>all",
     "cat o$k | tail -n +1 >>all"])
 def test_merged_files_may_have_the_same_numbers(user, line, slow):
-    assert_resumed(resumed(user, f"{turns(line, slow)} cp all {RESULT}"), ROWS)
+    assert_resumed(interrupted(user, f"{turns(line, slow)} cp all {RESULT}"), ROWS)
 
 
 @pytest.mark.parametrize("start", ["rm -f all", ": >all"])
 def test_also_above_a_program(user, start):
-    job = resumed(user, f"""{start}
+    job = interrupted(user, f"""{start}
         for k in 1 2 3; do seq 4 | sed "s/$/ of $k/" >o$k; cat o$k >>all
         done; $WORK 1; cp all {RESULT}""")
     assert_resumed(job, ROWS)
@@ -50,7 +43,7 @@ def test_also_above_a_program(user, start):
 def test_inputs_that_are_used_up_are_not_lost(user, lines, start):
     user.write("a", "1\n")
     user.write("b", "2\n")
-    assert_resumed(resumed(user, f"{start}\n{lines}; $WORK 1; cp all {RESULT}"), "1\n2\n")
+    assert_resumed(interrupted(user, f"{start}\n{lines}; $WORK 1; cp all {RESULT}"), "1\n2\n")
 
 
 def test_a_file_that_the_owner_has_put_back_is_not_removed_for_having_been_packed(user):
@@ -64,7 +57,7 @@ def test_a_file_that_the_owner_has_put_back_is_not_removed_for_having_been_packe
 
 def test_a_used_up_input_that_went_into_a_variable_stops_the_job(user):
     user.write("a", "1\n")
-    assert_stopped(resumed(user, "x=$(cat a); rm a; $WORK $x"), "since removed", restarts=1)
+    assert_stopped(interrupted(user, "x=$(cat a); rm a; $WORK $x"), "since removed", restarts=1)
 
 
 @pytest.mark.parametrize("line, end", [
@@ -72,18 +65,18 @@ def test_a_used_up_input_that_went_into_a_variable_stops_the_job(user):
     ("sort o$k >c$k && gzip o$k &", "cat c?"),
     ("mv --backup=numbered o$k c", "cat c.~* c")])
 def test_so_it_is_with_the_files_of_stages(user, line, end):
-    assert_resumed(resumed(user, f"set -e; {turns(line, 3)} {end} >{RESULT}"), ROWS)
+    assert_resumed(interrupted(user, f"set -e; {turns(line, 3)} {end} >{RESULT}"), ROWS)
 
 
 def test_a_stage_that_wrote_to_a_new_temporary_directory_runs_again(user):
-    job = resumed(user, f"""T=$(mktemp -d); echo data >in
+    job = interrupted(user, f"""T=$(mktemp -d); echo data >in
         clustrix stage a -- dd if=in of=$T/x status=none
         cat $T/x >x; clustrix stage b -- $WORK 1; cp x {RESULT}""")
     assert_resumed(job, "data\n")
 
 
 def test_a_directory_is_not_copied_into_its_copy(user):
-    job = resumed(user, f"mkdir -p in; touch in/a; cp -r in run; $WORK 1; ls run >{RESULT}")
+    job = interrupted(user, f"mkdir -p in; touch in/a; cp -r in run; $WORK 1; ls run >{RESULT}")
     assert_resumed(job, "a\n")
 
 
@@ -97,7 +90,7 @@ def test_but_a_retry_brings_its_mended_files(user):
 
 def test_a_value_that_the_turns_carry_in_a_file_starts_as_it_first_did(user):
     line = 'n=$(cat n 2>/dev/null || echo 0); echo $((n + k)) >n; seen="$seen $n"'
-    assert_resumed(resumed(user, f"{turns(line, 3)} echo $seen >{RESULT}"), "0 1 3\n")
+    assert_resumed(interrupted(user, f"{turns(line, 3)} echo $seen >{RESULT}"), "0 1 3\n")
 
 
 YEARS = """for k in 1 2; do year=$(cat year)
@@ -109,7 +102,7 @@ YEARS = """for k in 1 2; do year=$(cat year)
 
 def test_or_stops_the_job_if_that_was_an_input(user):
     user.write("year", "1990\n")
-    job = resumed(user, YEARS)
+    job = interrupted(user, YEARS)
     assert_stopped(job, "year", "before the loop", restarts=1)
     mended = user.script(f"echo 1990 >year; {YEARS}", "mended.sh")
     assert_right(user.job(user.clustrix("retry", job, "--script", mended).stdout), f"1992\n{SUM}",
@@ -120,7 +113,7 @@ def test_but_not_if_the_loop_starts_from_that_value(user):
     user.write("year", "1\n")
     text = YEARS.replace("for k in 1 2; do year=$(cat year)",
                          "first=$(cat year)\nfor k in $(seq $first 2); do year=$k")
-    assert_resumed(resumed(user, text), f"3\n{SUM}")
+    assert_resumed(interrupted(user, text), f"3\n{SUM}")
 
 
 @pytest.mark.parametrize("pick", [
@@ -140,4 +133,4 @@ def test_a_retried_task_does_not_count_the_outputs_of_others(user, pick):
 @pytest.mark.parametrize("launcher", ["", "srun"])
 def test_a_sum_that_goes_to_an_inherited_descriptor_is_there_once(user, launcher):
     total = "awk '{ n += $1 } END { print n }'"
-    assert_resumed(resumed(user, f"exec 3>{RESULT}; {launcher} $WORK 1 | {total} >&3"))
+    assert_resumed(interrupted(user, f"exec 3>{RESULT}; {launcher} $WORK 1 | {total} >&3"))

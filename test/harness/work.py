@@ -6,6 +6,7 @@ from typing import Any, Iterable
 
 import pytest
 
+from .counter import request_save
 from .job import Job
 from .stage import program
 from .user import User
@@ -33,6 +34,13 @@ def submit_work(user: User, text: str, *options: object) -> Job:
     """Submits text, in which $WORK is the program. A job that would loop soon gives up."""
     user.env["WORK"] = str(program("work"))
     return user.submit(text, "--clustrix-max-restarts=4", *options)
+
+
+def interrupted(user: User, text: str) -> Job:
+    """Submits text, and has it save and be requeued once its program is ready."""
+    job = submit_work(user, text)
+    request_save(job)
+    return job
 
 
 def _expect(job: Job, what: str, found: object, *wanted: object) -> None:
