@@ -170,6 +170,7 @@ clustrix_shepherd_LDADD = libcore.la libjobrecord.la libnode.la $(RECORD_LIBS)
 clustrix_restore_SOURCES = \
 	job/os/tree.c \
 	job/resume/accesses.c \
+	job/resume/neighbours.c \
 	job/resume/amended.c \
 	job/resume/answers.h \
 	job/resume/appended.c \

@@ -12,11 +12,9 @@
 
 bool path_is_output(const char *path, const struct cx_list *outputs)
 {
-    for (size_t i = 0; outputs && i < outputs->count; i++) {
-        const char *output = outputs->items[i];
-        if (cx_starts_with(path, output) && strchr("/", path[strlen(output)]))
+    for (size_t i = 0; outputs && i < outputs->count; i++)
+        if (cx_path_is_within(path, outputs->items[i]))
             return true;
-    }
     return false;
 }
 

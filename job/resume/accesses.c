@@ -4,7 +4,9 @@
  *   watch, file; written, found (its size), tail    as this attempt found it
  *   input=1, output=1, product=1    as in CX_JOB_SAVES; shared=1: written since the last work began
  *   read=1, changed=1               by now
- *   reader, by                      the last commands to have read and changed it */
+ *   reader, by                      the last commands to have read and changed it
+ *   judged, doer                    the last command under which it has changed, and who did that
+ */
 #include "resume/inputs.h"
 
 #include "core/programs.h"
@@ -33,8 +35,10 @@ static void watch_file(struct accesses *accesses, const char *file, const char *
     struct cx_view bytes;
     int watch = inotify_add_watch(accesses->events, file, IN_ACCESS | CHANGES);
     struct note *note = find_file(accesses, watch);
-    if (watch < 0)
+    if (watch < 0) {
+        await_note(accesses->rerun, CX_WATCH_CHANGED, file);
         return;
+    }
     if (!note) {
         note = &accesses->files[accesses->count++];
         cx_view_open(&bytes, file);
@@ -63,6 +67,9 @@ void accesses_begin(struct accesses *accesses, int events)
         {"file", "shared"}, {"output", "output"}, {"product", "product"}};
     struct cx_list fields = {0};
     accesses->events = events;
+    accesses->looked_after = -1;
+    if (!rerun_has_one_node())
+        await_note(accesses->rerun, CX_WATCH_CHANGED, "");
     first_pass_read(accesses->rerun, &accesses->first_pass);
     cx_carried_read(accesses->rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &fields);
     accesses->files = calloc(fields.count + accesses->inputs.count + 1, sizeof *accesses->files);
@@ -105,15 +112,6 @@ static void take_edit(const struct rerun *rerun, const char *file, const struct 
     cx_buffer_free(&words);
 }
 
-static bool names_file(const struct reader *command, const char *file)
-{
-    const char *name = cx_path_name(file);
-    for (size_t i = 1; i < command->words.count; i++)
-        if (strcmp(cx_path_name(cx_word_path(command->words.items[i])), name) == 0)
-            return true;
-    return interest_has_name(command, name);
-}
-
 /* Whether another run of the interrupted program has read its state, and is now replacing it. */
 static bool takes_later_state(const struct rerun *rerun, const struct note *note,
                               const struct reader *command)
@@ -132,7 +130,29 @@ static bool takes_later_state(const struct rerun *rerun, const struct note *note
            (cx_is_named_as_state(cx_path_name(file)) || rerun_is_save(rerun, file));
 }
 
-static void take_change(const struct accesses *accesses, struct note *note, struct reader *command)
+static enum doer find_doer(struct accesses *accesses, struct note *note,
+                           const struct readers *readers, const struct reader *command)
+{
+    const struct rerun *rerun = accesses->rerun;
+    const char *file = note_text(note, "file");
+    int64_t serial = command ? command->serial : 0;
+    if (note_number(note, "judged") == serial)
+        return (enum doer)note_number(note, "doer");
+    if (accesses->looked_after != readers->serial)
+        neighbours_find(rerun, &accesses->neighbours);
+    accesses->looked_after = readers->serial;
+    enum doer doer = neighbours_judge(rerun, &accesses->neighbours, command, file);
+    if (doer != DOER_NEIGHBOUR && note_has(note, "input"))
+        await_note(rerun, CX_WATCH_CHANGED, file);
+    if (doer != DOER_JOB && note_has(note, "input"))
+        await_note(rerun, CX_WATCH_SHARED, file);
+    cx_list_printf(&note->fields, "judged=%lld", (long long)serial);
+    cx_list_printf(&note->fields, "doer=%d", (int)doer);
+    return doer;
+}
+
+static void take_change(const struct accesses *accesses, struct note *note, struct reader *command,
+                        enum doer doer)
 {
     const struct rerun *rerun = accesses->rerun;
     const char *file = note_text(note, "file");
@@ -140,19 +160,17 @@ static void take_change(const struct accesses *accesses, struct note *note, stru
     if (is_first)
         cx_list_add(&note->fields, "changed=1");
     if (!command || note_number(note, "by") == command->serial || run_stage(&command->words) ||
-        !first_pass_has(&accesses->first_pass, command->hash))
+        !first_pass_has(&accesses->first_pass, command->hash) || doer == DOER_NEIGHBOUR)
         return;
-    if (getenv("SLURM_ARRAY_TASK_ID") && !names_file(command, file))
-        return; /* it may be another task's doing */
     cx_list_printf(&note->fields, "by=%lld", (long long)command->serial);
     if (command->interest == INTEREST_UNASKED)
         interest_judge(rerun, command);
     bool knows_of_rerun = command->knows_resume && rerun->resume_path;
     if (is_first && takes_later_state(rerun, note, command))
         arguments_object_to_turn(rerun, &command->words);
-    if (!knows_of_rerun && rerun_is_repeating(rerun))
+    if (doer == DOER_JOB && !knows_of_rerun && rerun_is_repeating(rerun))
         grown_note(accesses, command, note);
-    if (!knows_of_rerun && note_has(note, "input"))
+    if (doer == DOER_JOB && !knows_of_rerun && note_has(note, "input"))
         second_answers_note_file(rerun, command, file);
     if (is_first && note_has(note, "input") && await_has(rerun, CX_WATCH_READ, file))
         take_edit(rerun, file, command, knows_of_rerun);
@@ -264,7 +282,7 @@ void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct r
     if (mask & IN_ACCESS && !(command && only_shows(command)))
         take_reading(accesses, note, readers, command);
     if (mask & CHANGES)
-        take_change(accesses, note, command);
+        take_change(accesses, note, command, find_doer(accesses, note, readers, command));
     /* A stage's own lines may still edit an input. */
     bool is_spent = note_has(note, "input") ? note_has(note, "changed")
                                             : note_number(note, "reader") >= 0 || mask & CHANGES;

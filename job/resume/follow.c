@@ -164,6 +164,7 @@ static int begin(struct follower *follower, const char *name)
         follower->events = -1;
         follower->ownership.is_deaf = true;
         follower->head->heard = -1;
+        await_note(follower->ownership.rerun, CX_WATCH_CHANGED, "");
         cx_mark_set(follower->ownership.rerun->attempt_dir, CX_MARK_OPENED);
     }
     return watch_programs(follower);

@@ -12,6 +12,7 @@
  *   pid, command, repeats, before, size      a running command that names it, and the file's print
  *   more=1                    more files may have been edited than are kept
  *   editor, after             the last repeated command that has changed it, and its print then
+ *   doubt=1                   that may have been another job's doing
  *   meant=1                   the script has made it anew, or a command knows of the rerun */
 #include "resume/inputs.h"
 
@@ -275,7 +276,10 @@ static void check(const struct rerun *rerun, const char *path, const struct cx_l
         input_note_unnamed_edit(rerun, &inputs, input, path, words);
         if (input_is_edited_again(input) && input_has_gained_save(rerun, input))
             note_set(&inputs, input, "meant", 1);
-        if (input_is_edited_again(input) && has_changed(rerun, input)) {
+        bool is_spoilt = input_is_edited_again(input) && has_changed(rerun, input);
+        if (is_spoilt && note_has(input, "doubt")) {
+            original_object_to_doubt(rerun, input);
+        } else if (is_spoilt) {
             spoilt = input;
             are_all_back &= original_put_back(rerun, input) && !note_has(input, "more");
         }

@@ -14,6 +14,9 @@ static inline bool input_is_edited_again(const struct note *input)
 /* originals.c. The first goes through a mapping, which inotify does not count as reading. */
 int64_t original_print(const char *file);
 bool original_put_back(const struct rerun *rerun, const struct note *input);
+
+/* In place of that, where the change may be another job's: keeps the bytes, and stops the job. */
+void original_object_to_doubt(const struct rerun *rerun, const struct note *input);
 void original_forget(const struct rerun *rerun, const char *key);
 
 /* That includes this process's own output, which for most is the job's log. */
@@ -22,6 +25,7 @@ bool input_is_bookkeeping(const char *file);
 /* unnamed.c */
 #define BY_SHELL "A line with >" /* as an editor */
 
+bool input_is_removed_by_job(const struct rerun *rerun, const struct note *input);
 bool input_has_looked_at_save(const struct rerun *rerun);
 bool input_has_end_twice(const char *file, size_t size);
 bool input_has_gained_save(const struct rerun *rerun, const struct note *input);
@@ -39,13 +43,27 @@ void second_answers_note_file(const struct rerun *rerun, const struct reader *co
 void second_answers_take_reading(const struct rerun *rerun, const struct reader *command,
                                  const char *file, int64_t written);
 
+/* neighbours.c: the first adds the directories of the user's other jobs on this node. The second
+ * says who has changed a file while `command`, which may be NULL, was running. */
+enum doer {
+    DOER_JOB,
+    DOER_EITHER,
+    DOER_NEIGHBOUR,
+};
+
+void neighbours_find(const struct rerun *rerun, struct cx_list *places);
+enum doer neighbours_judge(const struct rerun *rerun, const struct cx_list *places,
+                           const struct reader *command, const char *file);
+
 /* accesses.c: hears which commands read and write those files, and leaves that in awaited/. */
 struct accesses {
     const struct rerun *rerun;
     int events; /* inotify's descriptor */
     struct notes inputs;
     struct cx_list first_pass;
-    struct note *files; /* all that are watched: see accesses.c */
+    struct cx_list neighbours; /* their directories */
+    int64_t looked_after;      /* the serial of the last command to have started by then */
+    struct note *files;        /* all that are watched: see accesses.c */
     size_t count;
 };
 

@@ -10,6 +10,7 @@
 #include "node/made.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -81,6 +82,25 @@ bool original_put_back(const struct rerun *rerun, const struct note *input)
                    cx_file_date(file, note_number(input, "written")) == 0;
     cx_view_close(&bytes);
     return is_back;
+}
+
+void original_object_to_doubt(const struct rerun *rerun, const struct note *input)
+{
+    char path[PATH_MAX];
+    char name[PATH_MAX];
+    char copy[PATH_MAX];
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, note_text(input, "file"));
+    cx_carried_path(path, rerun->dir, CX_CARRIED_ORIGINAL, input->name);
+    voided_name_copy(&kept, name, copy);
+    bool is_kept = rename(path, copy) == 0;
+    cx_carried_object(rerun->dir, rerun->attempt_dir,
+                      "Either this job has changed %.500s for the second time, or another job in "
+                      "the same directory has changed it, so it is left as it is. What it held "
+                      "before %s%s. Make the command that writes it a stage, and retry with "
+                      "--script. Or give each job a directory of its own.",
+                      kept.file, is_kept ? "is in " : "was too large to keep", is_kept ? copy : "");
+    original_forget(rerun, input->name);
 }
 
 static bool is_older_than_job(const struct search *search, const char *file)
@@ -281,7 +301,7 @@ static void take_back_unjudged(const struct rerun *rerun)
     notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
     for (size_t i = 0; i < inputs.count; i++) {
         const struct note *input = &inputs.items[i];
-        if (input_is_edited_again(input) &&
+        if (input_is_edited_again(input) && !note_has(input, "doubt") &&
             note_number(input, "start") == rerun_last_start(rerun) &&
             original_print(note_text(input, "file")) == note_number(input, "after"))
             original_put_back(rerun, input);
@@ -351,9 +371,8 @@ void inputs_bring_back(const struct rerun *rerun, const struct cx_list *words)
     notes_read(&inputs, rerun->dir, CX_CARRIED_INPUT);
     for (size_t i = 0; i < inputs.count; i++) {
         const struct note *input = &inputs.items[i];
-        const char *file = note_text(input, "file");
         int64_t written = note_number(input, "written");
-        if (cx_file_exists(file) || written < rerun_stage_began(rerun, stage) ||
+        if (!input_is_removed_by_job(rerun, input) || written < rerun_stage_began(rerun, stage) ||
             written > cx_stage_finished_at(rerun->dir, stage) ||
             cx_carried_exists(rerun->dir, CX_CARRIED_KEPT_NOTE, input->name) ||
             note_number(input, "pid") > 0)

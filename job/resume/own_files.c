@@ -153,22 +153,18 @@ static void begin_over(const struct start *start, const struct note *stream)
     cx_kept_drop(&kept);
 }
 
-static bool is_below(const char *file, const char *dir)
-{
-    return cx_starts_with(file, dir) && file[strlen(dir)] == '/';
-}
-
 /* Several copies may run on the same words, each in a directory of its own. */
 static bool is_of_twin(const struct start *start, const struct note *stream)
 {
     char cwd[PATH_MAX];
     const struct notes *streams = &start->rerun->streams;
     const char *file = note_text(stream, "file");
-    if (!note_is(stream, "kind", STREAM_OWN) || !getcwd(cwd, sizeof cwd) || is_below(file, cwd))
+    if (!note_is(stream, "kind", STREAM_OWN) || !getcwd(cwd, sizeof cwd) ||
+        cx_path_is_below(file, cwd))
         return false;
     for (const struct note *at = streams->items; at < streams->items + streams->count; at++)
         if (note_is(at, "program", note_text(stream, "program")) &&
-            is_below(note_text(at, "file"), cwd) &&
+            cx_path_is_below(note_text(at, "file"), cwd) &&
             strcmp(cx_path_name(note_text(at, "file")), cx_path_name(file)) == 0)
             return true;
     return false;

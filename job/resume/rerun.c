@@ -292,8 +292,7 @@ static bool is_in_match(const char *pattern, const char *file)
     bool is = false;
     glob(pattern, GLOB_NOSORT, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc && !is; i++)
-        is = realpath(found.gl_pathv[i], real) && cx_starts_with(file, real) &&
-             (!file[strlen(real)] || file[strlen(real)] == '/');
+        is = realpath(found.gl_pathv[i], real) && cx_path_is_within(file, real);
     globfree(&found);
     return is;
 }

@@ -316,6 +316,9 @@ void numbered_check_work(const struct rerun *rerun, const struct note *program,
 /* voided.c: `ended` is when the last attempt did; or -1. */
 void voided_take_back(const struct rerun *rerun, int64_t since, int64_t ended);
 
+/* For a copy in the work directory that outlasts a success. */
+void voided_name_copy(const struct cx_kept *kept, char name[PATH_MAX], char copy[PATH_MAX]);
+
 /* These move a file, or its rows from `at` on, to the work directory. */
 void voided_set_aside(const struct rerun *rerun, const char *file);
 void voided_take_rows(const struct rerun *rerun, const char *file, size_t at, int64_t ended);
@@ -332,6 +335,9 @@ void unended_prepare(const struct rerun *rerun, const char *last, int64_t replac
 bool unended_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *words);
 bool unended_is_last(const struct rerun *rerun, int64_t hash); /* or one of its earlier turns */
 void unended_end(const struct rerun *rerun, pid_t pid);
+
+/* When the watch saw a process become its command, between these times; or -1. */
+int64_t unended_find_launch(const struct rerun *rerun, const char *pid, int64_t from, int64_t to);
 
 /* Whether a command has been started since then, and has last ended with 0. */
 bool unended_has_finished(const struct rerun *rerun, const struct cx_list *words, int64_t since);

@@ -32,8 +32,7 @@ static void put_back(const struct rerun *rerun, const char *top, const struct tu
         struct cx_kept kept;
         int64_t written = 0;
         bool is_kept = cx_kept_read(&kept, rerun->dir, keys.items[i], &written) == 0;
-        if (is_kept && top &&
-            !(cx_starts_with(kept.file, top) && strchr("/", kept.file[strlen(top)])))
+        if (is_kept && top && !cx_path_is_within(kept.file, top))
             continue;
         if (is_kept && turn && (!is_of_turn(turn, written) || !is_missing(kept.file)))
             continue;
@@ -123,7 +122,8 @@ static void put_back_originals(const struct rerun *rerun)
     for (size_t i = 0; i < inputs.count; i++) {
         const struct note *input = &inputs.items[i];
         const char *file = note_text(input, "file");
-        if (is_missing(file) && !cx_is_named_as_transient(cx_path_name(file)) &&
+        if (input_is_removed_by_job(rerun, input) &&
+            !cx_is_named_as_transient(cx_path_name(file)) &&
             !cx_carried_exists(rerun->dir, CX_CARRIED_KEPT_NOTE, input->name) &&
             rerun_is_of_finished_stage(rerun, note_number(input, "written")))
             inputs_make_again(rerun, input);

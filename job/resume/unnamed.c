@@ -8,6 +8,22 @@
 #include <string.h>
 #include <unistd.h>
 
+/* What a job on another node does is not heard. */
+static bool may_be_changed_by_job(const struct rerun *rerun, const struct note *input)
+{
+    const char *file = note_text(input, "file");
+    return note_number(input, "pid") > 0 || await_has(rerun, CX_WATCH_CHANGED, file) ||
+           (await_has(rerun, CX_WATCH_CHANGED, "") && !await_has(rerun, CX_WATCH_SHARED, file));
+}
+
+bool input_is_removed_by_job(const struct rerun *rerun, const struct note *input)
+{
+    if (cx_file_exists(note_text(input, "file")))
+        return false;
+    cx_journal_write(rerun->journal.path, "\n", true);
+    return may_be_changed_by_job(rerun, input);
+}
+
 /* What the script does may then follow from how far the job has come. */
 bool input_has_looked_at_save(const struct rerun *rerun)
 {
@@ -48,6 +64,11 @@ void input_note_unnamed_edit(const struct rerun *rerun, const struct notes *inpu
                      await_find_editor(rerun, file, &editor) &&
                      !await_has(rerun, CX_WATCH_SEEN, file) && !input_has_looked_at_save(rerun) &&
                      !rerun_names_attempts(rerun);
+    bool is_in_doubt = editor.size > 0 && await_has(rerun, CX_WATCH_SHARED, file);
+    if (is_edited && is_in_doubt) {
+        is_edited = work && rerun_is_named(work, file);
+        cx_list_add(&input->fields, "doubt=1");
+    }
     bool is_data =
         is_edited && (note_has(input, "counter")
                           ? feedback_has_counter(&rerun->script, cx_path_name(file))
@@ -117,9 +138,13 @@ void input_take_back_repetition(const struct rerun *rerun, const struct note *in
 {
     const char *file = note_text(input, "file");
     if (note_text(input, "editor")[0] || note_has(input, "meant") ||
-        await_has(rerun, CX_WATCH_SEEN, file) || !input_has_only_grown(rerun, input))
+        await_has(rerun, CX_WATCH_SEEN, file) || !input_has_only_grown(rerun, input) ||
+        !may_be_changed_by_job(rerun, input))
         return;
-    if (input_has_end_twice(file, (size_t)note_number(input, "found")))
+    bool has_end_twice = input_has_end_twice(file, (size_t)note_number(input, "found"));
+    if (has_end_twice && note_number(input, "pid") <= 0 && await_has(rerun, CX_WATCH_SHARED, file))
+        original_object_to_doubt(rerun, input);
+    else if (has_end_twice)
         original_put_back(rerun, input);
     else if (note_has(input, "repeats") && note_number(input, "after") >= 0)
         input_object_to_appending(rerun, note_text(input, "command"), file);

@@ -16,8 +16,8 @@ static bool is_shared(const struct stat *status, int64_t ended)
     return getenv("SLURM_ARRAY_TASK_ID") || (ended > 0 && cx_nanoseconds(status->st_mtim) > ended);
 }
 
-/* It starts as those of kept files do, so that the copy outlasts a success. */
-static void name_copy(const struct cx_kept *kept, char name[PATH_MAX], char copy[PATH_MAX])
+/* It starts as those of kept files do. */
+void voided_name_copy(const struct cx_kept *kept, char name[PATH_MAX], char copy[PATH_MAX])
 {
     cx_path(name, "%s.%lld", kept->key, (long long)cx_wall_ms());
     cx_carried_path(copy, kept->dir, CX_CARRIED_KEPT_ROWS, name);
@@ -30,7 +30,7 @@ void voided_set_aside(const struct rerun *rerun, const char *file)
     struct cx_kept kept;
     struct cx_view bytes = {0};
     cx_kept_name(&kept, rerun->dir, file);
-    name_copy(&kept, name, copy);
+    voided_name_copy(&kept, name, copy);
     if (rename(file, copy) == 0 ||
         (cx_view_open(&bytes, file) == 0 &&
          cx_carried_store(rerun->dir, CX_CARRIED_KEPT_ROWS, name, bytes.data, bytes.size) == 0 &&
@@ -50,7 +50,7 @@ static void cut_rows(const struct rerun *rerun, const struct cx_kept *kept, stru
 {
     char name[PATH_MAX];
     char copy[PATH_MAX];
-    name_copy(kept, name, copy);
+    voided_name_copy(kept, name, copy);
     if (cx_carried_store(rerun->dir, CX_CARRIED_KEPT_ROWS, name, bytes.data + at,
                          bytes.size - at) == 0 &&
         repeats_replace_end(kept->file, bytes.size, at, &(struct cx_buffer){0}))

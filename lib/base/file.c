@@ -37,6 +37,17 @@ const char *cx_path_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+bool cx_path_is_below(const char *path, const char *directory)
+{
+    size_t size = strlen(directory);
+    return strncmp(path, directory, size) == 0 && path[size] == '/';
+}
+
+bool cx_path_is_within(const char *path, const char *directory)
+{
+    return strcmp(path, directory) == 0 || cx_path_is_below(path, directory);
+}
+
 bool cx_file_exists(const char *path)
 {
     struct stat status;

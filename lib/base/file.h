@@ -20,6 +20,10 @@ void cx_path_parent(char parent[PATH_MAX], const char *path);
 /* What follows the last slash. */
 const char *cx_path_name(const char *path);
 
+/* By their text. Only for the second may the two be the same. */
+bool cx_path_is_below(const char *path, const char *directory);
+bool cx_path_is_within(const char *path, const char *directory);
+
 /* Whether anything has this name, a dangling link included. */
 bool cx_file_exists(const char *path);
 

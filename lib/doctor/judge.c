@@ -108,7 +108,7 @@ static bool is_temporary(const char *path)
 {
     static const char *const places[] = {"/tmp", "/dev/shm"};
     for (size_t i = 0; path && i < CX_COUNT(places); i++)
-        if (cx_starts_with(path, places[i]) && strchr("/", path[strlen(places[i])]))
+        if (cx_path_is_within(path, places[i]))
             return true;
     return false;
 }

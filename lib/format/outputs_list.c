@@ -40,11 +40,6 @@ static void skip(struct listing *listing, const char *path, const char *why)
         cx_json_printf(listing->warnings, NULL, "%s is not listed in the result: %s.", path, why);
 }
 
-static bool is_below(const char *path, const char *directory)
-{
-    return cx_starts_with(path, directory) && path[strlen(directory)] == '/';
-}
-
 static bool is_log(const struct listing *listing, const struct stat *status)
 {
     return S_ISREG(listing->log.st_mode) && listing->log.st_dev == status->st_dev &&
@@ -79,7 +74,7 @@ static cJSON *describe(struct listing *listing, const char *path, const struct c
     cJSON *entry = cJSON_CreateObject();
     listing->lines.failed |= !entry;
     cx_json_put_name(entry, "path",
-                     is_below(path, listing->dir) ? path + strlen(listing->dir) + 1 : path);
+                     cx_path_is_below(path, listing->dir) ? path + strlen(listing->dir) + 1 : path);
     if (link < 0) {
         put_digest(entry, file);
     } else {
@@ -125,7 +120,7 @@ static int flush(struct listing *listing)
 static int visit(const char *path, const struct stat *status, void *data)
 {
     struct listing *listing = data;
-    if (listing->left_out && is_below(path, listing->left_out))
+    if (listing->left_out && cx_path_is_below(path, listing->left_out))
         return 0;
     if (!status) {
         skip(listing, path, strerror(errno));
@@ -171,7 +166,7 @@ static int list_trees(struct listing *listing, const struct cx_list *others)
         /* A path that the user named is followed if it is a link; links below it are not. */
         const char *tree = realpath(others->items[i], path) ? path : others->items[i];
         /* It may hold the work directory, whose notes and old checkpoints are about to go. */
-        listing->left_out = is_below(tree, dir) ? NULL : dir;
+        listing->left_out = cx_path_is_below(tree, dir) ? NULL : dir;
         result = cx_tree_walk(tree, visit, listing);
         listing->left_out = NULL;
     }

@@ -58,6 +58,8 @@
  *   readHASH  of a file that may be edited again, once it has been read
  *   editorHASH  and then changed; it has the command
  *   speltHASH   and that command has the name in its code
+ *   changedHASH of such a file: this job may have changed it; of "": nobody can hear that
+ *   sharedHASH  the same: another job may have
  *   mendedHASH  of a file out of which repeated rows have just been taken
  *   writtenHASH of a command's pid: the files of earlier attempts that it has written anew
  *   astrayHASH  the same: it cannot give the answer that it first gave
@@ -80,6 +82,8 @@
 #define CX_WATCH_READ "read"
 #define CX_WATCH_EDITOR "editor"
 #define CX_WATCH_SPELT "spelt"
+#define CX_WATCH_CHANGED "changed"
+#define CX_WATCH_SHARED "shared"
 #define CX_WATCH_MENDED "mended"
 #define CX_WATCH_WRITTEN "written"
 #define CX_WATCH_ASTRAY "astray"
