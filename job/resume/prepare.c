@@ -169,6 +169,23 @@ static void note_last_stage(const struct rerun *rerun)
     cx_list_free(&stages);
 }
 
+/* A shell's child becomes its program only after the redirections, and on a busy node much later.
+ * All that asks for a start allows it a tick. */
+static void date_starts(struct rerun *rerun)
+{
+    for (size_t i = 0; i < rerun->programs.count; i++) {
+        struct note *note = &rerun->programs.items[i];
+        const char *dot = strrchr(note->name, '.');
+        int64_t began =
+            !dot || note_is(note, "task", "0")
+                ? -1
+                : unended_find_launch(rerun, dot + 1, note_number(note, "started") + CX_TICK_NS,
+                                      note_number(note, "warned"));
+        if (began > 0)
+            note_set(&rerun->programs, note, "started", began - CX_TICK_NS);
+    }
+}
+
 /* The kernel rounds a process's start down to a clock tick, so a program may seem older than the
  * stage that it runs in, or follows. */
 static void order_starts(struct rerun *rerun)
@@ -289,6 +306,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     doubt_endings(rerun, &rerun->streams, "finished");
     notes_accept(&rerun->programs);
     notes_accept(&rerun->streams);
+    date_starts(rerun);
     repeat_objection(rerun);
     check_ranks(rerun);
     cx_path(path, "%s/" CX_END_NOTE, last);

@@ -153,6 +153,21 @@ bool unended_has_finished(const struct rerun *rerun, const struct cx_list *words
     return has;
 }
 
+int64_t unended_find_launch(const struct rerun *rerun, const char *pid, int64_t from, int64_t to)
+{
+    struct cx_list fields = {0};
+    struct launch launch = {0};
+    int64_t found = -1;
+    first_pass_read(rerun, &fields);
+    for (size_t at = 0; next_launch(&fields, &at, &launch);) {
+        int64_t began = cx_fields_number(&launch.fields, "began");
+        if (began >= from && began <= to && strcmp(cx_fields_get(&launch.fields, "runs"), pid) == 0)
+            found = began;
+    }
+    cx_list_free(&fields);
+    return found;
+}
+
 bool unended_is_last(const struct rerun *rerun, int64_t hash)
 {
     struct cx_list last = {0};

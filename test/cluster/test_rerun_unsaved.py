@@ -160,7 +160,8 @@ def test_sound_scripts_with_no_save_give_each_row_once(user, turn, start):
     assert_right(requeued(user, turn, start), rows, restarts=1)
 
 
-@pytest.mark.parametrize("words", ["", "$k"])
+# With the last, time passes between the start of the program's process and that of the program.
+@pytest.mark.parametrize("words", ["", "$k", "</dev/null$(sleep 0.1)"])
 def test_a_turn_that_would_take_a_later_ones_own_state_is_stopped(user, words):
     turn_aware = MD.replace("name, way = sys.argv[1:]",
                             'name, way = "run", "save" if os.environ["K"] == "2" else "finish"')
