@@ -77,14 +77,23 @@ bool lines_set_variable(const struct rerun *rerun, const struct cx_list *words)
            (lines_say(line, "=$(") || lines_say(line, "=\"$(") || lines_say(line, "=`"));
 }
 
+/* Whether it is a pipeline with || before it, or further on in its chain. */
+static bool has_alternative(const struct syntax *script, int at)
+{
+    for (; at >= 0 && script->nodes[at].kind == NODE_PIPELINE; at = syntax_next(script, at))
+        if (script->nodes[at].role == ROLE_AFTER_OR)
+            return true;
+    return false;
+}
+
 bool lines_test(const struct rerun *rerun, const struct cx_list *words)
 {
     const struct syntax *script = &rerun->script;
     int at = locate_command(script, &(struct wanted){.words = words});
     for (; at >= 0; at = script->nodes[at].parent)
-        if (script->nodes[at].role == ROLE_CONDITION)
+        if (script->nodes[at].role == ROLE_CONDITION || has_alternative(script, at))
             return true;
-    return lines_say(rerun_line_of(rerun, words), "||");
+    return false;
 }
 
 bool lines_wrote(const struct rerun *rerun, const char *file)

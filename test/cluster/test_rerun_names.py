@@ -83,7 +83,8 @@ def test_a_link_that_the_script_turns_is_read_as_it_first_was(user):
 
 
 @pytest.mark.parametrize("line", [
-    "mkdir out || exit 1", "cp job.sh copy; chmod a-w copy", "ln job.sh link"])
+    "mkdir out || exit 1", "cp job.sh copy; chmod a-w copy", "ln job.sh link",
+    "mkdir out; [ -d out ] || echo none"])
 def test_a_command_does_not_fail_for_what_it_has_made(user, line):
     assert_resumed(interrupted(user, f"set -e; {line}\n$WORK 1 >{RESULT}"))
 
