@@ -171,6 +171,7 @@ clustrix_restore_SOURCES = \
 	job/os/tree.c \
 	job/resume/accesses.c \
 	job/resume/neighbours.c \
+	job/resume/sift.c \
 	job/resume/amended.c \
 	job/resume/answers.h \
 	job/resume/appended.c \

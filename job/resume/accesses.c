@@ -68,7 +68,8 @@ void accesses_begin(struct accesses *accesses, int events)
     struct cx_list fields = {0};
     accesses->events = events;
     accesses->looked_after = -1;
-    if (!rerun_has_one_node())
+    neighbours_find_logs(accesses->rerun, &accesses->neighbours);
+    if (!rerun_has_one_node() && accesses->neighbours.count == 0)
         await_note(accesses->rerun, CX_WATCH_CHANGED, "");
     first_pass_read(accesses->rerun, &accesses->first_pass);
     cx_carried_read(accesses->rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &fields);
@@ -146,6 +147,8 @@ static enum doer find_doer(struct accesses *accesses, struct note *note,
         await_note(rerun, CX_WATCH_CHANGED, file);
     if (doer != DOER_JOB && note_has(note, "input"))
         await_note(rerun, CX_WATCH_SHARED, file);
+    if (doer == DOER_JOB && note_has(note, "input"))
+        input_note_own_kind(rerun, file);
     cx_list_printf(&note->fields, "judged=%lld", (long long)serial);
     cx_list_printf(&note->fields, "doer=%d", (int)doer);
     return doer;

@@ -26,6 +26,9 @@ void earlier_free(struct earlier *earlier);
 /* Appends the files that may have such contents. */
 void earlier_list(const struct rerun *rerun, struct cx_list *files);
 
+/* Who has written it in this attempt. */
+enum doer earlier_doer(const struct rerun *rerun, const struct earlier *earlier);
+
 bool earlier_differs(const struct earlier *earlier);
 
 /* Whether the script has appended to it, and has not made it anew. Other jobs may do so too. */
@@ -64,7 +67,7 @@ bool lines_say(struct cx_view text, const char *sign);
 /* Whether a command's output goes into a variable. */
 bool lines_set_variable(const struct rerun *rerun, const struct cx_list *words);
 
-/* Whether it stands in a condition, or on a line with ||. */
+/* Whether it stands in a condition, or in a chain with ||. */
 bool lines_test(const struct rerun *rerun, const struct cx_list *words);
 
 /* Whether the script itself was the last to write a file, before the last work and in no stage. */
@@ -72,6 +75,22 @@ bool lines_wrote(const struct rerun *rerun, const char *file);
 
 /* Whether a finished stage or a save is yet to come, which rests on what they have written. */
 bool lines_carry_work(const struct rerun *rerun);
+
+/* sift.c */
+struct sifting {
+    const struct rerun *rerun; /* these two only with `is_shared` or `may_differ` */
+    const char *file;
+    struct cx_view earlier; /* the start of the file's view, of which the later lines are a part */
+    size_t from;            /* where it has lines that have yet to come again */
+    int64_t since;          /* when the later ones began */
+    bool is_held;           /* a command that may print had the file open by then */
+    bool is_shared;         /* others have been seen to append */
+    bool may_differ;        /* a line counts as repeated although its numbers differ */
+};
+
+/* Gives the lines that are `new`. False if it cannot tell the job's own among them. */
+bool sift(struct sifting *sifting, struct cx_view later, struct cx_buffer *new);
+bool sift_starts_with_own(const struct sifting *sifting, struct cx_view later);
 
 /* second_answers.c: the file to which a command is about to print is to keep its contents. */
 void second_answers_keep_printed(const struct rerun *rerun, pid_t pid, const struct cx_list *words,

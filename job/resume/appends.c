@@ -1,27 +1,45 @@
 /* Until the script comes to where it was interrupted, what it appends with >> it has appended
  * before, also with a builtin such as echo. A note appends.KEY has file, at (where the lines start
  * that have yet to be looked at), from and end (the earlier lines that they may repeat), and tail
- * (a fingerprint of the last of those). */
+ * (a fingerprint of the last of those). It has since, held and shared for a struct sifting, and
+ * prints=1 if the last command has had the file as its output, even if that was a skipped stage. */
 #include "resume/answers.h"
 
+#include "base/duration.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "core/readers.h"
 #include "format/lent.h"
 #include "format/marks.h"
 #include "format/stage.h"
-#include "node/say.h"
 #include "node/sieve.h"
 #include "watch/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
-    MAX_NEW_LINES = 200 /* each costs a search of the whole file */
+    MAX_OPENINGS = 200, /* that are tried for some bytes */
+    MAX_PARENTS = 6,
+    MAX_TRIES = 20, /* to take lines out while other jobs append */
 };
 
-static void write_note(const struct cx_kept *kept, size_t from, size_t end)
+/* Whether a shell above the command's own has the file open, as after `done >>FILE`. */
+static bool is_held_above(const char *file)
 {
+    struct cx_proc_stat process = {.parent = getppid()};
+    for (int i = 0; i < MAX_PARENTS && cx_proc_stat(process.parent, &process) == 0; i++)
+        if (i > 0 && cx_proc_writes_to(process.pid, file))
+            return true;
+    return false;
+}
+
+/* `words` is the command that is about to run; or NULL. */
+static void write_note(const struct cx_kept *kept, const struct cx_list *words, size_t from,
+                       size_t end, bool is_shared)
+{
+    char output[PATH_MAX];
     struct cx_view bytes;
     struct cx_buffer note = {0};
     cx_view_open(&bytes, kept->file);
@@ -31,8 +49,58 @@ static void write_note(const struct cx_kept *kept, size_t from, size_t end)
     cx_view_close(&bytes);
     cx_fields_put_number(&note, "from", (int64_t)from);
     cx_fields_put_number(&note, "end", (int64_t)end);
+    bool prints = cx_fd_file(STDOUT_FILENO, output) && strcmp(output, kept->file) == 0;
+    cx_fields_put_number(&note, "since", cx_wall_ms() * 1000000);
+    bool is_held = (prints && words && !run_stage(words)) || is_held_above(kept->file) ||
+                   (words && is_named(words->items[0], "tee") && rerun_is_named(words, kept->file));
+    cx_fields_put_number(&note, "prints", prints || is_held);
+    cx_fields_put_number(&note, "held", is_held);
+    cx_fields_put_number(&note, "shared", is_shared);
     cx_carried_write(kept->dir, CX_CARRIED_APPENDS, kept->key, &note, 0);
     cx_buffer_free(&note);
+}
+
+void appends_prepare(const struct rerun *rerun)
+{
+    struct cx_list files = {0};
+    first_pass_list_opened(rerun, &files);
+    for (size_t i = 0; i < files.count; i++) {
+        struct cx_view bytes;
+        struct cx_buffer found = {0};
+        if (cx_is_named_as_log(files.items[i]) || cx_view_open(&bytes, files.items[i]) < 0)
+            continue;
+        cx_fields_put_number(&found, "size", (int64_t)bytes.size);
+        cx_fields_put_number(&found, "tail", cx_fingerprint_tail(bytes));
+        await_append(rerun, CX_WATCH_FOUND, files.items[i], &found);
+        await_name(rerun, files.items[i]);
+        cx_buffer_free(&found);
+        cx_view_close(&bytes);
+    }
+    cx_list_free(&files);
+}
+
+/* The size that this attempt found a file with, if it has only been appended to since; or 0. */
+static size_t find_start_size(const struct rerun *rerun, const char *file)
+{
+    struct cx_view bytes;
+    struct cx_list found = {0};
+    await_read(rerun, CX_WATCH_FOUND, file, &found);
+    size_t size = (size_t)cx_fields_number(&found, "size");
+    cx_view_open(&bytes, file);
+    bool has_grown = size < bytes.size && cx_fingerprint_tail(cx_view_part(bytes, 0, size)) ==
+                                              cx_fields_number(&found, "tail");
+    cx_view_close(&bytes);
+    cx_list_free(&found);
+    return has_grown ? size : 0;
+}
+
+static bool is_written_in_break(const struct rerun *rerun, const struct stat *status)
+{
+    struct cx_list breaks = {0};
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_BREAKS, &breaks);
+    bool is = amended_is_in_break(&breaks, cx_nanoseconds(status->st_mtim));
+    cx_list_free(&breaks);
+    return is;
 }
 
 void appends_begin(const struct rerun *rerun, const char *file)
@@ -43,17 +111,21 @@ void appends_begin(const struct rerun *rerun, const char *file)
     if (cx_is_lent(&kept))
         return;
     await_note(rerun, CX_WATCH_SEEN, file);
-    if (stat(file, &status) < 0 || cx_is_named_as_log(file) || rerun_is_save(rerun, file) ||
-        !cx_journal_is_earlier(&rerun->journal, &status))
+    if (stat(file, &status) < 0 || cx_is_named_as_log(file) || rerun_is_save(rerun, file))
+        return;
+    bool is_earlier = cx_journal_is_earlier(&rerun->journal, &status);
+    size_t size = is_earlier ? (size_t)status.st_size : find_start_size(rerun, file);
+    if (size == 0)
         return;
     int64_t disputed = rerun_noted_at(rerun, CX_CARRIED_DISPUTED, kept.key);
-    if (disputed >= 0 && cx_nanoseconds(status.st_mtim) > disputed)
+    if (is_earlier && disputed >= 0 && cx_nanoseconds(status.st_mtim) > disputed)
         await_note(rerun, CX_WATCH_TIDIED, file);
     await_name(rerun, cx_path_name(file));
     if (beside_begin(rerun, &kept) ||
         cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP))
         return;
-    write_note(&kept, 0, repeats_note_end(rerun, &kept, (size_t)status.st_size));
+    write_note(&kept, NULL, 0, repeats_note_end(rerun, &kept, size),
+               !is_earlier || is_written_in_break(rerun, &status));
     await_name(rerun, "stage");
 }
 
@@ -101,28 +173,6 @@ static bool are_own(const struct rerun *rerun, const char *file, struct cx_view 
     return true;
 }
 
-/* Where this job has appended a line that differs from this one only in its numbers. */
-static size_t find_like(const struct rerun *rerun, const char *file, struct cx_view earlier,
-                        size_t from, struct cx_view line, bool follows_own)
-{
-    /* Another job's row must never give way. A line starts at its offset in the file's view. */
-    size_t offset = (size_t)(line.data - earlier.data);
-    bool is_opening =
-        appends_find_opening_until(rerun, file, offset, rerun->journal.until, INT64_MAX) == offset;
-    if (!is_opening) {
-        bool is_next = follows_own && !getenv("SLURM_ARRAY_TASK_ID") &&
-                       appends_find_opening(rerun, file, from, 0) != from &&
-                       cx_seam_is_like(cx_view_first_line(cx_view_from(earlier, from)), line);
-        return is_next ? from : earlier.size;
-    }
-    for (int tries = 0; tries < MAX_NEW_LINES &&
-                        (from = appends_find_opening(rerun, file, from, 0)) < earlier.size;
-         tries++, from++)
-        if (cx_seam_is_like(cx_view_first_line(cx_view_from(earlier, from)), line))
-            return from;
-    return earlier.size;
-}
-
 /* Where all of these bytes end, if the job has appended just those before; or 0. They need be no
  * lines, as from gzip or printf. */
 static size_t find_whole(const struct rerun *rerun, const char *file, struct cx_view earlier,
@@ -134,42 +184,12 @@ static size_t find_whole(const struct rerun *rerun, const char *file, struct cx_
     if (later.size > 0 && from > 0 && from < earlier.size && earlier.data[from - 1] != '\n' &&
         cx_view_starts_with(cx_view_from(earlier, from), later))
         return from + later.size;
-    for (int tries = 0; !is_text && tries < MAX_NEW_LINES && from < earlier.size; tries++) {
+    for (int tries = 0; !is_text && tries < MAX_OPENINGS && from < earlier.size; tries++) {
         if (cx_view_starts_with(cx_view_from(earlier, from), later))
             return from + later.size;
         from = appends_find_opening(rerun, file, from + 1, 0);
     }
     return 0;
-}
-
-/* Appends the lines that `earlier` does not have in their order, from `from` on. Returns where it
- * has the last of the others. With a `file`, a line counts as repeated although its numbers differ.
- */
-static size_t sift(const struct rerun *rerun, const char *file, struct cx_view earlier, size_t from,
-                   struct cx_view later, struct cx_buffer *new)
-{
-    bool follows_own = false;
-    for (int misses = 0; later.size > 0;) {
-        struct cx_view line = cx_view_first_line(later);
-        size_t at = misses < MAX_NEW_LINES ? cx_view_find_line(earlier, line, from) : earlier.size;
-        misses += at == earlier.size;
-        if (at == earlier.size && file && misses < MAX_NEW_LINES &&
-            (at = find_like(rerun, file, earlier, from, line, follows_own)) < earlier.size)
-            cx_say("%s keeps its earlier line in place of this one: %.*s", file, (int)line.size - 1,
-                   line.data);
-        follows_own = at < earlier.size;
-        if (at < earlier.size)
-            from = at + cx_view_first_line(cx_view_from(earlier, at)).size;
-        else
-            cx_buffer_add(new, line.data, line.size);
-        later = cx_view_from(later, line.size);
-    }
-    return from;
-}
-
-void appends_sift(struct cx_view earlier, struct cx_view later, struct cx_buffer *new)
-{
-    sift(NULL, NULL, earlier, 0, later, new);
 }
 
 /* An earlier attempt may have ended among these lines, so only its last ones can be repeated. That
@@ -266,10 +286,20 @@ static bool check_amended(const struct rerun *rerun, const struct cx_kept *kept,
     return is_in_doubt;
 }
 
-/* With `is_sure`, an earlier attempt has run all the lines so far. With `follows_skip`, they have
- * timed or counted something after a skipped stage, which only their first run had right. */
-static void take_out_repeated(const struct rerun *rerun, const struct note *note, bool is_sure,
-                              bool follows_skip)
+static void object_to_mixed_rows(const struct rerun *rerun, const char *file)
+{
+    cx_carried_object(
+        rerun->dir, rerun->attempt_dir,
+        "A command has appended to %.500s for the second time. Its new rows cannot be taken "
+        "out from among those of other jobs, so both sets are there. Take the later one out, make "
+        "that command a stage, "
+        "and retry with --script.",
+        file);
+}
+
+/* Returns false if the file has grown meanwhile. */
+static bool try_to_take_out(const struct rerun *rerun, const struct note *note,
+                            const struct cx_list *words, bool is_sure, bool follows_skip)
 {
     struct cx_kept kept;
     struct cx_view bytes;
@@ -280,7 +310,7 @@ static void take_out_repeated(const struct rerun *rerun, const struct note *note
     cx_kept_name(&kept, rerun->dir, note_text(note, "file"));
     if (cx_is_lent(&kept) || cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key) ||
         cx_view_open(&bytes, kept.file) < 0)
-        return;
+        return true;
     size_t size = bytes.size;
     struct cx_view earlier = cx_view_part(bytes, 0, end);
     struct cx_view later = cx_view_from(bytes, at);
@@ -288,12 +318,20 @@ static void take_out_repeated(const struct rerun *rerun, const struct note *note
     size_t ending = is_intact && !is_sure ? match_ending(rerun, &kept, earlier, from, later) : 0;
     bool is_amended = is_intact && check_amended(rerun, &kept, earlier, from, later);
     size_t whole = is_intact && is_sure ? find_whole(rerun, kept.file, earlier, from, later) : 0;
-    if (whole > 0)
-        from = whole;
-    else if (is_intact && is_sure && !is_amended)
-        from = sift(
-            rerun, follows_skip && !await_has(rerun, CX_WATCH_TIDIED, kept.file) ? kept.file : NULL,
-            earlier, from, later, &new);
+    struct sifting sifting = {
+        .rerun = rerun,
+        .file = kept.file,
+        .earlier = earlier,
+        .from = whole > 0 ? whole : from,
+        .since = note_number(note, "since"),
+        .is_held = note_has(note, "held"),
+        .may_differ = follows_skip && !await_has(rerun, CX_WATCH_TIDIED, kept.file),
+    };
+    sifting.is_shared = note_has(note, "shared") || (later.size > 0 && !note_has(note, "prints") &&
+                                                     !sift_starts_with_own(&sifting, later));
+    if (whole == 0 && is_intact && is_sure && !is_amended && !sift(&sifting, later, &new))
+        object_to_mixed_rows(rerun, kept.file);
+    from = sifting.from;
     if (is_intact && is_sure && new.size > 0 && may_be_sorted(rerun, kept.file))
         sift_in_any_order(earlier, &new);
     if (ending > 0) {
@@ -302,15 +340,30 @@ static void take_out_repeated(const struct rerun *rerun, const struct note *note
     }
     cx_view_close(&bytes);
     bool is_judged = is_intact && (is_sure || ending > 0 || is_amended);
-    if (is_judged && at + new.size < size)
-        repeats_replace_end(kept.file, size, at, &new);
+    if (is_judged && at + new.size < size && !repeats_replace_end(kept.file, size, at, &new) &&
+        rerun_size_of(kept.file) != (int64_t)size) {
+        cx_buffer_free(&new);
+        return false;
+    }
     if (is_intact && follows_skip && new.size > 0)
         check_new_lines(rerun, kept.file, &new);
     if (is_judged)
-        write_note(&kept, from, end);
+        write_note(&kept, words, from, end, sifting.is_shared);
     if (!is_intact)
         cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, note->name);
     cx_buffer_free(&new);
+    return true;
+}
+
+/* With `is_sure`, an earlier attempt has run all the lines so far. With `follows_skip`, they have
+ * timed or counted something after a skipped stage, which only their first run had right. */
+static void take_out_repeated(const struct rerun *rerun, const struct note *note,
+                              const struct cx_list *words, bool is_sure, bool follows_skip)
+{
+    for (int tries = 0; tries < MAX_TRIES; tries++)
+        if (try_to_take_out(rerun, note, words, is_sure, follows_skip))
+            return;
+    object_to_mixed_rows(rerun, note_text(note, "file"));
 }
 
 void appends_settle(const struct rerun *rerun, const struct cx_list *words)
@@ -339,7 +392,7 @@ void appends_settle(const struct rerun *rerun, const struct cx_list *words)
         bool follows_skip = is_stage && used_is_repeating(rerun) && !rerun_names_attempts(rerun) &&
                             !rerun_is_named(words, file) &&
                             !interest_has_name(&next, cx_path_name(file));
-        take_out_repeated(rerun, &notes.items[i], was_reached, follows_skip);
+        take_out_repeated(rerun, &notes.items[i], words, was_reached, follows_skip);
         if (!is_behind || (!is_stage && rerun_stream(rerun, key)))
             cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, key);
     }
@@ -373,7 +426,7 @@ void appends_settle_named(const struct rerun *rerun, const struct cx_list *words
             is_named |= strcmp(cx_path_name(words->items[k]), name) == 0;
         bool follows_skip = words && used_is_repeating(rerun);
         if (is_named || is_above || follows_skip)
-            take_out_repeated(rerun, &notes.items[i], follows_skip || is_above,
+            take_out_repeated(rerun, &notes.items[i], words, follows_skip || is_above,
                               follows_skip && !rerun_names_attempts(rerun));
         /* Otherwise other jobs write there too. */
         if (is_named && follows_skip && stat(file, &status) == 0 &&

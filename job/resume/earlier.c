@@ -71,6 +71,14 @@ void earlier_list(const struct rerun *rerun, struct cx_list *files)
     }
 }
 
+enum doer earlier_doer(const struct rerun *rerun, const struct earlier *earlier)
+{
+    if (!is_input(earlier))
+        return DOER_JOB;
+    cx_journal_write(rerun->journal.path, "\n", true);
+    return input_doer(rerun, &earlier->input);
+}
+
 bool earlier_differs(const struct earlier *earlier)
 {
     return original_print(earlier->kept.file) != (is_input(earlier)

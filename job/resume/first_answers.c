@@ -124,8 +124,10 @@ static bool is_to_go_back(const struct rerun *rerun, const char *file, const str
         names_scratch(rerun, file))
         return false;
     rerun_owner_of(work, next);
+    /* With a checkpoint, it needs no lines to tell it where to go on. */
+    bool needs_none = has_turns(rerun, work) || rerun_stages_save(rerun, next, NULL) >= 0;
     return cx_stage_state(rerun->dir, next) == CX_STAGE_FINISHED ||
-           (has_turns(rerun, work) && !is_named_by(work, file));
+           (needs_none && !is_named_by(work, file));
 }
 
 static void settle_file(const struct rerun *rerun, const struct lines *lines,
@@ -133,7 +135,11 @@ static void settle_file(const struct rerun *rerun, const struct lines *lines,
 {
     if (!earlier_differs(earlier) || earlier_has_grown(rerun, earlier))
         return;
-    if (is_end && !lines->were_cut && is_to_go_back(rerun, earlier->kept.file, work)) {
+    bool is_due = is_end && !lines->were_cut && is_to_go_back(rerun, earlier->kept.file, work);
+    if (is_due && earlier_doer(rerun, earlier) == DOER_EITHER) {
+        if (!input_has_own_kind(rerun, earlier->kept.file))
+            original_object_to_doubt(rerun, &earlier->input);
+    } else if (is_due) {
         earlier_put_back(rerun, earlier);
         first_answers_say(earlier->kept.file);
     } else if (lines->stage[0] && appends_was_opened(rerun, earlier->kept.file, lines->reached)) {
@@ -151,7 +157,8 @@ static void settle(const struct rerun *rerun, const struct lines *lines, const s
         if (rerun_written_at(files.items[i]) < rerun->journal.until ||
             !earlier_find(rerun, files.items[i], &earlier))
             continue;
-        if (lines_have(lines, earlier.written) && is_answer(rerun, &earlier)) {
+        if (lines_have(lines, earlier.written) && is_answer(rerun, &earlier) &&
+            earlier_doer(rerun, &earlier) != DOER_NEIGHBOUR) {
             settle_file(rerun, lines, &earlier, work, is_end);
             if (is_end && !lines->were_cut)
                 earlier_note_rewriting(&earlier);

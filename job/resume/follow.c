@@ -193,6 +193,7 @@ int follow(struct rerun *rerun, int64_t since)
     char name[64];
     sigset_t end;
     follower.ownership.rerun = rerun;
+    rerun->journal.since = since;
     sigemptyset(&end);
     sigaddset(&end, CX_RESTORE_END_SIGNAL); /* like all others, it is blocked already */
     snprintf(name, sizeof name, "clustrix-journal-%llx",

@@ -1,6 +1,6 @@
 /* A program that had finished, and runs again, may append once more to a file that it opens by
  * itself. Other jobs may append there too, so its rows are known only by having come before. */
-#include "resume/inputs.h"
+#include "resume/answers.h"
 
 #include "format/lent.h"
 #include "watch/watch.h"
@@ -27,8 +27,8 @@ void grown_note(const struct accesses *accesses, const struct reader *command,
     const char *file = note_text(start, "file");
     cx_kept_name(&kept, rerun->dir, file);
     if (!had_finished(accesses, command) || rerun_names_attempts(rerun) || rerun_is_blind(rerun) ||
-        input_is_bookkeeping(file) || rerun_is_save(rerun, file) || rerun_stream(rerun, kept.key) ||
-        cx_is_lent(&kept) || await_has(rerun, CX_WATCH_SEEN, file) ||
+        input_is_bookkeeping(file) || rerun_is_save(rerun, file) || cx_is_lent(&kept) ||
+        await_has(rerun, CX_WATCH_SEEN, file) ||
         !(rerun_is_named(&command->words, file) || interest_has_name(command, cx_path_name(file))))
         return;
     cx_path(pid, "%lld", (long long)command->pid);
@@ -36,7 +36,10 @@ void grown_note(const struct accesses *accesses, const struct reader *command,
     cx_fields_put(&lines, "command", cx_buffer_text(&words));
     cx_fields_put_number(&lines, "found", note_number(start, "found"));
     cx_fields_put_number(&lines, "tail", note_number(start, "tail"));
-    cx_fields_put(&lines, "shared", cx_fields_get(&start->fields, "shared"));
+    cx_fields_put(&lines, "shared",
+                  neighbours_work_around(&accesses->neighbours, file)
+                      ? "1"
+                      : cx_fields_get(&start->fields, "shared"));
     cx_fields_put(&lines, "file", file);
     await_append(rerun, CX_WATCH_GROWN, pid, &lines);
     await_end(rerun, (pid_t)command->pid);
@@ -56,7 +59,7 @@ static void take_out(const struct rerun *rerun, const struct cx_list *note)
     bool has_grown = found > 0 && size > found && bytes.data[size - 1] == '\n' &&
                      cx_fingerprint_tail(earlier) == cx_fields_number(note, "tail");
     if (has_grown)
-        appends_sift(earlier, cx_view_from(bytes, found), &new);
+        sift(&(struct sifting){.earlier = earlier}, cx_view_from(bytes, found), &new);
     cx_view_close(&bytes);
     if (has_grown && found + new.size < size)
         repeats_replace_end(file, size, found, &new);

@@ -5,6 +5,13 @@
 #include "core/readers.h"
 #include "resume/restore.h"
 
+/* Who has changed a file: this job, or another of the user in the same directory. */
+enum doer {
+    DOER_JOB,
+    DOER_EITHER,
+    DOER_NEIGHBOUR,
+};
+
 static inline bool input_is_edited_again(const struct note *input)
 {
     return note_text(input, "editor")[0] && !note_has(input, "meant") &&
@@ -25,6 +32,13 @@ bool input_is_bookkeeping(const char *file);
 /* unnamed.c */
 #define BY_SHELL "A line with >" /* as an editor */
 
+/* Who has changed it in this attempt, as far as has been heard. */
+enum doer input_doer(const struct rerun *rerun, const struct note *input);
+
+/* A job that has a file of its own leaves the like ones beside it to its neighbours. */
+void input_note_own_kind(const struct rerun *rerun, const char *file);
+bool input_has_own_kind(const struct rerun *rerun, const char *file);
+
 bool input_is_removed_by_job(const struct rerun *rerun, const struct note *input);
 bool input_has_looked_at_save(const struct rerun *rerun);
 bool input_has_end_twice(const char *file, size_t size);
@@ -43,15 +57,13 @@ void second_answers_note_file(const struct rerun *rerun, const struct reader *co
 void second_answers_take_reading(const struct rerun *rerun, const struct reader *command,
                                  const char *file, int64_t written);
 
-/* neighbours.c: the first adds the directories of the user's other jobs on this node. The second
- * says who has changed a file while `command`, which may be NULL, was running. */
-enum doer {
-    DOER_JOB,
-    DOER_EITHER,
-    DOER_NEIGHBOUR,
-};
-
+/* neighbours.c: these add the directories of the user's other jobs, as their logs and their
+ * processes show them. */
+void neighbours_find_logs(const struct rerun *rerun, struct cx_list *places);
 void neighbours_find(const struct rerun *rerun, struct cx_list *places);
+bool neighbours_work_around(const struct cx_list *places, const char *file);
+
+/* Who has changed a file while `command`, which may be NULL, was running. */
 enum doer neighbours_judge(const struct rerun *rerun, const struct cx_list *places,
                            const struct reader *command, const char *file);
 

@@ -1,19 +1,28 @@
-/* Other jobs of the user may run on this node, in the same directory. The kernel does not say who
+/* Other jobs of the user may run in the same directory. The kernel does not say who
  * has changed a file, so there it is this job's doing only if a command leads to its name. */
 #include "resume/inputs.h"
 
 #include "base/directory.h"
 #include "base/number.h"
 #include "base/proc.h"
+#include "base/text.h"
 #include "core/programs.h"
+#include "format/workdir.h"
 #include "node/watch.h"
 
 #include <ctype.h>
+#include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define DIGITS "0123456789"
+
+enum {
+    MAX_LOGS = 200,
+    SWEEP_S = 60, /* within which the jobs of one start */
+};
 
 static void add_place(struct cx_list *places, const char *path)
 {
@@ -49,8 +58,42 @@ void neighbours_find(const struct rerun *rerun, struct cx_list *places)
         cx_list_free(&variables);
     }
     cx_list_free(&pids);
-    /* A site may hide each job's processes from the others. */
-    if (getenv("SLURM_ARRAY_TASK_ID"))
+}
+
+/* Whether another job's log lies beside `log`, and has been written since that time. */
+static bool has_other_log(const struct rerun *rerun, const char *log, int64_t since)
+{
+    char id[32];
+    char pattern[PATH_MAX];
+    glob_t found = {0};
+    bool has = false;
+    snprintf(id, sizeof id, "%lld", (long long)rerun->job);
+    const char *at = strstr(cx_path_name(log), id);
+    if (!at)
+        return false;
+    cx_path(pattern, "%.*s[0-9]*%s", (int)(at - log), log, at + strlen(id));
+    glob(pattern, 0, NULL, &found);
+    for (size_t i = found.gl_pathc; i > 0 && found.gl_pathc - i < MAX_LOGS && !has; i--)
+        has = strcmp(found.gl_pathv[i - 1], log) != 0 &&
+              rerun_written_at(found.gl_pathv[i - 1]) >= since;
+    globfree(&found);
+    return has;
+}
+
+void neighbours_find_logs(const struct rerun *rerun, struct cx_list *places)
+{
+    char log[PATH_MAX];
+    char top[PATH_MAX];
+    char first[PATH_MAX];
+    char start[PATH_MAX];
+    cx_attempt_path(first, rerun->dir, 0);
+    cx_path(start, "%s/" CX_START_NOTE, first);
+    /* Just before a retry, the job that it goes on from has written its log. */
+    int64_t began = rerun_written_at(start);
+    int64_t since = began - (began <= rerun->journal.since ? SWEEP_S * INT64_C(1000000000) : 0);
+    if (getenv("SLURM_ARRAY_TASK_ID") ||
+        (realpath(".", top) && cx_fd_file(STDERR_FILENO, log) && cx_path_is_below(log, top) &&
+         began >= 0 && has_other_log(rerun, log, since)))
         add_place(places, ".");
 }
 
@@ -63,48 +106,89 @@ static bool is_shared(const struct cx_list *places, const char *home, const char
     return false;
 }
 
-static bool has_number(const char *text, long long number)
+bool neighbours_work_around(const struct cx_list *places, const char *file)
 {
-    for (char *end = NULL; text && (text = strpbrk(text, DIGITS)); text = end)
-        if (strtoll(text, &end, 10) == number)
-            return true;
-    return false;
+    char top[PATH_MAX];
+    return realpath(".", top) && is_shared(places, top, file);
 }
 
-static bool knows_number(const struct reader *command, long long number)
+/* What a command may build a name from: its arguments, then the variables that its code names. */
+struct parts {
+    const struct reader *command;
+    struct cx_buffer arguments;
+    struct cx_buffer values;
+};
+
+static void find_parts(struct parts *parts)
 {
-    bool knows = has_number(getenv("SLURM_ARRAY_TASK_ID"), number) ||
-                 has_number(getenv("SLURM_ARRAY_JOB_ID"), number) ||
-                 has_number(getenv("SLURM_JOB_ID"), number);
-    for (size_t i = 1; i < command->words.count && !knows; i++)
-        knows = has_number(command->words.items[i], number);
-    return knows;
+    char name[PATH_MAX];
+    struct cx_list variables = {0};
+    for (size_t i = 1; i < parts->command->words.count; i++)
+        cx_buffer_printf(&parts->arguments, "%s ", parts->command->words.items[i]);
+    cx_proc_variables((pid_t)parts->command->pid, &variables);
+    if (variables.count == 0) /* it has ended */
+        cx_proc_variables(getpid(), &variables);
+    for (size_t i = 0; i < variables.count; i++) {
+        size_t size = strcspn(variables.items[i], "=");
+        cx_path(name, "%.*s", (int)size, variables.items[i]);
+        if (size > 1 && !cx_starts_with(name, "CLUSTRIX_") &&
+            interest_has_name(parts->command, name))
+            cx_buffer_printf(&parts->values, "%s ", variables.items[i] + size);
+    }
+    cx_list_free(&variables);
 }
 
-static bool knows_word(const struct reader *command, const char *start, size_t size)
+/* Reads 007 or 0.5, and goes on behind it. */
+static double take_number(const char **at)
+{
+    char text[64];
+    size_t size = strspn(*at, DIGITS);
+    if ((*at)[size] == '.' && isdigit((unsigned char)(*at)[size + 1]))
+        size += 1 + strspn(*at + size + 1, DIGITS);
+    snprintf(text, sizeof text, "%.*s", (int)size, *at);
+    *at += size;
+    return strtod(text, NULL);
+}
+
+/* What follows the number in a text; or NULL. */
+static const char *find_number(const char *text, double number)
+{
+    while ((text = strpbrk(text, DIGITS)))
+        if (take_number(&text) == number)
+            return text;
+    return NULL;
+}
+
+static bool knows_word(const struct parts *parts, const char *start, size_t size)
 {
     char word[PATH_MAX];
     cx_path(word, "%.*s", (int)size, start);
-    for (size_t i = 1; i < command->words.count; i++)
-        if (strstr(command->words.items[i], word))
-            return true;
-    return interest_has_name(command, word);
+    return strstr(cx_buffer_text(&parts->arguments), word) ||
+           strstr(cx_buffer_text(&parts->values), word) || interest_has_name(parts->command, word);
 }
 
-/* Whether it has a name whole, or all of its words and numbers, as for f"run_{task}". */
-static bool knows_name(const struct reader *command, const char *name, size_t size)
+/* Whether it has a name whole, or all of its words and numbers, as for f"run_{task}". The numbers
+ * of its arguments have to come in their order, since run_1_2 and run_2_1 may both be there. */
+static bool knows_name(const struct parts *parts, const char *name, size_t size)
 {
-    bool is_number = strspn(name, DIGITS) >= size;
-    if (!is_number && knows_word(command, name, size))
+    const char *arguments = cx_buffer_text(&parts->arguments);
+    if (strspn(name, DIGITS) < size && knows_word(parts, name, size))
         return true;
-    for (size_t at = 0, run = 0; at<size; at += run> 0 ? run : 1) {
-        for (run = 0; isalpha((unsigned char)name[at + run]);)
-            run++;
-        if (run > 0 && !knows_word(command, name + at, run))
+    for (const char *at = name; at < name + size;) {
+        const char *start = at;
+        if (isdigit((unsigned char)*at)) {
+            double number = take_number(&at);
+            const char *rest = find_number(arguments, number);
+            if (!rest && !find_number(cx_buffer_text(&parts->values), number))
+                return false;
+            arguments = rest ? rest : arguments;
+            continue;
+        }
+        while (isalpha((unsigned char)*at))
+            at++;
+        if (at > start && !knows_word(parts, start, (size_t)(at - start)))
             return false;
-        if (run == 0 && (run = strspn(name + at, DIGITS)) > 0 &&
-            !knows_number(command, strtoll(name + at, NULL, 10)))
-            return false;
+        at += at == start;
     }
     return true;
 }
@@ -113,13 +197,17 @@ static bool knows_name(const struct reader *command, const char *name, size_t si
 static bool leads_to(const struct reader *command, const char *file)
 {
     char part[PATH_MAX];
-    for (const char *name = file + 1; name[-1]; name += strcspn(name, "/") + 1) {
+    struct parts parts = {.command = command};
+    bool does = true;
+    find_parts(&parts);
+    for (const char *name = file + 1; does && name[-1]; name += strcspn(name, "/") + 1) {
         size_t size = strcspn(name, "/");
         cx_path(part, "%.*s", (int)(name + size - file), file);
-        if (!cx_path_is_within(command->cwd, part) && !knows_name(command, name, size))
-            return false;
+        does = cx_path_is_within(command->cwd, part) || knows_name(&parts, name, size);
     }
-    return true;
+    cx_buffer_free(&parts.arguments);
+    cx_buffer_free(&parts.values);
+    return does;
 }
 
 static bool may_find_files(const struct reader *command)

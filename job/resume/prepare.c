@@ -348,6 +348,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
         await_program(rerun, &rerun->programs.items[i]);
     half_done_prepare(rerun, replaced);
     removed_prepare(rerun);
+    appends_prepare(rerun);
     inputs_prepare(rerun, since);
     return since;
 }

@@ -184,8 +184,9 @@ void used_end_stretch(const struct rerun *rerun);
 /* `ended` is when the last attempt did; or -1. */
 void used_prepare(const struct rerun *rerun, int64_t ended);
 
-/* appends.c: a shell is about to open a file with >>; or to become a stage or an interrupted
- * program. */
+/* appends.c: before the script; a shell is about to open a file with >>; or to become a stage or an
+ * interrupted program. */
+void appends_prepare(const struct rerun *rerun);
 void appends_begin(const struct rerun *rerun, const char *file);
 void appends_settle(const struct rerun *rerun, const struct cx_list *words);
 
@@ -197,9 +198,6 @@ size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t 
 /* The same, but earlier than `until`. */
 size_t appends_find_opening_until(const struct rerun *rerun, const char *file, size_t offset,
                                   int64_t since, int64_t until);
-
-/* Appends the lines of `later` that `earlier` does not have in the same order. */
-void appends_sift(struct cx_view earlier, struct cx_view later, struct cx_buffer *new);
 
 /* Whether the job has opened the file with >> since then. */
 bool appends_was_opened(const struct rerun *rerun, const char *file, int64_t since);

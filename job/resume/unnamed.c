@@ -9,11 +9,39 @@
 #include <unistd.h>
 
 /* What a job on another node does is not heard. */
-static bool may_be_changed_by_job(const struct rerun *rerun, const struct note *input)
+enum doer input_doer(const struct rerun *rerun, const struct note *input)
 {
+    struct cx_buffer editor = {0};
     const char *file = note_text(input, "file");
-    return note_number(input, "pid") > 0 || await_has(rerun, CX_WATCH_CHANGED, file) ||
-           (await_has(rerun, CX_WATCH_CHANGED, "") && !await_has(rerun, CX_WATCH_SHARED, file));
+    bool is_shells = await_find_editor(rerun, file, &editor) && editor.size == 0;
+    cx_buffer_free(&editor);
+    if (is_shells || note_number(input, "pid") > 0 || await_has(rerun, CX_WATCH_SEEN, file))
+        return DOER_JOB;
+    if (await_has(rerun, CX_WATCH_SHARED, file))
+        return await_has(rerun, CX_WATCH_CHANGED, file) ? DOER_EITHER : DOER_NEIGHBOUR;
+    return await_has(rerun, CX_WATCH_CHANGED, file) || await_has(rerun, CX_WATCH_CHANGED, "")
+               ? DOER_JOB
+               : DOER_NEIGHBOUR;
+}
+
+static void name_kind(const char *file, char kind[PATH_MAX])
+{
+    const char *ending = strrchr(cx_path_name(file), '.');
+    cx_path(kind, "*%s", ending ? ending : "");
+}
+
+void input_note_own_kind(const struct rerun *rerun, const char *file)
+{
+    char kind[PATH_MAX];
+    name_kind(file, kind);
+    await_note(rerun, CX_WATCH_CHANGED, kind);
+}
+
+bool input_has_own_kind(const struct rerun *rerun, const char *file)
+{
+    char kind[PATH_MAX];
+    name_kind(file, kind);
+    return await_has(rerun, CX_WATCH_CHANGED, kind);
 }
 
 bool input_is_removed_by_job(const struct rerun *rerun, const struct note *input)
@@ -21,7 +49,7 @@ bool input_is_removed_by_job(const struct rerun *rerun, const struct note *input
     if (cx_file_exists(note_text(input, "file")))
         return false;
     cx_journal_write(rerun->journal.path, "\n", true);
-    return may_be_changed_by_job(rerun, input);
+    return input_doer(rerun, input) != DOER_NEIGHBOUR;
 }
 
 /* What the script does may then follow from how far the job has come. */
@@ -64,8 +92,7 @@ void input_note_unnamed_edit(const struct rerun *rerun, const struct notes *inpu
                      await_find_editor(rerun, file, &editor) &&
                      !await_has(rerun, CX_WATCH_SEEN, file) && !input_has_looked_at_save(rerun) &&
                      !rerun_names_attempts(rerun);
-    bool is_in_doubt = editor.size > 0 && await_has(rerun, CX_WATCH_SHARED, file);
-    if (is_edited && is_in_doubt) {
+    if (is_edited && input_doer(rerun, input) != DOER_JOB) {
         is_edited = work && rerun_is_named(work, file);
         cx_list_add(&input->fields, "doubt=1");
     }
@@ -139,10 +166,10 @@ void input_take_back_repetition(const struct rerun *rerun, const struct note *in
     const char *file = note_text(input, "file");
     if (note_text(input, "editor")[0] || note_has(input, "meant") ||
         await_has(rerun, CX_WATCH_SEEN, file) || !input_has_only_grown(rerun, input) ||
-        !may_be_changed_by_job(rerun, input))
+        input_doer(rerun, input) == DOER_NEIGHBOUR)
         return;
     bool has_end_twice = input_has_end_twice(file, (size_t)note_number(input, "found"));
-    if (has_end_twice && note_number(input, "pid") <= 0 && await_has(rerun, CX_WATCH_SHARED, file))
+    if (has_end_twice && input_doer(rerun, input) == DOER_EITHER)
         original_object_to_doubt(rerun, input);
     else if (has_end_twice)
         original_put_back(rerun, input);

@@ -58,8 +58,10 @@
  *   readHASH  of a file that may be edited again, once it has been read
  *   editorHASH  and then changed; it has the command
  *   speltHASH   and that command has the name in its code
- *   changedHASH of such a file: this job may have changed it; of "": nobody can hear that
+ *   changedHASH of such a file: this job may have changed it; of "*.END": it has changed such a
+ *               file; of "": nobody can hear that
  *   sharedHASH  the same: another job may have
+ *   foundHASH   of a file that the job has opened with >>: its size and tail before the script
  *   mendedHASH  of a file out of which repeated rows have just been taken
  *   writtenHASH of a command's pid: the files of earlier attempts that it has written anew
  *   astrayHASH  the same: it cannot give the answer that it first gave
@@ -84,6 +86,7 @@
 #define CX_WATCH_SPELT "spelt"
 #define CX_WATCH_CHANGED "changed"
 #define CX_WATCH_SHARED "shared"
+#define CX_WATCH_FOUND "found"
 #define CX_WATCH_MENDED "mended"
 #define CX_WATCH_WRITTEN "written"
 #define CX_WATCH_ASTRAY "astray"
