@@ -68,7 +68,6 @@ void accesses_begin(struct accesses *accesses, int events)
     struct cx_list fields = {0};
     accesses->events = events;
     accesses->looked_after = -1;
-    neighbours_find_logs(accesses->rerun, &accesses->neighbours);
     if (!rerun_has_one_node() && accesses->neighbours.count == 0)
         await_note(accesses->rerun, CX_WATCH_CHANGED, "");
     first_pass_read(accesses->rerun, &accesses->first_pass);

@@ -64,6 +64,7 @@ void appends_prepare(const struct rerun *rerun)
 {
     struct cx_list files = {0};
     first_pass_list_opened(rerun, &files);
+    first_pass_list_teed(rerun, &files);
     for (size_t i = 0; i < files.count; i++) {
         struct cx_view bytes;
         struct cx_buffer found = {0};

@@ -5,6 +5,7 @@
 #include "watch/watch.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -94,6 +95,19 @@ void first_pass_list_opened(const struct rerun *rerun, struct cx_list *files)
         const char *file = cx_field_value(fields.items[i], "opened");
         if (file && !cx_list_has(files, file))
             cx_list_add(files, file);
+    }
+    cx_list_free(&fields);
+}
+
+void first_pass_list_teed(const struct rerun *rerun, struct cx_list *files)
+{
+    char real[PATH_MAX];
+    struct cx_list fields = {0};
+    first_pass_read(rerun, &fields);
+    for (size_t i = 0; i < fields.count; i++) {
+        const char *file = cx_field_value(fields.items[i], "teed");
+        if (file && realpath(file, real) && !cx_list_has(files, real))
+            cx_list_add(files, real);
     }
     cx_list_free(&fields);
 }

@@ -43,6 +43,9 @@ int64_t first_pass_find_removal(const struct cx_list *fields, const char *file, 
 /* Appends the files that a shell has opened with >>. */
 void first_pass_list_opened(const struct rerun *rerun, struct cx_list *files);
 
+/* The same for those of `tee -a`. */
+void first_pass_list_teed(const struct rerun *rerun, struct cx_list *files);
+
 /* Goes on to the next file, from a `naming` of {0}. */
 bool first_pass_next(const struct cx_list *fields, struct naming *naming);
 

@@ -47,6 +47,14 @@ void grown_note(const struct accesses *accesses, const struct reader *command,
     cx_buffer_free(&lines);
 }
 
+/* The rows that are left are judged here, and are no second edit. */
+static void forget_input(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    original_forget(rerun, kept.key);
+}
+
 static void take_out(const struct rerun *rerun, const struct cx_list *note)
 {
     struct cx_view bytes;
@@ -61,8 +69,8 @@ static void take_out(const struct rerun *rerun, const struct cx_list *note)
     if (has_grown)
         sift(&(struct sifting){.earlier = earlier}, cx_view_from(bytes, found), &new);
     cx_view_close(&bytes);
-    if (has_grown && found + new.size < size)
-        repeats_replace_end(file, size, found, &new);
+    if (has_grown && found + new.size < size &&repeats_replace_end(file, size, found, &new))
+        forget_input(rerun, file);
     if (has_grown && new.size > 0 && (found + new.size == size || !cx_fields_get(note, "shared")))
         input_object_to_appending(rerun, cx_fields_get(note, "command"), file);
     cx_buffer_free(&new);

@@ -5,8 +5,6 @@
 
 #include "node/say.h"
 
-#include <stdlib.h>
-
 enum {
     MAX_NEW_LINES = 200 /* each costs a search of the whole file */
 };
@@ -16,6 +14,7 @@ struct pass {
     struct lines lines;
     struct cx_list given_way;
     int misses;
+    bool is_alone; /* no other job is known to work in the directory */
     bool follows_own;
     bool follows_like;
     bool has_repetition;
@@ -94,9 +93,9 @@ static size_t find_like(struct pass *pass, struct cx_view line)
     size_t none = sifting->earlier.size;
     enum start start = find_start(sifting, line);
     if (start == START_NONE) {
-        bool is_next = pass->follows_own && !sifting->is_shared && !getenv("SLURM_ARRAY_TASK_ID") &&
+        bool is_next = pass->follows_own && !sifting->is_shared && sifting->from < none &&
                        !is_opening(sifting, sifting->from, 0, sifting->rerun->journal.until) &&
-                       cx_seam_is_like(line_at(sifting, sifting->from), line);
+                       cx_seam_is_like(line_at(sifting, sifting->from), line) && pass->is_alone;
         pass->is_in_doubt |= !is_next && pass->follows_like;
         return is_next ? sifting->from : none;
     }
@@ -150,8 +149,10 @@ static void run(struct pass *pass, struct cx_view later, struct cx_buffer *new)
 bool sift(struct sifting *sifting, struct cx_view later, struct cx_buffer *new)
 {
     struct pass pass = {.sifting = *sifting};
-    if (sifting->may_differ)
+    if (sifting->may_differ) {
         lines_find(sifting->rerun, &pass.lines);
+        pass.is_alone = !await_has(sifting->rerun, CX_WATCH_SHARED, "");
+    }
     run(&pass, later, new);
     bool is_in_doubt = pass.is_in_doubt;
     for (size_t i = 0; i < pass.given_way.count && !is_in_doubt; i++)

@@ -60,7 +60,7 @@
  *   speltHASH   and that command has the name in its code
  *   changedHASH of such a file: this job may have changed it; of "*.END": it has changed such a
  *               file; of "": nobody can hear that
- *   sharedHASH  the same: another job may have
+ *   sharedHASH  the same: another job may have; of "": others work in the job's directory
  *   foundHASH   of a file that the job has opened with >>: its size and tail before the script
  *   mendedHASH  of a file out of which repeated rows have just been taken
  *   writtenHASH of a command's pid: the files of earlier attempts that it has written anew
@@ -124,7 +124,8 @@ struct cx_opening {
  * packs. One that puts files away has stores=HASH at=WHEN, and dated=WHEN inode=N source=PATH for
  * each file or directory among its words. One outside the stages that a shell will reap has
  * runs=PID began=WHEN word=... in=SCRIPT, and then ended=PID or failed=PID unless a signal ends it.
- * A stage has staged=WHEN cwd=PATH, and a shell's own >> has opened=PATH. All are joined by tabs.
+ * A stage has staged=WHEN cwd=PATH, a shell's own >> has opened=PATH, and `tee -a` teed=PATH. All
+ * are joined by tabs.
  */
 #define CX_WATCH_NAMED CX_WATCH_CARRIED "/job.named"
 #define CX_WATCH_CAUGHT_UP CX_WATCH_CARRIED "/job.caught-up" /* see resume/notes.h */

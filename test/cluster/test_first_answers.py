@@ -198,3 +198,30 @@ def test_a_programs_seed_stays_on_record_as_the_work_first_had_it(user):
     """)
     request_save(job)
     assert_resumed(job, "same\n")
+
+
+COPY = "open('start.txt', 'w').write(open('state.dat').read())"
+
+
+def test_a_state_is_read_as_it_first_was_if_the_work_has_a_checkpoint(user):
+    user.write("copy_it.py", COPY)
+    job = submit_work(user, f"""clustrix stage a -- sh -c 'echo 1 >state.dat'; python3 copy_it.py
+        clustrix stage b -- sh -c 'sleep 0.1; echo 2 >state.dat; $WORK 1'; cp start.txt {RESULT}""")
+    request_save(job)
+    assert_resumed(job, "1\n")
+
+
+def test_a_row_that_is_made_from_a_later_turns_file_gives_way(user):
+    user.write("copy_it.py", COPY.replace("state", "eq"))
+    job = submit_work(user, f"""for k in 1 2 3; do
+        clustrix stage s$k -- sh -c "sleep 0.1; echo $k >eq.dat; [ $k != 3 ] || $WORK 1"
+        python3 copy_it.py; cksum <start.txt >>sums; done; cp sums {RESULT}""")
+    request_save(job)
+    assert_resumed(job, user.sh("for k in 1 2 3; do echo $k | cksum; done").stdout)
+
+
+def test_a_program_may_append_by_itself_to_the_file_of_the_interrupted_one(user):
+    user.write("base.py", "open('table', 'a').write('base\\n')")
+    job = submit_work(user, f"python3 base.py; $WORK 1 >>table; cp table {RESULT}")
+    request_save(job)
+    assert_resumed(job, "base\n" + SUM)

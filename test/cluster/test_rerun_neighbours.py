@@ -2,7 +2,7 @@
 
 import pytest
 from harness.counter import request_save
-from harness.work import assert_resumed, assert_stopped, submit_work
+from harness.work import assert_resumed, assert_right, assert_stopped, submit_work
 
 RESULT = '"$CLUSTRIX_RESULT"'
 # Runs in both jobs, each in its own directory. The neighbour does its deed while the job is in here.
@@ -90,3 +90,91 @@ def test_an_edit_that_may_be_either_jobs_stops_the_work_that_reads_the_file(user
     assert_stopped(job, "or another job", restarts=1)
     assert user.read("data") == "c\n"
     assert [path.read_text() for path in job.dir.glob("carried/kept-rows.*")] == ["b\nc\n"]
+
+
+# On a rerun it waits for the test, which acts as another job. Then it runs its argument.
+GATE = """import os, sys, time
+is_rerun = os.path.exists("rerun.log")
+if is_rerun and not os.path.exists("open.log"):
+    print("at the gate", file=sys.stderr, flush=True)
+while is_rerun and not os.path.exists("open.log"):
+    time.sleep(0.01)
+exec(open("then.py").read())
+"""
+
+
+def rerun_beside(user, script, deed, *options, then="", save=True):
+    user.write("gate.py", GATE)
+    user.write("then.py", then)
+    job = submit_work(user, script, *options)
+    job = job.task(1) if options else job
+    job.wait_for_log("is ready")
+    user.write("rerun.log", "")
+    if save:
+        request_save(job)
+    else:
+        user.run("scontrol", "requeue", job)
+    job.wait_for_log("at the gate")
+    user.sh(f"{deed}; touch open.log")
+    return job
+
+
+def between_stages(line, first="true"):
+    return f"clustrix stage a -- {first}\n{line}\nclustrix stage b -- $WORK 1 >{RESULT}"
+
+
+@pytest.mark.parametrize("first, line, then", [
+    ("echo 1 1 >>table", "wc -l table; python3 gate.py", ""),
+    ("true", "python3 gate.py >>table", "print(1, 1)"),
+    ("true", "echo 1 1 >>table; python3 gate.py", ""),
+    ("true", "python3 gate.py; echo 1 1 >>table", ""),
+    ("true", "python3 gate.py; echo 1 1 | tee -a table", ""),
+    ("true", "python3 gate.py; [ -e rerun.log ] && n=7 || n=1; echo 1 $n >>table", ""),
+    ("true", "python3 gate.py table --parameter=1", "print(1, 1, file=open('table', 'a'))"),
+])
+def test_a_shared_table_has_each_row_of_each_job_once(user, beside, first, line, then):
+    beside("")
+    job = rerun_beside(user, between_stages(line, first), "printf '2 4\\n3 9\\n' >>table",
+                       then=then)
+    assert_resumed(job)
+    assert sorted(user.read("table").splitlines()) == ["1 1", "2 4", "3 9"]
+
+
+def test_another_jobs_row_stays_although_it_is_the_same_as_earlier_ones(user):
+    user.write("table", "0\n1\n")
+    job = rerun_beside(user, between_stages("echo 1 >>table; python3 gate.py; echo 0 >>table"),
+                       "echo 0 >>table")
+    assert_resumed(job)
+    assert user.read("table") == "0\n1\n1\n0\n0\n"
+
+
+def test_new_numbers_among_those_of_other_jobs_stop_the_job(user):
+    job = rerun_beside(user, between_stages("python3 gate.py >>table"), "echo 2 4 >>table",
+                       then="print(1, 7 if is_rerun else 1)")
+    assert_stopped(job, "among those of other jobs", restarts=1)
+    assert user.read("table") == "1 1\n2 4\n1 7\n"
+
+
+def test_a_job_that_starts_over_has_its_rows_once_in_a_shared_table(user):
+    user.write("slow.py", "import os, sys, time\nif os.environ['CLUSTRIX_ATTEMPT'] == '0':\n"
+                          "    print('it is ready', file=sys.stderr); time.sleep(600)\nprint(55)")
+    job = rerun_beside(user, f"""python3 gate.py
+        for k in 1 2; do awk "BEGIN {{ print 1, $k }}" >>table; done
+        python3 slow.py >{RESULT}""",
+                       "echo 2 4 >>table", save=False)
+    assert_right(job, restarts=1)
+    assert user.read("table") == "1 1\n1 2\n2 4\n"
+
+
+@pytest.mark.parametrize("ours, theirs", [
+    ("a", "zq"), ("lr0.1_bs16", "lr0.01_bs16"), ("run_1_2", "run_2_1"), ("run_1_2", "run_1_1")])
+def test_only_the_jobs_own_file_gets_its_first_contents_back(user, ours, theirs):
+    then = ("open(sys.argv[1] + '.in', 'w').write(open(sys.argv[1] + '.out').read())\n"
+            "is_rerun or os.system('echo first >' + os.environ['OTHER'][::-1] + '.in')")
+    user.env["OTHER"] = theirs[::-1]
+    job = rerun_beside(user, f"""clustrix stage a -- sh -c 'echo 1 >{ours}.out'
+        python3 gate.py {ours}
+        clustrix stage b -- sh -c 'sleep 0.1; echo 2 >{ours}.out; $WORK 1' >{RESULT}""",
+                       f"echo second >{theirs}.in", "--array=1", then=then)
+    assert_resumed(job)
+    assert (user.read(f"{ours}.in"), user.read(f"{theirs}.in")) == ("1\n", "second\n")
