@@ -172,6 +172,7 @@ clustrix_restore_SOURCES = \
 	job/resume/accesses.c \
 	job/resume/neighbours.c \
 	job/resume/sift.c \
+	job/resume/diverted.c \
 	job/resume/amended.c \
 	job/resume/answers.h \
 	job/resume/appended.c \
@@ -253,6 +254,7 @@ clustrix_watch_so_LDADD =
 clustrix_watch_so_SOURCES = lib/node/journal.c lib/node/watch.c \
 	job/watch/bash.c \
 	job/watch/commands.c \
+	job/watch/divert.c \
 	job/watch/first_pass.c \
 	job/watch/last_failure.c \
 	job/watch/pipes.c \

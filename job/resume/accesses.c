@@ -269,7 +269,8 @@ static void take_reading(const struct accesses *accesses, struct note *note,
         take_reading_of_product(rerun, note, command);
     if (note_has(note, "input"))
         return;
-    if (note_has(note, "shared") && accesses->inputs.count > 0)
+    if (note_has(note, "shared") && accesses->inputs.count > 0 &&
+        neighbours_judge(rerun, &accesses->neighbours, command, file) == DOER_JOB)
         await_note(rerun, CX_WATCH_READ, CX_JOB_SAVES);
     if (note_has(note, "output") && !has_come_to_work(rerun))
         take_reading_of_output(accesses, file, readers, command);

@@ -84,6 +84,8 @@ struct sifting {
     size_t from;            /* where it has lines that have yet to come again */
     int64_t since;          /* when the later ones began */
     bool is_held;           /* a command that may print had the file open by then */
+    bool is_own;            /* the later lines are from a spool, and so all the job's own */
+    bool is_certain;        /* and the script had once come to the end of its present lines */
     bool is_shared;         /* others have been seen to append */
     bool may_differ;        /* a line counts as repeated although its numbers differ */
 };
@@ -91,6 +93,18 @@ struct sifting {
 /* Gives the lines that are `new`. False if it cannot tell the job's own among them. */
 bool sift(struct sifting *sifting, struct cx_view later, struct cx_buffer *new);
 bool sift_starts_with_own(const struct sifting *sifting, struct cx_view later);
+
+/* appends.c: where all of these bytes end, if the job has appended just those before; or 0. They
+ * need be no lines, as from gzip or printf. */
+size_t appends_find_whole(const struct rerun *rerun, const char *file, struct cx_view earlier,
+                          size_t from, struct cx_view later);
+
+/* diverted.c: the first returns false if the file, whose earlier rows reach to `end`, gets no
+ * spool. The second appends the `new` rows to it. With `is_last`, no line is still being written.
+ */
+bool diverted_begin(const struct rerun *rerun, const struct cx_kept *kept, size_t end);
+void diverted_settle(const struct rerun *rerun, const struct note *note, bool is_last,
+                     struct sifting *sifting, struct cx_buffer *new);
 
 /* second_answers.c: the file to which a command is about to print is to keep its contents. */
 void second_answers_keep_printed(const struct rerun *rerun, pid_t pid, const struct cx_list *words,

@@ -68,7 +68,7 @@ bool appended_may_repeat(const struct rerun *rerun, const struct cx_kept *kept,
 }
 
 void appended_begin(const struct rerun *rerun, pid_t pid, const char *path, const char *file,
-                    const struct cx_list *words)
+                    const struct cx_list *words, bool is_diverted)
 {
     char cwd[PATH_MAX];
     char name[PATH_MAX];
@@ -77,7 +77,7 @@ void appended_begin(const struct rerun *rerun, pid_t pid, const char *path, cons
     struct stat status;
     struct cx_buffer note = {0};
     struct cx_buffer program = {0};
-    struct reader reader = {.words = *words, .path = (char *)path, .source = ""};
+    struct reader reader = {.pid = pid, .words = *words, .path = (char *)path, .source = ""};
     if (rerun_names_attempts(rerun) || used_is_repeating(rerun) ||
         cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP) ||
         cx_is_named_as_log(file) || rerun_is_save(rerun, file) || stat(file, &status) < 0 ||
@@ -90,6 +90,10 @@ void appended_begin(const struct rerun *rerun, pid_t pid, const char *path, cons
     interest_judge(rerun, &reader);
     if (reader.interest == INTEREST_NONE || reader.interest == INTEREST_LOOKS)
         return;
+    if (is_diverted) {
+        diverted_note_program(rerun, &reader, file);
+        return;
+    }
     await_forget(rerun, CX_WATCH_MENDED, file);
     run_put(&program, words);
     cx_fields_put(&note, "file", file);

@@ -15,6 +15,7 @@
 #include "node/sieve.h"
 #include "watch/watch.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -35,9 +36,10 @@ static bool is_held_above(const char *file)
     return false;
 }
 
-/* `words` is the command that is about to run; or NULL. */
+/* `words` is the command that is about to run; or NULL. `holder` is the last one to have had the
+ * file open, which may be of the same pipeline. */
 static void write_note(const struct cx_kept *kept, const struct cx_list *words, size_t from,
-                       size_t end, bool is_shared)
+                       size_t end, bool is_shared, int64_t holder)
 {
     char output[PATH_MAX];
     struct cx_view bytes;
@@ -53,6 +55,10 @@ static void write_note(const struct cx_kept *kept, const struct cx_list *words, 
     cx_fields_put_number(&note, "since", cx_wall_ms() * 1000000);
     bool is_held = (prints && words && !run_stage(words)) || is_held_above(kept->file) ||
                    (words && is_named(words->items[0], "tee") && rerun_is_named(words, kept->file));
+    if (is_held)
+        holder = getppid();
+    is_held |= holder > 0 && kill((pid_t)holder, 0) == 0;
+    cx_fields_put_number(&note, "holder", holder);
     cx_fields_put_number(&note, "prints", prints || is_held);
     cx_fields_put_number(&note, "held", is_held);
     cx_fields_put_number(&note, "shared", is_shared);
@@ -125,8 +131,11 @@ void appends_begin(const struct rerun *rerun, const char *file)
     if (beside_begin(rerun, &kept) ||
         cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP))
         return;
-    write_note(&kept, NULL, 0, repeats_note_end(rerun, &kept, size),
-               !is_earlier || is_written_in_break(rerun, &status));
+    size_t end = repeats_note_end(rerun, &kept, size);
+    bool is_shared = !is_earlier || is_written_in_break(rerun, &status);
+    bool may_be_shared = is_shared || await_has(rerun, CX_WATCH_SHARED, "");
+    if (!may_be_shared || disputed >= 0 || !diverted_begin(rerun, &kept, end))
+        write_note(&kept, NULL, 0, end, is_shared, -1);
     await_name(rerun, "stage");
 }
 
@@ -174,10 +183,8 @@ static bool are_own(const struct rerun *rerun, const char *file, struct cx_view 
     return true;
 }
 
-/* Where all of these bytes end, if the job has appended just those before; or 0. They need be no
- * lines, as from gzip or printf. */
-static size_t find_whole(const struct rerun *rerun, const char *file, struct cx_view earlier,
-                         size_t from, struct cx_view later)
+size_t appends_find_whole(const struct rerun *rerun, const char *file, struct cx_view earlier,
+                          size_t from, struct cx_view later)
 {
     bool is_text = later.size == 0 ||
                    (later.data[later.size - 1] == '\n' && !memchr(later.data, '\0', later.size));
@@ -253,11 +260,11 @@ static void check_new_lines(const struct rerun *rerun, const char *file,
             "lines at its end. Make that command a stage too, and retry with --fresh.",
             cx_buffer_text(&command), file);
     else if (memchr(new->data, '\0', new->size))
-        cx_carried_object(
-            rerun->dir, rerun->attempt_dir,
-            "The script has appended to %.500s for the second time, and other bytes "
-            "than before. Make that command a stage too, remove that file, and retry with --fresh.",
-            file);
+        cx_carried_object(rerun->dir, rerun->attempt_dir,
+                          "The script has appended to %.500s for the second time, and other bytes "
+                          "than before. Make that command a stage too, take this job's parts out "
+                          "of that file, and retry with --fresh.",
+                          file);
     cx_buffer_free(&command);
 }
 
@@ -318,7 +325,8 @@ static bool try_to_take_out(const struct rerun *rerun, const struct note *note,
     bool is_intact = size >= at && cx_fingerprint_tail(earlier) == note_number(note, "tail");
     size_t ending = is_intact && !is_sure ? match_ending(rerun, &kept, earlier, from, later) : 0;
     bool is_amended = is_intact && check_amended(rerun, &kept, earlier, from, later);
-    size_t whole = is_intact && is_sure ? find_whole(rerun, kept.file, earlier, from, later) : 0;
+    size_t whole =
+        is_intact && is_sure ? appends_find_whole(rerun, kept.file, earlier, from, later) : 0;
     struct sifting sifting = {
         .rerun = rerun,
         .file = kept.file,
@@ -349,11 +357,36 @@ static bool try_to_take_out(const struct rerun *rerun, const struct note *note,
     if (is_intact && follows_skip && new.size > 0)
         check_new_lines(rerun, kept.file, &new);
     if (is_judged)
-        write_note(&kept, words, from, end, sifting.is_shared);
+        write_note(&kept, words, from, end, sifting.is_shared, note_number(note, "holder"));
     if (!is_intact)
         cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, note->name);
     cx_buffer_free(&new);
     return true;
+}
+
+static bool has_spool(const struct note *note)
+{
+    return note_text(note, "spool")[0];
+}
+
+static void settle_spool(const struct rerun *rerun, const struct note *note,
+                         const struct cx_list *words, bool is_sure, bool follows_skip)
+{
+    struct lines lines;
+    struct cx_buffer new = {0};
+    const char *file = note_text(note, "file");
+    lines_find(rerun, &lines);
+    struct sifting sifting = {.rerun = rerun,
+                              .file = file,
+                              .from = (size_t)note_number(note, "from"),
+                              .is_certain = is_sure && !lines.were_cut,
+                              .may_differ = follows_skip};
+    bool is_last =
+        !words || run_stage(words) || rerun_is_named(words, file) || !rerun_is_repeating(rerun);
+    diverted_settle(rerun, note, is_last, &sifting, &new);
+    if (follows_skip && new.size > 0)
+        check_new_lines(rerun, file, &new);
+    cx_buffer_free(&new);
 }
 
 /* With `is_sure`, an earlier attempt has run all the lines so far. With `follows_skip`, they have
@@ -361,10 +394,17 @@ static bool try_to_take_out(const struct rerun *rerun, const struct note *note,
 static void take_out_repeated(const struct rerun *rerun, const struct note *note,
                               const struct cx_list *words, bool is_sure, bool follows_skip)
 {
-    for (int tries = 0; tries < MAX_TRIES; tries++)
-        if (try_to_take_out(rerun, note, words, is_sure, follows_skip))
-            return;
-    object_to_mixed_rows(rerun, note_text(note, "file"));
+    if (has_spool(note)) {
+        settle_spool(rerun, note, words, is_sure, follows_skip);
+        return;
+    }
+    bool is_done = false;
+    int lock = repeats_lock(rerun, note_text(note, "file"));
+    for (int tries = 0; tries < MAX_TRIES && !is_done; tries++)
+        is_done = try_to_take_out(rerun, note, words, is_sure, follows_skip);
+    cx_fd_close(lock);
+    if (!is_done)
+        object_to_mixed_rows(rerun, note_text(note, "file"));
 }
 
 void appends_settle(const struct rerun *rerun, const struct cx_list *words)
@@ -394,7 +434,7 @@ void appends_settle(const struct rerun *rerun, const struct cx_list *words)
                             !rerun_is_named(words, file) &&
                             !interest_has_name(&next, cx_path_name(file));
         take_out_repeated(rerun, &notes.items[i], words, was_reached, follows_skip);
-        if (!is_behind || (!is_stage && rerun_stream(rerun, key)))
+        if (!has_spool(&notes.items[i]) && (!is_behind || (!is_stage && rerun_stream(rerun, key))))
             cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, key);
     }
     notes_free(&notes);
@@ -426,7 +466,7 @@ void appends_settle_named(const struct rerun *rerun, const struct cx_list *words
         for (size_t k = 1; words && k < words->count; k++)
             is_named |= strcmp(cx_path_name(words->items[k]), name) == 0;
         bool follows_skip = words && used_is_repeating(rerun);
-        if (is_named || is_above || follows_skip)
+        if (is_named || is_above || follows_skip || has_spool(&notes.items[i]))
             take_out_repeated(rerun, &notes.items[i], words, follows_skip || is_above,
                               follows_skip && !rerun_names_attempts(rerun));
         /* Otherwise other jobs write there too. */
@@ -435,4 +475,26 @@ void appends_settle_named(const struct rerun *rerun, const struct cx_list *words
             used_lend_start(rerun, words, file);
     }
     notes_free(&notes);
+}
+
+void appends_settle_spools(const struct rerun *rerun)
+{
+    struct notes notes;
+    int lock = await_lock(rerun);
+    notes_read(&notes, rerun->dir, CX_CARRIED_APPENDS);
+    bool follows_skip = notes.count > 0 && used_is_repeating(rerun);
+    for (size_t i = 0; i < notes.count; i++)
+        if (has_spool(&notes.items[i]))
+            settle_spool(rerun, &notes.items[i], NULL, follows_skip,
+                         follows_skip && !rerun_names_attempts(rerun));
+    notes_free(&notes);
+    cx_fd_close(lock);
+}
+
+void appends_stop_diverting(const struct rerun *rerun, const char *file)
+{
+    if (!await_has(rerun, CX_WATCH_DIVERTED, file))
+        return;
+    appends_settle_spools(rerun);
+    await_forget(rerun, CX_WATCH_DIVERTED, file);
 }

@@ -54,6 +54,11 @@ bool await_has(const struct rerun *rerun, const char *kind, const char *file)
     return cx_file_exists(path);
 }
 
+void await_path(const struct rerun *rerun, const char *kind, const char *file, char path[PATH_MAX])
+{
+    name_entry(path, rerun, kind, text_hash(file));
+}
+
 void await_note_command(const struct rerun *rerun, const struct cx_list *words)
 {
     create(rerun, CX_WATCH_RAN, text_hash_command(words->items));

@@ -16,6 +16,8 @@ void await_note(const struct rerun *rerun, const char *kind, const char *file);
 bool await_has(const struct rerun *rerun, const char *kind, const char *file);
 void await_forget(const struct rerun *rerun, const char *kind, const char *file);
 
+void await_path(const struct rerun *rerun, const char *kind, const char *file, char path[PATH_MAX]);
+
 /* The same for a command that it has run. */
 void await_note_command(const struct rerun *rerun, const struct cx_list *words);
 bool await_has_command(const struct rerun *rerun, int64_t hash);

@@ -42,7 +42,8 @@ static void stagger(const struct rerun *rerun, const struct note *program)
 int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
                   const struct cx_list *words)
 {
-    struct start start = {rerun, pid, path, source, words, false, false};
+    struct start start = {
+        .rerun = rerun, .pid = pid, .path = path, .source = source, .words = words};
     struct note *program = NULL;
     for (size_t i = 0; i < rerun->programs.count; i++)
         if (is_run_of(&start, &rerun->programs.items[i]))
@@ -103,6 +104,9 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     }
     taken_begin(rerun, words);
     begin_tool(rerun, path, words);
+    if (cx_is_appending_tee(words->items))
+        outputs_open_teed(&start);
+    start.is_diverted = !start.is_saved && diverted_takes(rerun, words);
     if (strcmp(cx_path_name(words->items[0]), "tee") == 0)
         outputs_begin_tee(&start);
     outputs_begin(&start);
@@ -123,5 +127,5 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     gromacs_check(rerun, words, program);
     if (is_interrupted && start.has_checkpoint)
         stagger(rerun, program);
-    return 0;
+    return start.is_diverted ? CX_RESTORE_DIVERT : 0;
 }

@@ -12,6 +12,7 @@ struct start {
     const struct cx_list *words;
     bool is_saved;       /* it is an interrupted program, or a copy of one */
     bool has_checkpoint; /* and may have written $CLUSTRIX_RESUME */
+    bool is_diverted;    /* what it appends to a shared table goes to a spool */
 };
 
 /* start.c: what the notes say of the command. Two stages may run one program on much the same
@@ -22,8 +23,9 @@ bool start_is_writer(const struct start *start, const struct note *stream);
 /* As a trap does with `cat "$scratch/rows" >>rows`. */
 bool start_appends_somewhere(const struct start *start);
 
-/* outputs.c: the files that it prints to; the second is for those that tee is given. */
+/* outputs.c: the files that it prints to; the others are for those that tee is given. */
 void outputs_begin(const struct start *start);
+void outputs_open_teed(const struct start *start);
 void outputs_begin_tee(const struct start *start);
 
 /* own_files.c: those that it, or a process below it, will open by itself. `program` is its note;

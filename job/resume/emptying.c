@@ -22,6 +22,7 @@ void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping
     if (stat(file, &status) < 0 || cx_is_value_path(file) || rerun_is_checkpoint(rerun, file))
         return;
     cx_kept_name(&kept, rerun->dir, file);
+    appends_stop_diverting(rerun, kept.file);
     inputs_note_emptying(rerun, &kept);
     cx_carried_remove(rerun->dir, CX_CARRIED_BESIDE, kept.key);
     if (rerun_stream(rerun, kept.key))
@@ -139,6 +140,7 @@ static void keep_removed(const struct removal *removal, const char *word)
         struct cx_kept kept;
         struct stat status;
         cx_kept_name(&kept, rerun->dir, removal->paths.items[i]);
+        appends_stop_diverting(rerun, kept.file);
         inputs_note_emptying(rerun, &kept);
         if (lstat(kept.file, &status) < 0)
             continue;

@@ -201,8 +201,6 @@ int follow(struct rerun *rerun, int64_t since)
                  (struct cx_view){rerun->attempt_dir, strlen(rerun->attempt_dir)}));
     follower.accesses.rerun = rerun;
     neighbours_find_logs(rerun, &follower.accesses.neighbours);
-    if (follower.accesses.neighbours.count > 0)
-        await_note(rerun, CX_WATCH_SHARED, "");
     notes_read(&follower.accesses.inputs, rerun->dir, CX_CARRIED_INPUT);
     bool follows =
         is_needed(rerun) || follower.accesses.inputs.count > 0 || accesses_have_products(rerun);

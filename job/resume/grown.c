@@ -7,12 +7,22 @@
 
 #include <string.h>
 
+/* As awk does with `print >>"rows"`. */
+static bool appends_by_itself(const struct reader *command)
+{
+    for (size_t i = 1; i < command->words.count && command->interest == INTEREST_NONE; i++)
+        if (strstr(command->words.items[i], ">>") && !command->encloses)
+            return true;
+    return false;
+}
+
 /* Whether the job had run the command, and had come to further work. */
 static bool had_finished(const struct accesses *accesses, const struct reader *command)
 {
     int64_t start = rerun_last_start(accesses->rerun);
     return first_pass_count(&accesses->first_pass, command->hash, 0, start + CX_TICK_NS) > 0 &&
-           command->interest == INTEREST_POSSIBLE && !command->is_like_saved && !command->drives &&
+           (command->interest == INTEREST_POSSIBLE || appends_by_itself(command)) &&
+           !command->is_like_saved && !command->drives &&
            !unended_is_last(accesses->rerun, command->hash);
 }
 
@@ -28,18 +38,17 @@ void grown_note(const struct accesses *accesses, const struct reader *command,
     cx_kept_name(&kept, rerun->dir, file);
     if (!had_finished(accesses, command) || rerun_names_attempts(rerun) || rerun_is_blind(rerun) ||
         input_is_bookkeeping(file) || rerun_is_save(rerun, file) || cx_is_lent(&kept) ||
-        await_has(rerun, CX_WATCH_SEEN, file) ||
-        !(rerun_is_named(&command->words, file) || interest_has_name(command, cx_path_name(file))))
+        (await_has(rerun, CX_WATCH_SEEN, file) && !await_has(rerun, CX_WATCH_DIVERTED, file)) ||
+        !(rerun_is_named(&command->words, file) || interest_has_name(command, cx_path_name(file)) ||
+          neighbours_leads_to(command, file)))
         return;
     cx_path(pid, "%lld", (long long)command->pid);
     run_put(&words, &command->words);
     cx_fields_put(&lines, "command", cx_buffer_text(&words));
     cx_fields_put_number(&lines, "found", note_number(start, "found"));
     cx_fields_put_number(&lines, "tail", note_number(start, "tail"));
-    cx_fields_put(&lines, "shared",
-                  neighbours_work_around(&accesses->neighbours, file)
-                      ? "1"
-                      : cx_fields_get(&start->fields, "shared"));
+    cx_fields_put(&lines, "shared", cx_fields_get(&start->fields, "shared"));
+    cx_fields_put(&lines, "common", neighbours_may_share(rerun, command, file) ? "1" : NULL);
     cx_fields_put(&lines, "file", file);
     await_append(rerun, CX_WATCH_GROWN, pid, &lines);
     await_end(rerun, (pid_t)command->pid);
@@ -57,6 +66,7 @@ static void forget_input(const struct rerun *rerun, const char *file)
 
 static void take_out(const struct rerun *rerun, const struct cx_list *note)
 {
+    char writer[PATH_MAX];
     struct cx_view bytes;
     struct cx_buffer new = {0};
     const char *file = cx_fields_get(note, "file");
@@ -69,9 +79,14 @@ static void take_out(const struct rerun *rerun, const struct cx_list *note)
     if (has_grown)
         sift(&(struct sifting){.earlier = earlier}, cx_view_from(bytes, found), &new);
     cx_view_close(&bytes);
-    if (has_grown && found + new.size < size &&repeats_replace_end(file, size, found, &new))
+    bool has_repeated = has_grown && found + new.size < size;
+    cx_path(writer, "`%.300s`", cx_fields_get(note, "command"));
+    if (has_repeated)
         forget_input(rerun, file);
-    if (has_grown && new.size > 0 && (found + new.size == size || !cx_fields_get(note, "shared")))
+    if (has_repeated &&
+        (cx_fields_get(note, "common") || !repeats_replace_end(file, size, found, &new)))
+        repeats_object_to_shared(rerun, writer, file);
+    else if (has_grown && new.size > 0 && (!has_repeated || !cx_fields_get(note, "shared")))
         input_object_to_appending(rerun, cx_fields_get(note, "command"), file);
     cx_buffer_free(&new);
 }

@@ -137,8 +137,7 @@ void inputs_begin(const struct rerun *rerun, pid_t pid, const char *path,
         /* The shell has emptied it already. */
         bool prints_there = strcmp(output, kept.file) == 0 && note_has(&inputs.items[i], "data") &&
                             !note_has(&inputs.items[i], "counter");
-        bool is_appended = is_named(words->items[0], "tee") &&
-                           (cx_list_has(words, "-a") || cx_list_has(words, "--append"));
+        bool is_appended = cx_is_appending_tee(words->items);
         if (!(prints_there || rerun_is_named(words, kept.file)) || cx_is_lent(&kept) || is_appended)
             continue;
         repeats = repeats < 0 ? inputs_is_repeated(rerun, path, words) : repeats;

@@ -61,7 +61,14 @@ void second_answers_take_reading(const struct rerun *rerun, const struct reader 
  * processes show them. */
 void neighbours_find_logs(const struct rerun *rerun, struct cx_list *places);
 void neighbours_find(const struct rerun *rerun, struct cx_list *places);
-bool neighbours_work_around(const struct cx_list *places, const char *file);
+
+/* Whether other jobs are known, and the script or `command`, which may be NULL, has the file's path
+ * as it stands, so that they would come to the same one. */
+bool neighbours_may_share(const struct rerun *rerun, const struct reader *command,
+                          const char *file);
+
+/* Whether a command knows each name on the way from its directory to a file. */
+bool neighbours_leads_to(const struct reader *command, const char *file);
 
 /* Who has changed a file while `command`, which may be NULL, was running. */
 enum doer neighbours_judge(const struct rerun *rerun, const struct cx_list *places,

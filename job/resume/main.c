@@ -50,6 +50,8 @@ static void end_command(struct rerun *rerun, pid_t pid)
     grown_end(rerun, pid);
     inputs_end(rerun, pid);
     unended_end(rerun, pid);
+    if (!rerun_is_repeating(rerun))
+        appends_settle_spools(rerun);
 }
 
 static void begin_reading(const struct rerun *rerun, const struct cx_list *words)

@@ -21,6 +21,7 @@
 
 enum {
     MAX_LOGS = 200,
+    CODE_LIMIT = 64 << 20,
     SWEEP_S = 60, /* within which the jobs of one start */
 };
 
@@ -95,6 +96,12 @@ void neighbours_find_logs(const struct rerun *rerun, struct cx_list *places)
         (realpath(".", top) && cx_fd_file(STDERR_FILENO, log) && cx_path_is_below(log, top) &&
          began >= 0 && has_other_log(rerun, log, since)))
         add_place(places, ".");
+    if (places->count > 0) {
+        struct cx_buffer line = {0};
+        cx_fields_put(&line, "top", places->items[0]);
+        await_append(rerun, CX_WATCH_SHARED, "", &line);
+        cx_buffer_free(&line);
+    }
 }
 
 /* A neighbour that works further up than `home` is taken to keep out of it. */
@@ -104,12 +111,6 @@ static bool is_shared(const struct cx_list *places, const char *home, const char
         if (cx_path_is_within(file, places->items[i]) && !cx_path_is_below(home, places->items[i]))
             return true;
     return false;
-}
-
-bool neighbours_work_around(const struct cx_list *places, const char *file)
-{
-    char top[PATH_MAX];
-    return realpath(".", top) && is_shared(places, top, file);
 }
 
 /* What a command may build a name from: its arguments, then the variables that its code names. */
@@ -167,15 +168,37 @@ static bool knows_word(const struct parts *parts, const char *start, size_t size
            strstr(cx_buffer_text(&parts->values), word) || interest_has_name(parts->command, word);
 }
 
+/* A name with no ending may stand in any program by chance. */
+static bool is_compiled_in(const struct reader *command, const char *name, size_t size)
+{
+    char path[PATH_MAX];
+    struct cx_view code;
+    cx_path(path, "%s/%s", command->path[0] == '/' ? "" : command->cwd, command->path);
+    if (!memchr(name, '.', size) || cx_view_open(&code, path) < 0)
+        return false;
+    bool is = code.size <= CODE_LIMIT && memmem(code.data, code.size, name, size);
+    cx_view_close(&code);
+    return is;
+}
+
 /* Whether it has a name whole, or all of its words and numbers, as for f"run_{task}". The numbers
  * of its arguments have to come in their order, since run_1_2 and run_2_1 may both be there. */
 static bool knows_name(const struct parts *parts, const char *name, size_t size)
 {
     const char *arguments = cx_buffer_text(&parts->arguments);
-    if (strspn(name, DIGITS) < size && knows_word(parts, name, size))
+    if (strspn(name, DIGITS) < size &&
+        (knows_word(parts, name, size) || is_compiled_in(parts->command, name, size)))
         return true;
     for (const char *at = name; at < name + size;) {
         const char *start = at;
+        size_t run = 0;
+        while (isalnum((unsigned char)at[run]))
+            run++;
+        bool is_whole = at[run] != '.' || !isdigit((unsigned char)at[run + 1]);
+        if (isalpha((unsigned char)*at) && is_whole && knows_word(parts, at, run)) {
+            at += run;
+            continue;
+        }
         if (isdigit((unsigned char)*at)) {
             double number = take_number(&at);
             const char *rest = find_number(arguments, number);
@@ -193,8 +216,7 @@ static bool knows_name(const struct parts *parts, const char *name, size_t size)
     return true;
 }
 
-/* Whether it knows each name on the way from its directory. */
-static bool leads_to(const struct reader *command, const char *file)
+bool neighbours_leads_to(const struct reader *command, const char *file)
 {
     char part[PATH_MAX];
     struct parts parts = {.command = command};
@@ -210,10 +232,38 @@ static bool leads_to(const struct reader *command, const char *file)
     return does;
 }
 
+static bool spells(const struct reader *command, const char *name)
+{
+    for (size_t i = 1; i < command->words.count; i++)
+        if (strstr(command->words.items[i], ">>") && strstr(command->words.items[i], name))
+            return true;
+    return interest_has_name(command, name) || is_compiled_in(command, name, strlen(name));
+}
+
+bool neighbours_may_share(const struct rerun *rerun, const struct reader *command, const char *file)
+{
+    char name[PATH_MAX];
+    struct cx_list place = {0};
+    await_read(rerun, CX_WATCH_SHARED, "", &place);
+    const char *top = cx_fields_get(&place, "top");
+    char own[PATH_MAX];
+    bool may = top && !(realpath(rerun->dir, own) && cx_path_is_within(file, own));
+    const char *at =
+        may && cx_path_is_below(file, top) ? file + strlen(top) + 1 : cx_path_name(file);
+    for (; may && at[-1]; at += strcspn(at, "/") + 1) {
+        cx_path(name, "%.*s", (int)strcspn(at, "/"), at);
+        may = strstr(cx_buffer_text(&rerun->text), name) || (command && spells(command, name));
+    }
+    cx_list_free(&place);
+    return may;
+}
+
 static bool may_find_files(const struct reader *command)
 {
     const char *program = command->words.items[0];
-    return cx_is_find(program) || program_named(cx_path_name(program))->kind != KIND_CHORE;
+    const struct program *known = program_named(cx_path_name(program));
+    return cx_is_find(program) ||
+           (known->kind != KIND_CHORE && !known->filters && !known->moves_files);
 }
 
 enum doer neighbours_judge(const struct rerun *rerun, const struct cx_list *places,
@@ -225,7 +275,7 @@ enum doer neighbours_judge(const struct rerun *rerun, const struct cx_list *plac
     bool is_around = command && cx_path_is_within(file, command->cwd);
     if (!is_shared(places, is_below_top && is_around ? command->cwd : top, file) ||
         (realpath(rerun->dir, own) && cx_path_is_within(file, own)) ||
-        (command && leads_to(command, file)))
+        (command && neighbours_leads_to(command, file)))
         return DOER_JOB;
     bool may_reach = command && (is_around || !is_below_top) && may_find_files(command);
     return may_reach ? DOER_EITHER : DOER_NEIGHBOUR;

@@ -200,7 +200,7 @@ static void take_file(struct search *search, const char *path, int64_t written, 
         search->products.count < MAX_SAVES &&
         (!input_is_bookkeeping(path) || cx_is_named_as_log(path)) && !is_jobs_log(path))
         cx_list_add(&search->products, path);
-    if (search->start < 0)
+    if (search->start < 0 || is_jobs_log(path))
         return;
     if (written >= search->start && written <= search->start + CX_TICK_NS &&
         search->early.count < MAX_SAVES)

@@ -109,7 +109,7 @@ static void begin_appending(const struct start *start, const struct cx_kept *kep
         duty = reads_pipe() ? FILE_APPEND_IF_FED : FILE_APPEND_NEW;
     settle_later(start->rerun, start->pid, duty, kept, kept->file, at);
     if (is_unnoted_output && !cx_is_value_path(kept->file))
-        appended_begin(start->rerun, start->pid, start->path, kept->file, start->words);
+        appended_begin(start->rerun, start->pid, start->path, kept->file, start->words, false);
 }
 
 /* A new script has made a stage of it. With a save of its own it does not start over, so the stage
@@ -140,6 +140,11 @@ static void begin_output(const struct start *start, const char *file, int64_t at
     struct rerun *rerun = start->rerun;
     if (await_has(rerun, CX_WATCH_LOG, file))
         return;
+    if (start->is_diverted && appends && await_has(rerun, CX_WATCH_DIVERTED, file)) {
+        if (is_stdout)
+            appended_begin(rerun, start->pid, start->path, file, start->words, true);
+        return;
+    }
     rerun_name_kept(rerun, file, &kept);
     struct note *stream = rerun_stream(rerun, kept.key);
     bool is_fed = stream && note_is(stream, "kind", STREAM_FED);
@@ -179,10 +184,20 @@ static void begin_output(const struct start *start, const char *file, int64_t at
         begin_appending(start, &kept, at, is_stdout && !stream);
 }
 
+void outputs_open_teed(const struct start *start)
+{
+    char real[PATH_MAX];
+    struct stat status;
+    for (size_t i = 1; i < start->words->count; i++)
+        if (realpath(start->words->items[i], real) && stat(real, &status) == 0 &&
+            S_ISREG(status.st_mode) && !await_has(start->rerun, CX_WATCH_SEEN, real))
+            appends_begin(start->rerun, real);
+}
+
 void outputs_begin_tee(const struct start *start)
 {
     const struct cx_list *words = start->words;
-    bool appends = cx_list_has(words, "-a") || cx_list_has(words, "--append");
+    bool appends = cx_is_appending_tee(words->items);
     for (size_t i = 1; i < words->count; i++) {
         char real[PATH_MAX];
         struct stat status;
@@ -195,8 +210,8 @@ void outputs_begin_tee(const struct start *start)
             continue;
         if (!appends)
             begin_writing_anew(start->rerun, start->pid, real);
-        else if (!await_has(start->rerun, CX_WATCH_SEEN, real))
-            appends_begin(start->rerun, real);
+        else
+            await_note(start->rerun, CX_WATCH_SEEN, real);
         begin_output(start, real, appends ? status.st_size : 0, appends, false);
     }
 }

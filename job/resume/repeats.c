@@ -1,14 +1,21 @@
 /* A command that runs again appends again. Where it is seen to have appended just what an earlier
  * attempt had, that is taken out. */
-#include "resume/restore.h"
+#include "resume/answers.h"
 
 #include "base/directory.h"
+#include "base/duration.h"
 #include "base/number.h"
 #include "format/marks.h"
 #include "node/sieve.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+enum {
+    LOCK_MS = 30000
+};
 
 bool repeats_seek_end(const char *file)
 {
@@ -90,6 +97,13 @@ size_t repeats_note_end(const struct rerun *rerun, const struct cx_kept *kept, s
     return cursor.end;
 }
 
+void repeats_pass(const struct rerun *rerun, const struct cx_kept *kept, size_t from)
+{
+    struct cursor cursor = read_cursor(rerun, kept, 0);
+    if (from > cursor.from && from <= cursor.end)
+        write_cursor(rerun, kept, (struct cursor){from, cursor.end});
+}
+
 bool repeats_sieve(const struct rerun *rerun, const struct note *stream, const char *file,
                    struct cx_view earlier, struct cx_view later, struct cx_buffer *new)
 {
@@ -117,6 +131,19 @@ void repeats_check_seam(const struct rerun *rerun, const struct cx_kept *kept,
     if (fault)
         cx_carried_object(rerun->dir, rerun->attempt_dir, "In %.300s, `%.200s` %s", kept->file,
                           stream ? note_text(stream, "program") : "the program", fault);
+}
+
+/* On a byte that no file has. On NFS a script's own flock covers that too, so the wait ends. */
+int repeats_lock(const struct rerun *rerun, const char *file)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = INT64_MAX - 1, .l_len = 1};
+    int fd =
+        await_has(rerun, CX_WATCH_SHARED, "") ? open(file, O_WRONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    for (int waited = 0; fd >= 0 && waited < LOCK_MS && fcntl(fd, F_OFD_SETLK, &lock) < 0 &&
+                         (errno == EAGAIN || errno == EACCES);
+         waited++)
+        cx_sleep_ms(1);
+    return fd;
 }
 
 bool repeats_replace_end(const char *file, size_t size, size_t at, const struct cx_buffer *end)
@@ -200,6 +227,29 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
     write_cursor(rerun, kept, cursor);
     cx_view_close(&bytes);
     return replaced + repeated.size > 0;
+}
+
+void repeats_check_shared(const struct rerun *rerun, const struct cx_kept *kept, size_t at)
+{
+    struct cx_view bytes;
+    struct cx_buffer new = {0};
+    cx_view_open(&bytes, kept->file);
+    struct cx_view later = cx_view_from(bytes, at);
+    sift(&(struct sifting){.earlier = cx_view_part(bytes, 0, at)}, later, &new);
+    if (new.size < later.size)
+        repeats_object_to_shared(rerun, "A stage that prints to a pipe", kept->file);
+    cx_view_close(&bytes);
+    cx_buffer_free(&new);
+}
+
+void repeats_object_to_shared(const struct rerun *rerun, const char *writer, const char *file)
+{
+    cx_carried_object(rerun->dir, rerun->attempt_dir,
+                      "%.310s has appended rows to %.500s for the second time. Other jobs may be "
+                      "appending there, and taking those rows out could lose theirs. Take them out "
+                      "when no job runs. Then give each job a file of its own, or write `clustrix "
+                      "stage NAME -- COMMAND >>FILE` with no pipe, and retry with --script.",
+                      writer, file);
 }
 
 void repeats_replace_in_log(const char *file, size_t at, enum cx_restart restart)

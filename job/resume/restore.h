@@ -205,9 +205,21 @@ bool appends_was_opened(const struct rerun *rerun, const char *file, int64_t sin
 /* appends_settle() for the files that another command names; with NULL, for all. */
 void appends_settle_named(const struct rerun *rerun, const struct cx_list *words);
 
+/* The same for the spools alone. The second also ends the diversion of a file that is being
+ * emptied. */
+void appends_settle_spools(const struct rerun *rerun);
+void appends_stop_diverting(const struct rerun *rerun, const char *file);
+
+/* diverted.c: whether a command that is no interrupted program is to append to the spools. */
+bool diverted_takes(const struct rerun *rerun, const struct cx_list *words);
+
+/* One of the user's own programs is about to. */
+void diverted_note_program(const struct rerun *rerun, const struct reader *command,
+                           const char *file);
+
 /* appended.c: around a command that prints to a file with >>. */
 void appended_begin(const struct rerun *rerun, pid_t pid, const char *path, const char *file,
-                    const struct cx_list *words);
+                    const struct cx_list *words, bool is_diverted);
 
 /* Whether it may be going on from rows of its own there. Those of the next file that is merged into
  * it may have the same numbers. */
@@ -424,7 +436,8 @@ bool seeds_is_assignment(struct cx_view line);
 void gromacs_check(const struct rerun *rerun, const struct cx_list *words,
                    const struct note *program);
 
-/* begin.c: a shell is about to become this command. Returns 0 or CX_RESTORE_DONE. */
+/* begin.c: a shell is about to become this command. Returns 0, CX_RESTORE_DONE or
+ * CX_RESTORE_DIVERT. */
 int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
                   const struct cx_list *words);
 
@@ -468,6 +481,13 @@ bool losses_has_skipped_rows(const struct rerun *rerun, const struct cx_kept *ke
 bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
                     const struct note *stream, size_t at, enum cx_restart restart, bool is_sure);
 
+/* In its place, for a table that other jobs may share: stops the job if any line has come again. */
+void repeats_check_shared(const struct rerun *rerun, const struct cx_kept *kept, size_t at);
+void repeats_object_to_shared(const struct rerun *rerun, const char *writer, const char *file);
+
+/* Keeps the helpers of other jobs from changing a file meanwhile. Returns a descriptor to close. */
+int repeats_lock(const struct rerun *rerun, const char *file);
+
 /* Does nothing, and returns false, unless the file still has this `size`. */
 bool repeats_replace_end(const char *file, size_t size, size_t at, const struct cx_buffer *end);
 
@@ -488,6 +508,9 @@ void repeats_check_seam(const struct rerun *rerun, const struct cx_kept *kept,
 
 /* Returns where the earlier attempts' part of a file ends, which is `size` unless that is known. */
 size_t repeats_note_end(const struct rerun *rerun, const struct cx_kept *kept, size_t size);
+
+/* The earlier lines up to `from` have come again, in a spool. */
+void repeats_pass(const struct rerun *rerun, const struct cx_kept *kept, size_t from);
 
 /* Moves the inherited descriptors of a file to its end. Returns whether there are any. */
 bool repeats_seek_end(const char *file);

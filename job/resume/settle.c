@@ -10,6 +10,7 @@
 #include "format/stage.h"
 #include "node/launch.h"
 #include "node/watch.h"
+#include "resume/inputs.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -193,7 +194,9 @@ static void settle_appended(struct rerun *rerun, const struct note *run, enum du
     if (duty == FILE_APPEND_NEW || (duty == FILE_APPEND_IF_FED && !is_fed))
         return;
     if (duty == FILE_APPEND || duty == FILE_APPEND_FED || is_fed) {
-        if (is_fed || (is_data && note_has(run, "behind")))
+        if (is_fed && is_data && neighbours_may_share(rerun, NULL, kept->file))
+            repeats_check_shared(rerun, kept, at);
+        else if (is_fed || (is_data && note_has(run, "behind")))
             repeats_remove(rerun, kept, NULL, at, CX_RESTART_FINISHED, is_fed);
         else if (is_data) /* only numbered rows, of a program that nobody has seen save */
             repeats_remove(rerun, kept, NULL, at, CX_RESTART_EXACT, false);
@@ -286,7 +289,9 @@ static void settle(struct rerun *rerun, const struct notes *runs, struct note *r
         if (is_intact(&kept, file, INT64_MAX))
             cx_kept_drop(&kept);
     } else if (!is_begun && !is_renamed && is_intact(&kept, file, at)) {
+        int lock = repeats_lock(rerun, file);
         settle_appended(rerun, run, duty, &kept);
+        cx_fd_close(lock);
     } else if (duty == FILE_CHECK) {
         losses_check(rerun, &kept);
     } else if (duty <= FILE_JOIN_UNNOTED && settle_joined(rerun, runs, run, &kept) < 0) {

@@ -34,6 +34,8 @@ static bool is_opening(const struct sifting *sifting, size_t at, int64_t since, 
 
 static enum start find_start(const struct sifting *sifting, struct cx_view line)
 {
+    if (sifting->is_own)
+        return START_FRESH;
     size_t at = (size_t)(line.data - sifting->earlier.data);
     if (is_opening(sifting, at, sifting->since, INT64_MAX))
         return START_FRESH;
@@ -83,6 +85,8 @@ static bool is_telling(const struct sifting *sifting, struct cx_view line)
 {
     size_t size = sifting->earlier.size;
     size_t at = cx_view_find_line(sifting->earlier, line, 0);
+    if (sifting->is_certain)
+        return at < size;
     return at < size && cx_view_find_line(sifting->earlier, line, at + 1) == size;
 }
 
@@ -92,10 +96,13 @@ static size_t find_like(struct pass *pass, struct cx_view line)
     const struct sifting *sifting = &pass->sifting;
     size_t none = sifting->earlier.size;
     enum start start = find_start(sifting, line);
+    bool fits_next = pass->follows_own && sifting->from < none &&
+                     !is_opening(sifting, sifting->from, 0, sifting->rerun->journal.until) &&
+                     cx_seam_is_like(line_at(sifting, sifting->from), line);
+    if (fits_next && sifting->is_own)
+        return sifting->from;
     if (start == START_NONE) {
-        bool is_next = pass->follows_own && !sifting->is_shared && sifting->from < none &&
-                       !is_opening(sifting, sifting->from, 0, sifting->rerun->journal.until) &&
-                       cx_seam_is_like(line_at(sifting, sifting->from), line) && pass->is_alone;
+        bool is_next = fits_next && !sifting->is_shared && pass->is_alone;
         pass->is_in_doubt |= !is_next && pass->follows_like;
         return is_next ? sifting->from : none;
     }

@@ -41,7 +41,17 @@ bool input_has_own_kind(const struct rerun *rerun, const char *file)
 {
     char kind[PATH_MAX];
     name_kind(file, kind);
-    return await_has(rerun, CX_WATCH_CHANGED, kind);
+    char other[PATH_MAX];
+    struct cx_list fields = {0};
+    bool has = await_has(rerun, CX_WATCH_CHANGED, kind);
+    first_pass_read(rerun, &fields);
+    for (struct naming naming = {0}; !has && first_pass_next(&fields, &naming);) {
+        name_kind(naming.file, other);
+        has = strcmp(other, kind) == 0 && strcmp(naming.file, file) != 0 &&
+              naming.written >= rerun->journal.since;
+    }
+    cx_list_free(&fields);
+    return has;
 }
 
 bool input_is_removed_by_job(const struct rerun *rerun, const struct note *input)
@@ -169,10 +179,10 @@ void input_take_back_repetition(const struct rerun *rerun, const struct note *in
         input_doer(rerun, input) == DOER_NEIGHBOUR)
         return;
     bool has_end_twice = input_has_end_twice(file, (size_t)note_number(input, "found"));
-    if (has_end_twice && input_doer(rerun, input) == DOER_EITHER)
-        original_object_to_doubt(rerun, input);
-    else if (has_end_twice)
+    if (has_end_twice && input_doer(rerun, input) == DOER_JOB)
         original_put_back(rerun, input);
+    else if (has_end_twice && !input_has_own_kind(rerun, file))
+        original_object_to_doubt(rerun, input);
     else if (note_has(input, "repeats") && note_number(input, "after") >= 0)
         input_object_to_appending(rerun, note_text(input, "command"), file);
 }

@@ -131,16 +131,14 @@ static void put_removed(struct text *line, char *const words[])
 static void put_teed(struct text *line, char *const words[])
 {
     char cwd[PATH_MAX] = "/";
-    bool appends = false;
     syscall(SYS_getcwd, cwd, sizeof cwd);
     for (int i = 1; words[i] && i < CX_WATCH_WORDS; i++) {
         char buffer[PATH_MAX] = "";
         struct text path = {buffer, 0, sizeof buffer};
-        appends |= strcmp(words[i], "-a") == 0 || strcmp(words[i], "--append") == 0;
         text_add(&path, words[i][0] == '/' ? "" : cwd);
         text_add(&path, "/");
         text_add(&path, words[i]);
-        if (appends && words[i][0] != '-')
+        if (words[i][0] != '-')
             text_put(line, "teed", buffer, sizeof buffer);
     }
 }
@@ -192,7 +190,7 @@ void first_pass_note_command(const char *attempt_dir, char *const words[], bool 
     text_put_number(&line, "when", read_clock());
     size_t bare = line.size;
     put_removed(&line, words);
-    if (is_named(words[0], "tee"))
+    if (cx_is_appending_tee(words))
         put_teed(&line, words);
     for (int i = 1; words[i] && i < CX_WATCH_WORDS && !is_named(words[0], "rm"); i++)
         put_file(&line, cx_word_path(words[i]));

@@ -287,6 +287,9 @@ void rerun_note_start(const struct shell *shell, const struct start *start, stru
     char cwd[PATH_MAX] = "/";
     struct text line = {buffer, 0, sizeof buffer};
     bool is_repeated = false;
+    bool has_diverted = start->run && divert_has_begun();
+    if (has_diverted)
+        divert_take_back(rerun.awaited, false);
     if (start->run && start->arguments[0]) { /* or else it is running already */
         note_used(start->arguments);
         is_repeated = note_named(start->arguments, command);
@@ -295,10 +298,16 @@ void rerun_note_start(const struct shell *shell, const struct start *start, stru
     }
     if (!rerun.awaited[0] || !start->arguments[0])
         return;
-    if (start->run && (is_repeated || needs_helper(start->arguments)) &&
-        call_helper("begin", start->path, shell->script, start->arguments, start->environment) ==
-            W_EXITCODE(CX_RESTORE_DONE, 0))
+    int status =
+        start->run && (is_repeated || has_diverted || needs_helper(start->arguments))
+            ? call_helper("begin", start->path, shell->script, start->arguments, start->environment)
+            : 0;
+    if (status == W_EXITCODE(CX_RESTORE_DONE, 0))
         syscall(SYS_exit_group, 0);
+    bool logs = rerun.journal.path[0] && prints_to_log();
+    uint32_t hash = text_hash_command(start->arguments);
+    if (status == W_EXITCODE(CX_RESTORE_DIVERT, 0))
+        divert_command(rerun.awaited, start->arguments);
     if (!rerun.journal.path[0])
         return;
     syscall(SYS_getcwd, cwd, sizeof cwd);
@@ -307,8 +316,8 @@ void rerun_note_start(const struct shell *shell, const struct start *start, stru
     text_put_number(&line, "depth", depth);
     text_put_number(&line, "encloses", encloses);
     text_put_number(&line, "piped", is_piped());
-    text_put_number(&line, "logs", prints_to_log());
-    text_put_number(&line, "command", text_hash_command(start->arguments));
+    text_put_number(&line, "logs", logs);
+    text_put_number(&line, "command", hash);
     text_put(&line, "cwd", cwd, sizeof cwd);
     text_put(&line, "path", start->path, sizeof cwd);
     text_put(&line, "script", shell->script, sizeof cwd);
@@ -336,7 +345,10 @@ void rerun_note_end(pid_t pid, int status)
     cx_journal_write(rerun.journal.path, buffer, true);
     line.size = 0;
     text_add_number(&line, pid);
-    if (is_awaited(CX_WATCH_PID, pid))
+    bool ends_diversion = divert_has_begun() && is_marked("/" CX_WATCH_CAUGHT_UP);
+    if (ends_diversion)
+        divert_take_back(rerun.awaited, true);
+    if (ends_diversion || is_awaited(CX_WATCH_PID, pid))
         call_helper("end", buffer, NULL, NULL, (char *[]){NULL});
     else if (rerun.journal.path[0])
         halt_if_objected();
@@ -379,6 +391,9 @@ static int open_file(const char *file, int flags, va_list more)
         count_value_opening(file);
     if (fd >= 0 && flags & O_APPEND && rerun.appends[0])
         first_pass_note_opening(rerun.attempt, fd);
+    if (fd >= 0 && flags & O_APPEND && rerun.awaited[0] && !rerun.is_in_task &&
+        !is_marked("/" CX_WATCH_CAUGHT_UP))
+        divert_descriptor(rerun.awaited, fd);
     return fd;
 }
 

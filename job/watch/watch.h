@@ -134,6 +134,13 @@ void first_pass_note_launch(const char *attempt_dir, char *const words[], const 
 void first_pass_note_end(const char *attempt_dir, pid_t pid, int status);
 bool is_output_apart(void); /* from the standard error */
 
+/* divert.c: the last gives the descriptors their tables back. A child
+ * of vfork() shares its parent's memory, so it must not do that `is_for_good`. */
+void divert_descriptor(const char *awaited, int fd);
+void divert_command(const char *awaited, char *const words[]);
+bool divert_has_begun(void);
+void divert_take_back(const char *awaited, bool is_for_good);
+
 /* rerun.c: in a job's first attempt, these only have files noted. */
 void rerun_enter(const struct shell *shell, char *const environment[]);
 void rerun_note_start(const struct shell *shell, const struct start *start, struct command *command,

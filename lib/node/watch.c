@@ -77,6 +77,14 @@ bool cx_is_find(const char *path)
     return is_among(path, "find");
 }
 
+bool cx_is_appending_tee(char *const words[])
+{
+    bool appends = false;
+    for (int i = 1; words[i] && !appends; i++)
+        appends = strcmp(words[i], "-a") == 0 || strcmp(words[i], "--append") == 0;
+    return appends && is_among(words[0], "tee");
+}
+
 /* Ends the word at *cursor with a NUL, moves past it, and returns it. */
 static char *take_word(char **cursor)
 {

@@ -60,8 +60,10 @@
  *   speltHASH   and that command has the name in its code
  *   changedHASH of such a file: this job may have changed it; of "*.END": it has changed such a
  *               file; of "": nobody can hear that
- *   sharedHASH  the same: another job may have; of "": others work in the job's directory
+ *   sharedHASH  the same: another job may have; of "": others work in top=DIRECTORY
  *   foundHASH   of a file that the job has opened with >>: its size and tail before the script
+ *   divertedHASH  the same: what is appended to it goes to spoolHASH, see resume/diverted.c
+ *   spoolHASH.table  a link to that file
  *   mendedHASH  of a file out of which repeated rows have just been taken
  *   writtenHASH of a command's pid: the files of earlier attempts that it has written anew
  *   astrayHASH  the same: it cannot give the answer that it first gave
@@ -87,6 +89,9 @@
 #define CX_WATCH_CHANGED "changed"
 #define CX_WATCH_SHARED "shared"
 #define CX_WATCH_FOUND "found"
+#define CX_WATCH_DIVERTED "diverted"
+#define CX_WATCH_SPOOL "spool"
+#define CX_WATCH_SPOOL_LINK ".table"
 #define CX_WATCH_MENDED "mended"
 #define CX_WATCH_WRITTEN "written"
 #define CX_WATCH_ASTRAY "astray"
@@ -176,6 +181,7 @@ enum {
     CX_WATCH_PIPES_FD = 768, /* of a shell: see watch/pipes.c */
 
     CX_RESTORE_DONE = 3,        /* its status for a command that must not run, or a stand-in */
+    CX_RESTORE_DIVERT = 4,      /* for one that is to append to spools */
     CX_RESTORE_END_SIGNAL = 60, /* from the batch shepherd: the script has ended */
 
     /* Ends a shell where it stands. bash runs its EXIT trap first. */
@@ -219,6 +225,8 @@ const char *cx_word_path(const char *word);
 
 /* It drops the statuses of what it runs, so it is watched as a shell with no script. */
 bool cx_is_find(const char *path);
+
+bool cx_is_appending_tee(char *const words[]);
 
 /* The name of the program in a file's #! line, which points into `line`; or "". */
 const char *cx_interpreter(const char *path, char line[CX_FIRST_LINE_SIZE]);

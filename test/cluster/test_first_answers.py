@@ -225,3 +225,12 @@ def test_a_program_may_append_by_itself_to_the_file_of_the_interrupted_one(user)
     job = submit_work(user, f"python3 base.py; $WORK 1 >>table; cp table {RESULT}")
     request_save(job)
     assert_resumed(job, "base\n" + SUM)
+
+
+def test_other_rows_in_a_file_whose_name_the_program_builds_stop_the_job(user):
+    user.write("add.py", "import sys; open(f'hist_{sys.argv[1]}', 'a').write(open('eq').read())")
+    job = submit_work(user, """for k in 1 2; do
+        clustrix stage s$k -- sh -c "sleep 0.1; echo $k >eq; [ $k = 1 ] || $WORK 1"
+        python3 add.py 7; done""")
+    request_save(job)
+    assert_stopped(job, "hist_7 for the second time", restarts=1)

@@ -130,7 +130,6 @@ def between_stages(line, first="true"):
     ("true", "python3 gate.py; echo 1 1 >>table", ""),
     ("true", "python3 gate.py; echo 1 1 | tee -a table", ""),
     ("true", "python3 gate.py; [ -e rerun.log ] && n=7 || n=1; echo 1 $n >>table", ""),
-    ("true", "python3 gate.py table --parameter=1", "print(1, 1, file=open('table', 'a'))"),
 ])
 def test_a_shared_table_has_each_row_of_each_job_once(user, beside, first, line, then):
     beside("")
@@ -178,3 +177,68 @@ def test_only_the_jobs_own_file_gets_its_first_contents_back(user, ours, theirs)
                        f"echo second >{theirs}.in", "--array=1", then=then)
     assert_resumed(job)
     assert (user.read(f"{ours}.in"), user.read(f"{theirs}.in")) == ("1\n", "second\n")
+
+
+@pytest.mark.parametrize("line", [
+    "echo $i $k >>table",
+    "cat out$i >>table",
+    "cat out$i | tee -a table",
+    "printf '%s\\n' \"$i $k\" '' >>table",
+])
+def test_a_sweep_that_reruns_all_at_once_has_each_row_once(user, line):
+    array = submit_work(user, f"""i=$SLURM_ARRAY_TASK_ID
+        for k in $(seq 12); do clustrix stage s$k -- sh -c "echo $i $k >out$i"; {line}; done
+        clustrix stage last -- $WORK 1 >{RESULT}; echo $i 13 >>table""", "--array=1-6")
+    tasks = [array.task(index) for index in range(1, 7)]
+    for task in tasks:
+        task.wait_for_log("is ready")
+    user.run("scancel", "--batch", "--signal=USR1", array)
+    for task in tasks:
+        assert_resumed(task)
+    rows = [f"{i} {k}" for i in range(1, 7) for k in range(1, 14)]
+    assert sorted(user.read("table").splitlines()) == sorted(
+        rows + [""] * (72 if "printf" in line else 0))
+
+
+@pytest.mark.parametrize("line", [
+    "{} >>table", "{} | tee -a table", "{} | cat >>table"])
+def test_so_has_one_whose_stages_print_there_unless_that_is_through_a_pipe(user, line):
+    stage = line.format("clustrix stage s$k -- $WORK $((i * 10000 + k)) rows $wait")
+    array = submit_work(user, f"""i=$SLURM_ARRAY_TASK_ID
+        for k in 1 2 3; do [ $k = 3 ] && wait= || wait=--seconds=0
+            {stage}; done""", "--array=1-4")
+    tasks = [array.task(index) for index in range(1, 5)]
+    for index, task in enumerate(tasks, 1):
+        task.wait_for_log(f"work {index}0003 of rank 0 is ready")
+    user.run("scancel", "--batch", "--signal=USR1", array)
+    if "|" not in line:
+        assert [task.wait() for task in tasks] == ["COMPLETED"] * 4
+        assert sorted(map(int, user.read("table").split())) == sorted(
+            (i * 10000 + k) * n for i in range(1, 5) for k in (1, 2, 3) for n in range(1, 11))
+    for task in tasks if "|" in line else []:
+        assert_stopped(task, "table for the second time", restarts=1)
+
+
+@pytest.mark.parametrize("deed", ["cat slurm-*.out", "cat theirs"])
+def test_an_edit_does_not_go_through_because_somebody_else_has_read_a_file(user, deed):
+    user.write("in_1", "a\nb\nc\n")
+    job = rerun_beside(
+        user, "python3 gate.py 1; sh -c 'sleep 0.1; echo 1 >theirs; $WORK 1'", deed, "--array=1",
+        then=CUT.format('f"in_{sys.argv[1]}"'))
+    assert_stopped(job, "in_1 for the second time", restarts=1)
+
+
+@pytest.mark.parametrize("line", [
+    """awk 'BEGIN { print 1 >>"'NAME'" }'""",
+    """python3 -c 'import sys; print(1, file=open(sys.argv[1], "a"))' NAME""",
+])
+@pytest.mark.parametrize("name", ["table", "table_$SLURM_ARRAY_TASK_ID"])
+def test_rows_that_a_program_appends_by_itself_are_cut_only_from_its_own_table(user, line, name):
+    task = submit_work(user, between_stages(line.replace("NAME", name)), "--array=1").task(1)
+    request_save(task)
+    if name == "table":
+        assert_stopped(task, "table for the second time", "could lose theirs", restarts=1)
+        assert user.read("table") == "1\n1\n"
+    else:
+        assert_resumed(task)
+        assert user.read("table_1") == "1\n"
