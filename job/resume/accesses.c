@@ -91,6 +91,19 @@ static struct reader *find_command(const struct readers *readers)
     return NULL;
 }
 
+/* The commands of a pipeline start in no order, so the youngest may be one that only reads. */
+static struct reader *find_writer(const struct readers *readers, const char *file)
+{
+    struct reader *youngest = find_command(readers);
+    if (youngest && !youngest->is_piped)
+        return youngest;
+    for (size_t i = readers->running_count; i > 0; i--)
+        if (!readers->running[i - 1].encloses &&
+            neighbours_leads_to(&readers->running[i - 1], file))
+            return &readers->running[i - 1];
+    return youngest;
+}
+
 /* As `cat FILE` does, into the job's log. */
 static bool only_shows(const struct reader *command)
 {
@@ -284,6 +297,8 @@ void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct r
         return;
     if (mask & IN_ACCESS && !(command && only_shows(command)))
         take_reading(accesses, note, readers, command);
+    if (mask & CHANGES && rerun_is_repeating(accesses->rerun))
+        command = find_writer(readers, note_text(note, "file"));
     if (mask & CHANGES)
         take_change(accesses, note, command, find_doer(accesses, note, readers, command));
     /* A stage's own lines may still edit an input. */

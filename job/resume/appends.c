@@ -16,6 +16,7 @@
 #include "watch/watch.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -133,8 +134,7 @@ void appends_begin(const struct rerun *rerun, const char *file)
         return;
     size_t end = repeats_note_end(rerun, &kept, size);
     bool is_shared = !is_earlier || is_written_in_break(rerun, &status);
-    bool may_be_shared = is_shared || await_has(rerun, CX_WATCH_SHARED, "");
-    if (!may_be_shared || disputed >= 0 || !diverted_begin(rerun, &kept, end))
+    if (disputed >= 0 || !diverted_begin(rerun, &kept, end))
         write_note(&kept, NULL, 0, end, is_shared, -1);
     await_name(rerun, "stage");
 }
@@ -497,4 +497,23 @@ void appends_stop_diverting(const struct rerun *rerun, const char *file)
         return;
     appends_settle_spools(rerun);
     await_forget(rerun, CX_WATCH_DIVERTED, file);
+}
+
+void appends_begin_direct(const struct rerun *rerun, const char *file, const struct cx_list *words)
+{
+    char name[PATH_MAX];
+    char paths[2][PATH_MAX];
+    struct cx_kept kept;
+    struct note note = {0};
+    cx_kept_name(&kept, rerun->dir, file);
+    cx_path(name, "%s.spool", kept.key);
+    cx_carried_path(paths[0], rerun->dir, CX_CARRIED_APPENDS, kept.key);
+    cx_carried_path(paths[1], rerun->dir, CX_CARRIED_APPENDS, name);
+    int lock = await_lock(rerun);
+    cx_carried_read(rerun->dir, CX_CARRIED_APPENDS, kept.key, &note.fields);
+    if (has_spool(&note) && rename(paths[0], paths[1]) == 0)
+        write_note(&kept, words, (size_t)note_number(&note, "from"),
+                   (size_t)note_number(&note, "end"), false, -1);
+    cx_fd_close(lock);
+    cx_list_free(&note.fields);
 }

@@ -12,7 +12,7 @@ struct start {
     const struct cx_list *words;
     bool is_saved;       /* it is an interrupted program, or a copy of one */
     bool has_checkpoint; /* and may have written $CLUSTRIX_RESUME */
-    bool is_diverted;    /* what it appends to a shared table goes to a spool */
+    bool is_diverted;    /* what it appends to a table goes to a spool */
 };
 
 /* start.c: what the notes say of the command. Two stages may run one program on much the same

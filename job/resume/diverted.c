@@ -1,9 +1,10 @@
 /* The jobs of a sweep reach their limit together, and append their rows to one table again all at
- * once. Nothing can be taken out of such a file safely. So while the script repeats itself, the
- * watch gives it a spool in place of the table, and only new rows are passed on.
+ * once. Nothing can be taken out of such a file safely, and any file may be one. So while the
+ * script repeats itself, the watch gives it a spool in place of the table, and only new rows are
+ * passed on.
  *
  * The note appends.KEY then has spool (its path), at (how much of that has been looked at), and
- * file, from and end as in appends.c. */
+ * file, from and end as in appends.c. It becomes appends.KEY.spool once that needs a note too. */
 #include "resume/answers.h"
 
 #include "core/shell/locate.h"
@@ -17,8 +18,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static void write_note(const struct cx_kept *kept, const char *spool, size_t at, size_t from,
-                       size_t end)
+static void write_note(const struct cx_kept *kept, const char *name, const char *spool, size_t at,
+                       size_t from, size_t end)
 {
     struct cx_buffer note = {0};
     cx_fields_put(&note, "file", kept->file);
@@ -26,7 +27,7 @@ static void write_note(const struct cx_kept *kept, const char *spool, size_t at,
     cx_fields_put_number(&note, "at", (int64_t)at);
     cx_fields_put_number(&note, "from", (int64_t)from);
     cx_fields_put_number(&note, "end", (int64_t)end);
-    cx_carried_write(kept->dir, CX_CARRIED_APPENDS, kept->key, &note, 0);
+    cx_carried_write(kept->dir, CX_CARRIED_APPENDS, name, &note, 0);
     cx_buffer_free(&note);
 }
 
@@ -45,7 +46,7 @@ bool diverted_begin(const struct rerun *rerun, const struct cx_kept *kept, size_
     if (!realpath(spool, real) || symlink(kept->file, link) < 0)
         return await_has(rerun, CX_WATCH_DIVERTED, kept->file);
     await_note(rerun, CX_WATCH_LOG, real);
-    write_note(kept, spool, 0, 0, end);
+    write_note(kept, kept->key, spool, 0, 0, end);
     await_note(rerun, CX_WATCH_DIVERTED, kept->file);
     return true;
 }
@@ -113,7 +114,7 @@ void diverted_settle(const struct rerun *rerun, const struct note *note, bool is
         pass_on(rerun, note, new);
     check_program(rerun, kept.file, new->size > 0 && sifting->is_certain && !sifting->may_differ);
     repeats_pass(rerun, &kept, sifting->from);
-    write_note(&kept, note_text(note, "spool"), at + later.size, sifting->from,
+    write_note(&kept, note->name, note_text(note, "spool"), at + later.size, sifting->from,
                sifting->earlier.size);
     cx_view_close(&spool);
     cx_view_close(&table);

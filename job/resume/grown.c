@@ -26,6 +26,18 @@ static bool had_finished(const struct accesses *accesses, const struct reader *c
            !unended_is_last(accesses->rerun, command->hash);
 }
 
+/* A name that it may have built may also be that of a neighbour's running program. */
+static bool may_write(const struct rerun *rerun, const struct reader *command,
+                      const struct note *start)
+{
+    const char *file = note_text(start, "file");
+    return rerun_is_named(&command->words, file) ||
+           interest_has_name(command, cx_path_name(file)) ||
+           ((!note_has(start, "shared") || !await_has(rerun, CX_WATCH_SHARED, "") ||
+             neighbours_may_share(rerun, command, file)) &&
+            neighbours_leads_to(command, file));
+}
+
 void grown_note(const struct accesses *accesses, const struct reader *command,
                 const struct note *start)
 {
@@ -39,8 +51,7 @@ void grown_note(const struct accesses *accesses, const struct reader *command,
     if (!had_finished(accesses, command) || rerun_names_attempts(rerun) || rerun_is_blind(rerun) ||
         input_is_bookkeeping(file) || rerun_is_save(rerun, file) || cx_is_lent(&kept) ||
         (await_has(rerun, CX_WATCH_SEEN, file) && !await_has(rerun, CX_WATCH_DIVERTED, file)) ||
-        !(rerun_is_named(&command->words, file) || interest_has_name(command, cx_path_name(file)) ||
-          neighbours_leads_to(command, file)))
+        !may_write(rerun, command, start))
         return;
     cx_path(pid, "%lld", (long long)command->pid);
     run_put(&words, &command->words);

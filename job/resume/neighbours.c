@@ -232,14 +232,6 @@ bool neighbours_leads_to(const struct reader *command, const char *file)
     return does;
 }
 
-static bool spells(const struct reader *command, const char *name)
-{
-    for (size_t i = 1; i < command->words.count; i++)
-        if (strstr(command->words.items[i], ">>") && strstr(command->words.items[i], name))
-            return true;
-    return interest_has_name(command, name) || is_compiled_in(command, name, strlen(name));
-}
-
 bool neighbours_may_share(const struct rerun *rerun, const struct reader *command, const char *file)
 {
     char name[PATH_MAX];
@@ -252,7 +244,9 @@ bool neighbours_may_share(const struct rerun *rerun, const struct reader *comman
         may && cx_path_is_below(file, top) ? file + strlen(top) + 1 : cx_path_name(file);
     for (; may && at[-1]; at += strcspn(at, "/") + 1) {
         cx_path(name, "%.*s", (int)strcspn(at, "/"), at);
-        may = strstr(cx_buffer_text(&rerun->text), name) || (command && spells(command, name));
+        may = strstr(cx_buffer_text(&rerun->text), name) ||
+              (command &&
+               (interest_has_name(command, name) || is_compiled_in(command, name, strlen(name))));
     }
     cx_list_free(&place);
     return may;

@@ -145,6 +145,8 @@ static void begin_output(const struct start *start, const char *file, int64_t at
             appended_begin(rerun, start->pid, start->path, file, start->words, true);
         return;
     }
+    if (appends && !start->is_saved && !run_stage(start->words) && rerun_is_repeating(rerun))
+        appends_begin_direct(rerun, file, start->words);
     rerun_name_kept(rerun, file, &kept);
     struct note *stream = rerun_stream(rerun, kept.key);
     bool is_fed = stream && note_is(stream, "kind", STREAM_FED);

@@ -210,6 +210,9 @@ void appends_settle_named(const struct rerun *rerun, const struct cx_list *words
 void appends_settle_spools(const struct rerun *rerun);
 void appends_stop_diverting(const struct rerun *rerun, const char *file);
 
+/* A command that may not have finished before is about to append to a diverted file itself. */
+void appends_begin_direct(const struct rerun *rerun, const char *file, const struct cx_list *words);
+
 /* diverted.c: whether a command that is no interrupted program is to append to the spools. */
 bool diverted_takes(const struct rerun *rerun, const struct cx_list *words);
 

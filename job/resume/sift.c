@@ -90,6 +90,19 @@ static bool is_telling(const struct sifting *sifting, struct cx_view line)
     return at < size && cx_view_find_line(sifting->earlier, line, at + 1) == size;
 }
 
+/* Other jobs may have appended before a slow command of these lines did. */
+static size_t find_like_after_opening(const struct pass *pass, struct cx_view line)
+{
+    const struct sifting *sifting = &pass->sifting;
+    size_t at = appends_find_opening_until(sifting->rerun, sifting->file, 0, pass->lines.from,
+                                           pass->lines.to);
+    size_t end = appends_find_opening(sifting->rerun, sifting->file, 0, pass->lines.to);
+    for (; at < end && at < sifting->earlier.size; at += line_at(sifting, at).size)
+        if (cx_seam_is_like(line_at(sifting, at), line))
+            return at;
+    return sifting->earlier.size;
+}
+
 /* Where this job has appended a line that differs from this one only in its numbers. */
 static size_t find_like(struct pass *pass, struct cx_view line)
 {
@@ -107,6 +120,8 @@ static size_t find_like(struct pass *pass, struct cx_view line)
         return is_next ? sifting->from : none;
     }
     size_t at = find_at_opening(sifting, line, cx_seam_is_like);
+    if (at == none && sifting->is_certain)
+        at = find_like_after_opening(pass, line);
     pass->is_in_doubt |= at < none && start == START_HELD && sifting->is_shared;
     return at;
 }

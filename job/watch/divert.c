@@ -1,4 +1,4 @@
-/* While a script repeats itself, what it appends to a table that other jobs share goes to a spool.
+/* While a script repeats itself, what it appends to a file of an earlier attempt goes to a spool.
  * resume/diverted.c passes on what is new of it. */
 #include "watch/watch.h"
 

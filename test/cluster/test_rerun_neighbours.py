@@ -147,11 +147,12 @@ def test_another_jobs_row_stays_although_it_is_the_same_as_earlier_ones(user):
     assert user.read("table") == "0\n1\n1\n0\n0\n"
 
 
-def test_new_numbers_among_those_of_other_jobs_stop_the_job(user):
+def test_a_row_with_new_numbers_gives_way_behind_those_of_other_jobs(user):
+    then = "is_rerun or os.system('echo other 2 >>table'); print(1, 7 if is_rerun else 1)"
     job = rerun_beside(user, between_stages("python3 gate.py >>table"), "echo 2 4 >>table",
-                       then="print(1, 7 if is_rerun else 1)")
-    assert_stopped(job, "among those of other jobs", restarts=1)
-    assert user.read("table") == "1 1\n2 4\n1 7\n"
+                       then=then)
+    assert_resumed(job)
+    assert user.read("table") == "other 2\n1 1\n2 4\n"
 
 
 def test_a_job_that_starts_over_has_its_rows_once_in_a_shared_table(user):
@@ -230,6 +231,7 @@ def test_an_edit_does_not_go_through_because_somebody_else_has_read_a_file(user,
 
 @pytest.mark.parametrize("line", [
     """awk 'BEGIN { print 1 >>"'NAME'" }'""",
+    """echo 1 | awk '{ print >>"'NAME'" }'""",
     """python3 -c 'import sys; print(1, file=open(sys.argv[1], "a"))' NAME""",
 ])
 @pytest.mark.parametrize("name", ["table", "table_$SLURM_ARRAY_TASK_ID"])

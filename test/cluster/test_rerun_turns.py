@@ -246,6 +246,5 @@ def test_another_jobs_row_does_not_give_way_to_one_like_it(user):
                        "until [ -e go -o ! -e $CLUSTRIX_DIR/attempts/1 ]; do :; done", "cat all",
                        output="--out=sum", before="echo turn $k")
     job.wait_for_log("is skipped")
-    user.sh("until [ $(wc -l <all) = 3 ]; do sleep 0.05; done; "
-            "python3 -c 'print(\"row 7\", file=open(\"all\", \"a\"))'; touch go")
+    user.sh("echo row 7 >>all; touch go")
     assert_resumed(job, "row 10\nrow 100\nrow 7\nrow 1\n")

@@ -286,7 +286,7 @@ def test_the_rows_of_a_program_that_crashed_before_its_first_save_give_way(user)
 def test_a_finished_program_that_appends_other_rows_on_a_rerun_stops_the_job(user):
     job = submit_work(user, "python3 -c 'import random; print(random.random())' >>rows; $WORK 1")
     request_save(job)
-    assert_stopped(job, "appended other rows", restarts=1)
+    assert_stopped(job, "other rows", restarts=1)
 
 
 def test_what_the_script_has_appended_after_a_crash_is_not_among_the_rows(user):
