@@ -159,6 +159,8 @@ static enum doer find_doer(struct accesses *accesses, struct note *note,
         await_note(rerun, CX_WATCH_CHANGED, file);
     if (doer != DOER_JOB && note_has(note, "input"))
         await_note(rerun, CX_WATCH_SHARED, file);
+    if (note_has(note, "input") && neighbours_may_share(rerun, command, file))
+        await_note(rerun, CX_WATCH_COMMON, file);
     if (doer == DOER_JOB && note_has(note, "input"))
         input_note_own_kind(rerun, file);
     cx_list_printf(&note->fields, "judged=%lld", (long long)serial);

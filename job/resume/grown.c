@@ -2,6 +2,7 @@
  * itself. Other jobs may append there too, so its rows are known only by having come before. */
 #include "resume/answers.h"
 
+#include "core/programs.h"
 #include "format/lent.h"
 #include "watch/watch.h"
 
@@ -26,15 +27,29 @@ static bool had_finished(const struct accesses *accesses, const struct reader *c
            !unended_is_last(accesses->rerun, command->hash);
 }
 
+/* A script that is given a shared table may only be reading it. */
+static bool may_append(const struct reader *command)
+{
+    static const char *const signs[] = {"'a'",  "\"a\"",  "'a+",    "\"a+",   "'ab'", "\"ab\"",
+                                        "'at'", "\"at\"", "append", "APPEND", ">>",   NULL};
+    bool may = !program_named(cx_path_name(command->words.items[0]))->interprets ||
+               appends_by_itself(command);
+    for (const char *const *sign = signs; *sign && !may; sign++)
+        may = interest_has_code(command, *sign);
+    return may;
+}
+
 /* A name that it may have built may also be that of a neighbour's running program. */
 static bool may_write(const struct rerun *rerun, const struct reader *command,
                       const struct note *start)
 {
     const char *file = note_text(start, "file");
+    bool is_common = neighbours_may_share(rerun, command, file);
+    if (is_common && !may_append(command))
+        return false;
     return rerun_is_named(&command->words, file) ||
            interest_has_name(command, cx_path_name(file)) ||
-           ((!note_has(start, "shared") || !await_has(rerun, CX_WATCH_SHARED, "") ||
-             neighbours_may_share(rerun, command, file)) &&
+           ((!note_has(start, "shared") || !await_has(rerun, CX_WATCH_SHARED, "") || is_common) &&
             neighbours_leads_to(command, file));
 }
 

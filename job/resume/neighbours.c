@@ -160,21 +160,48 @@ static const char *find_number(const char *text, double number)
     return NULL;
 }
 
+static bool has_word(const char *text, const char *word)
+{
+    for (const char *at = text; (at = strstr(at, word)); at++)
+        if ((at == text || !isalpha((unsigned char)at[-1])) &&
+            !isalpha((unsigned char)at[strlen(word)]))
+            return true;
+    return false;
+}
+
+/* A letter or two stand in any code, so at the start of a name they have to start a string too. */
+static bool starts_string(const struct reader *command, const char *word, char next)
+{
+    char text[PATH_MAX];
+    const char ends[] = {'{', '%', '$', '"', '\'', next, '\0'};
+    for (const char *quote = "\"'/"; *quote; quote++)
+        for (const char *end = ends; *end; end++)
+            if (cx_path(text, "%c%s%c", *quote, word, *end) >= 0 &&
+                interest_has_name(command, text))
+                return true;
+    return false;
+}
+
+/* `start` is in a path. */
 static bool knows_word(const struct parts *parts, const char *start, size_t size)
 {
     char word[PATH_MAX];
     cx_path(word, "%.*s", (int)size, start);
-    return strstr(cx_buffer_text(&parts->arguments), word) ||
-           strstr(cx_buffer_text(&parts->values), word) || interest_has_name(parts->command, word);
+    if (has_word(cx_buffer_text(&parts->arguments), word) ||
+        has_word(cx_buffer_text(&parts->values), word))
+        return true;
+    return size <= 2 && start[-1] == '/' ? starts_string(parts->command, word, start[size])
+                                         : interest_has_name(parts->command, word);
 }
 
-/* A name with no ending may stand in any program by chance. */
+/* A name with no ending may stand in any program by chance, and any name in an interpreter. */
 static bool is_compiled_in(const struct reader *command, const char *name, size_t size)
 {
     char path[PATH_MAX];
     struct cx_view code;
     cx_path(path, "%s/%s", command->path[0] == '/' ? "" : command->cwd, command->path);
-    if (!memchr(name, '.', size) || cx_view_open(&code, path) < 0)
+    if (!memchr(name, '.', size) || program_named(cx_path_name(path))->interprets ||
+        cx_view_open(&code, path) < 0)
         return false;
     bool is = code.size <= CODE_LIMIT && memmem(code.data, code.size, name, size);
     cx_view_close(&code);

@@ -71,7 +71,7 @@ void original_forget(const struct rerun *rerun, const char *key)
     cx_carried_remove(rerun->dir, CX_CARRIED_INPUT, key);
 }
 
-bool original_put_back(const struct rerun *rerun, const struct note *input)
+static bool write_back(const struct rerun *rerun, const struct note *input)
 {
     char path[PATH_MAX];
     struct cx_view bytes;
@@ -101,6 +101,15 @@ void original_object_to_doubt(const struct rerun *rerun, const struct note *inpu
                       "--script. Or give each job a directory of its own.",
                       kept.file, is_kept ? "is in " : "was too large to keep", is_kept ? copy : "");
     original_forget(rerun, input->name);
+}
+
+bool original_put_back(const struct rerun *rerun, const struct note *input)
+{
+    const char *file = note_text(input, "file");
+    if (!await_has(rerun, CX_WATCH_COMMON, file) && !neighbours_may_share(rerun, NULL, file))
+        return write_back(rerun, input);
+    original_object_to_doubt(rerun, input);
+    return false;
 }
 
 static bool is_older_than_job(const struct search *search, const char *file)
@@ -355,7 +364,7 @@ void inputs_make_again(const struct rerun *rerun, const struct note *input)
     cx_directory_make(parent, ACCESSPERMS);
     cx_fd_close(
         open(file, O_WRONLY | O_CREAT | O_CLOEXEC, (mode_t)note_number(input, "mode") | S_IWUSR));
-    if (!original_put_back(rerun, input))
+    if (!write_back(rerun, input))
         cx_object(
             rerun->attempt_dir,
             "The script has removed %.500s, which a stage had written, and which was too "

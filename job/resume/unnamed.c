@@ -103,7 +103,7 @@ void input_note_unnamed_edit(const struct rerun *rerun, const struct notes *inpu
                      !await_has(rerun, CX_WATCH_SEEN, file) && !input_has_looked_at_save(rerun) &&
                      !rerun_names_attempts(rerun);
     if (is_edited && input_doer(rerun, input) != DOER_JOB) {
-        is_edited = work && rerun_is_named(work, file);
+        is_edited = (work && rerun_is_named(work, file)) || !input_has_own_kind(rerun, file);
         cx_list_add(&input->fields, "doubt=1");
     }
     bool is_data =

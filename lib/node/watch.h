@@ -61,6 +61,7 @@
  *   changedHASH of such a file: this job may have changed it; of "*.END": it has changed such a
  *               file; of "": nobody can hear that
  *   sharedHASH  the same: another job may have; of "": others work in top=DIRECTORY
+ *   commonHASH  the same: other jobs would come to it by the same name
  *   foundHASH   of a file that the job has opened with >>: its size and tail before the script
  *   divertedHASH  the same: what is appended to it goes to spoolHASH, see resume/diverted.c
  *   spoolHASH.table  a link to that file
@@ -88,6 +89,7 @@
 #define CX_WATCH_SPELT "spelt"
 #define CX_WATCH_CHANGED "changed"
 #define CX_WATCH_SHARED "shared"
+#define CX_WATCH_COMMON "common"
 #define CX_WATCH_FOUND "found"
 #define CX_WATCH_DIVERTED "diverted"
 #define CX_WATCH_SPOOL "spool"

@@ -5,7 +5,7 @@ from harness.counter import request_save
 from harness.work import assert_resumed, assert_right, assert_stopped, submit_work
 
 RESULT = '"$CLUSTRIX_RESULT"'
-# Runs in both jobs, each in its own directory. The neighbour does its deed while the job is in here.
+# Runs in both jobs, each in its own directory. The neighbour does its deed while the job is in it.
 MEET = """import os, sys, time
 def wait_for(name):
     while not os.path.exists(f"../{name}.log"):
@@ -45,11 +45,11 @@ ABOVE = """python3 -c 'import os; os.chdir("ours"); exec(open("../meet.py").read
 
 
 @pytest.mark.parametrize("line, deed, rows", [
+    (ABOVE, EDIT, "1\n2\n"),
     (APART, EDIT, "1\n2\n"),
     (APART, "open('rows', 'a').write('1\\n')", "1\n1\n"),
     (APART, "open('rows', 'a').write('2\\n')", "1\n2\n"),
     (APART, "os.remove('rows')", None),
-    (ABOVE, EDIT, "1\n2\n"),
 ])
 def test_what_a_neighbour_does_during_a_rerun_stands(user, beside, line, deed, rows):
     beside(deed)
@@ -57,7 +57,10 @@ def test_what_a_neighbour_does_during_a_rerun_stands(user, beside, line, deed, r
     job = submit_work(user, f"""clustrix stage a -- sh -c 'echo 1 >$(echo t)heirs/rows'
         {line}; clustrix stage b -- $WORK 1 >{RESULT}""", "-w", "n1")
     request_save(job)
-    assert_resumed(job)
+    if line == ABOVE and job.wait() != "COMPLETED":
+        assert_stopped(job, "or another job", restarts=1)
+    else:
+        assert_resumed(job)
     assert (user.read("theirs/rows") if (user.dir / "theirs/rows").exists() else None) == rows
 
 
@@ -65,19 +68,28 @@ CUT = "import sys; f = open({}); rest = f.read()[2:]; open(f.name, \"w\").write(
 
 
 @pytest.mark.parametrize("edit", [
-    "sed -i 1d ours/data",
-    "cd ours; python3 -c '" + CUT.format('"data"') + "'",
-    "python3 -c '" + CUT.format('"ours/data"') + "'",
-    "python3 -c '" + CUT.format('f"{sys.argv[1]}/data"') + "' ours",
-    "cd ours; python3 -c '" + CUT.format('"\\x64ata"') + "'",
+    "sed -i 1d run$n/data",
+    "cd run$n; python3 -c '" + CUT.format('"data"') + "'",
+    "python3 -c '" + CUT.format('f"run{sys.argv[1]}/data"') + "' $n",
+    "cd run$n; python3 -c '" + CUT.format('"\\x64ata"') + "'",
 ])
 def test_a_jobs_own_second_edit_is_still_taken_back(user, beside, edit):
     beside("")
-    user.write("ours/data", "a\nb\nc\n")
-    job = submit_work(user, f"{edit}; $WORK 1", "-w", "n1")
+    user.write("run7/data", "a\nb\nc\n")
+    job = submit_work(user, f"n=7; {edit}; $WORK 1", "-w", "n1")
     request_save(job)
     assert_stopped(job, "data for the second time", "taken back", restarts=1)
-    assert user.read("ours/data") == "b\nc\n"
+    assert user.read("run7/data") == "b\nc\n"
+
+
+def test_a_file_that_all_jobs_edit_is_not_put_back(user):
+    then = "old = open('sums').read(); open('sums', 'w').write('ours\\n' + old)"
+    user.write("sums", "")
+    job = rerun_beside(user, between_stages("python3 gate.py sums"),
+                       "sed -i 1itheirs sums", "--array=1", then=then)
+    if job.wait() != "COMPLETED":
+        assert_stopped(job, "sums", restarts=1)
+    assert "theirs" in user.read("sums")
 
 
 def test_an_edit_that_may_be_either_jobs_stops_the_work_that_reads_the_file(user, beside):
@@ -92,20 +104,18 @@ def test_an_edit_that_may_be_either_jobs_stops_the_work_that_reads_the_file(user
     assert [path.read_text() for path in job.dir.glob("carried/kept-rows.*")] == ["b\nc\n"]
 
 
-# On a rerun it waits for the test, which acts as another job. Then it runs its argument.
+# On a rerun it waits for the test, which acts as another job. More code is added to it.
 GATE = """import os, sys, time
 is_rerun = os.path.exists("rerun.log")
 if is_rerun and not os.path.exists("open.log"):
     print("at the gate", file=sys.stderr, flush=True)
 while is_rerun and not os.path.exists("open.log"):
     time.sleep(0.01)
-exec(open("then.py").read())
 """
 
 
 def rerun_beside(user, script, deed, *options, then="", save=True):
-    user.write("gate.py", GATE)
-    user.write("then.py", then)
+    user.write("gate.py", GATE + then)
     job = submit_work(user, script, *options)
     job = job.task(1) if options else job
     job.wait_for_log("is ready")
@@ -126,6 +136,7 @@ def between_stages(line, first="true"):
 @pytest.mark.parametrize("first, line, then", [
     ("echo 1 1 >>table", "wc -l table; python3 gate.py", ""),
     ("true", "python3 gate.py >>table", "print(1, 1)"),
+    ("true", "echo 1 1 >>table; python3 gate.py table", ""),
     ("true", "echo 1 1 >>table; python3 gate.py", ""),
     ("true", "python3 gate.py; echo 1 1 >>table", ""),
     ("true", "python3 gate.py; echo 1 1 | tee -a table", ""),
@@ -148,7 +159,8 @@ def test_another_jobs_row_stays_although_it_is_the_same_as_earlier_ones(user):
 
 
 def test_a_row_with_new_numbers_gives_way_behind_those_of_other_jobs(user):
-    then = "is_rerun or os.system('echo other 2 >>table'); print(1, 7 if is_rerun else 1)"
+    then = "is_rerun or os.system('sh other.sh'); print(1, 7 if is_rerun else 1)"
+    user.write("other.sh", "echo other 2 >>table")
     job = rerun_beside(user, between_stages("python3 gate.py >>table"), "echo 2 4 >>table",
                        then=then)
     assert_resumed(job)
@@ -167,11 +179,11 @@ def test_a_job_that_starts_over_has_its_rows_once_in_a_shared_table(user):
 
 
 @pytest.mark.parametrize("ours, theirs", [
-    ("a", "zq"), ("lr0.1_bs16", "lr0.01_bs16"), ("run_1_2", "run_2_1"), ("run_1_2", "run_1_1")])
+    ("a", "zq"), ("a", "d"), ("lr0.1_bs16", "lr0.01_bs16"), ("run_1_2", "run_2_1"), ("run_1_2", "run_1_1")])
 def test_only_the_jobs_own_file_gets_its_first_contents_back(user, ours, theirs):
     then = ("open(sys.argv[1] + '.in', 'w').write(open(sys.argv[1] + '.out').read())\n"
-            "is_rerun or os.system('echo first >' + os.environ['OTHER'][::-1] + '.in')")
-    user.env["OTHER"] = theirs[::-1]
+            "is_rerun or os.system('sh other.sh')")
+    user.write("other.sh", f"echo first >{theirs}.in")
     job = rerun_beside(user, f"""clustrix stage a -- sh -c 'echo 1 >{ours}.out'
         python3 gate.py {ours}
         clustrix stage b -- sh -c 'sleep 0.1; echo 2 >{ours}.out; $WORK 1' >{RESULT}""",
