@@ -173,6 +173,8 @@ clustrix_restore_SOURCES = \
 	job/resume/neighbours.c \
 	job/resume/sift.c \
 	job/resume/diverted.c \
+	job/resume/direct.c \
+	job/resume/openings.c \
 	job/resume/amended.c \
 	job/resume/answers.h \
 	job/resume/appended.c \

@@ -87,6 +87,7 @@ struct sifting {
     bool is_own;            /* the later lines are from a spool, and so all the job's own */
     bool is_certain;        /* and the script had once come to the end of its present lines */
     bool is_shared;         /* others have been seen to append */
+    bool may_be_sorted;     /* the script may have changed their order */
     bool may_differ;        /* a line counts as repeated although its numbers differ */
 };
 
@@ -94,7 +95,17 @@ struct sifting {
 bool sift(struct sifting *sifting, struct cx_view later, struct cx_buffer *new);
 bool sift_starts_with_own(const struct sifting *sifting, struct cx_view later);
 
-/* appends.c: where all of these bytes end, if the job has appended just those before; or 0. They
+/* appends.c: the second stops the job if lines that follow a skipped stage must not be `new`. */
+bool appends_may_be_sorted(const struct rerun *rerun, const char *file);
+void appends_check_new_lines(const struct rerun *rerun, const char *file,
+                             const struct cx_buffer *new);
+
+/* direct.c: `words` is the command that is about to run, or NULL. For the rest, see appends.c. */
+void direct_begin(const struct cx_kept *kept, size_t end, bool is_shared);
+void direct_settle(const struct rerun *rerun, const struct note *note, const struct cx_list *words,
+                   bool is_sure, bool follows_skip);
+
+/* openings.c: where all of these bytes end, if the job has appended just those before; or 0. They
  * need be no lines, as from gzip or printf. */
 size_t appends_find_whole(const struct rerun *rerun, const char *file, struct cx_view earlier,
                           size_t from, struct cx_view later);

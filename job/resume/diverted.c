@@ -3,8 +3,8 @@
  * script repeats itself, the watch gives it a spool in place of the table, and only new rows are
  * passed on.
  *
- * The note appends.KEY then has spool (its path), at (how much of that has been looked at), and
- * file, from and end as in appends.c. It becomes appends.KEY.spool once that needs a note too. */
+ * The note of appends.c then has spool (its path) and at (how much of that has been looked at). It
+ * becomes appends.KEY.spool once direct.c needs a note too. */
 #include "resume/answers.h"
 
 #include "core/shell/locate.h"

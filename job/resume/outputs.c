@@ -146,7 +146,7 @@ static void begin_output(const struct start *start, const char *file, int64_t at
         return;
     }
     if (appends && !start->is_saved && !run_stage(start->words) && rerun_is_repeating(rerun))
-        appends_begin_direct(rerun, file, start->words);
+        direct_take_over(rerun, file, start->words);
     rerun_name_kept(rerun, file, &kept);
     struct note *stream = rerun_stream(rerun, kept.key);
     bool is_fed = stream && note_is(stream, "kind", STREAM_FED);

@@ -190,8 +190,8 @@ void appends_prepare(const struct rerun *rerun);
 void appends_begin(const struct rerun *rerun, const char *file);
 void appends_settle(const struct rerun *rerun, const struct cx_list *words);
 
-/* Where an earlier attempt has first opened a file with >>, at or after `offset` and later than
- * `since`; or SIZE_MAX. */
+/* openings.c: where an earlier attempt has first opened a file with >>, at or after `offset` and
+ * later than `since`; or SIZE_MAX. */
 size_t appends_find_opening(const struct rerun *rerun, const char *file, size_t offset,
                             int64_t since);
 
@@ -202,7 +202,7 @@ size_t appends_find_opening_until(const struct rerun *rerun, const char *file, s
 /* Whether the job has opened the file with >> since then. */
 bool appends_was_opened(const struct rerun *rerun, const char *file, int64_t since);
 
-/* appends_settle() for the files that another command names; with NULL, for all. */
+/* appends.c: appends_settle() for the files that another command names; with NULL, for all. */
 void appends_settle_named(const struct rerun *rerun, const struct cx_list *words);
 
 /* The same for the spools alone. The second also ends the diversion of a file that is being
@@ -210,8 +210,9 @@ void appends_settle_named(const struct rerun *rerun, const struct cx_list *words
 void appends_settle_spools(const struct rerun *rerun);
 void appends_stop_diverting(const struct rerun *rerun, const char *file);
 
-/* A command that may not have finished before is about to append to a diverted file itself. */
-void appends_begin_direct(const struct rerun *rerun, const char *file, const struct cx_list *words);
+/* direct.c: a command that may not have finished before is about to append to a diverted file
+ * itself. */
+void direct_take_over(const struct rerun *rerun, const char *file, const struct cx_list *words);
 
 /* diverted.c: whether a command that is no interrupted program is to append to the spools. */
 bool diverted_takes(const struct rerun *rerun, const struct cx_list *words);

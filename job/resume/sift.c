@@ -72,22 +72,33 @@ static size_t find_at_opening(const struct sifting *sifting, struct cx_view line
 static size_t find_same(const struct pass *pass, struct cx_view line)
 {
     const struct sifting *sifting = &pass->sifting;
-    if (!sifting->is_shared)
-        return cx_view_find_line(sifting->earlier, line, sifting->from);
-    if (pass->follows_own && is_same(line_at(sifting, sifting->from), line))
-        return sifting->from;
-    return find_start(sifting, line) == START_NONE ? sifting->earlier.size
-                                                   : find_at_opening(sifting, line, is_same);
+    size_t none = sifting->earlier.size;
+    size_t next = cx_view_find_line(sifting->earlier, line, sifting->from);
+    if (next == none || !sifting->is_shared || (pass->follows_own && next == sifting->from))
+        return next;
+    size_t at =
+        find_start(sifting, line) == START_NONE ? none : find_at_opening(sifting, line, is_same);
+    if (at < none || !sifting->is_own)
+        return at;
+    /* Another job's row may have come between the opening and its own. */
+    return sifting->is_certain || pass->is_alone ||
+                   appends_find_opening(sifting->rerun, sifting->file, sifting->from, 0) <= next
+               ? next
+               : none;
 }
 
-/* A row that all jobs together have written only once does not come again by chance. */
-static bool is_telling(const struct sifting *sifting, struct cx_view line)
+/* Whether a line has come again, although not in the place where it was expected. */
+static bool is_elsewhere(const struct pass *pass, struct cx_view line)
 {
-    size_t size = sifting->earlier.size;
-    size_t at = cx_view_find_line(sifting->earlier, line, 0);
-    if (sifting->is_certain)
-        return at < size;
-    return at < size && cx_view_find_line(sifting->earlier, line, at + 1) == size;
+    const struct sifting *sifting = &pass->sifting;
+    size_t none = sifting->earlier.size;
+    size_t at = sifting->is_shared ? cx_view_find_line(sifting->earlier, line, 0) : none;
+    if (sifting->is_own)
+        return at < none && sifting->is_certain &&
+               (sifting->may_differ || sifting->may_be_sorted || !pass->is_alone);
+    /* A row that all jobs together have written only once does not come again by chance. */
+    return at < none && at >= sifting->from &&
+           cx_view_find_line(sifting->earlier, line, at + 1) == none;
 }
 
 /* Other jobs may have appended before a slow command of these lines did. */
@@ -144,19 +155,19 @@ static bool take_line(struct pass *pass, struct cx_view line)
     size_t none = sifting->earlier.size;
     size_t same = find_same(pass, line);
     size_t like = none;
-    bool is_elsewhere = same == none && sifting->is_shared && is_telling(sifting, line);
-    if (sifting->may_differ && !is_elsewhere && (same == none || is_of_later_turn(pass, same)))
+    bool has_moved = same == none && is_elsewhere(pass, line);
+    if (sifting->may_differ && !has_moved && (same == none || is_of_later_turn(pass, same)))
         like = find_like(pass, line);
     size_t at = like < same ? like : same;
     pass->follows_own = at < none;
     pass->follows_like = like < same;
-    pass->has_repetition |= same < none || is_elsewhere;
-    pass->misses += same == none && !is_elsewhere;
+    pass->has_repetition |= same < none || has_moved;
+    pass->misses += same == none && !has_moved;
     if (pass->follows_like)
         cx_list_printf(&pass->given_way, "%.*s", (int)line.size - 1, line.data);
     if (at < none)
         sifting->from = at + line_at(sifting, at).size;
-    return at < none || is_elsewhere;
+    return at < none || has_moved;
 }
 
 static void run(struct pass *pass, struct cx_view later, struct cx_buffer *new)
@@ -171,10 +182,9 @@ static void run(struct pass *pass, struct cx_view later, struct cx_buffer *new)
 bool sift(struct sifting *sifting, struct cx_view later, struct cx_buffer *new)
 {
     struct pass pass = {.sifting = *sifting};
-    if (sifting->may_differ) {
+    if (sifting->may_differ)
         lines_find(sifting->rerun, &pass.lines);
-        pass.is_alone = !await_has(sifting->rerun, CX_WATCH_SHARED, "");
-    }
+    pass.is_alone = !sifting->rerun || !await_has(sifting->rerun, CX_WATCH_SHARED, "");
     run(&pass, later, new);
     bool is_in_doubt = pass.is_in_doubt;
     for (size_t i = 0; i < pass.given_way.count && !is_in_doubt; i++)
@@ -183,7 +193,7 @@ bool sift(struct sifting *sifting, struct cx_view later, struct cx_buffer *new)
     cx_list_free(&pass.given_way);
     if (is_in_doubt) {
         cx_buffer_free(new);
-        pass = (struct pass){.sifting = *sifting};
+        pass = (struct pass){.sifting = *sifting, .is_alone = pass.is_alone};
         pass.sifting.may_differ = false;
         run(&pass, later, new);
     }

@@ -179,7 +179,8 @@ def test_a_job_that_starts_over_has_its_rows_once_in_a_shared_table(user):
 
 
 @pytest.mark.parametrize("ours, theirs", [
-    ("a", "zq"), ("a", "d"), ("lr0.1_bs16", "lr0.01_bs16"), ("run_1_2", "run_2_1"), ("run_1_2", "run_1_1")])
+    ("a", "zq"), ("a", "d"), ("lr0.1_bs16", "lr0.01_bs16"),
+    ("run_1_2", "run_2_1"), ("run_1_2", "run_1_1")])
 def test_only_the_jobs_own_file_gets_its_first_contents_back(user, ours, theirs):
     then = ("open(sys.argv[1] + '.in', 'w').write(open(sys.argv[1] + '.out').read())\n"
             "is_rerun or os.system('sh other.sh')")
@@ -256,3 +257,15 @@ def test_rows_that_a_program_appends_by_itself_are_cut_only_from_its_own_table(u
     else:
         assert_resumed(task)
         assert user.read("table_1") == "1\n"
+
+
+@pytest.mark.parametrize("options", [[], ["--array=1"]])
+@pytest.mark.parametrize("end", ["echo ok >>rows; done", "echo ok; done >>rows"])
+def test_a_new_row_stays_although_it_is_the_same_as_one_that_has_come_again(user, end, options):
+    user.write("wait.sh", '[ $1$CLUSTRIX_ATTEMPT != 20 ] || { echo it is ready >&2; sleep 600; }')
+    job = user.submit(f"""for k in 1 2 3; do clustrix stage s$k -- true; sh wait.sh $k; {end}
+        cp rows {RESULT}""", *options)
+    job = job.task(1) if options else job
+    job.wait_for_log("is ready")
+    user.run("scontrol", "requeue", job)
+    assert_right(job, "ok\n" * 3, restarts=1)
