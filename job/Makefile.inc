@@ -174,6 +174,7 @@ clustrix_restore_SOURCES = \
 	job/resume/sift.c \
 	job/resume/diverted.c \
 	job/resume/direct.c \
+	job/resume/skipping.c \
 	job/resume/openings.c \
 	job/resume/amended.c \
 	job/resume/answers.h \

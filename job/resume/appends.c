@@ -57,6 +57,17 @@ static bool is_written_in_break(const struct rerun *rerun, const struct stat *st
     return is;
 }
 
+#define IN_STAGE "stage"
+
+static bool awaits_program_of_stage(const struct rerun *rerun)
+{
+    for (size_t i = 0; i < rerun->programs.count; i++)
+        if (note_text(&rerun->programs.items[i], "stage")[0] &&
+            rerun_finish_of(rerun, &rerun->programs.items[i]) < 0)
+            return !await_has(rerun, CX_WATCH_REACHED, IN_STAGE);
+    return false;
+}
+
 void appends_begin(const struct rerun *rerun, const char *file)
 {
     struct cx_kept kept;
@@ -75,12 +86,13 @@ void appends_begin(const struct rerun *rerun, const char *file)
     if (is_earlier && disputed >= 0 && cx_nanoseconds(status.st_mtim) > disputed)
         await_note(rerun, CX_WATCH_TIDIED, file);
     await_name(rerun, cx_path_name(file));
+    bool is_caught_up = !rerun_is_repeating(rerun);
     if (beside_begin(rerun, &kept) ||
-        cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP))
+        (is_caught_up && !(is_earlier && awaits_program_of_stage(rerun))))
         return;
     size_t end = repeats_note_end(rerun, &kept, size);
     bool is_shared = !is_earlier || is_written_in_break(rerun, &status);
-    if (disputed >= 0 || !diverted_begin(rerun, &kept, end))
+    if (is_caught_up || disputed >= 0 || !diverted_begin(rerun, &kept, end))
         direct_begin(&kept, end, is_shared);
     await_name(rerun, "stage");
 }
@@ -127,12 +139,16 @@ static void settle_spool(const struct rerun *rerun, const struct note *note,
     struct cx_buffer new = {0};
     const char *file = note_text(note, "file");
     lines_find(rerun, &lines);
+    size_t from = (size_t)note_number(note, "from");
+    size_t turn = skipping_find_start(rerun, file, (size_t)note_number(note, "end"));
+    bool is_misled =
+        is_sure && await_has(rerun, CX_WATCH_MISLED, "") && !rerun_names_attempts(rerun);
     struct sifting sifting = {.rerun = rerun,
                               .file = file,
-                              .from = (size_t)note_number(note, "from"),
-                              .is_certain = is_sure && !lines.were_cut,
+                              .from = turn > from ? turn : from,
+                              .is_certain = is_sure && !lines.were_cut && turn == 0,
                               .may_be_sorted = appends_may_be_sorted(rerun, file),
-                              .may_differ = follows_skip};
+                              .may_differ = follows_skip || is_misled};
     bool is_last =
         !words || run_stage(words) || rerun_is_named(words, file) || !rerun_is_repeating(rerun);
     diverted_settle(rerun, note, is_last, &sifting, &new);
@@ -214,10 +230,27 @@ void appends_settle_named(const struct rerun *rerun, const struct cx_list *words
         if (is_named || is_above || follows_skip || has_spool(&notes.items[i]))
             take_out_repeated(rerun, &notes.items[i], words, follows_skip || is_above,
                               follows_skip && !rerun_names_attempts(rerun));
+        /* What it makes of the rows of later turns is not what it first gave. */
+        if (is_named && is_above && !used_only_shows(rerun, words))
+            await_note(rerun, CX_WATCH_MISLED, "");
         /* Otherwise other jobs write there too. */
         if (is_named && follows_skip && stat(file, &status) == 0 &&
             status.st_size == note_number(&notes.items[i], "end"))
             used_lend_start(rerun, words, file);
+    }
+    notes_free(&notes);
+}
+
+void appends_settle_in_stage(const struct rerun *rerun, const struct cx_list *words)
+{
+    struct notes notes;
+    await_note(rerun, CX_WATCH_REACHED, IN_STAGE);
+    notes_read(&notes, rerun->dir, CX_CARRIED_APPENDS);
+    for (size_t i = 0; i < notes.count; i++) {
+        if (has_spool(&notes.items[i]))
+            continue;
+        direct_settle(rerun, &notes.items[i], words, true, false);
+        cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, notes.items[i].name);
     }
     notes_free(&notes);
 }

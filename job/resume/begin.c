@@ -61,6 +61,8 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     bool is_open_stage = is_unfinished_stage(rerun, words);
     if (is_open_stage)
         cx_lent_return_all(rerun->dir, rerun->attempt_dir, CX_RETURN_LATER);
+    if (is_open_stage)
+        restarted_check_loop(rerun, words);
     int lock = await_lock(rerun);
     second_answers_settle(rerun, run_stage(words) || is_interrupted);
     first_answers_settle(rerun, words, run_stage(words) || is_interrupted);
@@ -85,6 +87,10 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         appends_settle(rerun, words);
     else
         appends_settle_named(rerun, words);
+    if (program && note_text(program, "stage")[0] && !run_stage(words) &&
+        !cx_leads_to_shell(path, words->items))
+        appends_settle_in_stage(rerun, words);
+    skipping_begin(rerun, words);
     cx_fd_close(lock);
     if (!run_stage(words) && program && !note_text(program, "stage")[0])
         used_end_stretch(rerun);

@@ -154,6 +154,8 @@ static bool try_to_take_out(const struct rerun *rerun, const struct note *note,
     size_t at = (size_t)note_number(note, "at");
     size_t from = (size_t)note_number(note, "from");
     size_t end = (size_t)note_number(note, "end");
+    size_t turn = skipping_find_start(rerun, note_text(note, "file"), end);
+    from = turn > from ? turn : from;
     cx_kept_name(&kept, rerun->dir, note_text(note, "file"));
     if (cx_is_lent(&kept) || cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key) ||
         cx_view_open(&bytes, kept.file) < 0)

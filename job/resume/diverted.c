@@ -38,7 +38,8 @@ bool diverted_begin(const struct rerun *rerun, const struct cx_kept *kept, size_
     char real[PATH_MAX];
     /* With no known end to the repetition, new rows might be held back for good. */
     if (rerun_last_start(rerun) < 0 || rerun_is_blind(rerun) || amended_has_any(rerun) ||
-        getenv("SLURM_STEP_ID"))
+        getenv("SLURM_STEP_ID") ||
+        cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_SIDE_BY_SIDE))
         return false;
     await_path(rerun, CX_WATCH_SPOOL, kept->file, spool);
     cx_path(link, "%s" CX_WATCH_SPOOL_LINK, spool);

@@ -46,7 +46,7 @@ static void check_fed(const struct start *start, const struct note *stream)
         cx_object(rerun->attempt_dir,
                   "Stage %s prints through a pipe to a program that appends to %s. That has what "
                   "the program made of the interrupted run, and would get it again. Write the file "
-                  "with > in place of >> or tee -a; for a loop, put that after its `done`.",
+                  "with > in place of >> or tee -a; for a loop, one > after its `done`.",
                   stage, file);
 }
 

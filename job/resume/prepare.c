@@ -339,7 +339,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     note_last_stage(rerun);
     struct rerun now = *rerun;
     now.journal.until = INT64_MAX;
-    restarted_prepare(&now, ended);
+    restarted_prepare(&now, last, ended);
     unended_prepare(rerun, last, replaced, ended);
     order_starts(rerun);
     note_side_by_side(rerun);

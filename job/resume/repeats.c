@@ -76,6 +76,9 @@ static struct cursor read_cursor(const struct rerun *rerun, const struct cx_kept
         cursor = (struct cursor){(size_t)cx_fields_number(&fields, "from"),
                                  (size_t)cx_fields_number(&fields, "end")};
     cx_list_free(&fields);
+    size_t turn = skipping_find_start(rerun, kept->file, cursor.end);
+    if (turn > cursor.from && !rerun_stream(rerun, kept->key))
+        cursor.from = turn;
     return cursor;
 }
 

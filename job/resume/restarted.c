@@ -3,11 +3,13 @@
 #include "resume/answers.h"
 
 #include "core/filters.h"
+#include "core/shell/locate.h"
 #include "format/marks.h"
 #include "format/stage.h"
 
 #include <fnmatch.h>
 #include <regex.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -94,10 +96,84 @@ static bool takes_from_stage(const struct rerun *rerun, const char *file)
     return false;
 }
 
-void restarted_prepare(const struct rerun *rerun, int64_t ended)
+/* It is as a command found it, or lines that run again will append its rows anew. */
+static bool will_be_there(const struct rerun *rerun, const struct naming *naming)
+{
+    struct cx_kept kept;
+    struct cx_list opened = {0};
+    first_pass_list_opened(rerun, &opened);
+    cx_kept_name(&kept, rerun->dir, naming->file);
+    bool will = rerun_written_at(naming->file) == naming->written ||
+                (cx_list_has(&opened, naming->file) && !rerun_stream(rerun, kept.key) &&
+                 rerun_has_stages_ahead(rerun));
+    cx_list_free(&opened);
+    return will;
+}
+
+/* As `trap 'tail -n 1 out >>summary' EXIT` does. A trap that hands on a file, which is then gone or
+ * on another node, will not come to those rows again. */
+static void take_back_traps(const struct rerun *rerun, const char *last, int64_t ended)
+{
+    char top[PATH_MAX];
+    struct cx_list fields = {0};
+    int64_t closed = last[0] ? unended_find_closing(last) : INT64_MAX;
+    int64_t stays = -1; /* when a command began whose files do */
+    int64_t goes = -1;
+    first_pass_read(rerun, &fields);
+    for (struct naming naming = {0}; realpath(".", top) && first_pass_next(&fields, &naming);) {
+        if (naming.when <= closed)
+            continue;
+        if (!naming.appends && cx_path_is_below(naming.file, top) && will_be_there(rerun, &naming))
+            stays = naming.when;
+        else if (!naming.appends)
+            goes = naming.when;
+        else if (stays == naming.when && goes != naming.when &&
+                 strstr(cx_buffer_text(&rerun->text), "EXIT"))
+            voided_take_rows(rerun, naming.file, (size_t)naming.size, ended);
+    }
+    cx_list_free(&fields);
+}
+
+static bool has_appending_loop(const struct syntax *script, int pipeline)
+{
+    for (int i = pipeline + 1; pipeline >= 0 && i < script->nodes[pipeline].end; i++)
+        if (script->nodes[i].written.count > 0 && syntax_around(script, i, NODE_LOOP) > pipeline)
+            return true;
+    return false;
+}
+
+void restarted_check_loop(const struct rerun *rerun, const struct cx_list *words)
+{
+    char stage[CX_OWNER_LIMIT + 1];
+    char output[PATH_MAX];
+    struct cx_list files = {0};
+    const struct syntax *script = &rerun->script;
+    int at = locate_command(script, &(struct wanted){.words = words});
+    rerun_owner_of(words, stage);
+    cx_carried_path(output, rerun->dir, CX_CARRIED_OUTPUT, stage);
+    if (at >= 0 && has_appending_loop(script, script->nodes[at].parent) &&
+        rerun_size_of(output) > 0)
+        first_pass_list_opened(rerun, &files);
+    for (size_t i = 0; i < files.count; i++) {
+        const char *file = files.items[i];
+        size_t from = appends_find_opening(rerun, file, 0, rerun_stage_began(rerun, stage));
+        if (from < (size_t)rerun_size_of(file) && rerun_written_at(file) < rerun->journal.until &&
+            !input_is_bookkeeping(file))
+            cx_object(rerun->attempt_dir,
+                      "Stage %s prints through a pipe to a loop that appends to %.500s, and would "
+                      "give it its "
+                      "earlier rows again. Write that file with one > after the loop's `done`, and "
+                      "retry with --script.",
+                      stage, file);
+    }
+    cx_list_free(&files);
+}
+
+void restarted_prepare(const struct rerun *rerun, const char *last, int64_t ended)
 {
     struct cx_list files = {0};
     bool sums_up = appends_summaries(rerun) && !lines_carry_work(rerun);
+    take_back_traps(rerun, last, ended);
     first_pass_list_opened(rerun, &files);
     for (size_t i = 0; i < files.count; i++) {
         struct cx_kept kept;

@@ -205,6 +205,9 @@ bool appends_was_opened(const struct rerun *rerun, const char *file, int64_t sin
 /* appends.c: appends_settle() for the files that another command names; with NULL, for all. */
 void appends_settle_named(const struct rerun *rerun, const struct cx_list *words);
 
+/* The same before the interrupted program of a stage, whose lines above it have run again. */
+void appends_settle_in_stage(const struct rerun *rerun, const struct cx_list *words);
+
 /* The same for the spools alone. The second also ends the diversion of a file that is being
  * emptied. */
 void appends_settle_spools(const struct rerun *rerun);
@@ -213,6 +216,10 @@ void appends_stop_diverting(const struct rerun *rerun, const char *file);
 /* direct.c: a command that may not have finished before is about to append to a diverted file
  * itself. */
 void direct_take_over(const struct rerun *rerun, const char *file, const struct cx_list *words);
+
+/* skipping.c: before a command; and where those earlier rows start that may still come again. */
+void skipping_begin(const struct rerun *rerun, const struct cx_list *words);
+size_t skipping_find_start(const struct rerun *rerun, const char *file, size_t end);
 
 /* diverted.c: whether a command that is no interrupted program is to append to the spools. */
 bool diverted_takes(const struct rerun *rerun, const struct cx_list *words);
@@ -317,9 +324,12 @@ bool taken_find_period(const struct rerun *rerun, size_t number, int64_t *from, 
 void taken_begin(const struct rerun *rerun, const struct cx_list *words);
 
 /* restarted.c: before the script; and whether it has appended its rows again, in another order. */
-void restarted_prepare(const struct rerun *rerun, int64_t ended);
+void restarted_prepare(const struct rerun *rerun, const char *last, int64_t ended);
 bool restarted_has_same_rows(const struct rerun *rerun, const struct cx_kept *kept,
                              struct cx_view earlier, struct cx_view later);
+
+/* Before an interrupted stage: stops the job if a loop would append what it prints once more. */
+void restarted_check_loop(const struct rerun *rerun, const struct cx_list *words);
 
 /* numbered.c: before mkdir; and before a stage or an interrupted `program`, which is otherwise
  * NULL. */
@@ -349,6 +359,9 @@ void unended_prepare(const struct rerun *rerun, const char *last, int64_t replac
 bool unended_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *words);
 bool unended_is_last(const struct rerun *rerun, int64_t hash); /* or one of its earlier turns */
 void unended_end(const struct rerun *rerun, pid_t pid);
+
+/* When the teardown of that attempt began, after which only traps have run; or INT64_MAX. */
+int64_t unended_find_closing(const char *last);
 
 /* When the watch saw a process become its command, between these times; or -1. */
 int64_t unended_find_launch(const struct rerun *rerun, const char *pid, int64_t from, int64_t to);

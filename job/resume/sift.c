@@ -148,6 +148,16 @@ static bool is_of_later_turn(const struct pass *pass, size_t at)
                                       lines->to) < at;
 }
 
+/* As after `[ -s FILE ] &&`: these lines had run to their end, and their rows are still there. */
+static bool is_extra(const struct pass *pass)
+{
+    const struct sifting *sifting = &pass->sifting;
+    return sifting->is_certain && sifting->may_differ && pass->lines.stage[0] &&
+           sifting->rerun->attempt > 0 &&
+           appends_find_opening_until(sifting->rerun, sifting->file, 0, pass->lines.from,
+                                      pass->lines.to) < sifting->earlier.size;
+}
+
 /* Returns whether the line is a repetition. */
 static bool take_line(struct pass *pass, struct cx_view line)
 {
@@ -159,6 +169,11 @@ static bool take_line(struct pass *pass, struct cx_view line)
     if (sifting->may_differ && !has_moved && (same == none || is_of_later_turn(pass, same)))
         like = find_like(pass, line);
     size_t at = like < same ? like : same;
+    if (at == none && !has_moved && is_extra(pass)) {
+        cx_say("%s does not get a line that it did not get here at first: %.*s", sifting->file,
+               (int)line.size - 1, line.data);
+        return true;
+    }
     pass->follows_own = at < none;
     pass->follows_like = like < same;
     pass->has_repetition |= same < none || has_moved;

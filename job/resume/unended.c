@@ -58,8 +58,7 @@ static bool next_launch(const struct cx_list *fields, size_t *at, struct launch 
     return true;
 }
 
-/* What was started later was started by a trap. */
-static int64_t find_closing(const char *last)
+int64_t unended_find_closing(const char *last)
 {
     static const enum cx_mark marks[] = {CX_MARK_CLOSED, CX_MARK_TERMINATED};
     char path[PATH_MAX];
@@ -113,7 +112,7 @@ void unended_prepare(const struct rerun *rerun, const char *last, int64_t replac
     int count = 0;
     cx_path(path, "%s/" CX_START_NOTE, last);
     int64_t from = rerun_written_at(path);
-    int64_t to = find_closing(last);
+    int64_t to = unended_find_closing(last);
     bool has_saves = rerun->resume_path || rerun->programs.count > 0 ||
                      cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);
     if (last[0] && !has_saves)

@@ -251,7 +251,9 @@ void used_lend_start(const struct rerun *rerun, const struct cx_list *words, con
         stat(file, &status) < 0 || status.st_size <= used.size || cx_is_lent(&used.kept) ||
         used_only_shows(rerun, words))
         return;
-    cx_lend_start(&used, stretch.end);
+    /* After `sed -i`, its start is not what these lines had found. */
+    if (cx_file_born(file) <= used.noted)
+        cx_lend_start(&used, stretch.end);
     if (!cx_is_lent(&used.kept))
         object_to_later(rerun, stretch.stage, words, file);
 }

@@ -68,7 +68,8 @@
  *   mendedHASH  of a file out of which repeated rows have just been taken
  *   writtenHASH of a command's pid: the files of earlier attempts that it has written anew
  *   astrayHASH  the same: it cannot give the answer that it first gave
- *   misledHASH  the same: that is for having read what later work has written
+ *   misledHASH  the same: that is for having read what later work has written; of "": a line
+ *               above the work has read a file that the script appends to
  *   grownHASH   the same: the files to which it may have appended by itself
  *   afterHASH   of a stage's name: the commands after it whose wrong answer may be passed on
  *   amendedHASH the same: those whose code or variables a retry has changed
