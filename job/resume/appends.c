@@ -68,6 +68,20 @@ static bool awaits_program_of_stage(const struct rerun *rerun)
     return false;
 }
 
+/* Of chains that run side by side, one may have caught up while another still repeats itself. */
+static bool has_chain_behind(const struct rerun *rerun, const char *own)
+{
+    struct cx_list open = {0};
+    bool has = false;
+    if (cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_SIDE_BY_SIDE))
+        cx_carried_list(rerun->dir, CX_CARRIED_OPEN, &open);
+    for (size_t i = 0; i < open.count && !has; i++)
+        has = strcmp(open.items[i], own) != 0 && !strchr(open.items[i], CX_STAGE_JOINT) &&
+              !cx_stage_is_claimed(rerun->attempt_dir, open.items[i]);
+    cx_list_free(&open);
+    return has;
+}
+
 void appends_begin(const struct rerun *rerun, const char *file)
 {
     struct cx_kept kept;
@@ -88,7 +102,8 @@ void appends_begin(const struct rerun *rerun, const char *file)
     await_name(rerun, cx_path_name(file));
     bool is_caught_up = !rerun_is_repeating(rerun);
     if (beside_begin(rerun, &kept) ||
-        (is_caught_up && !(is_earlier && awaits_program_of_stage(rerun))))
+        (is_caught_up &&
+         !(is_earlier && (awaits_program_of_stage(rerun) || has_chain_behind(rerun, "")))))
         return;
     size_t end = repeats_note_end(rerun, &kept, size);
     bool is_shared = !is_earlier || is_written_in_break(rerun, &status);
@@ -195,7 +210,8 @@ void appends_settle(const struct rerun *rerun, const struct cx_list *words)
                             !rerun_is_named(words, file) &&
                             !interest_has_name(&next, cx_path_name(file));
         take_out_repeated(rerun, &notes.items[i], words, was_reached, follows_skip);
-        if (!has_spool(&notes.items[i]) && (!is_behind || (!is_stage && rerun_stream(rerun, key))))
+        if (!has_spool(&notes.items[i]) && !has_chain_behind(rerun, owner) &&
+            (!is_behind || (!is_stage && rerun_stream(rerun, key))))
             cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, key);
     }
     notes_free(&notes);

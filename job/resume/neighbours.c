@@ -279,6 +279,20 @@ bool neighbours_may_share(const struct rerun *rerun, const struct reader *comman
     return may;
 }
 
+/* Whether a path has the number of another task of the array, and not that of this one. */
+static bool names_other_task(const char *path)
+{
+    int64_t own = cx_number(getenv("SLURM_ARRAY_TASK_ID"), INT32_MAX);
+    double least = (double)cx_number(getenv("SLURM_ARRAY_TASK_MIN"), INT32_MAX);
+    double most = (double)cx_number(getenv("SLURM_ARRAY_TASK_MAX"), INT32_MAX);
+    bool does = false;
+    for (const char *at = own < 0 ? NULL : path; !does && at && (at = strpbrk(at, DIGITS));) {
+        double number = take_number(&at);
+        does = number >= least && number <= most;
+    }
+    return does && !find_number(path, (double)own);
+}
+
 static bool may_find_files(const struct reader *command)
 {
     const char *program = command->words.items[0];
@@ -299,5 +313,7 @@ enum doer neighbours_judge(const struct rerun *rerun, const struct cx_list *plac
         (command && neighbours_leads_to(command, file)))
         return DOER_JOB;
     bool may_reach = command && (is_around || !is_below_top) && may_find_files(command);
+    if (cx_path_is_below(file, top) && names_other_task(file + strlen(top)))
+        return DOER_NEIGHBOUR;
     return may_reach ? DOER_EITHER : DOER_NEIGHBOUR;
 }

@@ -1,7 +1,9 @@
 """Ways to append to a file, in which a rerun must neither lose a row nor add one."""
 
 import pytest
-from harness.work import ROWS, assert_resumed, assert_right, assert_stopped, interrupted
+from harness.counter import request_save
+from harness.work import (ROWS, assert_resumed, assert_right, assert_stopped, interrupted,
+                          submit_work)
 
 RESULT = '"$CLUSTRIX_RESULT"'
 # It takes no argument, so that its words are the same in each turn. In the fourth, it is ended.
@@ -61,3 +63,14 @@ def test_so_does_a_loop_that_would_append_a_stages_rows_again(user):
     job = interrupted(
         user, "clustrix stage a -- $WORK 1 rows | while read row; do echo $row >>rows; done")
     assert_stopped(job, "a loop that appends", restarts=1)
+
+
+def test_a_chain_that_lags_behind_another_has_its_rows_once(user):
+    user.write("lag.sh", """until [ $1$CLUSTRIX_ATTEMPT != 21 ] || grep -q resumed slurm-*; do
+        sleep 0.05; done""")
+    job = submit_work(user, f"""for k in 1 2; do
+            (sh lag.sh $k; clustrix stage a$k -- echo $k >out$k; cat out$k >>rows$k; touch up$k
+            until [ -e up1 -a -e up2 ]; do :; done; clustrix stage b$k -- $WORK $k) &
+        done; wait; cat rows1 rows2 >{RESULT}""")
+    request_save(job, ranks=2)
+    assert_resumed(job, "1\n2\n", copies=2)
