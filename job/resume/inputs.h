@@ -67,6 +67,9 @@ void neighbours_find(const struct rerun *rerun, struct cx_list *places);
 bool neighbours_may_share(const struct rerun *rerun, const struct reader *command,
                           const char *file);
 
+/* Keeps those of the files that the script appends to from being lent. */
+void neighbours_note_tables(const struct rerun *rerun);
+
 /* Whether a command knows each name on the way from its directory to a file. */
 bool neighbours_leads_to(const struct reader *command, const char *file);
 

@@ -279,6 +279,20 @@ bool neighbours_may_share(const struct rerun *rerun, const struct reader *comman
     return may;
 }
 
+void neighbours_note_tables(const struct rerun *rerun)
+{
+    struct cx_list files = {0};
+    first_pass_list_opened(rerun, &files);
+    first_pass_list_teed(rerun, &files);
+    for (size_t i = 0; i < files.count; i++) {
+        struct cx_kept kept;
+        cx_kept_name(&kept, rerun->dir, files.items[i]);
+        if (neighbours_may_share(rerun, NULL, kept.file))
+            cx_carried_write(rerun->dir, CX_CARRIED_COMMON, kept.key, &(struct cx_buffer){0}, 0);
+    }
+    cx_list_free(&files);
+}
+
 /* Whether a path has the number of another task of the array, and not that of this one. */
 static bool names_other_task(const char *path)
 {

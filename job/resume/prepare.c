@@ -332,6 +332,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     forget(rerun, CX_CARRIED_APPENDS);
     forget(rerun, CX_CARRIED_APPENDED);
     forget(rerun, CX_CARRIED_BESIDE);
+    forget(rerun, CX_CARRIED_COMMON);
     amended_prepare(rerun, top, last, ended);
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
     await_name(rerun, "mdrun");

@@ -205,7 +205,8 @@ void cx_lend(const struct cx_used *used, int64_t end, int64_t attempt_began)
     struct cx_buffer note = {0};
     const struct cx_kept *kept = &used->kept;
     name_version(name, used);
-    if (cx_is_lent(kept) || open_carried(&version, kept->dir, CX_CARRIED_VERSION, name) < 0)
+    if (cx_is_lent(kept) || cx_carried_exists(kept->dir, CX_CARRIED_COMMON, kept->key) ||
+        open_carried(&version, kept->dir, CX_CARRIED_VERSION, name) < 0)
         return;
     cx_fields_put(&note, "file", kept->file);
     cx_fields_put(&note, "version", name);

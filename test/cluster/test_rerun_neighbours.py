@@ -269,3 +269,13 @@ def test_a_new_row_stays_although_it_is_the_same_as_one_that_has_come_again(user
     job.wait_for_log("is ready")
     user.run("scontrol", "requeue", job)
     assert_right(job, "ok\n" * 3, restarts=1)
+
+
+def test_a_shared_table_is_not_exchanged_for_an_earlier_copy(user):
+    job = rerun_beside(user, f"""clustrix stage a -- true
+        python3 gate.py; echo 1 >>table; sort -n -o table table
+        clustrix stage b -- sh -c 'sleep 0.1; echo 3 >>table; $WORK 1' >{RESULT}""",
+                       "echo 2 >>table", "--array=1")
+    if job.wait() != "COMPLETED":
+        assert_stopped(job, "sort", restarts=1)
+    assert {"1", "2", "3"} == set(user.read("table").split())
