@@ -1,6 +1,7 @@
 """What must hold once the storm is over, and the figures of the run."""
 
 import json
+import re
 from collections import Counter
 from typing import Iterator
 
@@ -21,7 +22,9 @@ def _faults_of(work: Work) -> Iterator[tuple[str, str]]:
     right = said.returncode == 0 and said.stdout == work.answer
     signed = [path.parent / "value" for path in job.dir.glob("attempts/*/record.json")
               if json.loads(path.read_bytes())["outcome"] == "success"]
-    story = f"job {job} ({work.shape.name}) is {state}. {said.stderr}\n{job.log}"
+    controller = "\n".join(line for line in job.user.cluster.log("slurmctld").splitlines()
+                           if re.search(rf"JobId={job}\b", line))
+    story = f"job {job} ({work.shape.name}) is {state}. {said.stderr}\n{job.log}{controller}"
     if any(job.user.read(value) != work.answer for value in signed) or (
             state == "COMPLETED" and not right):
         yield FALSE_SUCCESS, story

@@ -16,7 +16,8 @@ from .jobs import SHAPES, Work, submit
 DECK = ("warning",) * 5 + ("requeue",) * 4 + ("preemption",) * 2 + ("node kill", "node cut")
 LIVE_JOBS = 14
 # A cut that is shorter than the controller's patience does no harm to a job on one node.
-OUTAGE_SECONDS = {"node kill": (1, 12), "node cut": (3, 60)}
+# Slurm tells a reboot by times in whole seconds, so a machine must not be back at once.
+OUTAGE_SECONDS = {"node kill": (3, 12), "node cut": (3, 60)}
 # For this long the controller goes on offering a launch to a node that was away. Only slurmd knows
 # that it was revoked meanwhile, so a reboot within this time starts a second copy of the job.
 LAUNCH_SECONDS = 12
