@@ -19,6 +19,7 @@ void batch_init(struct batch *batch, const struct batch_settings *settings, int6
         .phase_at = now,
         .inquiry_at = NEVER,
         .warning = {.due_at = NEVER},
+        .writer_lost_at = NEVER,
         .tasks_over_at = NEVER,
         .gone_at = NEVER,
         .evidence = {.cause = CX_CAUSE_UNKNOWN},

@@ -160,6 +160,9 @@ struct batch {
         bool tasks_have_term; /* and keep it from their programs */
     } warning;
 
+    bool has_awaited_writer; /* that the script had left */
+    int64_t writer_lost_at;  /* when what was left first looked like no such writer; or NEVER */
+
     int64_t tasks_over_at; /* in the teardown; or NEVER */
     int64_t gone_at;       /* the same for this node's processes */
     int64_t left_to_slurm; /* the last deadline that passed with nothing to go on from */

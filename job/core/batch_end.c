@@ -99,6 +99,15 @@ static bool awaits_steps(struct turn *turn)
     return true;
 }
 
+/* A writer closes its files before it ends, and then looks like an idle process beside an output
+ * that has changed. So the first sight of that decides nothing. */
+static bool may_be_ending(struct turn *turn)
+{
+    struct batch *batch = turn->batch;
+    batch->writer_lost_at = earlier(batch->writer_lost_at, turn->observed->now);
+    return batch->has_awaited_writer && turn->observed->now < batch->writer_lost_at + WATCH_MS;
+}
+
 /* Returns whether to go on waiting for what the script has left running. */
 static bool awaits_leftovers(struct turn *turn)
 {
@@ -118,17 +127,19 @@ static bool awaits_leftovers(struct turn *turn)
             return true;
         break;
     case LEFTOVERS_FLUSHING:
+        turn->batch->has_awaited_writer = true;
         if (waited_ms < LEFTOVER_MS || (!is_late && evidence->term != TERM_CANCEL))
             return true;
         break;
     case LEFTOVERS_FORKED:
+        turn->batch->has_awaited_writer = true;
         /* It may be a daemon, so it gets the time that a save has and not all of the job's. */
         if (waited_ms < LEFTOVER_MS ||
             (may_succeed && !is_late && waited_ms < observed->slurm.lead_ms))
             return true;
         break;
     case LEFTOVERS_WRITING:
-        if (waited_ms < LEFTOVER_MS)
+        if (waited_ms < LEFTOVER_MS || (may_succeed && !is_late && may_be_ending(turn)))
             return true;
         break;
     case LEFTOVERS_DRAINING:
@@ -146,6 +157,8 @@ static bool awaits_leftovers(struct turn *turn)
             return true;
         if (observed->outputs_changed_at < turn->batch->phase_at + LEFTOVER_MS)
             return false;
+        if (may_succeed && !is_late && may_be_ending(turn))
+            return true;
         break;
     }
     evidence->outputs = OUTPUTS_STILL_WRITTEN;

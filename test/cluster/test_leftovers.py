@@ -12,6 +12,7 @@ LATE_OUTPUTS = {
     "tee": 'seq 10 | tee >(slow >"$x") >/dev/null',
     "two_filters": 'seq 10 > >(slow | cat >"$x")',
     "all_output": 'exec > >(slow >"$x")\nseq 10',
+    "slow_to_end": 'seq 10 > >(slow 4 1 >"$x")',
     "from_srun": 'srun seq 10 > >(slow >"$x")',
     "forked_child": """perl -e 'exit if fork; $| = 1; sleep 1, print "$_\\n" for 1..10' >"$x" """,
 }
