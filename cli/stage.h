@@ -74,6 +74,9 @@ struct relay {
     bool must_repeat; /* or else the earlier part is there to no purpose */
 };
 
+/* Whether other jobs may append to its file, so that a cut could lose a row of theirs. */
+bool output_is_common(const struct stage *stage);
+
 /* Forks the process that passes the command's output on, and sets `relay` and `output`. */
 int relay_start(struct stage *stage, const struct relay *relay);
 void relay_flush(struct stage *stage);

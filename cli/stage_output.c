@@ -261,7 +261,7 @@ int output_replay(struct stage *stage)
 }
 
 /* How much of the earlier output this run goes on from. */
-static size_t choose_size(struct stage *stage, size_t size, struct relay *relay)
+static size_t choose_size(struct stage *stage, size_t size, int64_t written, struct relay *relay)
 {
     struct cx_list stop = {0};
     const struct cx_checkpoint *resume = &stage->resume;
@@ -281,7 +281,8 @@ static size_t choose_size(struct stage *stage, size_t size, struct relay *relay)
     relay->was_unwarned = !is_of_stop;
     relay->restart = resume->name[0] && !has_own_state ? CX_RESTART_OLDER : CX_RESTART_OWN;
     if (is_exact)
-        relay->restart = CX_RESTART_EXACT;
+        relay->restart =
+            written >= cx_nanoseconds(resume->written) ? CX_RESTART_LATE : CX_RESTART_EXACT;
     if (cx_list_has(&stage->note.marks, CX_STAGE_UNEVEN) && !stage->is_log)
         relay->restart = CX_RESTART_UNEVEN;
     if (known >= 0 && (size_t)known < size && !(has_own_state && !is_of_stop))
@@ -291,8 +292,16 @@ static size_t choose_size(struct stage *stage, size_t size, struct relay *relay)
     return size;
 }
 
-/* Takes back what was appended since the point that this run goes on from, unless another job has
- * appended too. Returns whether nothing of that is left. */
+bool output_is_common(const struct stage *stage)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, stage->dir, stage->file);
+    return stage->outlet == OUTLET_APPEND &&
+           cx_carried_exists(stage->dir, CX_CARRIED_COMMON, kept.key);
+}
+
+/* Takes back what was appended since the point that this run goes on from, unless another job
+ * appends too. Returns whether nothing of that is left. */
 static bool cut_back(const struct stage *stage, const struct earlier *earlier, size_t size)
 {
     struct cx_view file;
@@ -302,7 +311,8 @@ static bool cut_back(const struct stage *stage, const struct earlier *earlier, s
     struct cx_view since = cx_view_from(file, (size_t)stage->note.start);
     bool is_ours = since.size == earlier->bytes.size && cx_view_starts_with(since, earlier->bytes);
     cx_view_close(&file);
-    return is_ours && ftruncate(STDOUT_FILENO, stage->note.start + (off_t)size) == 0;
+    return is_ours && !output_is_common(stage) &&
+           ftruncate(STDOUT_FILENO, stage->note.start + (off_t)size) == 0;
 }
 
 static int open_copy(const struct stage *stage, struct cx_view bytes)
@@ -351,7 +361,8 @@ static int go_on_from(struct stage *stage, struct earlier *earlier, struct relay
         stage->resume.name[0] && cx_fields_number(&stage->note.marks, stage->resume.name) < 0 &&
         cx_seam_is_in_doubt(earlier->written, cx_file_born(save),
                             cx_nanoseconds(stage->resume.written), earlier->bytes.size);
-    size_t size = choose_size(stage, earlier->is_lost ? SIZE_MAX >> 1 : earlier->bytes.size, relay);
+    size_t size = choose_size(stage, earlier->is_lost ? SIZE_MAX >> 1 : earlier->bytes.size,
+                              earlier->written, relay);
     if (is_in_place(stage, earlier)) {
         relay->must_repeat = !stage->is_log && !cut_back(stage, earlier, size);
         relay->restart = relay->must_repeat ? CX_RESTART_OVER : relay->restart;

@@ -63,7 +63,7 @@ static void pass_on(struct flow *flow, struct cx_view bytes)
     print(flow, rest);
 }
 
-/* Another job may have appended to it since. */
+/* Another job may have appended to it since, or do so now. */
 static bool cut_file(const struct stage *stage, struct cx_view end)
 {
     struct cx_view file;
@@ -71,7 +71,8 @@ static bool cut_file(const struct stage *stage, struct cx_view end)
     off_t at = (off_t)file.size - (off_t)end.size;
     bool is_there = at >= 0 && cx_view_starts_with(cx_view_from(file, (size_t)at), end);
     cx_view_close(&file);
-    return is_there && ftruncate(STDOUT_FILENO, at) == 0 && lseek(STDOUT_FILENO, at, SEEK_SET) >= 0;
+    return is_there && !output_is_common(stage) && ftruncate(STDOUT_FILENO, at) == 0 &&
+           lseek(STDOUT_FILENO, at, SEEK_SET) >= 0;
 }
 
 /* Leaves the earlier part in the outlet, without its last `replaced` bytes. False if a log keeps

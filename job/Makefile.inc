@@ -237,6 +237,7 @@ clustrix_restore_SOURCES = \
 	job/resume/taken.c \
 	job/resume/task_files.c \
 	job/resume/transfers.c \
+	job/resume/traps.c \
 	job/resume/unended.c \
 	job/resume/unnamed.c \
 	job/resume/used.c \

@@ -38,7 +38,7 @@ bool earlier_has_grown(const struct rerun *rerun, const struct earlier *earlier)
 void earlier_put_back(const struct rerun *rerun, const struct earlier *earlier);
 
 /* The same for the first lines alone, if they differ only in numbers. Returns whether it has. */
-bool earlier_put_rows_back(const struct earlier *earlier);
+bool earlier_put_rows_back(const struct rerun *rerun, const struct earlier *earlier);
 
 /* The same line has written the file again, which the next attempt cannot tell from its time. */
 void earlier_note_rewriting(const struct earlier *earlier);
@@ -75,6 +75,9 @@ bool lines_wrote(const struct rerun *rerun, const char *file);
 
 /* Whether a finished stage or a save is yet to come, which rests on what they have written. */
 bool lines_carry_work(const struct rerun *rerun);
+
+/* Whether a word of the script, which may have expansions, can be the name of this file. */
+bool lines_may_name(const char *word, const char *file);
 
 /* sift.c */
 struct sifting {

@@ -95,7 +95,7 @@ static void take_out(const struct rerun *rerun, const struct note *note)
     size_t size = bytes.size;
     cx_view_close(&bytes);
     if (at + new.size == size ||
-        (at + new.size < size &&repeats_replace_end(kept.file, size, at, &new)))
+        (at + new.size < size &&repeats_replace_end(rerun, kept.file, size, at, &new)))
         write_note(&kept, at + new.size, &lines);
     cx_buffer_free(&new);
     cx_list_free(&lines);

@@ -190,7 +190,8 @@ static bool try_to_take_out(const struct rerun *rerun, const struct note *note,
     }
     cx_view_close(&bytes);
     bool is_judged = is_intact && (is_sure || ending > 0 || is_amended);
-    if (is_judged && at + new.size < size && !repeats_replace_end(kept.file, size, at, &new) &&
+    if (is_judged && at + new.size < size &&
+        !repeats_replace_end(rerun, kept.file, size, at, &new) &&
         rerun_size_of(kept.file) != (int64_t)size) {
         cx_buffer_free(&new);
         return false;

@@ -118,7 +118,7 @@ void earlier_put_back(const struct rerun *rerun, const struct earlier *earlier)
     repeats_seek_end(earlier->kept.file);
 }
 
-bool earlier_put_rows_back(const struct earlier *earlier)
+bool earlier_put_rows_back(const struct rerun *rerun, const struct earlier *earlier)
 {
     struct cx_view before;
     struct cx_view now;
@@ -142,7 +142,7 @@ bool earlier_put_rows_back(const struct earlier *earlier)
     size_t size = now.size;
     cx_view_close(&now);
     cx_view_close(&before);
-    is_due = is_due && repeats_replace_end(earlier->kept.file, size, 0, &rows);
+    is_due = is_due && repeats_replace_end(rerun, earlier->kept.file, size, 0, &rows);
     cx_buffer_free(&rows);
     return is_due;
 }

@@ -110,7 +110,7 @@ static void keep_rows(const struct rerun *rerun, const struct earlier *earlier,
                       const struct cx_list *work)
 {
     const char *file = earlier->kept.file;
-    if ((is_astray(rerun) || is_table(rerun, file, work)) && earlier_put_rows_back(earlier))
+    if ((is_astray(rerun) || is_table(rerun, file, work)) && earlier_put_rows_back(rerun, earlier))
         cx_say("%s keeps the rows that it had when the job first came to these lines.", file);
 }
 

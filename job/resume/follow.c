@@ -200,8 +200,7 @@ int follow(struct rerun *rerun, int64_t since)
              (unsigned long long)cx_fingerprint(
                  (struct cx_view){rerun->attempt_dir, strlen(rerun->attempt_dir)}));
     follower.accesses.rerun = rerun;
-    neighbours_find_logs(rerun, &follower.accesses.neighbours);
-    neighbours_note_tables(rerun);
+    neighbours_list_known(rerun, &follower.accesses.neighbours);
     notes_read(&follower.accesses.inputs, rerun->dir, CX_CARRIED_INPUT);
     bool follows =
         is_needed(rerun) || follower.accesses.inputs.count > 0 || accesses_have_products(rerun);

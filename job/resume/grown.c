@@ -41,10 +41,9 @@ static bool may_append(const struct reader *command)
 
 /* A name that it may have built may also be that of a neighbour's running program. */
 static bool may_write(const struct rerun *rerun, const struct reader *command,
-                      const struct note *start)
+                      const struct note *start, bool is_common)
 {
     const char *file = note_text(start, "file");
-    bool is_common = neighbours_may_share(rerun, command, file);
     if (is_common && !may_append(command))
         return false;
     return rerun_is_named(&command->words, file) ||
@@ -65,8 +64,10 @@ void grown_note(const struct accesses *accesses, const struct reader *command,
     cx_kept_name(&kept, rerun->dir, file);
     if (!had_finished(accesses, command) || rerun_names_attempts(rerun) || rerun_is_blind(rerun) ||
         input_is_bookkeeping(file) || rerun_is_save(rerun, file) || cx_is_lent(&kept) ||
-        (await_has(rerun, CX_WATCH_SEEN, file) && !await_has(rerun, CX_WATCH_DIVERTED, file)) ||
-        !may_write(rerun, command, start))
+        (await_has(rerun, CX_WATCH_SEEN, file) && !await_has(rerun, CX_WATCH_DIVERTED, file)))
+        return;
+    bool is_common = neighbours_may_share(rerun, command, file);
+    if (!may_write(rerun, command, start, is_common))
         return;
     cx_path(pid, "%lld", (long long)command->pid);
     run_put(&words, &command->words);
@@ -74,7 +75,7 @@ void grown_note(const struct accesses *accesses, const struct reader *command,
     cx_fields_put_number(&lines, "found", note_number(start, "found"));
     cx_fields_put_number(&lines, "tail", note_number(start, "tail"));
     cx_fields_put(&lines, "shared", cx_fields_get(&start->fields, "shared"));
-    cx_fields_put(&lines, "common", neighbours_may_share(rerun, command, file) ? "1" : NULL);
+    cx_fields_put(&lines, "common", is_common ? "1" : NULL);
     cx_fields_put(&lines, "file", file);
     await_append(rerun, CX_WATCH_GROWN, pid, &lines);
     await_end(rerun, (pid_t)command->pid);
@@ -110,7 +111,7 @@ static void take_out(const struct rerun *rerun, const struct cx_list *note)
     if (has_repeated)
         forget_input(rerun, file);
     if (has_repeated &&
-        (cx_fields_get(note, "common") || !repeats_replace_end(file, size, found, &new)))
+        (cx_fields_get(note, "common") || !repeats_replace_end(rerun, file, size, found, &new)))
         repeats_object_to_shared(rerun, writer, file);
     else if (has_grown && new.size > 0 && (!has_repeated || !cx_fields_get(note, "shared")))
         input_object_to_appending(rerun, cx_fields_get(note, "command"), file);

@@ -57,9 +57,12 @@ void second_answers_note_file(const struct rerun *rerun, const struct reader *co
 void second_answers_take_reading(const struct rerun *rerun, const struct reader *command,
                                  const char *file, int64_t written);
 
-/* neighbours.c: these add the directories of the user's other jobs, as their logs and their
- * processes show them. */
-void neighbours_find_logs(const struct rerun *rerun, struct cx_list *places);
+/* neighbours.c: looks for the logs of the user's other jobs, and notes the tables that those may
+ * share. `since` is when the job first started, and `ended` when its last attempt ended. */
+void neighbours_prepare(const struct rerun *rerun, int64_t since, int64_t ended);
+
+/* These add the directories of those jobs, as that and their processes show them. */
+void neighbours_list_known(const struct rerun *rerun, struct cx_list *places);
 void neighbours_find(const struct rerun *rerun, struct cx_list *places);
 
 /* Whether other jobs are known, and the script or `command`, which may be NULL, has the file's path
@@ -67,8 +70,9 @@ void neighbours_find(const struct rerun *rerun, struct cx_list *places);
 bool neighbours_may_share(const struct rerun *rerun, const struct reader *command,
                           const char *file);
 
-/* Keeps those of the files that the script appends to from being lent. */
-void neighbours_note_tables(const struct rerun *rerun);
+/* Such a table is neither lent nor cut. */
+void neighbours_note_table(const struct rerun *rerun, const char *file);
+bool neighbours_may_append(const struct rerun *rerun, const char *file);
 
 /* Whether a command knows each name on the way from its directory to a file. */
 bool neighbours_leads_to(const struct reader *command, const char *file);

@@ -8,6 +8,7 @@
 #include "node/made.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -132,4 +133,13 @@ bool lines_carry_work(const struct rerun *rerun)
         do_carry = !note_has(&rerun->programs.items[i], "ran") &&
                    rerun_resumes(rerun, &rerun->programs.items[i]);
     return do_carry;
+}
+
+bool lines_may_name(const char *word, const char *file)
+{
+    char form[PATH_MAX];
+    const char *name = cx_path_name(word);
+    cx_path(form, "%.*s%s", (int)strcspn(name, (char[]){EXPANSION, '\0'}), name,
+            strchr(name, EXPANSION) ? "*" : "");
+    return fnmatch(form, cx_path_name(file), 0) == 0;
 }

@@ -81,7 +81,7 @@ static bool has_other_log(const struct rerun *rerun, const char *log, int64_t si
     return has;
 }
 
-void neighbours_find_logs(const struct rerun *rerun, struct cx_list *places)
+static void look_for_logs(const struct rerun *rerun, int64_t first_start)
 {
     char log[PATH_MAX];
     char top[PATH_MAX];
@@ -91,17 +91,23 @@ void neighbours_find_logs(const struct rerun *rerun, struct cx_list *places)
     cx_path(start, "%s/" CX_START_NOTE, first);
     /* Just before a retry, the job that it goes on from has written its log. */
     int64_t began = rerun_written_at(start);
-    int64_t since = began - (began <= rerun->journal.since ? SWEEP_S * INT64_C(1000000000) : 0);
-    if (getenv("SLURM_ARRAY_TASK_ID") ||
-        (realpath(".", top) && cx_fd_file(STDERR_FILENO, log) && cx_path_is_below(log, top) &&
-         began >= 0 && has_other_log(rerun, log, since)))
-        add_place(places, ".");
-    if (places->count > 0) {
+    int64_t since = began - (began <= first_start ? SWEEP_S * INT64_C(1000000000) : 0);
+    if (realpath(".", top) && (getenv("SLURM_ARRAY_TASK_ID") ||
+                               (cx_fd_file(STDERR_FILENO, log) && cx_path_is_below(log, top) &&
+                                began >= 0 && has_other_log(rerun, log, since)))) {
         struct cx_buffer line = {0};
-        cx_fields_put(&line, "top", places->items[0]);
+        cx_fields_put(&line, "top", top);
         await_append(rerun, CX_WATCH_SHARED, "", &line);
         cx_buffer_free(&line);
     }
+}
+
+void neighbours_list_known(const struct rerun *rerun, struct cx_list *places)
+{
+    struct cx_list fields = {0};
+    await_read(rerun, CX_WATCH_SHARED, "", &fields);
+    add_place(places, cx_fields_get(&fields, "top"));
+    cx_list_free(&fields);
 }
 
 /* A neighbour that works further up than `home` is taken to keep out of it. */
@@ -279,18 +285,34 @@ bool neighbours_may_share(const struct rerun *rerun, const struct reader *comman
     return may;
 }
 
-void neighbours_note_tables(const struct rerun *rerun)
+void neighbours_note_table(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    cx_carried_write(rerun->dir, CX_CARRIED_COMMON, kept.key, &(struct cx_buffer){0}, 0);
+}
+
+void neighbours_prepare(const struct rerun *rerun, int64_t since, int64_t ended)
 {
     struct cx_list files = {0};
+    look_for_logs(rerun, since);
     first_pass_list_opened(rerun, &files);
     first_pass_list_teed(rerun, &files);
     for (size_t i = 0; i < files.count; i++) {
-        struct cx_kept kept;
-        cx_kept_name(&kept, rerun->dir, files.items[i]);
-        if (neighbours_may_share(rerun, NULL, kept.file))
-            cx_carried_write(rerun->dir, CX_CARRIED_COMMON, kept.key, &(struct cx_buffer){0}, 0);
+        /* Before a retry, that is most likely the user's own doing. */
+        bool has_changed_meanwhile =
+            rerun->attempt > 0 && ended > 0 && rerun_written_at(files.items[i]) > ended;
+        if (has_changed_meanwhile || neighbours_may_share(rerun, NULL, files.items[i]))
+            neighbours_note_table(rerun, files.items[i]);
     }
     cx_list_free(&files);
+}
+
+bool neighbours_may_append(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    return cx_carried_exists(rerun->dir, CX_CARRIED_COMMON, kept.key);
 }
 
 /* Whether a path has the number of another task of the array, and not that of this one. */

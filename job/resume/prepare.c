@@ -1,5 +1,5 @@
 /* Before the script runs again. */
-#include "resume/restore.h"
+#include "resume/inputs.h"
 
 #include "base/directory.h"
 #include "base/number.h"
@@ -312,6 +312,8 @@ int64_t prepare(struct rerun *rerun, const char *top)
     cx_path(path, "%s/" CX_END_NOTE, last);
     int64_t ended = last[0] ? rerun_written_at(path) : -1;
     amended_note_break(rerun, ended);
+    forget(rerun, CX_CARRIED_COMMON);
+    neighbours_prepare(rerun, since, ended);
     take_back_after_failure(rerun, replaced, ended);
     used_prepare(rerun, ended);
     /* What has appeared since may be another task's output. */
@@ -332,7 +334,6 @@ int64_t prepare(struct rerun *rerun, const char *top)
     forget(rerun, CX_CARRIED_APPENDS);
     forget(rerun, CX_CARRIED_APPENDED);
     forget(rerun, CX_CARRIED_BESIDE);
-    forget(rerun, CX_CARRIED_COMMON);
     amended_prepare(rerun, top, last, ended);
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
     await_name(rerun, "mdrun");
@@ -340,6 +341,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     note_last_stage(rerun);
     struct rerun now = *rerun;
     now.journal.until = INT64_MAX;
+    traps_take_back(&now, last, ended);
     restarted_prepare(&now, last, ended);
     unended_prepare(rerun, last, replaced, ended);
     order_starts(rerun);

@@ -1,7 +1,7 @@
 /* A program that opens its file anew for each row is not seen to write it. After a crash it goes
  * back to an older save, and appends some rows again. A note reopened.KEY has file, pid, at (the
  * file's size when the program started again), tail (a fingerprint of its end then) and unsure. */
-#include "resume/restore.h"
+#include "resume/inputs.h"
 
 #include "core/readers.h"
 
@@ -62,8 +62,11 @@ void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
             rerun_is_for_stage(rerun, &kept) ||
             !(rerun_is_named(words, file) || interest_has_name(&reader, cx_path_name(file))))
             continue;
-        if (is_periodic && written >= saved)
+        if (is_periodic && written >= saved) {
+            if (neighbours_may_share(rerun, &reader, file))
+                neighbours_note_table(rerun, file);
             reopened_note(rerun, pid, file, true);
+        }
         keep_if_numbered(rerun, pid, &kept);
     }
     cx_list_free(&saves);

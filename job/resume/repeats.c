@@ -149,10 +149,15 @@ int repeats_lock(const struct rerun *rerun, const char *file)
     return fd;
 }
 
-bool repeats_replace_end(const char *file, size_t size, size_t at, const struct cx_buffer *end)
+bool repeats_replace_end(const struct rerun *rerun, const char *file, size_t size, size_t at,
+                         const struct cx_buffer *end)
 {
     struct stat status;
-    /* Another job may be appending too. */
+    if (neighbours_may_append(rerun, file)) {
+        if (!input_is_bookkeeping(file))
+            repeats_object_to_shared(rerun, "This job", file);
+        return false;
+    }
     bool is_replaced = !end->failed && stat(file, &status) == 0 && (size_t)status.st_size == size &&
                        cx_file_overwrite(file, (off_t)at, cx_buffer_text(end), end->size) == 0;
     if (is_replaced)
@@ -161,12 +166,13 @@ bool repeats_replace_end(const char *file, size_t size, size_t at, const struct 
     return is_replaced;
 }
 
-static void cut(const char *file, struct cx_view bytes, size_t at, size_t size)
+static void cut(const struct rerun *rerun, const char *file, struct cx_view bytes, size_t at,
+                size_t size)
 {
     struct cx_buffer rest = {0};
     struct cx_view after = cx_view_from(bytes, at + size);
     cx_buffer_add(&rest, after.data, after.size);
-    repeats_replace_end(file, bytes.size, at, &rest);
+    repeats_replace_end(rerun, file, bytes.size, at, &rest);
     cx_buffer_free(&rest);
 }
 
@@ -179,7 +185,7 @@ static bool remove_shuffled(const struct rerun *rerun, const char *file, const s
     if (cx_seam_repeated(earlier, later, true, rerun_restart(rerun, stream)) != CX_SEAM_SHUFFLED)
         return false;
     if (repeats_sieve(rerun, stream, file, earlier, later, &new) && new.size < later.size)
-        repeats_replace_end(file, bytes.size, at, &new);
+        repeats_replace_end(rerun, file, bytes.size, at, &new);
     cx_buffer_free(&new);
     return true;
 }
@@ -195,7 +201,8 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
     int64_t size = stream ? note_number(stream, "size") : -1;
     if (size >= 0 && (size_t)size < cursor.end && note_has(stream, "settled") &&
         restart != CX_RESTART_OVER) {
-        cursor.from = restart == CX_RESTART_EXACT ? (size_t)size : cursor.from;
+        cursor.from =
+            restart == CX_RESTART_EXACT || restart == CX_RESTART_LATE ? (size_t)size : cursor.from;
         restart = CX_RESTART_FINISHED;
     }
     struct cx_view earlier = cx_view_from(cx_view_part(bytes, 0, cursor.end), cursor.from);
@@ -224,7 +231,7 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
                                              .restart = restart});
     cursor.end -= replaced;
     if (replaced + header + repeated.size > 0)
-        cut(kept->file, bytes, at - replaced, replaced + header + repeated.size);
+        cut(rerun, kept->file, bytes, at - replaced, replaced + header + repeated.size);
     if (replaced + repeated.size > 0)
         await_note(rerun, CX_WATCH_MENDED, kept->file);
     write_cursor(rerun, kept, cursor);
@@ -255,7 +262,8 @@ void repeats_object_to_shared(const struct rerun *rerun, const char *writer, con
                       writer, file);
 }
 
-void repeats_replace_in_log(const char *file, size_t at, enum cx_restart restart)
+void repeats_replace_in_log(const struct rerun *rerun, const char *file, size_t at,
+                            enum cx_restart restart)
 {
     struct cx_view bytes;
     struct cx_buffer end = {0};
@@ -263,9 +271,9 @@ void repeats_replace_in_log(const char *file, size_t at, enum cx_restart restart
     struct cx_view later = cx_view_from(bytes, at);
     size_t replaced = (size_t)cx_seam_replaced(cx_view_part(bytes, 0, at), later, 0,
                                                CX_LATER_SHARED, restart, &end);
-    if (replaced > 0) {
+    if (replaced > 0 && !neighbours_may_append(rerun, file)) {
         cx_buffer_add(&end, later.data, later.size);
-        repeats_replace_end(file, bytes.size, at - replaced, &end);
+        repeats_replace_end(rerun, file, bytes.size, at - replaced, &end);
     }
     cx_buffer_free(&end);
     cx_view_close(&bytes);
@@ -276,7 +284,7 @@ void repeats_cut(const struct rerun *rerun, const struct cx_kept *kept, size_t a
     struct cx_view bytes;
     struct cursor cursor = read_cursor(rerun, kept, at + size);
     cx_view_open(&bytes, kept->file);
-    cut(kept->file, bytes, at, size);
+    cut(rerun, kept->file, bytes, at, size);
     cx_view_close(&bytes);
     await_note(rerun, CX_WATCH_MENDED, kept->file);
     cursor.end = cursor.end > at ? at : cursor.end;

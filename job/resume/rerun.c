@@ -257,7 +257,10 @@ enum cx_restart rerun_restart(const struct rerun *rerun, const struct note *stre
     bool is_of_warning =
         rerun->resume.number < 0 || rerun_saved_at(rerun) >= note_number(stream, "warned");
     bool is_exact = note_is_of(stream, rerun_resume(rerun)) && !note_has(stream, "guessed");
-    return is_exact && is_of_warning ? CX_RESTART_EXACT : CX_RESTART_OLDER;
+    if (!is_exact || !is_of_warning)
+        return CX_RESTART_OLDER;
+    return note_number(stream, "written") >= rerun_saved_at(rerun) ? CX_RESTART_LATE
+                                                                   : CX_RESTART_EXACT;
 }
 
 bool rerun_is_blind(const struct rerun *rerun)

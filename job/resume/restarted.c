@@ -7,7 +7,6 @@
 #include "format/marks.h"
 #include "format/stage.h"
 
-#include <fnmatch.h>
 #include <regex.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,7 +78,6 @@ static size_t find_cut_stage(const struct rerun *rerun, const char *file)
 /* Whether a line of the script appends a stage's output to that file, through such a reader. */
 static bool takes_from_stage(const struct rerun *rerun, const char *file)
 {
-    char form[PATH_MAX];
     for (const struct node *node = rerun->script.nodes;
          node < rerun->script.nodes + rerun->script.count; node++) {
         enum filter filter =
@@ -87,51 +85,10 @@ static bool takes_from_stage(const struct rerun *rerun, const char *file)
         if ((filter != FILTER_SUMMARY && filter != FILTER_COMPRESSOR) || node->written.count != 1 ||
             !syntax_runs(&rerun->script, node->parent, (const char *[]){"clustrix", NULL}))
             continue;
-        const char *name = cx_path_name(node->written.items[0]);
-        cx_path(form, "%.*s%s", (int)strcspn(name, (char[]){EXPANSION, '\0'}), name,
-                strchr(name, EXPANSION) ? "*" : "");
-        if (fnmatch(form, cx_path_name(file), 0) == 0)
+        if (lines_may_name(node->written.items[0], file))
             return true;
     }
     return false;
-}
-
-/* It is as a command found it, or lines that run again will append its rows anew. */
-static bool will_be_there(const struct rerun *rerun, const struct naming *naming)
-{
-    struct cx_kept kept;
-    struct cx_list opened = {0};
-    first_pass_list_opened(rerun, &opened);
-    cx_kept_name(&kept, rerun->dir, naming->file);
-    bool will = rerun_written_at(naming->file) == naming->written ||
-                (cx_list_has(&opened, naming->file) && !rerun_stream(rerun, kept.key) &&
-                 rerun_has_stages_ahead(rerun));
-    cx_list_free(&opened);
-    return will;
-}
-
-/* As `trap 'tail -n 1 out >>summary' EXIT` does. A trap that hands on a file, which is then gone or
- * on another node, will not come to those rows again. */
-static void take_back_traps(const struct rerun *rerun, const char *last, int64_t ended)
-{
-    char top[PATH_MAX];
-    struct cx_list fields = {0};
-    int64_t closed = last[0] ? unended_find_closing(last) : INT64_MAX;
-    int64_t stays = -1; /* when a command began whose files do */
-    int64_t goes = -1;
-    first_pass_read(rerun, &fields);
-    for (struct naming naming = {0}; realpath(".", top) && first_pass_next(&fields, &naming);) {
-        if (naming.when <= closed)
-            continue;
-        if (!naming.appends && cx_path_is_below(naming.file, top) && will_be_there(rerun, &naming))
-            stays = naming.when;
-        else if (!naming.appends)
-            goes = naming.when;
-        else if (stays == naming.when && goes != naming.when &&
-                 strstr(cx_buffer_text(&rerun->text), "EXIT"))
-            voided_take_rows(rerun, naming.file, (size_t)naming.size, ended);
-    }
-    cx_list_free(&fields);
 }
 
 static bool has_appending_loop(const struct syntax *script, int pipeline)
@@ -161,8 +118,8 @@ void restarted_check_loop(const struct rerun *rerun, const struct cx_list *words
             !input_is_bookkeeping(file))
             cx_object(rerun->attempt_dir,
                       "Stage %s prints through a pipe to a loop that appends to %.500s, and would "
-                      "give it its "
-                      "earlier rows again. Write that file with one > after the loop's `done`, and "
+                      "give it its earlier rows again. Write that file with one > after the loop's "
+                      "`done`, and "
                       "retry with --script.",
                       stage, file);
     }
@@ -173,7 +130,6 @@ void restarted_prepare(const struct rerun *rerun, const char *last, int64_t ende
 {
     struct cx_list files = {0};
     bool sums_up = appends_summaries(rerun) && !lines_carry_work(rerun);
-    take_back_traps(rerun, last, ended);
     first_pass_list_opened(rerun, &files);
     for (size_t i = 0; i < files.count; i++) {
         struct cx_kept kept;
@@ -182,6 +138,9 @@ void restarted_prepare(const struct rerun *rerun, const char *last, int64_t ende
             voided_take_rows(rerun, kept.file, find_cut_stage(rerun, kept.file), ended);
         else if (sums_up && starts_over(rerun, &kept))
             voided_take_rows(rerun, kept.file, find_cut_turn(rerun, kept.file), ended);
+        if (starts_over(rerun, &kept))
+            voided_take_rows(rerun, kept.file, skipping_find_half_turn(rerun, last, kept.file),
+                             ended);
     }
     cx_list_free(&files);
 }

@@ -217,7 +217,11 @@ void appends_stop_diverting(const struct rerun *rerun, const char *file);
  * itself. */
 void direct_take_over(const struct rerun *rerun, const char *file, const struct cx_list *words);
 
-/* skipping.c: before a command; and where those earlier rows start that may still come again. */
+/* skipping.c: where the rows of an unfinished turn start, in a table that tells its loop which
+ * turns to leave out; or SIZE_MAX. */
+size_t skipping_find_half_turn(const struct rerun *rerun, const char *last, const char *file);
+
+/* Before a command; and where those earlier rows start that may still come again. */
 void skipping_begin(const struct rerun *rerun, const struct cx_list *words);
 size_t skipping_find_start(const struct rerun *rerun, const char *file, size_t end);
 
@@ -331,6 +335,9 @@ bool restarted_has_same_rows(const struct rerun *rerun, const struct cx_kept *ke
 /* Before an interrupted stage: stops the job if a loop would append what it prints once more. */
 void restarted_check_loop(const struct rerun *rerun, const struct cx_list *words);
 
+/* traps.c: before the script. */
+void traps_take_back(const struct rerun *rerun, const char *last, int64_t ended);
+
 /* numbered.c: before mkdir; and before a stage or an interrupted `program`, which is otherwise
  * NULL. */
 void numbered_check_mkdir(const struct rerun *rerun, const struct cx_list *words);
@@ -342,6 +349,10 @@ void voided_take_back(const struct rerun *rerun, int64_t since, int64_t ended);
 
 /* For a copy in the work directory that outlasts a success. */
 void voided_name_copy(const struct cx_kept *kept, char name[PATH_MAX], char copy[PATH_MAX]);
+
+/* Whether a file has data from `at` on; and whether others write to it, so that those must stay. */
+bool voided_has_rows(const struct rerun *rerun, const char *file, size_t at);
+bool voided_is_shared(const struct rerun *rerun, const char *file, int64_t ended);
 
 /* These move a file, or its rows from `at` on, to the work directory. */
 void voided_set_aside(const struct rerun *rerun, const char *file);
@@ -365,6 +376,9 @@ int64_t unended_find_closing(const char *last);
 
 /* When the watch saw a process become its command, between these times; or -1. */
 int64_t unended_find_launch(const struct rerun *rerun, const char *pid, int64_t from, int64_t to);
+
+/* Gives the words of the script's own command, and no stage, in which that attempt was ended. */
+bool unended_find_command(const struct rerun *rerun, const char *last, struct cx_list *words);
 
 /* Whether a command has been started since then, and has last ended with 0. */
 bool unended_has_finished(const struct rerun *rerun, const struct cx_list *words, int64_t since);
@@ -505,14 +519,17 @@ void repeats_object_to_shared(const struct rerun *rerun, const char *writer, con
 /* Keeps the helpers of other jobs from changing a file meanwhile. Returns a descriptor to close. */
 int repeats_lock(const struct rerun *rerun, const char *file);
 
-/* Does nothing, and returns false, unless the file still has this `size`. */
-bool repeats_replace_end(const char *file, size_t size, size_t at, const struct cx_buffer *end);
+/* Does nothing, and returns false, unless the file still has this `size`. Where other jobs may be
+ * appending to it, this stops the job. */
+bool repeats_replace_end(const struct rerun *rerun, const char *file, size_t size, size_t at,
+                         const struct cx_buffer *end);
 
 /* Takes an earlier part out. */
 void repeats_cut(const struct rerun *rerun, const struct cx_kept *kept, size_t at, size_t size);
 
 /* Where errors go to a file too, only numbered rows that have come again give way. */
-void repeats_replace_in_log(const char *file, size_t at, enum cx_restart restart);
+void repeats_replace_in_log(const struct rerun *rerun, const char *file, size_t at,
+                            enum cx_restart restart);
 
 /* Gives the new lines of `later`, for CX_SEAM_SHUFFLED. If it cannot, it stops the job, unless the
  * file is a log. */

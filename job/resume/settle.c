@@ -213,7 +213,7 @@ static void settle_appended(struct rerun *rerun, const struct note *run, enum du
         return;
     }
     if (!is_data)
-        repeats_replace_in_log(kept->file, at, restart);
+        repeats_replace_in_log(rerun, kept->file, at, restart);
     bool is_mended = !is_data || was_skipped(rerun, stream) ||
                      repeats_remove(rerun, kept, stream, at, restart, true);
     if (!is_mended && restart == CX_RESTART_OVER && note_has(stream, "append") &&

@@ -138,6 +138,29 @@ void unended_prepare(const struct rerun *rerun, const char *last, int64_t replac
     cx_list_free(&fields);
 }
 
+bool unended_find_command(const struct rerun *rerun, const char *last, struct cx_list *words)
+{
+    char path[PATH_MAX];
+    struct cx_list fields = {0};
+    struct launch launch = {0};
+    int count = 0;
+    cx_path(path, "%s/" CX_START_NOTE, last);
+    int64_t from = rerun_written_at(path);
+    int64_t to = unended_find_closing(last);
+    first_pass_read(rerun, &fields);
+    for (size_t at = 0; next_launch(&fields, &at, &launch); count++) {
+        int64_t began = cx_fields_number(&launch.fields, "began");
+        const char *source = cx_fields_get(&launch.fields, "in");
+        if (began < from || began > to || (source && source[0]))
+            continue;
+        cx_list_free(words);
+        if (launch.ending == ENDING_NONE)
+            cx_fields_get_all(&launch.fields, "word", words);
+    }
+    cx_list_free(&fields);
+    return words->count > 0 && count < CX_WATCH_NAMING_COMMANDS;
+}
+
 bool unended_has_finished(const struct rerun *rerun, const struct cx_list *words, int64_t since)
 {
     struct cx_list fields = {0};

@@ -11,9 +11,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool is_shared(const struct stat *status, int64_t ended)
+bool voided_is_shared(const struct rerun *rerun, const char *file, int64_t ended)
 {
-    return getenv("SLURM_ARRAY_TASK_ID") || (ended > 0 && cx_nanoseconds(status->st_mtim) > ended);
+    return neighbours_may_append(rerun, file) || (ended > 0 && rerun_written_at(file) > ended);
 }
 
 /* It starts as those of kept files do. */
@@ -53,7 +53,7 @@ static void cut_rows(const struct rerun *rerun, const struct cx_kept *kept, stru
     voided_name_copy(kept, name, copy);
     if (cx_carried_store(rerun->dir, CX_CARRIED_KEPT_ROWS, name, bytes.data + at,
                          bytes.size - at) == 0 &&
-        repeats_replace_end(kept->file, bytes.size, at, &(struct cx_buffer){0}))
+        repeats_replace_end(rerun, kept->file, bytes.size, at, &(struct cx_buffer){0}))
         cx_say("The last rows of %s rest on work that runs again. They have been moved to %s.",
                kept->file, copy);
     else
@@ -64,17 +64,23 @@ static void cut_rows(const struct rerun *rerun, const struct cx_kept *kept, stru
                   kept->file);
 }
 
+bool voided_has_rows(const struct rerun *rerun, const char *file, size_t at)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    return at < (size_t)rerun_size_of(file) && !input_is_bookkeeping(file) &&
+           !rerun_is_save(rerun, file) && !cx_is_value_path(file) && !rerun_names_attempts(rerun) &&
+           !cx_carried_exists(rerun->dir, CX_CARRIED_KEPT, kept.key);
+}
+
 void voided_take_rows(const struct rerun *rerun, const char *file, size_t at, int64_t ended)
 {
     struct cx_kept kept;
-    struct stat status;
     struct cx_view bytes;
     cx_kept_name(&kept, rerun->dir, file);
-    if (stat(file, &status) < 0 || at >= (size_t)status.st_size || input_is_bookkeeping(file) ||
-        rerun_is_save(rerun, file) || cx_is_value_path(file) || rerun_names_attempts(rerun) ||
-        cx_carried_exists(rerun->dir, CX_CARRIED_KEPT, kept.key))
+    if (!voided_has_rows(rerun, file, at))
         return;
-    if (is_shared(&status, ended)) {
+    if (voided_is_shared(rerun, file, ended)) {
         cx_object(
             rerun->attempt_dir,
             "This job has appended rows to %.500s that rest on work which runs again, so they "

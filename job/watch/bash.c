@@ -10,6 +10,7 @@ extern void set_signal(int signal, const char *action) __attribute__((weak));
 extern void *bind_variable(const char *name, char *value, int flags) __attribute__((weak));
 extern void xfree(void *memory) __attribute__((weak));
 extern char return_catch[] __attribute__((weak)); /* where `return` jumps to */
+extern int running_trap __attribute__((weak));    /* its signal, plus 1 */
 extern int return_catch_value __attribute__((weak));
 
 typedef void jumper(void *place, int value);
@@ -67,6 +68,11 @@ void bash_sow(void)
 bool bash_is_here(void)
 {
     return expand_string_to_string != NULL;
+}
+
+bool bash_runs_exit_trap(void)
+{
+    return &running_trap && running_trap == EXIT_TRAP + 1;
 }
 
 void bash_put_frames(struct text *text)

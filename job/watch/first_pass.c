@@ -69,6 +69,17 @@ static void note_opened(const char *attempt_dir, int fd, uint64_t inode)
     append(attempt_dir, CX_WATCH_NAMED, buffer, line.size);
 }
 
+static void note_leaving(const char *attempt_dir, int fd, const struct cx_opening *opening)
+{
+    char path[PATH_MAX];
+    char buffer[4 * PATH_MAX] = "";
+    struct text line = {buffer, 0, sizeof buffer};
+    read_link("/proc/self/fd/", fd, path);
+    text_put_number(&line, "leaving", opening->when);
+    text_put(&line, "leaves", path, sizeof path);
+    append(attempt_dir, CX_WATCH_NAMED, buffer, line.size);
+}
+
 void first_pass_note_opening(const char *attempt_dir, int fd)
 {
     static int count;
@@ -80,6 +91,8 @@ void first_pass_note_opening(const char *attempt_dir, int fd)
     struct cx_opening opening = {status.st_ino, (uint64_t)status.st_size, read_clock()};
     append(attempt_dir, CX_WATCH_OPENINGS, &opening, sizeof opening);
     note_opened(attempt_dir, fd, status.st_ino);
+    if (bash_runs_exit_trap())
+        note_leaving(attempt_dir, fd, &opening);
 }
 
 static void put_open_file(struct text *line, const char *key, int fd)

@@ -153,6 +153,7 @@ void rerun_note_ending(const struct command *command, int status);
 /* bash.c and prelude.c: these do nothing in the shells that they are not for. */
 void bash_begin(const struct shell *shell);
 bool bash_is_here(void);
+bool bash_runs_exit_trap(void);
 void bash_put_frames(struct text *text);
 void bash_set_trap(void);
 void bash_take_seed(char *seed);

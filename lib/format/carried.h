@@ -28,7 +28,7 @@
 #define CX_CARRIED_VERSION "version"
 #define CX_CARRIED_LENT "lent"
 #define CX_CARRIED_LATER "later"
-#define CX_CARRIED_COMMON "common" /* other jobs may append to the file, so it is not lent */
+#define CX_CARRIED_COMMON "common" /* other jobs may append to the file: no lending or cutting */
 
 /* See resume/notes.h. */
 #define CX_CARRIED_PROGRAM "program"

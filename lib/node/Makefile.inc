@@ -24,6 +24,7 @@ libnode_la_SOURCES = \
 	lib/node/seam.c \
 	lib/node/seam.h \
 	lib/node/seam_fault.c \
+	lib/node/seam_late.c \
 	lib/node/seam_numbered.c \
 	lib/node/sieve.c \
 	lib/node/sieve.h \

@@ -25,7 +25,7 @@ bool cx_seam_has_letter(struct cx_view line)
     return false;
 }
 
-static bool has_fields(struct cx_view line)
+bool cx_seam_has_fields(struct cx_view line)
 {
     for (size_t i = 1; i < line.size; i++)
         if (line.data[i] && strchr(" \t,;:", line.data[i]) && line.data[i - 1] != ' ')
@@ -99,8 +99,8 @@ static enum answer prints_all_again(struct cx_view earlier, struct cx_view later
     bool is_cycle = is_unique(earlier, line)
                         ? next.size == line.size && cx_view_starts_with(next, line)
                         : !cx_seam_has_letter(line) || is_periodic(earlier);
-    bool is_chance = restart == CX_RESTART_EXACT && !cx_seam_has_letter(line) &&
-                     (next.size == 0 || line.size == earlier.size);
+    bool is_chance = (restart == CX_RESTART_EXACT || restart == CX_RESTART_LATE) &&
+                     !cx_seam_has_letter(line) && (next.size == 0 || line.size == earlier.size);
     return is_cycle || is_chance ? ANSWER_NO : ANSWER_YES;
 }
 
@@ -116,6 +116,12 @@ static size_t measure_header(struct cx_view earlier, struct cx_view later, bool 
     return head.size > 0 && goes_on && is_header && is_unique(earlier, line) ? head.size : 0;
 }
 
+static int64_t measure_late(struct cx_view earlier, struct cx_view later, bool is_all)
+{
+    int64_t size = cx_seam_late_rows(earlier, later, is_all);
+    return size <= 0 || cx_seam_late_rows_tell(earlier, later, (size_t)size) ? size : 0;
+}
+
 /* The rows since the save that it has gone on from; or -1. */
 static int64_t measure_overlap(struct cx_view earlier, struct cx_view later, bool is_all,
                                enum cx_restart restart)
@@ -123,6 +129,8 @@ static int64_t measure_overlap(struct cx_view earlier, struct cx_view later, boo
     struct cx_view line = first_line(later);
     if (restart == CX_RESTART_EXACT || restart == CX_RESTART_OVER)
         return 0;
+    if (restart == CX_RESTART_LATE)
+        return measure_late(earlier, later, is_all);
     size_t offset = 0;
     for (int i = 0; is_whole_line(line) && !is_unique(earlier, line); i++) {
         if (i == FRAME_HEAD || cx_view_find_line(earlier, line, 0) == earlier.size)
@@ -155,7 +163,7 @@ static enum answer is_shuffled(struct cx_view earlier, struct cx_view later, siz
         struct cx_view line = first_line(later);
         if (!is_whole_line(line))
             return is_all ? ANSWER_NO : ANSWER_LATER;
-        if (!has_fields(line) || !is_unique(earlier, line))
+        if (!cx_seam_has_fields(line) || !is_unique(earlier, line))
             return ANSWER_NO;
         later = cx_view_from(later, line.size);
     }
@@ -175,7 +183,7 @@ int64_t cx_seam_repeated(struct cx_view earlier, struct cx_view later, bool is_a
     if (restart == CX_RESTART_OVER && cx_view_starts_with(earlier, later))
         return (int64_t)later.size; /* it was cut off sooner than before */
     if (cx_view_starts_with(later, earlier))
-        return 0;
+        return restart == CX_RESTART_LATE ? measure_late(earlier, later, is_all) : 0;
     size_t header = measure_header(earlier, later, is_all && restart == CX_RESTART_OWN);
     int64_t overlap = measure_overlap(earlier, cx_view_from(later, header), is_all, restart);
     if (overlap < 0)
@@ -297,6 +305,8 @@ static bool has_unique_line(struct cx_view earlier, struct cx_view frame)
 struct cx_view cx_seam_appended_again(struct cx_view earlier, struct cx_view later,
                                       enum cx_restart restart, bool is_sure)
 {
+    if (restart == CX_RESTART_LATE)
+        return cx_view_from(earlier, earlier.size - (size_t)measure_late(earlier, later, true));
     struct cx_view line = first_line(later);
     size_t at = line.size > 0 && restart != CX_RESTART_EXACT ? cx_view_find_line(earlier, line, 0)
                                                              : earlier.size;

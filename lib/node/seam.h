@@ -12,6 +12,7 @@ enum cx_restart {
     CX_RESTART_OWN,      /* from a state of its own, if it has one */
     CX_RESTART_UNEVEN,   /* some ranks from a save, while others had run to their end */
     CX_RESTART_EXACT,    /* from the checkpoint that it wrote when it stopped */
+    CX_RESTART_LATE,     /* the same, but it has printed later: perhaps only to flush a buffer */
     CX_RESTART_OLDER,    /* from a checkpoint after which it may have printed more */
     CX_RESTART_FINISHED, /* the same, and it had then run to its end */
     CX_RESTART_OVER,     /* from the start */
@@ -25,6 +26,7 @@ enum {
 };
 
 bool cx_seam_has_letter(struct cx_view line);
+bool cx_seam_has_fields(struct cx_view line);
 
 /* How many bytes at the start of `later` only repeat `earlier`: a header, rows since an older save,
  * or all of it. That may be more than `later` has so far. Or one of the negative values above. */
@@ -50,6 +52,14 @@ bool cx_seam_counts_again(struct cx_view earlier, struct cx_view later);
 
 /* Whether both have numbered rows in the same steps, and those of `later` start further on. */
 bool cx_seam_starts_later(struct cx_view earlier, struct cx_view later);
+
+/* seam_late.c, for CX_RESTART_LATE. The first gives the size of the last lines of `earlier` with
+ * which `later` starts, or CX_SEAM_UNDECIDED. The second says whether those can be no new rows. */
+int64_t cx_seam_late_rows(struct cx_view earlier, struct cx_view later, bool is_all);
+bool cx_seam_late_rows_tell(struct cx_view earlier, struct cx_view later, size_t size);
+
+/* Whether the rows of `later` count on from those of `earlier`. */
+bool cx_seam_counts_on(struct cx_view earlier, struct cx_view later);
 
 struct cx_seam {
     struct cx_view earlier; /* both whole */

@@ -24,6 +24,11 @@
     "before each save, as `python -u` does, and retry with --fresh. If it prints them only at "    \
     "its end, none are missing: retry with a --script that prints to a name like table.log."
 
+#define LATE                                                                                       \
+    "has printed more after its save, and has now gone on with just those rows. Nothing shows "    \
+    "whether they are new, or there twice. Have it number its rows, or exit right after the "      \
+    "save. Then retry with --fresh." IF_A_LOG
+
 enum {
     SMALLEST_BUFFER = 4096,
     FLUSH_NS = 250 * 1000 * 1000,
@@ -120,6 +125,11 @@ static enum count follow_counts(struct cx_view earlier, struct cx_view later, bo
     return best;
 }
 
+bool cx_seam_counts_on(struct cx_view earlier, struct cx_view later)
+{
+    return follow_counts(earlier, later, false) == COUNT_GOES_ON;
+}
+
 static bool has_further_row(struct cx_view earlier, struct cx_view later)
 {
     for (int i = 0; i < CX_ROW_FIRST_LINES; i++) {
@@ -174,13 +184,15 @@ const char *cx_seam_fault(const struct cx_seam *seam)
     struct cx_view last = cx_view_last_line(earlier);
     struct cx_view later = cx_view_part(seam->later, seam->repeated, CX_SEAM_WINDOW);
     bool is_older = seam->restart == CX_RESTART_OLDER;
-    bool goes_on = is_older || seam->restart == CX_RESTART_EXACT || seam->restart == CX_RESTART_OWN;
+    bool goes_on = seam->restart < CX_RESTART_FINISHED && seam->restart != CX_RESTART_UNEVEN;
     bool is_torn = last.size > 0 && last.data[last.size - 1] != '\n';
     bool overlaps = cx_view_count_lines(cx_view_part(earlier, 0, CX_SEAM_WINDOW)) > 1 &&
                     ends_with(cx_view_part(seam->later, 0, seam->repeated), last);
     bool has_new_rows = starts_new_rows(earlier, later); /* then what overlaps is a header */
     if (!goes_on || (overlaps && !has_new_rows) || seam->repeated > seam->later.size)
         return NULL;
+    if (seam->restart == CX_RESTART_LATE && cx_seam_late_rows(earlier, later, true) > 0)
+        return LATE;
     earlier.size -= is_torn ? last.size : 0;
     earlier =
         cx_view_from(earlier, earlier.size > CX_SEAM_WINDOW ? earlier.size - CX_SEAM_WINDOW : 0);

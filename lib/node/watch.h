@@ -132,9 +132,8 @@ struct cx_opening {
  * packs. One that puts files away has stores=HASH at=WHEN, and dated=WHEN inode=N source=PATH for
  * each file or directory among its words. One outside the stages that a shell will reap has
  * runs=PID began=WHEN word=... in=SCRIPT, and then ended=PID or failed=PID unless a signal ends it.
- * A stage has staged=WHEN cwd=PATH, a shell's own >> has opened=PATH, and `tee -a` teed=PATH. All
- * are joined by tabs.
- */
+ * A stage has staged=WHEN cwd=PATH, a shell's own >> has opened=PATH, and `tee -a` teed=PATH. A >>
+ * in an EXIT trap of bash has leaving=WHEN leaves=PATH too. All are joined by tabs. */
 #define CX_WATCH_NAMED CX_WATCH_CARRIED "/job.named"
 #define CX_WATCH_CAUGHT_UP CX_WATCH_CARRIED "/job.caught-up" /* see resume/notes.h */
 

@@ -279,3 +279,19 @@ def test_a_shared_table_is_not_exchanged_for_an_earlier_copy(user):
     if job.wait() != "COMPLETED":
         assert_stopped(job, "sort", restarts=1)
     assert {"1", "2", "3"} == set(user.read("table").split())
+
+
+@pytest.mark.parametrize("line", [
+    "python3 head.py >>table",
+    "trap 'echo $(wc -l <out) >>table' EXIT; $WORK 1 rows >out",
+    "clustrix stage a -- $WORK 1 & clustrix stage b -- true; echo 1 >>table; touch up; wait",
+])
+def test_no_row_is_cut_out_of_a_table_that_other_tasks_may_be_appending_to(user, line):
+    user.write("head.py", """import os; print("head", flush=True)
+os.execl(os.environ["WORK"], "work", "1", "rows")""")
+    task = submit_work(user, line, "--array=1").task(1)
+    task.wait_for_log("is ready")
+    if "touch" in line:
+        user.sh("until [ -e up ]; do sleep 0.05; done")
+    request_save(task)
+    assert_stopped(task, "table", restarts=1)

@@ -125,7 +125,8 @@ WRITERS = {
     "prints_its_header_again": ("python3 rows.py >rows", 'print("n")', "print(row)", f"n\n{ROWS}"),
     "appends_its_header_again": ("python3 rows.py", 'file = open("rows", "a"); file.write("n\\n")',
                                  "print(row, file=file, flush=True)", f"n\n{ROWS}"),
-    "rows_in_a_cycle": ("python3 rows.py >rows", "", "print(row % 5)", "1\n2\n3\n4\n0\n" * 2),
+    "rows_in_a_cycle": ("python3 rows.py >rows", "", "print(row % 5, flush=True)",
+                        "1\n2\n3\n4\n0\n" * 2),
     "prints_all_again": ("python3 rows.py >rows", "for row in range(1, first): print(row)",
                          "print(row)", ROWS),
 }
