@@ -187,6 +187,7 @@ clustrix_restore_SOURCES = \
 	job/resume/begin.c \
 	job/resume/begin.h \
 	job/resume/beside.c \
+	job/resume/collected.c \
 	job/resume/conclude.c \
 	job/resume/driven.c \
 	job/resume/earlier.c \
@@ -237,6 +238,7 @@ clustrix_restore_SOURCES = \
 	job/resume/taken.c \
 	job/resume/task_files.c \
 	job/resume/transfers.c \
+	job/resume/trap_commands.c \
 	job/resume/traps.c \
 	job/resume/unended.c \
 	job/resume/unnamed.c \

@@ -103,6 +103,10 @@ bool appends_may_be_sorted(const struct rerun *rerun, const char *file);
 void appends_check_new_lines(const struct rerun *rerun, const char *file,
                              const struct cx_buffer *new);
 
+/* Returns whether it has stopped the job, for new rows that ought to replace the earlier ones. */
+bool appends_check_amended(const struct rerun *rerun, const struct cx_kept *kept,
+                           struct cx_view earlier, size_t from, struct cx_view later);
+
 /* direct.c: `words` is the command that is about to run, or NULL. For the rest, see appends.c. */
 void direct_begin(const struct cx_kept *kept, size_t end, bool is_shared);
 void direct_settle(const struct rerun *rerun, const struct note *note, const struct cx_list *words,

@@ -82,14 +82,11 @@ static bool has_chain_behind(const struct rerun *rerun, const char *own)
     return has;
 }
 
-void appends_begin(const struct rerun *rerun, const char *file)
+static void begin(const struct rerun *rerun, const char *file)
 {
     struct cx_kept kept;
     struct stat status;
     cx_kept_name(&kept, rerun->dir, file);
-    if (cx_is_lent(&kept))
-        return;
-    await_note(rerun, CX_WATCH_SEEN, file);
     if (stat(file, &status) < 0 || cx_is_named_as_log(file) || rerun_is_save(rerun, file))
         return;
     bool is_earlier = cx_journal_is_earlier(&rerun->journal, &status);
@@ -101,15 +98,30 @@ void appends_begin(const struct rerun *rerun, const char *file)
         await_note(rerun, CX_WATCH_TIDIED, file);
     await_name(rerun, cx_path_name(file));
     bool is_caught_up = !rerun_is_repeating(rerun);
-    if (beside_begin(rerun, &kept) ||
+    if (beside_begin(rerun, &kept, size) ||
         (is_caught_up &&
          !(is_earlier && (awaits_program_of_stage(rerun) || has_chain_behind(rerun, "")))))
         return;
     size_t end = repeats_note_end(rerun, &kept, size);
     bool is_shared = !is_earlier || is_written_in_break(rerun, &status);
-    if (is_caught_up || disputed >= 0 || !diverted_begin(rerun, &kept, end))
+    bool must_be_direct =
+        (disputed >= 0 || amended_has_any(rerun)) && !neighbours_may_append(rerun, file);
+    if (is_caught_up || must_be_direct || !diverted_begin(rerun, &kept, end))
         direct_begin(&kept, end, is_shared);
     await_name(rerun, "stage");
+}
+
+/* A shell that finds the file seen appends at once, so that comes last. */
+void appends_begin(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    int lock = await_lock(rerun);
+    if (!cx_is_lent(&kept) && !await_has(rerun, CX_WATCH_SEEN, file)) {
+        begin(rerun, file);
+        await_note(rerun, CX_WATCH_SEEN, file);
+    }
+    cx_fd_close(lock);
 }
 
 bool appends_may_be_sorted(const struct rerun *rerun, const char *file)
@@ -142,6 +154,39 @@ void appends_check_new_lines(const struct rerun *rerun, const char *file,
     cx_buffer_free(&command);
 }
 
+static bool has_rows_of_these_lines(const struct rerun *rerun, const char *file, size_t size)
+{
+    struct lines lines;
+    lines_find(rerun, &lines);
+    return appends_find_opening_until(rerun, file, 0, lines.from, lines.to) < size &&
+           !await_has(rerun, CX_WATCH_TIDIED, file);
+}
+
+bool appends_check_amended(const struct rerun *rerun, const struct cx_kept *kept,
+                           struct cx_view earlier, size_t from, struct cx_view later)
+{
+    struct cx_buffer command = {0};
+    const char *file = kept->file;
+    /* A command that had failed may now print more. */
+    bool goes_on = cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_COMMAND) &&
+                   (cx_view_starts_with(later, cx_view_from(earlier, from)) ||
+                    await_has(rerun, CX_WATCH_MENDED, file));
+    bool is_in_doubt = later.size > 0 && !goes_on && !input_is_bookkeeping(rerun, file) &&
+                       !rerun_names_attempts(rerun) && amended_find_in_lines(rerun, &command) &&
+                       !memmem(earlier.data, earlier.size, later.data, later.size) &&
+                       has_rows_of_these_lines(rerun, file, earlier.size);
+    if (is_in_doubt)
+        cx_object(rerun->attempt_dir,
+                  "The retry has changed %s, and the script now gives other rows than it had "
+                  "appended to %.500s. Move that file away, or take this job's rows out of it, and "
+                  "retry. Finished stages do not run again for that.",
+                  cx_buffer_text(&command), file);
+    if (is_in_doubt)
+        cx_carried_write(rerun->dir, CX_CARRIED_DISPUTED, kept->key, &(struct cx_buffer){0}, 0);
+    cx_buffer_free(&command);
+    return is_in_doubt;
+}
+
 static bool has_spool(const struct note *note)
 {
     return note_text(note, "spool")[0];
@@ -163,7 +208,8 @@ static void settle_spool(const struct rerun *rerun, const struct note *note,
                               .from = turn > from ? turn : from,
                               .is_certain = is_sure && !lines.were_cut && turn == 0,
                               .may_be_sorted = appends_may_be_sorted(rerun, file),
-                              .may_differ = follows_skip || is_misled};
+                              .may_differ = (follows_skip || is_misled) &&
+                                            !await_has(rerun, CX_WATCH_TIDIED, file)};
     bool is_last =
         !words || run_stage(words) || rerun_is_named(words, file) || !rerun_is_repeating(rerun);
     diverted_settle(rerun, note, is_last, &sifting, &new);

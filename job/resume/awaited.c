@@ -120,13 +120,20 @@ int await_lock(const struct rerun *rerun)
     return lock;
 }
 
+void await_prepare(const struct rerun *rerun)
+{
+    char path[PATH_MAX];
+    cx_path(path, "%s/" CX_WATCH_AWAITED, rerun->attempt_dir);
+    mkdir(path, 0700);
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (cx_fd_file(fd, path))
+            create(rerun, CX_WATCH_LOG, text_hash(path));
+}
+
 int await_begin(const struct rerun *rerun, int64_t since, int journal, const char *journal_name)
 {
     char path[PATH_MAX];
     struct cx_buffer text = {0};
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-        if (cx_fd_file(fd, path))
-            create(rerun, CX_WATCH_LOG, text_hash(path));
     cx_buffer_printf(&text, "%lld", (long long)since);
     if (journal >= 0)
         cx_buffer_printf(&text, " /proc/%d/fd/%d %s", (int)getpid(), journal, journal_name);

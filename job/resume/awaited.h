@@ -6,6 +6,9 @@
 
 struct rerun;
 
+/* Makes the directory, and notes the job's logs. */
+void await_prepare(const struct rerun *rerun);
+
 /* Has the watch call us for a file, for a program's name, or when a process ends. */
 void await_name(const struct rerun *rerun, const char *name);
 void await_program(const struct rerun *rerun, const struct note *note);

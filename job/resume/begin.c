@@ -94,9 +94,10 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     cx_fd_close(lock);
     if (!run_stage(words) && program && !note_text(program, "stage")[0])
         used_end_stretch(rerun);
+    bool is_last_command = !run_stage(words) && !is_interrupted && unended_begin(rerun, pid, words);
     if (run_stage(words) || is_interrupted)
         inputs_check(rerun, path, source, words);
-    else if (unended_begin(rerun, pid, words))
+    else if (is_last_command)
         inputs_check_last(rerun, path, words);
     else
         inputs_begin(rerun, pid, path, words);
@@ -125,11 +126,12 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     if (program && !is_restaged && rerun_resumes(rerun, program) &&
         rerun_finish_of(rerun, program) < 0)
         places_check(rerun, program, words);
-    if (is_interrupted ? rerun_resumes(rerun, program)
-                       : is_open_stage && rerun_owners_save(rerun, words, NULL) >= 0) {
+    bool resumes = is_interrupted ? rerun_resumes(rerun, program)
+                                  : is_open_stage && rerun_owners_save(rerun, words, NULL) >= 0;
+    if (resumes)
         own_files_begin_unnoted(&start);
+    if (resumes || is_open_stage || is_last_command)
         reopened_begin(rerun, pid, path, words);
-    }
     gromacs_check(rerun, words, program);
     if (is_interrupted && start.has_checkpoint)
         stagger(rerun, program);

@@ -152,6 +152,7 @@ void conclude(struct rerun *rerun, bool has_finished)
     reopened_end(rerun, 0);
     inputs_conclude(rerun);
     if (has_finished) {
+        beside_conclude(rerun);
         check_programs(rerun);
         check_unknown_program(rerun);
         check_stages(rerun);

@@ -101,40 +101,6 @@ static void sift_in_any_order(struct cx_view earlier, struct cx_buffer *lines)
     *lines = new;
 }
 
-static bool has_rows_of_these_lines(const struct rerun *rerun, const char *file, size_t size)
-{
-    struct lines lines;
-    lines_find(rerun, &lines);
-    return appends_find_opening_until(rerun, file, 0, lines.from, lines.to) < size &&
-           !await_has(rerun, CX_WATCH_TIDIED, file);
-}
-
-/* Returns whether it has stopped the job, for new rows that ought to replace the earlier ones. */
-static bool check_amended(const struct rerun *rerun, const struct cx_kept *kept,
-                          struct cx_view earlier, size_t from, struct cx_view later)
-{
-    struct cx_buffer command = {0};
-    const char *file = kept->file;
-    /* A command that had failed may now print more. */
-    bool goes_on = cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_LAST_COMMAND) &&
-                   (cx_view_starts_with(later, cx_view_from(earlier, from)) ||
-                    await_has(rerun, CX_WATCH_MENDED, file));
-    bool is_in_doubt = later.size > 0 && !goes_on && !input_is_bookkeeping(file) &&
-                       !rerun_names_attempts(rerun) && amended_find_in_lines(rerun, &command) &&
-                       !memmem(earlier.data, earlier.size, later.data, later.size) &&
-                       has_rows_of_these_lines(rerun, file, earlier.size);
-    if (is_in_doubt)
-        cx_object(rerun->attempt_dir,
-                  "The retry has changed %s, and the script now gives other rows than it had "
-                  "appended to %.500s. Move that file away, or take this job's rows out of it, and "
-                  "retry. Finished stages do not run again for that.",
-                  cx_buffer_text(&command), file);
-    if (is_in_doubt)
-        cx_carried_write(rerun->dir, CX_CARRIED_DISPUTED, kept->key, &(struct cx_buffer){0}, 0);
-    cx_buffer_free(&command);
-    return is_in_doubt;
-}
-
 static void object_to_mixed_rows(const struct rerun *rerun, const char *file)
 {
     cx_carried_object(rerun->dir, rerun->attempt_dir,
@@ -165,7 +131,7 @@ static bool try_to_take_out(const struct rerun *rerun, const struct note *note,
     struct cx_view later = cx_view_from(bytes, at);
     bool is_intact = size >= at && cx_fingerprint_tail(earlier) == note_number(note, "tail");
     size_t ending = is_intact && !is_sure ? match_ending(rerun, &kept, earlier, from, later) : 0;
-    bool is_amended = is_intact && check_amended(rerun, &kept, earlier, from, later);
+    bool is_amended = is_intact && appends_check_amended(rerun, &kept, earlier, from, later);
     size_t whole =
         is_intact && is_sure ? appends_find_whole(rerun, kept.file, earlier, from, later) : 0;
     struct sifting sifting = {

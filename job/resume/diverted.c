@@ -37,8 +37,7 @@ bool diverted_begin(const struct rerun *rerun, const struct cx_kept *kept, size_
     char link[PATH_MAX];
     char real[PATH_MAX];
     /* With no known end to the repetition, new rows might be held back for good. */
-    if (rerun_last_start(rerun) < 0 || rerun_is_blind(rerun) || amended_has_any(rerun) ||
-        getenv("SLURM_STEP_ID") ||
+    if (rerun_last_start(rerun) < 0 || rerun_is_blind(rerun) || getenv("SLURM_STEP_ID") ||
         cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_SIDE_BY_SIDE))
         return false;
     await_path(rerun, CX_WATCH_SPOOL, kept->file, spool);
@@ -109,7 +108,7 @@ void diverted_settle(const struct rerun *rerun, const struct note *note, bool is
         later.size -= last.size;
     if (whole > 0)
         sifting->from = whole;
-    else
+    else if (!appends_check_amended(rerun, &kept, sifting->earlier, sifting->from, later))
         sift(sifting, later, new);
     if (new->size > 0)
         pass_on(rerun, note, new);

@@ -127,3 +127,29 @@ bool first_pass_next(const struct cx_list *fields, struct naming *naming)
     }
     return false;
 }
+
+bool first_pass_next_launch(const struct cx_list *fields, size_t *at, struct launch *launch)
+{
+    cx_list_free(&launch->words);
+    while (*at < fields->count && !cx_field_value(fields->items[*at], "runs"))
+        ++*at;
+    if (*at == fields->count)
+        return false;
+    const char *pid = cx_field_value(fields->items[*at], "runs");
+    launch->fields = (struct cx_list){.items = fields->items + *at};
+    while (*at < fields->count && !cx_field_value(fields->items[*at], "in"))
+        ++*at;
+    launch->fields.count =
+        (size_t)(fields->items + *at - launch->fields.items) + (*at < fields->count);
+    cx_fields_get_all(&launch->fields, "word", &launch->words);
+    launch->ending = LAUNCH_UNENDED;
+    for (size_t i = *at; i < fields->count && launch->ending == LAUNCH_UNENDED; i++) {
+        const char *good = cx_field_value(fields->items[i], "ended");
+        const char *failed = cx_field_value(fields->items[i], "failed");
+        if (good || failed)
+            launch->ending = strcmp(good ? good : failed, pid) != 0 ? LAUNCH_UNENDED
+                             : good ? LAUNCH_GOOD
+                                    : LAUNCH_FAILED;
+    }
+    return true;
+}

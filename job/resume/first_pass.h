@@ -37,6 +37,22 @@ struct turn {
 
 bool first_pass_next_turn(const struct cx_list *fields, struct turn *turn);
 
+enum launch_ending {
+    LAUNCH_UNENDED,
+    LAUNCH_FAILED,
+    LAUNCH_GOOD,
+};
+
+struct launch {
+    struct cx_list fields; /* a part of the first pass's */
+    struct cx_list words;
+    enum launch_ending ending;
+};
+
+/* Goes on to the next command that a shell has started, from an `at` of 0 and a `launch` of {0}.
+ * Frees that at the end. */
+bool first_pass_next_launch(const struct cx_list *fields, size_t *at, struct launch *launch);
+
 /* When the job first came to a command that removes the file, from `since` on; or -1. */
 int64_t first_pass_find_removal(const struct cx_list *fields, const char *file, int64_t since);
 

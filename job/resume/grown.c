@@ -30,13 +30,9 @@ static bool had_finished(const struct accesses *accesses, const struct reader *c
 /* A script that is given a shared table may only be reading it. */
 static bool may_append(const struct reader *command)
 {
-    static const char *const signs[] = {"'a'",  "\"a\"",  "'a+",    "\"a+",   "'ab'", "\"ab\"",
-                                        "'at'", "\"at\"", "append", "APPEND", ">>",   NULL};
-    bool may = !program_named(cx_path_name(command->words.items[0]))->interprets ||
-               appends_by_itself(command);
-    for (const char *const *sign = signs; *sign && !may; sign++)
-        may = interest_has_code(command, *sign);
-    return may;
+    return !program_named(cx_path_name(command->words.items[0]))->interprets ||
+           appends_by_itself(command) || interest_appends(command) ||
+           interest_has_code(command, "append");
 }
 
 /* A name that it may have built may also be that of a neighbour's running program. */
@@ -63,7 +59,7 @@ void grown_note(const struct accesses *accesses, const struct reader *command,
     const char *file = note_text(start, "file");
     cx_kept_name(&kept, rerun->dir, file);
     if (!had_finished(accesses, command) || rerun_names_attempts(rerun) || rerun_is_blind(rerun) ||
-        input_is_bookkeeping(file) || rerun_is_save(rerun, file) || cx_is_lent(&kept) ||
+        input_is_bookkeeping(rerun, file) || rerun_is_save(rerun, file) || cx_is_lent(&kept) ||
         (await_has(rerun, CX_WATCH_SEEN, file) && !await_has(rerun, CX_WATCH_DIVERTED, file)))
         return;
     bool is_common = neighbours_may_share(rerun, command, file);

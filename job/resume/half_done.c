@@ -36,9 +36,25 @@ static void follow_file(const struct rerun *rerun, pid_t pid, const char *file,
         cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key))
         return;
     if (!prints_there)
-        reopened_note(rerun, pid, file, false);
+        reopened_note(rerun, pid, file, CX_RESTART_OLDER, false);
     else if (cx_file_exists(kept.path))
         settle_later(rerun, pid, FILE_JOIN_IF_LATER, &kept, file, 0);
+}
+
+/* The turns of a loop may have the same words, and differ in their directory or their file. The
+ * end of the script shows whether that file has been written again. */
+static bool may_be_other_turn(const struct rerun *rerun, const struct note *note)
+{
+    char cwd[PATH_MAX];
+    const char *dir = note_text(note, "dir");
+    const char *file = note_text(note, "file");
+    if (!skipping_is_possible(rerun) || rerun_names_attempts(rerun))
+        return false;
+    if (file[0])
+        return !strstr(file, "tmp") && note_number(note, "written") == rerun_written_at(file);
+    return cx_file_exists(dir) && !strstr(dir, "tmp") && getcwd(cwd, sizeof cwd) &&
+           strcmp(cwd, dir) != 0 &&
+           !(rerun->attempt == 0 && strstr(cx_buffer_text(&rerun->text), "JOB"));
 }
 
 void half_done_begin(const struct rerun *rerun, pid_t pid, const char *source,
@@ -56,7 +72,8 @@ void half_done_begin(const struct rerun *rerun, pid_t pid, const char *source,
             continue;
         if (!run_stage(words) && note_text(note, "file")[0])
             follow_file(rerun, pid, note_text(note, "file"), words);
-        cx_carried_remove(rerun->dir, CX_CARRIED_CUT, note->name);
+        if (!may_be_other_turn(rerun, note))
+            cx_carried_remove(rerun->dir, CX_CARRIED_CUT, note->name);
     }
     notes_free(&cut);
 }

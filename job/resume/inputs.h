@@ -27,7 +27,7 @@ void original_object_to_doubt(const struct rerun *rerun, const struct note *inpu
 void original_forget(const struct rerun *rerun, const char *key);
 
 /* That includes this process's own output, which for most is the job's log. */
-bool input_is_bookkeeping(const char *file);
+bool input_is_bookkeeping(const struct rerun *rerun, const char *file);
 
 /* unnamed.c */
 #define BY_SHELL "A line with >" /* as an editor */

@@ -159,3 +159,15 @@ bool interest_has_name(const struct reader *reader, const char *name)
     }
     return has;
 }
+
+bool interest_appends(const struct reader *reader)
+{
+    static const char *const signs[] = {
+        "'a'", "\"a\"",    "'a+",        "\"a+",   "'ab'",     "\"ab\"",     "'at'",     "\"at\"",
+        ">>",  "append=T", "append = T", "APPEND", "'append'", "\"append\"", "ios::app", NULL};
+    bool does = false;
+    for (const char *const *sign = signs; *sign && !does; sign++)
+        does = run_stage(&reader->words) ? interest_has_name(reader, *sign)
+                                         : interest_has_code(reader, *sign);
+    return does;
+}

@@ -104,7 +104,7 @@ bool lines_wrote(const struct rerun *rerun, const char *file)
     cx_kept_name(&kept, rerun->dir, file);
     int64_t written = earlier_first_written(&kept, rerun_written_at(file));
     bool did = written >= rerun->journal.since && written <= rerun_last_start(rerun) + CX_TICK_NS &&
-               !input_is_bookkeeping(file) && !cx_is_named_as_state(cx_path_name(file)) &&
+               !input_is_bookkeeping(rerun, file) && !cx_is_named_as_state(cx_path_name(file)) &&
                !rerun_is_save(rerun, file);
     cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
     for (size_t i = 0; i < stages.count && did; i++) {

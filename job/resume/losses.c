@@ -84,8 +84,8 @@ bool losses_has_skipped_rows(const struct rerun *rerun, const struct cx_kept *ke
     struct cx_list fields = {0};
     int64_t start = rerun_last_start(rerun);
     bool has = false;
-    if (input_is_bookkeeping(kept->file) || rerun_names_attempts(rerun) || amended_has_any(rerun) ||
-        rerun_size_of(kept->file) == 0)
+    if (input_is_bookkeeping(rerun, kept->file) || rerun_names_attempts(rerun) ||
+        amended_has_any(rerun) || rerun_size_of(kept->file) == 0)
         return false;
     cx_view_open(&earlier, kept->path);
     cx_view_open(&now, kept->file);

@@ -6,6 +6,7 @@
  *   append   PID FILE         or to open it with >>
  *   use      PID "" "" WORD...         or to run these words after a stage, in any attempt
  *   read     PID "" "" < FILE          or to open a file with <
+ *   beside   PID FILE "" < FILE        the same, where stages run side by side
  *   begin    PID PATH SCRIPT WORD...   or to become this command
  *   end      PID ENDED-PID    and has reaped one
  *   list     PID DIRECTORY PLACE STAND-IN   a shell is about to expand a pattern, in any attempt
@@ -63,6 +64,13 @@ static void begin_reading(const struct rerun *rerun, const struct cx_list *words
     cx_fd_close(lock);
 }
 
+static void begin_reading_beside(const struct rerun *rerun, const struct cx_list *words)
+{
+    int lock = await_lock(rerun);
+    beside_settle(rerun, words);
+    cx_fd_close(lock);
+}
+
 /* Another job may shorten a file that is mapped here. What is gone of it then reads as zeros. */
 static void fill_hole(int number, siginfo_t *fault, void *context)
 {
@@ -110,6 +118,8 @@ int main(int argc, char **argv)
         used_note(&rerun, &words);
     else if (strcmp(verb, "read") == 0 && words.count > 0)
         begin_reading(&rerun, &words);
+    else if (strcmp(verb, "beside") == 0 && words.count > 0)
+        begin_reading_beside(&rerun, &words);
     else if (strcmp(verb, "begin") == 0 && words.count > 0)
         return begin_command(&rerun, (pid_t)number, subject, argv[5], &words);
     else if (strcmp(verb, "end") == 0 && cx_number(subject, INT32_MAX) > 0)

@@ -33,6 +33,7 @@
  *
  *   cut.JOB.ATTEMPT.PID    a program outside the stages that was ended with no save
  *       command, source    as above
+ *       dir                in which it ran
  *       file, written      one that it wrote, if that is known; and when that was last written
  *
  *   run.KEY       a command that is now writing to a kept file: see settle.c

@@ -121,20 +121,19 @@ static bool is_older_than_job(const struct search *search, const char *file)
     return born >= 0 && born < search->since;
 }
 
-static bool is_jobs_log(const char *file)
+/* Or that of the command which has run us. */
+static bool is_jobs_log(const struct rerun *rerun, const char *file)
 {
     char log[PATH_MAX];
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-        if (cx_fd_file(fd, log) && strcmp(log, file) == 0)
-            return true;
-    return false;
+    return await_has(rerun, CX_WATCH_LOG, file) ||
+           (cx_fd_file(STDERR_FILENO, log) && strcmp(log, file) == 0);
 }
 
-bool input_is_bookkeeping(const char *file)
+bool input_is_bookkeeping(const struct rerun *rerun, const char *file)
 {
     const char *name = cx_path_name(file);
     return cx_is_named_as_log(file) || strcasestr(name, "status") || strcasestr(name, "progress") ||
-           strcasestr(name, "heartbeat") || is_jobs_log(file);
+           strcasestr(name, "heartbeat") || is_jobs_log(rerun, file);
 }
 
 static bool is_one_number(struct cx_view bytes)
@@ -163,8 +162,8 @@ static void keep(struct search *search, const char *file, bool is_beside)
     stat(file, &status);
     int64_t written = cx_nanoseconds(status.st_mtim);
     cx_kept_name(&kept, rerun->dir, file);
-    if (input_is_bookkeeping(file) || rerun_is_save(rerun, file) || rerun_stream(rerun, kept.key) ||
-        cx_carried_exists(rerun->dir, CX_CARRIED_INPUT, kept.key))
+    if (input_is_bookkeeping(rerun, file) || rerun_is_save(rerun, file) ||
+        rerun_stream(rerun, kept.key) || cx_carried_exists(rerun->dir, CX_CARRIED_INPUT, kept.key))
         return;
     cx_view_open(&bytes, file);
     if (bytes.size <= CX_COPY_LIMIT && bytes.size <= search->budget) {
@@ -207,9 +206,10 @@ static void take_file(struct search *search, const char *path, int64_t written, 
 {
     if (written > search->first_finish && !amended_is_in_break(&search->breaks, written) &&
         search->products.count < MAX_SAVES &&
-        (!input_is_bookkeeping(path) || cx_is_named_as_log(path)) && !is_jobs_log(path))
+        (!input_is_bookkeeping(search->rerun, path) || cx_is_named_as_log(path)) &&
+        !is_jobs_log(search->rerun, path))
         cx_list_add(&search->products, path);
-    if (search->start < 0 || is_jobs_log(path))
+    if (search->start < 0 || is_jobs_log(search->rerun, path))
         return;
     if (written >= search->start && written <= search->start + CX_TICK_NS &&
         search->early.count < MAX_SAVES)

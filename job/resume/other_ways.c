@@ -110,7 +110,7 @@ static bool is_written_by_work(const struct rerun *rerun, const char *file)
     cx_kept_name(&kept, rerun->dir, file);
     bool may_be = !getenv("SLURM_ARRAY_TASK_ID") &&
                   rerun_written_at(file) > rerun_last_start(rerun) + CX_TICK_NS;
-    return (may_be || rerun_stream(rerun, kept.key)) && !input_is_bookkeeping(file) &&
+    return (may_be || rerun_stream(rerun, kept.key)) && !input_is_bookkeeping(rerun, file) &&
            !amended_has_file(rerun, file) && !cx_is_named_as_state(cx_path_name(file));
 }
 

@@ -104,6 +104,8 @@ static bool may_be_unnoted_reader(const struct rerun *rerun, const struct note *
 static void begin_appending(const struct start *start, const struct cx_kept *kept, int64_t at,
                             bool is_unnoted_output)
 {
+    if (cx_carried_exists(kept->dir, CX_CARRIED_BESIDE, kept->key))
+        return;
     enum duty_to_file duty = reads_pipe() ? FILE_APPEND_FED : FILE_APPEND;
     if (!appended_may_repeat(start->rerun, kept, start->words))
         duty = reads_pipe() ? FILE_APPEND_IF_FED : FILE_APPEND_NEW;
@@ -131,6 +133,19 @@ static void hand_to_stage(const struct start *start, const struct note *stream,
         cx_stage_note_stop(kept->dir, &own, (struct cx_stage_stop){.save = CX_SAVE_OWN});
     }
     cx_stage_note_free(&note);
+}
+
+/* After `sh run.sh >>FILE`, that script may have printed its header once more before the program.
+ */
+static int64_t after_prelude(const struct start *start, const struct cx_kept *kept, int64_t at)
+{
+    struct note outer = {0};
+    cx_carried_read(kept->dir, CX_CARRIED_RUN, kept->key, &outer.fields);
+    int64_t from = note_number(&outer, "at");
+    cx_list_free(&outer.fields);
+    return from > 0 && from < at && !cx_is_named_as_log(kept->file)
+               ? (int64_t)repeats_remove_prelude(start->rerun, kept, (size_t)from, (size_t)at)
+               : at;
 }
 
 static void begin_output(const struct start *start, const char *file, int64_t at, bool appends,
@@ -175,6 +190,8 @@ static void begin_output(const struct start *start, const char *file, int64_t at
     struct note *renamed = stream ? NULL : find_renamed(start, is_stdout);
     if (renamed)
         rerun_name_kept(rerun, note_text(renamed, "file"), &kept);
+    if (appends && stream && !note_has(stream, "log") && start_is_writer(start, stream))
+        at = after_prelude(start, &kept, at);
     if (renamed || (stream && start_is_writer(start, stream)))
         settle_later(rerun, start->pid, FILE_JOIN, &kept, file, at);
     else if ((is_kept || appends) && is_unnoted_saver(start, stream))

@@ -149,7 +149,7 @@ static void begin_over(const struct start *start, const struct note *stream)
         rerun_finish_of(start->rerun, stream) >= 0 || is_scripts_file(start->rerun, stream, &kept))
         return;
     if (!cx_is_named_as_log(kept.file))
-        reopened_note(start->rerun, start->pid, kept.file, false);
+        reopened_note(start->rerun, start->pid, kept.file, CX_RESTART_OLDER, false);
     cx_kept_drop(&kept);
 }
 

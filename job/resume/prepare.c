@@ -295,8 +295,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
 {
     char last[PATH_MAX];
     char path[PATH_MAX];
-    cx_path(path, "%s/" CX_WATCH_AWAITED, rerun->attempt_dir);
-    mkdir(path, 0700);
+    await_prepare(rerun);
     find_last_attempt(rerun, last);
     int64_t since = find_first_start(rerun, last);
     cx_path(path, "%s/" CX_SCRIPT, top);
@@ -342,6 +341,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     struct rerun now = *rerun;
     now.journal.until = INT64_MAX;
     traps_take_back(&now, last, ended);
+    trap_commands_undo_moves(&now, last);
     restarted_prepare(&now, last, ended);
     unended_prepare(rerun, last, replaced, ended);
     order_starts(rerun);
@@ -353,5 +353,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     removed_prepare(rerun);
     appends_prepare(rerun);
     inputs_prepare(rerun, since);
+    trap_commands_check(&now, last);
+    collected_check(rerun);
     return since;
 }

@@ -1,11 +1,15 @@
-/* A program that opens its file anew for each row is not seen to write it. After a crash it goes
- * back to an older save, and appends some rows again. A note reopened.KEY has file, pid, at (the
- * file's size when the program started again), tail (a fingerprint of its end then) and unsure. */
+/* A program that opens its file anew for each row is not seen to write it. It appends some rows
+ * again if it goes back to an older save, had gone on after its last one, or starts over after a
+ * failure. A note reopened.KEY has file, pid, at (the file's size when the program started again),
+ * tail (a fingerprint of its end then) unsure, and late=1 for CX_RESTART_LATE. */
 #include "resume/inputs.h"
 
 #include "core/readers.h"
 
-void reopened_note(const struct rerun *rerun, pid_t pid, const char *file, bool is_sure)
+#include <sys/param.h>
+
+void reopened_note(const struct rerun *rerun, pid_t pid, const char *file, enum cx_restart restart,
+                   bool is_sure)
 {
     struct cx_kept kept;
     struct cx_view bytes;
@@ -17,6 +21,7 @@ void reopened_note(const struct rerun *rerun, pid_t pid, const char *file, bool 
     cx_fields_put_number(&note, "at", (int64_t)bytes.size);
     cx_fields_put_number(&note, "tail", cx_fingerprint_tail(bytes));
     cx_fields_put_number(&note, "unsure", !is_sure);
+    cx_fields_put_number(&note, "late", restart == CX_RESTART_LATE);
     cx_carried_write(rerun->dir, CX_CARRIED_REOPENED, kept.key, &note, 0);
     await_end(rerun, pid);
     cx_view_close(&bytes);
@@ -46,7 +51,7 @@ void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
     struct reader reader = {.words = *words, .path = (char *)path, .cwd = (char *)"."};
     bool is_periodic = false;
     int64_t saved = rerun_owners_save(rerun, words, &is_periodic);
-    if (saved >= 0)
+    if (saved >= 0 || interest_appends(&reader))
         cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &saves);
     for (size_t i = 0; i < saves.count; i++) {
         struct cx_kept kept;
@@ -62,12 +67,13 @@ void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
             rerun_is_for_stage(rerun, &kept) ||
             !(rerun_is_named(words, file) || interest_has_name(&reader, cx_path_name(file))))
             continue;
-        if (is_periodic && written >= saved) {
+        if (written >= MAX(saved, rerun_last_start(rerun)) || (is_periodic && written >= saved)) {
             if (neighbours_may_share(rerun, &reader, file))
                 neighbours_note_table(rerun, file);
-            reopened_note(rerun, pid, file, true);
+            reopened_note(rerun, pid, file, is_periodic ? CX_RESTART_OLDER : CX_RESTART_LATE, true);
         }
-        keep_if_numbered(rerun, pid, &kept);
+        if (saved >= 0)
+            keep_if_numbered(rerun, pid, &kept);
     }
     cx_list_free(&saves);
 }
@@ -89,7 +95,9 @@ void reopened_end(const struct rerun *rerun, pid_t pid)
                                                 note_number(note, "tail");
         cx_view_close(&bytes);
         if (has_grown)
-            repeats_remove(rerun, &kept, NULL, at, CX_RESTART_OLDER, !note_has(note, "unsure"));
+            repeats_remove(rerun, &kept, NULL, at,
+                           note_has(note, "late") ? CX_RESTART_LATE : CX_RESTART_OLDER,
+                           !note_has(note, "unsure"));
         cx_carried_remove(rerun->dir, CX_CARRIED_REOPENED, note->name);
     }
     notes_free(&notes);

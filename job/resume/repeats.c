@@ -154,7 +154,7 @@ bool repeats_replace_end(const struct rerun *rerun, const char *file, size_t siz
 {
     struct stat status;
     if (neighbours_may_append(rerun, file)) {
-        if (!input_is_bookkeeping(file))
+        if (!input_is_bookkeeping(rerun, file))
             repeats_object_to_shared(rerun, "This job", file);
         return false;
     }
@@ -225,7 +225,8 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
                                 earlier, later, (int64_t)header, CX_LATER_SHARED,
                                 stream ? rerun_restart(rerun, stream) : CX_RESTART_OLDER, NULL)
                           : 0;
-    if (stream && cursor.end == at && (repeated.size == 0 || repeated.size == earlier.size))
+    if ((stream || restart == CX_RESTART_LATE) && cursor.end == at &&
+        (repeated.size == 0 || repeated.size == earlier.size))
         repeats_check_seam(rerun, kept, stream,
                            &(struct cx_seam){earlier, later, header + repeated.size, replaced,
                                              .restart = restart});
@@ -237,6 +238,37 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
     write_cursor(rerun, kept, cursor);
     cx_view_close(&bytes);
     return replaced + repeated.size > 0;
+}
+
+size_t repeats_remove_prelude(const struct rerun *rerun, const struct cx_kept *kept, size_t from,
+                              size_t to)
+{
+    struct cx_view bytes;
+    struct cx_buffer least = {0};
+    bool is_found = false;
+    cx_view_open(&bytes, kept->file);
+    struct cx_view earlier = cx_view_part(bytes, 0, from);
+    size_t at = appends_find_opening(rerun, kept->file, 0, 0);
+    for (; at < from && to == bytes.size; at = appends_find_opening(rerun, kept->file, at + 1, 0)) {
+        struct cx_buffer new = {0};
+        struct cx_view first = cx_view_from(earlier, at);
+        for (struct cx_view rest = cx_view_from(bytes, from), line; rest.size > 0;
+             rest = cx_view_from(rest, line.size)) {
+            line = cx_view_first_line(rest);
+            if (!cx_view_starts_with(first, line))
+                cx_buffer_add(&new, line.data, line.size);
+            first = cx_view_from(first, cx_view_first_line(first).size);
+        }
+        bool is_better = new.size < (is_found ? least.size : to - from);
+        cx_buffer_free(is_better ? &least : &new);
+        least = is_better ? new : least;
+        is_found |= is_better;
+    }
+    cx_view_close(&bytes);
+    if (is_found && repeats_replace_end(rerun, kept->file, to, from, &least))
+        to = from + least.size;
+    cx_buffer_free(&least);
+    return to;
 }
 
 void repeats_check_shared(const struct rerun *rerun, const struct cx_kept *kept, size_t at)

@@ -19,7 +19,7 @@ enum {
 static bool starts_over(const struct rerun *rerun, const struct cx_kept *kept)
 {
     return !rerun->resume_path && !rerun_is_blind(rerun) && !rerun_stream(rerun, kept->key) &&
-           !rerun_names_attempts(rerun) && !input_is_bookkeeping(kept->file);
+           !rerun_names_attempts(rerun) && !input_is_bookkeeping(rerun, kept->file);
 }
 
 static bool appends_summaries(const struct rerun *rerun)
@@ -115,7 +115,7 @@ void restarted_check_loop(const struct rerun *rerun, const struct cx_list *words
         const char *file = files.items[i];
         size_t from = appends_find_opening(rerun, file, 0, rerun_stage_began(rerun, stage));
         if (from < (size_t)rerun_size_of(file) && rerun_written_at(file) < rerun->journal.until &&
-            !input_is_bookkeeping(file))
+            !input_is_bookkeeping(rerun, file))
             cx_object(rerun->attempt_dir,
                       "Stage %s prints through a pipe to a loop that appends to %.500s, and would "
                       "give it its earlier rows again. Write that file with one > after the loop's "

@@ -151,6 +151,9 @@ bool interest_has_name(const struct reader *reader, const char *name);
 /* The same for a word of code, which its data do not count for. */
 bool interest_has_code(const struct reader *reader, const char *word);
 
+/* Whether it opens some file to append to it. */
+bool interest_appends(const struct reader *reader);
+
 /* emptying.c: a shell is about to empty a file, or to become a command that may. */
 void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping keeping);
 void begin_writing_anew(const struct rerun *rerun, pid_t pid, const char *file);
@@ -221,9 +224,17 @@ void direct_take_over(const struct rerun *rerun, const char *file, const struct 
  * turns to leave out; or SIZE_MAX. */
 size_t skipping_find_half_turn(const struct rerun *rerun, const char *last, const char *file);
 
+/* Whether the script may leave out a turn for what it finds; and whether a command is such a test.
+ */
+bool skipping_is_possible(const struct rerun *rerun);
+bool skipping_is_test(const struct node *node);
+
 /* Before a command; and where those earlier rows start that may still come again. */
 void skipping_begin(const struct rerun *rerun, const struct cx_list *words);
 size_t skipping_find_start(const struct rerun *rerun, const char *file, size_t end);
+
+/* collected.c: before the script. */
+void collected_check(const struct rerun *rerun);
 
 /* diverted.c: whether a command that is no interrupted program is to append to the spools. */
 bool diverted_takes(const struct rerun *rerun, const struct cx_list *words);
@@ -250,8 +261,13 @@ void arguments_object_to_turn(const struct rerun *rerun, const struct cx_list *w
 
 /* beside.c: as appends_begin(), which is not needed if it returns true, and appends_settle_named().
  */
-bool beside_begin(const struct rerun *rerun, const struct cx_kept *kept);
+bool beside_begin(const struct rerun *rerun, const struct cx_kept *kept, size_t end);
 void beside_settle(const struct rerun *rerun, const struct cx_list *words);
+
+/* After a script that has exited 0. */
+void beside_conclude(const struct rerun *rerun);
+
+bool beside_is_stages_output(const struct rerun *rerun, const char *file);
 
 /* Stops the job if such a line would now find what a later stage has written. */
 void beside_check(const struct rerun *rerun, const struct cx_list *words);
@@ -260,7 +276,8 @@ void beside_check(const struct rerun *rerun, const struct cx_list *words);
 void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
                     const struct cx_list *words);
 /* For one file. Unless `is_sure` that its program goes on, it takes more to be a repetition. */
-void reopened_note(const struct rerun *rerun, pid_t pid, const char *file, bool is_sure);
+void reopened_note(const struct rerun *rerun, pid_t pid, const char *file, enum cx_restart restart,
+                   bool is_sure);
 void reopened_end(const struct rerun *rerun, pid_t pid);
 
 /* places.c: before an interrupted program that resumes. */
@@ -335,8 +352,13 @@ bool restarted_has_same_rows(const struct rerun *rerun, const struct cx_kept *ke
 /* Before an interrupted stage: stops the job if a loop would append what it prints once more. */
 void restarted_check_loop(const struct rerun *rerun, const struct cx_list *words);
 
-/* traps.c: before the script. */
+/* traps.c and trap_commands.c: before the script. The second needs the note CX_JOB_SAVES. */
 void traps_take_back(const struct rerun *rerun, const char *last, int64_t ended);
+void trap_commands_check(const struct rerun *rerun, const char *last);
+void trap_commands_undo_moves(const struct rerun *rerun, const char *last);
+
+/* When bash began the first EXIT trap of that attempt's teardown; or INT64_MAX. */
+int64_t traps_find_first(const struct rerun *rerun, const char *last);
 
 /* numbered.c: before mkdir; and before a stage or an interrupted `program`, which is otherwise
  * NULL. */
@@ -350,9 +372,11 @@ void voided_take_back(const struct rerun *rerun, int64_t since, int64_t ended);
 /* For a copy in the work directory that outlasts a success. */
 void voided_name_copy(const struct cx_kept *kept, char name[PATH_MAX], char copy[PATH_MAX]);
 
-/* Whether a file has data from `at` on; and whether others write to it, so that those must stay. */
+/* Whether a file has data from `at` on; and whether others write to it, so that those must stay.
+ * The third moves them to the work directory with no such checks. */
 bool voided_has_rows(const struct rerun *rerun, const char *file, size_t at);
 bool voided_is_shared(const struct rerun *rerun, const char *file, int64_t ended);
+void voided_cut_rows(const struct rerun *rerun, const struct cx_kept *kept, size_t at);
 
 /* These move a file, or its rows from `at` on, to the work directory. */
 void voided_set_aside(const struct rerun *rerun, const char *file);
@@ -512,7 +536,13 @@ bool losses_has_skipped_rows(const struct rerun *rerun, const struct cx_kept *ke
 bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
                     const struct note *stream, size_t at, enum cx_restart restart, bool is_sure);
 
-/* In its place, for a table that other jobs may share: stops the job if any line has come again. */
+/* The same for the lines that a script has printed before its program, as it had at an earlier
+ * opening. Returns where the file then ends. */
+size_t repeats_remove_prelude(const struct rerun *rerun, const struct cx_kept *kept, size_t from,
+                              size_t to);
+
+/* In place of the first, for a table that other jobs may share: stops the job if any line has come
+ * again. */
 void repeats_check_shared(const struct rerun *rerun, const struct cx_kept *kept, size_t at);
 void repeats_object_to_shared(const struct rerun *rerun, const char *writer, const char *file);
 

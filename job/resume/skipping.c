@@ -19,7 +19,7 @@ static bool has_expansion(const struct cx_list *words)
     return false;
 }
 
-static bool tests_for_file(const struct node *node)
+bool skipping_is_test(const struct node *node)
 {
     static const char *const tests[] = {"[", "[[", "test", NULL};
     static const char *const signs[] = {"-e", "-f", "-s", "-d", NULL};
@@ -45,7 +45,7 @@ static bool shows_turn(const struct syntax *script, int at)
     bool skips = false;
     bool has_named_turns = false;
     for (int i = loop + 1; loop >= 0 && i < script->nodes[loop].end; i++) {
-        skips |= tests_for_file(&script->nodes[i]);
+        skips |= skipping_is_test(&script->nodes[i]);
         has_named_turns |= names_turns(&script->nodes[i]);
     }
     return skips && (!has_named_turns || names_turns(&script->nodes[at]));
@@ -78,6 +78,15 @@ void skipping_begin(const struct rerun *rerun, const struct cx_list *words)
     await_append(rerun, CX_WATCH_REACHED, SINCE, &line);
     cx_buffer_free(&line);
     cx_list_free(&fields);
+}
+
+bool skipping_is_possible(const struct rerun *rerun)
+{
+    bool is = false;
+    for (int i = 0; i < rerun->script.count && !is; i++)
+        is = skipping_is_test(&rerun->script.nodes[i]) ||
+             strcmp(syntax_name(&rerun->script.nodes[i]), "continue") == 0;
+    return is;
 }
 
 static bool looks_turn_up(const struct syntax *script, int at, const char *file)

@@ -10,6 +10,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 enum {
     MAX_CALL_DEPTH = 3,
@@ -25,54 +27,87 @@ struct traps {
     int64_t since;
 };
 
-static bool writes_to(const struct syntax *script, int index, const char *file, int depth)
+static bool writes_to(const struct syntax *script, int index, const char *file, bool by_program,
+                      int depth)
 {
     for (int i = index; i < script->nodes[index].end; i++) {
         const struct node *node = &script->nodes[i];
+        bool is_builtin =
+            word_is_one_of(syntax_name(node), (const char *[]){"echo", "printf", NULL});
         int function = depth < MAX_CALL_DEPTH ? syntax_function(script, syntax_name(node)) : -1;
-        for (size_t k = 0; k < node->written.count; k++)
+        for (size_t k = 0; k < node->written.count && !(by_program && is_builtin); k++)
             if (lines_may_name(node->written.items[k], file))
                 return true;
-        if (function >= 0 && writes_to(script, function, file, depth + 1))
+        if (function >= 0 && writes_to(script, function, file, by_program, depth + 1))
             return true;
     }
     return false;
 }
 
 /* One of the script's own shell. */
-static bool has_trap_for(const struct syntax *script, const char *file)
+static bool has_trap_for(const struct syntax *script, const char *file, bool by_program)
 {
     for (int i = 0; i < script->count; i++) {
         const struct node *node = &script->nodes[i];
         if (syntax_trap_action(node) > 0 &&
             (cx_list_has(&node->words, "EXIT") || cx_list_has(&node->words, "0")) &&
-            syntax_around(script, i, NODE_SUBSHELL) < 0 && writes_to(script, i, file, 0))
+            syntax_around(script, i, NODE_SUBSHELL) < 0 &&
+            writes_to(script, i, file, by_program, 0))
             return true;
     }
     return false;
 }
 
-/* When bash first opened the file in such a trap; or -1. */
-static int64_t find_leaving(const struct traps *traps, const char *file)
+struct leaving {
+    int64_t when;
+    size_t from;
+    const char *file; /* NULL for the start of a trap */
+};
+
+static bool next_leaving(const struct cx_list *fields, size_t *at, struct leaving *leaving)
 {
-    const struct cx_list *fields = &traps->first_pass;
-    for (size_t i = 1; i < fields->count; i++) {
-        const char *left = cx_field_value(fields->items[i], "leaves");
-        int64_t when = left && strcmp(left, file) == 0
-                           ? cx_number(cx_field_value(fields->items[i - 1], "leaving"), INT64_MAX)
-                           : -1;
-        if (when >= traps->since)
-            return when;
+    while (*at < fields->count && !cx_field_value(fields->items[*at], "leaving"))
+        ++*at;
+    if (*at == fields->count)
+        return false;
+    char **line = fields->items + (*at)++;
+    *leaving = (struct leaving){.when = cx_number(cx_field_value(line[0], "leaving"), INT64_MAX)};
+    if (*at + 1 < fields->count && cx_field_value(line[1], "from")) {
+        leaving->from = (size_t)cx_number(cx_field_value(line[1], "from"), INT64_MAX);
+        leaving->file = cx_field_value(line[2], "leaves");
     }
-    return -1;
+    return true;
 }
 
-/* It is as a command found it, or lines that run again will append its rows anew. */
+/* The first since then; with a `when` of -1 if there is none. */
+static struct leaving find_leaving(const struct cx_list *fields, const char *file, int64_t since)
+{
+    struct leaving leaving;
+    for (size_t at = 0; next_leaving(fields, &at, &leaving);)
+        if (leaving.when >= since && (!file || (leaving.file && strcmp(leaving.file, file) == 0)))
+            return leaving;
+    return (struct leaving){-1, SIZE_MAX, NULL};
+}
+
+int64_t traps_find_first(const struct rerun *rerun, const char *last)
+{
+    struct cx_list fields = {0};
+    int64_t closed = last[0] ? unended_find_closing(last) : INT64_MAX;
+    if (closed < INT64_MAX)
+        first_pass_read(rerun, &fields);
+    int64_t when = find_leaving(&fields, NULL, closed).when;
+    cx_list_free(&fields);
+    return when < 0 ? INT64_MAX : when;
+}
+
+/* It is as a command found it, or a stage or lines that run again will write its rows anew. */
 static bool will_be_there(const struct traps *traps, const struct naming *naming)
 {
     struct cx_kept kept;
     cx_kept_name(&kept, traps->rerun->dir, naming->file);
     bool is_appended = cx_list_has(&traps->opened, naming->file);
+    if (beside_is_stages_output(traps->rerun, naming->file))
+        return true;
     return (cx_path_is_below(naming->file, traps->top) || !strstr(naming->file, "/tmp")) &&
            (rerun_written_at(naming->file) == naming->written ||
             (is_appended && !rerun_stream(traps->rerun, kept.key) &&
@@ -95,17 +130,22 @@ static enum source find_source(const struct traps *traps, const char *file, bool
 {
     enum source source = SOURCE_STAYS;
     int64_t goes = -1; /* when a command began whose file does */
+    int64_t comes_again = -1;
+    bool is_opened = appends_was_opened(traps->rerun, file, traps->since - CX_TICK_NS);
     for (struct naming naming = {0}; first_pass_next(&traps->first_pass, &naming);) {
         bool is_target = strcmp(naming.file, file) == 0;
         if (naming.when < traps->since)
             continue;
         *has_command |= naming.appends && is_target;
         if (naming.appends && is_target && goes == naming.when)
-            return SOURCE_HANDED_ON;
+            return comes_again == naming.when ? SOURCE_IN_DOUBT : SOURCE_HANDED_ON;
+        if (beside_is_stages_output(traps->rerun, naming.file) && !naming.appends)
+            comes_again = naming.when;
         if (naming.appends || is_target || will_be_there(traps, &naming))
             continue;
         goes = naming.when;
-        if (!is_put_away(traps, naming.file) && appends_was_opened(traps->rerun, file, naming.when))
+        if (!is_put_away(traps, naming.file) &&
+            (!is_opened || appends_was_opened(traps->rerun, file, naming.when)))
             source = SOURCE_IN_DOUBT;
     }
     return source;
@@ -120,16 +160,36 @@ static size_t count_lines_from(const char *file, size_t at)
     return count;
 }
 
+/* What the shepherd has kept of an interrupted program's file has those rows too. */
+static void cut(const struct traps *traps, const char *file, size_t at)
+{
+    const struct rerun *rerun = traps->rerun;
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    bool is_kept_as_it_is = original_print(kept.path) == original_print(file);
+    voided_cut_rows(rerun, &kept, at);
+    if (rerun_size_of(file) == 0 && rerun_made_at(file) >= traps->since - CX_TICK_NS)
+        unlink(file);
+    if (is_kept_as_it_is) {
+        cx_kept_drop(&kept);
+        cx_kept_make(&kept, CX_KEEP_IF_SMALL);
+    }
+}
+
 static void take_back(const struct traps *traps, const char *file, size_t at, int64_t ended)
 {
     const struct rerun *rerun = traps->rerun;
     bool has_command = false;
     enum source source = find_source(traps, file, &has_command);
+    /* Only in bash are a trap's commands sure to have been noted. */
+    bool may_be_unnoted = !has_command &&
+                          find_leaving(&traps->first_pass, file, traps->since).when < 0 &&
+                          has_trap_for(&rerun->script, file, true);
     if (source == SOURCE_HANDED_ON)
         return;
-    if (source == SOURCE_STAYS && !voided_is_shared(rerun, file, ended) &&
+    if (source == SOURCE_STAYS && !may_be_unnoted && !voided_is_shared(rerun, file, ended) &&
         (has_command || count_lines_from(file, at) <= SUMMARY_LINES))
-        voided_take_rows(rerun, file, at, ended);
+        cut(traps, file, at);
     else
         cx_object(
             rerun->attempt_dir,
@@ -140,43 +200,65 @@ static void take_back(const struct traps *traps, const char *file, size_t at, in
             file);
 }
 
-/* When the last attempt's traps began to append to the file; or -1. Sets `since`. */
-static int64_t find_start(struct traps *traps, const char *last, const char *file)
+/* A script of its own that a trap has started. */
+static size_t find_by_inner_script(const struct traps *traps, const char *file)
+{
+    struct launch launch = {0};
+    int64_t trapped = find_leaving(&traps->first_pass, NULL, traps->since).when;
+    size_t from = SIZE_MAX;
+    for (size_t at = 0; trapped >= 0 && first_pass_next_launch(&traps->first_pass, &at, &launch);) {
+        int64_t began = cx_fields_number(&launch.fields, "began");
+        if (began >= trapped && from == SIZE_MAX)
+            from = appends_find_opening(traps->rerun, file, 0, began);
+    }
+    return from;
+}
+
+/* Where the rows of the last attempt's traps start; or SIZE_MAX. Sets `since`. */
+static size_t find_rows(struct traps *traps, const char *last, const char *file)
 {
     char path[PATH_MAX];
-    bool is_in_script = has_trap_for(&traps->rerun->script, file);
+    const struct rerun *rerun = traps->rerun;
+    bool is_in_script = has_trap_for(&rerun->script, file, false);
     traps->since = unended_find_closing(last);
     if (traps->since < INT64_MAX) {
-        int64_t when = find_leaving(traps, file);
-        const struct cx_buffer *text = &traps->rerun->text;
-        bool is_bash =
-            lines_say(cx_view_first_line((struct cx_view){text->data, text->size}), "bash");
-        return when < 0 && is_in_script && !is_bash ? traps->since : when;
+        struct cx_view top =
+            cx_view_first_line((struct cx_view){rerun->text.data, rerun->text.size});
+        size_t from = find_leaving(&traps->first_pass, file, traps->since).from;
+        if (is_in_script && !lines_say(top, "bash"))
+            return MIN(from, appends_find_opening(rerun, file, 0, traps->since));
+        size_t inner = find_by_inner_script(traps, file);
+        return MIN(from, inner);
     }
     /* It has exited by itself. One that asks to be run again may mean each run to add a row. */
     cx_mark_path(path, last, CX_MARK_OWN_STOP);
-    if (cx_file_exists(path))
-        return -1;
+    if (cx_file_exists(path) || !is_in_script)
+        return SIZE_MAX;
     cx_path(path, "%s/" CX_START_NOTE, last);
-    traps->since = rerun_written_at(path);
-    traps->since = is_in_script ? find_leaving(traps, file) : -1;
-    return traps->since;
+    struct leaving leaving = find_leaving(&traps->first_pass, file, rerun_written_at(path));
+    traps->since = leaving.when;
+    return leaving.from;
 }
 
 void traps_take_back(const struct rerun *rerun, const char *last, int64_t ended)
 {
     struct traps traps = {.rerun = rerun};
+    struct cx_list files = {0};
     if (!last[0] || !realpath(".", traps.top))
         return;
     first_pass_read(rerun, &traps.first_pass);
     first_pass_list_opened(rerun, &traps.opened);
-    for (size_t i = 0; i < traps.opened.count; i++) {
-        const char *file = traps.opened.items[i];
-        int64_t when = find_start(&traps, last, file);
-        size_t at = when < 0 ? SIZE_MAX : appends_find_opening(rerun, file, 0, when - 1);
-        if (voided_has_rows(rerun, file, at))
-            take_back(&traps, file, at, ended);
+    first_pass_list_opened(rerun, &files);
+    struct leaving leaving;
+    for (size_t at = 0; next_leaving(&traps.first_pass, &at, &leaving);)
+        if (leaving.file && !cx_list_has(&files, leaving.file))
+            cx_list_add(&files, leaving.file);
+    for (size_t i = 0; i < files.count; i++) {
+        size_t at = find_rows(&traps, last, files.items[i]);
+        if (voided_has_rows(rerun, files.items[i], at))
+            take_back(&traps, files.items[i], at, ended);
     }
+    cx_list_free(&files);
     cx_list_free(&traps.opened);
     cx_list_free(&traps.first_pass);
 }

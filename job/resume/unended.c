@@ -12,50 +12,12 @@
 
 #include <string.h>
 
-enum ending {
-    ENDING_NONE,
-    ENDING_FAILED,
-    ENDING_GOOD,
-};
-
-struct launch {
-    struct cx_list fields; /* a part of the first pass's */
-    struct cx_list words;
-    enum ending ending;
-};
-
 static bool is_work(const struct cx_list *words)
 {
     const struct program *program = program_named(cx_path_name(words->items[0]));
     return program->kind != KIND_CHORE && program->kind != KIND_READER &&
            program->kind != KIND_BYSTANDER && !program->filters && !program->moves_files &&
            filter_of_command(words) == FILTER_NONE && !is_named(words->items[0], "clustrix");
-}
-
-static bool next_launch(const struct cx_list *fields, size_t *at, struct launch *launch)
-{
-    cx_list_free(&launch->words);
-    while (*at < fields->count && !cx_field_value(fields->items[*at], "runs"))
-        ++*at;
-    if (*at == fields->count)
-        return false;
-    const char *pid = cx_field_value(fields->items[*at], "runs");
-    launch->fields = (struct cx_list){.items = fields->items + *at};
-    while (*at < fields->count && !cx_field_value(fields->items[*at], "in"))
-        ++*at;
-    launch->fields.count =
-        (size_t)(fields->items + *at - launch->fields.items) + (*at < fields->count);
-    cx_fields_get_all(&launch->fields, "word", &launch->words);
-    launch->ending = ENDING_NONE;
-    for (size_t i = *at; i < fields->count && launch->ending == ENDING_NONE; i++) {
-        const char *good = cx_field_value(fields->items[i], "ended");
-        const char *failed = cx_field_value(fields->items[i], "failed");
-        if (good || failed)
-            launch->ending = strcmp(good ? good : failed, pid) != 0 ? ENDING_NONE
-                             : good ? ENDING_GOOD
-                                    : ENDING_FAILED;
-    }
-    return true;
 }
 
 int64_t unended_find_closing(const char *last)
@@ -78,6 +40,7 @@ static void leave_cut(const struct rerun *rerun, const struct launch *launch)
     const char *source = cx_fields_get(&launch->fields, "in");
     note_put_command(&note, &launch->words);
     cx_fields_put(&note, "source", source ? cx_path_name(source) : "");
+    cx_fields_put(&note, "dir", cx_fields_get(&launch->fields, "dir"));
     cx_path(name, "0.%s", cx_fields_get(&launch->fields, "began"));
     cx_carried_write(rerun->dir, CX_CARRIED_CUT, name, &note, 0);
     cx_buffer_free(&note);
@@ -117,13 +80,13 @@ void unended_prepare(const struct rerun *rerun, const char *last, int64_t replac
                      cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);
     if (last[0] && !has_saves)
         first_pass_read(rerun, &fields);
-    for (size_t at = 0; next_launch(&fields, &at, &launch); count++) {
+    for (size_t at = 0; first_pass_next_launch(&fields, &at, &launch); count++) {
         int64_t began = cx_fields_number(&launch.fields, "began");
         if (launch.words.count == 0 || began < from || began > to)
             continue;
         any = (struct last){text_hash_command(launch.words.items), began,
-                            launch.ending == ENDING_GOOD};
-        if (is_work(&launch.words) && launch.ending == ENDING_NONE && began > replaced)
+                            launch.ending == LAUNCH_GOOD};
+        if (is_work(&launch.words) && launch.ending == LAUNCH_UNENDED && began > replaced)
             leave_cut(rerun, &launch);
         if (is_work(&launch.words) && !any.has_ended)
             program = any;
@@ -148,13 +111,13 @@ bool unended_find_command(const struct rerun *rerun, const char *last, struct cx
     int64_t from = rerun_written_at(path);
     int64_t to = unended_find_closing(last);
     first_pass_read(rerun, &fields);
-    for (size_t at = 0; next_launch(&fields, &at, &launch); count++) {
+    for (size_t at = 0; first_pass_next_launch(&fields, &at, &launch); count++) {
         int64_t began = cx_fields_number(&launch.fields, "began");
         const char *source = cx_fields_get(&launch.fields, "in");
         if (began < from || began > to || (source && source[0]))
             continue;
         cx_list_free(words);
-        if (launch.ending == ENDING_NONE)
+        if (launch.ending == LAUNCH_UNENDED)
             cx_fields_get_all(&launch.fields, "word", words);
     }
     cx_list_free(&fields);
@@ -167,10 +130,10 @@ bool unended_has_finished(const struct rerun *rerun, const struct cx_list *words
     struct launch launch = {0};
     bool has = false;
     first_pass_read(rerun, &fields);
-    for (size_t at = 0; next_launch(&fields, &at, &launch);)
+    for (size_t at = 0; first_pass_next_launch(&fields, &at, &launch);)
         if (launch.words.count > 0 && cx_fields_number(&launch.fields, "began") >= since &&
             text_hash_words(launch.words.items) == text_hash_words(words->items))
-            has = launch.ending == ENDING_GOOD;
+            has = launch.ending == LAUNCH_GOOD;
     cx_list_free(&fields);
     return has;
 }
@@ -181,7 +144,7 @@ int64_t unended_find_launch(const struct rerun *rerun, const char *pid, int64_t 
     struct launch launch = {0};
     int64_t found = -1;
     first_pass_read(rerun, &fields);
-    for (size_t at = 0; next_launch(&fields, &at, &launch);) {
+    for (size_t at = 0; first_pass_next_launch(&fields, &at, &launch);) {
         int64_t began = cx_fields_number(&launch.fields, "began");
         if (began >= from && began <= to && strcmp(cx_fields_get(&launch.fields, "runs"), pid) == 0)
             found = began;

@@ -45,13 +45,14 @@ void voided_set_aside(const struct rerun *rerun, const char *file)
     original_forget(rerun, kept.key);
 }
 
-static void cut_rows(const struct rerun *rerun, const struct cx_kept *kept, struct cx_view bytes,
-                     size_t at)
+void voided_cut_rows(const struct rerun *rerun, const struct cx_kept *kept, size_t at)
 {
+    struct cx_view bytes;
     char name[PATH_MAX];
     char copy[PATH_MAX];
     voided_name_copy(kept, name, copy);
-    if (cx_carried_store(rerun->dir, CX_CARRIED_KEPT_ROWS, name, bytes.data + at,
+    if (cx_view_open(&bytes, kept->file) == 0 && at < bytes.size &&
+        cx_carried_store(rerun->dir, CX_CARRIED_KEPT_ROWS, name, bytes.data + at,
                          bytes.size - at) == 0 &&
         repeats_replace_end(rerun, kept->file, bytes.size, at, &(struct cx_buffer){0}))
         cx_say("The last rows of %s rest on work that runs again. They have been moved to %s.",
@@ -62,23 +63,21 @@ static void cut_rows(const struct rerun *rerun, const struct cx_kept *kept, stru
                   "it is read-only, or the disk is full. "
                   "Remove them, and retry.",
                   kept->file);
+    cx_view_close(&bytes);
 }
 
 bool voided_has_rows(const struct rerun *rerun, const char *file, size_t at)
 {
-    struct cx_kept kept;
-    cx_kept_name(&kept, rerun->dir, file);
-    return at < (size_t)rerun_size_of(file) && !input_is_bookkeeping(file) &&
-           !rerun_is_save(rerun, file) && !cx_is_value_path(file) && !rerun_names_attempts(rerun) &&
-           !cx_carried_exists(rerun->dir, CX_CARRIED_KEPT, kept.key);
+    return at < (size_t)rerun_size_of(file) && !input_is_bookkeeping(rerun, file) &&
+           !rerun_is_save(rerun, file) && !cx_is_value_path(file) && !rerun_names_attempts(rerun);
 }
 
 void voided_take_rows(const struct rerun *rerun, const char *file, size_t at, int64_t ended)
 {
     struct cx_kept kept;
-    struct cx_view bytes;
     cx_kept_name(&kept, rerun->dir, file);
-    if (!voided_has_rows(rerun, file, at))
+    if (!voided_has_rows(rerun, file, at) ||
+        cx_carried_exists(rerun->dir, CX_CARRIED_KEPT, kept.key))
         return;
     if (voided_is_shared(rerun, file, ended)) {
         cx_object(
@@ -87,9 +86,8 @@ void voided_take_rows(const struct rerun *rerun, const char *file, size_t at, in
             "would be there twice. Others may write to that file too. Take this job's rows "
             "out, and retry. With `set -e`, a script appends nothing after a failure.",
             file);
-    } else if (cx_view_open(&bytes, file) == 0) {
-        cut_rows(rerun, &kept, bytes, at);
-        cx_view_close(&bytes);
+    } else {
+        voided_cut_rows(rerun, &kept, at);
     }
 }
 

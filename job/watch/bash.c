@@ -2,6 +2,8 @@
  * shell they are NULL. */
 #include "watch/watch.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 extern char *expand_string_to_string(char *string, int quoted) __attribute__((weak));
@@ -73,6 +75,20 @@ bool bash_is_here(void)
 bool bash_runs_exit_trap(void)
 {
     return &running_trap && running_trap == EXIT_TRAP + 1;
+}
+
+/* bash makes this call before it runs the first command of a trap. */
+EXPORT int sigemptyset(sigset_t *set)
+{
+    static bool has_noted;
+    if (!has_noted && bash_runs_exit_trap()) {
+        int saved = errno;
+        has_noted = true;
+        rerun_note_exit_trap();
+        errno = saved;
+    }
+    *set = (sigset_t){0};
+    return 0;
 }
 
 void bash_put_frames(struct text *text)

@@ -10,6 +10,10 @@
 #include <time.h>
 #include <unistd.h>
 
+enum {
+    SCRIPT_DESCRIPTORS = 10 /* bash keeps its own above these */
+};
+
 static int open_notes(const char *attempt_dir, const char *name)
 {
     const int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC;
@@ -46,12 +50,17 @@ static int64_t read_clock(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-bool is_output_apart(void)
+static bool is_apart_from_errors(int fd)
 {
     struct stat output;
     struct stat errors;
-    return cx_journal_examine(STDOUT_FILENO, &output) &&
+    return cx_journal_examine(fd, &output) &&
            !(cx_journal_examine(STDERR_FILENO, &errors) && errors.st_ino == output.st_ino);
+}
+
+bool is_output_apart(void)
+{
+    return is_apart_from_errors(STDOUT_FILENO);
 }
 
 static void note_opened(const char *attempt_dir, int fd, uint64_t inode)
@@ -69,15 +78,51 @@ static void note_opened(const char *attempt_dir, int fd, uint64_t inode)
     append(attempt_dir, CX_WATCH_NAMED, buffer, line.size);
 }
 
-static void note_leaving(const char *attempt_dir, int fd, const struct cx_opening *opening)
+/* `path` is NULL for the start of the trap. */
+static void note_leaving(const char *attempt_dir, const char *path, int64_t size)
 {
-    char path[PATH_MAX];
     char buffer[4 * PATH_MAX] = "";
     struct text line = {buffer, 0, sizeof buffer};
-    read_link("/proc/self/fd/", fd, path);
-    text_put_number(&line, "leaving", opening->when);
-    text_put(&line, "leaves", path, sizeof path);
+    text_put_number(&line, "leaving", read_clock());
+    if (path) {
+        text_put_number(&line, "from", size);
+        text_put(&line, "leaves", path, PATH_MAX);
+    }
     append(attempt_dir, CX_WATCH_NAMED, buffer, line.size);
+}
+
+static void note_leaving_in(const char *attempt_dir, int fd)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    if (!cx_journal_examine(fd, &status) || !S_ISREG(status.st_mode))
+        return;
+    read_link("/proc/self/fd/", fd, path);
+    note_leaving(attempt_dir, path, status.st_size);
+}
+
+void first_pass_note_exit_trap(const char *attempt_dir)
+{
+    note_leaving(attempt_dir, NULL, 0);
+    for (int fd = STDOUT_FILENO; fd < SCRIPT_DESCRIPTORS; fd++) {
+        long flags = syscall(SYS_fcntl, fd, F_GETFL);
+        if (flags >= 0 && (flags & O_ACCMODE) == O_WRONLY && is_apart_from_errors(fd))
+            note_leaving_in(attempt_dir, fd);
+    }
+}
+
+void first_pass_note_trap_tee(const char *attempt_dir, char *const words[])
+{
+    for (int i = 1; cx_is_appending_tee(words) && words[i] && i < CX_WATCH_WORDS; i++) {
+        if (words[i][0] == '-')
+            continue;
+        syscall(SYS_mknodat, AT_FDCWD, words[i], S_IFREG | 0666, 0); /* as tee is about to */
+        int fd = (int)syscall(SYS_openat, AT_FDCWD, words[i], O_PATH | O_CLOEXEC);
+        if (fd < 0)
+            continue;
+        note_leaving_in(attempt_dir, fd);
+        close(fd);
+    }
 }
 
 void first_pass_note_opening(const char *attempt_dir, int fd)
@@ -92,7 +137,7 @@ void first_pass_note_opening(const char *attempt_dir, int fd)
     append(attempt_dir, CX_WATCH_OPENINGS, &opening, sizeof opening);
     note_opened(attempt_dir, fd, status.st_ino);
     if (bash_runs_exit_trap())
-        note_leaving(attempt_dir, fd, &opening);
+        note_leaving_in(attempt_dir, fd);
 }
 
 static void put_open_file(struct text *line, const char *key, int fd)
@@ -216,12 +261,15 @@ void first_pass_note_command(const char *attempt_dir, char *const words[], bool 
 
 void first_pass_note_launch(const char *attempt_dir, char *const words[], const char *script)
 {
-    char buffer[COMMAND_TEXT_SIZE + 4 * PATH_MAX] = "";
+    char cwd[PATH_MAX] = "/";
+    char buffer[COMMAND_TEXT_SIZE + 6 * PATH_MAX] = "";
     struct text line = {buffer, 0, sizeof buffer};
     text_put_number(&line, "runs", getpid());
     text_put_number(&line, "began", read_clock());
     for (int i = 0; words[i] && i < CX_WATCH_WORDS; i++)
         text_put(&line, "word", words[i], CX_WATCH_WORD_SIZE);
+    syscall(SYS_getcwd, cwd, sizeof cwd);
+    text_put(&line, "dir", cwd, sizeof cwd);
     text_put(&line, "in", script, PATH_MAX);
     append(attempt_dir, CX_WATCH_NAMED, buffer, line.size);
 }

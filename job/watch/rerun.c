@@ -165,11 +165,14 @@ static void note_used(char *const words[])
 /* Returns whether an earlier attempt may have noted it instead. */
 static bool note_named(char *const words[], struct command *command)
 {
-    if (!rerun.stretch[0] || commands_count_start() > CX_WATCH_NAMING_COMMANDS)
+    /* What a trap has appended is taken back, unless these notes show that it was handed on. */
+    bool is_leaving = bash_runs_exit_trap();
+    if (!rerun.stretch[0] || (commands_count_start() > CX_WATCH_NAMING_COMMANDS && !is_leaving))
         return false;
-    if (rerun.awaited[0] && !is_marked("/" CX_WATCH_CAUGHT_UP))
+    if (rerun.awaited[0] && !(is_leaving && is_marked("/" CX_WATCH_CLOSED)) &&
+        !is_marked("/" CX_WATCH_CAUGHT_UP))
         return !rerun.is_in_task;
-    first_pass_note_command(rerun.attempt, words, rerun.is_in_task);
+    first_pass_note_command(rerun.attempt, words, rerun.is_in_task && !is_leaving);
     command->is_noted = !rerun.is_in_task && !rerun.is_in_stage && getpid() != rerun.first_pid;
     if (command->is_noted)
         first_pass_note_launch(rerun.attempt, words, rerun.shell->script);
@@ -203,7 +206,7 @@ static bool needs_helper(char *const words[])
     for (size_t i = 0; i < sizeof overwriters / sizeof *overwriters; i++)
         if (is_named(words[0], overwriters[i]))
             return true;
-    if (cx_is_packer(words[0]))
+    if (cx_is_packer(words[0]) || is_awaited(CX_WATCH_BESIDE, text_hash("")))
         return true;
     for (int i = 0; words[i] && i < NAMED_WORDS; i++) {
         const char *word = cx_word_path(words[i]);
@@ -280,6 +283,12 @@ static int put_places(struct text *line, const struct shell *shell, const struct
     return depth;
 }
 
+void rerun_note_exit_trap(void)
+{
+    if (rerun.appends[0] && is_marked("/" CX_WATCH_CLOSED))
+        first_pass_note_exit_trap(rerun.attempt);
+}
+
 void rerun_note_start(const struct shell *shell, const struct start *start, struct command *command,
                       bool encloses)
 {
@@ -293,6 +302,8 @@ void rerun_note_start(const struct shell *shell, const struct start *start, stru
     if (start->run && start->arguments[0]) { /* or else it is running already */
         note_used(start->arguments);
         is_repeated = note_named(start->arguments, command);
+        if (rerun.appends[0] && bash_runs_exit_trap())
+            first_pass_note_trap_tee(rerun.attempt, start->arguments);
         if (is_done_for_it(start))
             syscall(SYS_exit_group, 0);
     }
@@ -383,6 +394,9 @@ static int open_file(const char *file, int flags, va_list more)
         else if (state == FILE_AWAITED && (flags & O_ACCMODE) == O_RDONLY &&
                  !is_marked("/" CX_WATCH_CAUGHT_UP))
             call_in_stretch("read", "", "", (char *[]){"<", path, NULL});
+        if (state != FILE_OTHER && (flags & O_ACCMODE) == O_RDONLY &&
+            is_awaited(CX_WATCH_BESIDE, text_hash("")))
+            call_helper("beside", path, "", (char *[]){"<", path, NULL}, (char *[]){NULL});
     }
     if ((flags & O_ACCMODE) == O_RDONLY || flags & O_APPEND)
         note_used((char *[]){flags & O_APPEND ? CX_WATCH_APPENDER : "<", (char *)file, NULL});

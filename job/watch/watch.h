@@ -128,6 +128,8 @@ void pipes_note_end(const struct command *command);
 bool used_has_new(const char *stretch, char *const words[]);
 
 /* first_pass.c */
+void first_pass_note_exit_trap(const char *attempt_dir);
+void first_pass_note_trap_tee(const char *attempt_dir, char *const words[]);
 void first_pass_note_opening(const char *attempt_dir, int fd);
 void first_pass_note_command(const char *attempt_dir, char *const words[], bool is_in_task);
 void first_pass_note_launch(const char *attempt_dir, char *const words[], const char *script);
@@ -145,6 +147,7 @@ void divert_take_back(const char *awaited, bool is_for_good);
 void rerun_enter(const struct shell *shell, char *const environment[]);
 void rerun_note_start(const struct shell *shell, const struct start *start, struct command *command,
                       bool encloses);
+void rerun_note_exit_trap(void);
 void rerun_note_end(pid_t pid, int status);
 
 /* For one that is in the table. */

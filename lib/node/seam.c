@@ -33,8 +33,7 @@ bool cx_seam_has_fields(struct cx_view line)
     return false;
 }
 
-/* Up to CX_SEAM_TELLING_LINES. */
-static int count_different_lines(struct cx_view view)
+int cx_seam_count_different(struct cx_view view)
 {
     int count = 0;
     view = cx_view_part(view, 0, LINE_LIMIT * (size_t)CX_SEAM_TELLING_LINES);
@@ -104,22 +103,60 @@ static enum answer prints_all_again(struct cx_view earlier, struct cx_view later
     return is_cycle || is_chance ? ANSWER_NO : ANSWER_YES;
 }
 
+static bool has_content(struct cx_view line)
+{
+    for (size_t i = 0; i < line.size; i++)
+        if (isalnum((unsigned char)line.data[i]))
+            return true;
+    return false;
+}
+
+/* Both parts start with `head`. Its last lines may be rows that are the same by chance, as a count
+ * of 0 is: those that come elsewhere too, and one or two bare numbers before further ones. */
+static struct cx_view without_chance_rows(struct cx_view head, struct cx_view earlier,
+                                          struct cx_view later)
+{
+    struct cx_view next = first_line(cx_view_from(earlier, head.size));
+    bool has_bare_rows = next.size > 0 && !cx_seam_has_letter(next) && !cx_seam_has_fields(next) &&
+                         cx_seam_count_different(head) <= CX_SEAM_TELLING_LINES &&
+                         cx_seam_has_letter(first_line(head));
+    struct cx_view start = cx_view_part(later, 0, head.size + LINE_LIMIT);
+    size_t end = 0;
+    size_t at = 0;
+    if (cx_view_count_lines(head) > MAX_TRIES &&
+        cx_seam_count_different(cx_view_from(head, head.size / 2)) == CX_SEAM_TELLING_LINES)
+        return head;
+    for (int i = 0; at < head.size && i < MAX_TRIES; i++) {
+        struct cx_view line = first_line(cx_view_from(head, at));
+        bool is_row = at > 0 && has_content(line) &&
+                      (!is_unique(earlier, line) || !is_unique(start, line) ||
+                       (has_bare_rows && !cx_seam_has_letter(line) && !cx_seam_has_fields(line)));
+        if (!is_row && (has_content(line) || end == at))
+            end = at + line.size;
+        at += line.size;
+    }
+    return cx_view_part(head, 0, end);
+}
+
 /* The lines that a program, or a script before it, prints at each start. With `may_be_all`, the
  * program may have had nothing left to add. */
 static size_t measure_header(struct cx_view earlier, struct cx_view later, bool may_be_all)
 {
     struct cx_view line = first_line(later);
     struct cx_view head = whole_lines(cx_view_part(earlier, 0, cx_view_common(earlier, later)));
-    bool goes_on = may_be_all || head.size < later.size || line.size == later.size;
     bool is_header =
-        cx_seam_has_letter(line) || count_different_lines(head) >= CX_SEAM_TELLING_LINES;
-    return head.size > 0 && goes_on && is_header && is_unique(earlier, line) ? head.size : 0;
+        cx_seam_has_letter(line) || cx_seam_count_different(head) >= CX_SEAM_TELLING_LINES;
+    if (head.size == 0 || !is_header || !is_unique(earlier, line))
+        return 0;
+    head = without_chance_rows(head, earlier, later);
+    bool goes_on = may_be_all || head.size < later.size || line.size == later.size;
+    return goes_on ? head.size : 0;
 }
 
 static int64_t measure_late(struct cx_view earlier, struct cx_view later, bool is_all)
 {
-    int64_t size = cx_seam_late_rows(earlier, later, is_all);
-    return size <= 0 || cx_seam_late_rows_tell(earlier, later, (size_t)size) ? size : 0;
+    struct cx_late_rows rows = cx_seam_late_rows(earlier, later, is_all);
+    return rows.size < 0 || rows.tell ? rows.size : 0;
 }
 
 /* The rows since the save that it has gone on from; or -1. */
@@ -149,7 +186,7 @@ static int64_t measure_overlap(struct cx_view earlier, struct cx_view later, boo
     if (answer == ANSWER_LATER)
         return -1;
     bool is_telling =
-        restart != CX_RESTART_OWN || count_different_lines(rest) >= CX_SEAM_TELLING_LINES;
+        restart != CX_RESTART_OWN || cx_seam_count_different(rest) >= CX_SEAM_TELLING_LINES;
     return answer == ANSWER_YES && is_telling && rest.size < earlier.size ? (int64_t)rest.size : 0;
 }
 
@@ -157,7 +194,7 @@ static int64_t measure_overlap(struct cx_view earlier, struct cx_view later, boo
 static enum answer is_shuffled(struct cx_view earlier, struct cx_view later, size_t overlap,
                                bool is_all)
 {
-    int known = count_different_lines(cx_view_part(later, 0, overlap));
+    int known = cx_seam_count_different(cx_view_part(later, 0, overlap));
     later = cx_view_from(later, overlap);
     for (int i = 0; i == 0 || known + i < CX_SEAM_TELLING_LINES; i++) {
         struct cx_view line = first_line(later);
@@ -178,6 +215,15 @@ int64_t cx_seam_repeated(struct cx_view earlier, struct cx_view later, bool is_a
     if (restart == CX_RESTART_UNEVEN)
         return CX_SEAM_SHUFFLED;
     enum answer again = prints_all_again(earlier, later, is_all, restart);
+    if (again == ANSWER_YES && restart != CX_RESTART_OVER && restart != CX_RESTART_FINISHED) {
+        /* After a header, rows with one or two values may all be the same by chance. */
+        size_t header = measure_header(earlier, later, true);
+        if (header > 0 &&
+            cx_seam_count_different(cx_view_from(earlier, header)) < CX_SEAM_TELLING_LINES &&
+            (restart == CX_RESTART_EXACT || restart == CX_RESTART_LATE ||
+             is_periodic(cx_view_from(earlier, header))))
+            return (int64_t)header;
+    }
     if (again != ANSWER_NO)
         return again == ANSWER_YES ? (int64_t)earlier.size : CX_SEAM_UNDECIDED;
     if (restart == CX_RESTART_OVER && cx_view_starts_with(earlier, later))
@@ -305,8 +351,10 @@ static bool has_unique_line(struct cx_view earlier, struct cx_view frame)
 struct cx_view cx_seam_appended_again(struct cx_view earlier, struct cx_view later,
                                       enum cx_restart restart, bool is_sure)
 {
-    if (restart == CX_RESTART_LATE)
-        return cx_view_from(earlier, earlier.size - (size_t)measure_late(earlier, later, true));
+    if (restart == CX_RESTART_LATE) {
+        struct cx_late_rows rows = cx_seam_late_rows(earlier, later, true);
+        return cx_view_part(earlier, rows.at, rows.tell ? (size_t)rows.size : 0);
+    }
     struct cx_view line = first_line(later);
     size_t at = line.size > 0 && restart != CX_RESTART_EXACT ? cx_view_find_line(earlier, line, 0)
                                                              : earlier.size;
@@ -321,7 +369,7 @@ struct cx_view cx_seam_appended_again(struct cx_view earlier, struct cx_view lat
         bool is_known = is_sure && (restart >= CX_RESTART_FINISHED ||
                                     (restart == CX_RESTART_OLDER && is_unique(earlier, line)));
         if (is_whole && !is_cycle &&
-            (is_known || count_different_lines(same) >= CX_SEAM_TELLING_LINES))
+            (is_known || cx_seam_count_different(same) >= CX_SEAM_TELLING_LINES))
             return same;
         at = cx_view_find_line(earlier, line, at + 1);
     }

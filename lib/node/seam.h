@@ -53,10 +53,17 @@ bool cx_seam_counts_again(struct cx_view earlier, struct cx_view later);
 /* Whether both have numbered rows in the same steps, and those of `later` start further on. */
 bool cx_seam_starts_later(struct cx_view earlier, struct cx_view later);
 
-/* seam_late.c, for CX_RESTART_LATE. The first gives the size of the last lines of `earlier` with
- * which `later` starts, or CX_SEAM_UNDECIDED. The second says whether those can be no new rows. */
-int64_t cx_seam_late_rows(struct cx_view earlier, struct cx_view later, bool is_all);
-bool cx_seam_late_rows_tell(struct cx_view earlier, struct cx_view later, size_t size);
+/* The last rows of `earlier`, where `later` starts with them: for CX_RESTART_LATE. */
+struct cx_late_rows {
+    int64_t size; /* or 0, or CX_SEAM_UNDECIDED */
+    size_t at;    /* in `earlier` */
+    bool tell;    /* they can be no new rows that are the same by chance */
+};
+
+struct cx_late_rows cx_seam_late_rows(struct cx_view earlier, struct cx_view later, bool is_all);
+
+/* Up to CX_SEAM_TELLING_LINES. */
+int cx_seam_count_different(struct cx_view lines);
 
 /* Whether the rows of `later` count on from those of `earlier`. */
 bool cx_seam_counts_on(struct cx_view earlier, struct cx_view later);

@@ -25,8 +25,8 @@
     "its end, none are missing: retry with a --script that prints to a name like table.log."
 
 #define LATE                                                                                       \
-    "has printed more after its save, and has now gone on with just those rows. Nothing shows "    \
-    "whether they are new, or there twice. Have it number its rows, or exit right after the "      \
+    "has started with just the rows that it had printed last, after any save. Nothing shows "      \
+    "whether they are new, or there twice. Have it number its rows, or exit right after a "        \
     "save. Then retry with --fresh." IF_A_LOG
 
 enum {
@@ -191,7 +191,7 @@ const char *cx_seam_fault(const struct cx_seam *seam)
     bool has_new_rows = starts_new_rows(earlier, later); /* then what overlaps is a header */
     if (!goes_on || (overlaps && !has_new_rows) || seam->repeated > seam->later.size)
         return NULL;
-    if (seam->restart == CX_RESTART_LATE && cx_seam_late_rows(earlier, later, true) > 0)
+    if (seam->restart == CX_RESTART_LATE && cx_seam_late_rows(earlier, later, true).size > 0)
         return LATE;
     earlier.size -= is_torn ? last.size : 0;
     earlier =

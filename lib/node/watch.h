@@ -65,6 +65,7 @@
  *   foundHASH   of a file that the job has opened with >>: its size and tail before the script
  *   divertedHASH  the same: what is appended to it goes to spoolHASH, see resume/diverted.c
  *   spoolHASH.table  a link to that file
+ *   besideHASH  of "": rows may yet come again, see resume/beside.c
  *   mendedHASH  of a file out of which repeated rows have just been taken
  *   writtenHASH of a command's pid: the files of earlier attempts that it has written anew
  *   astrayHASH  the same: it cannot give the answer that it first gave
@@ -95,6 +96,7 @@
 #define CX_WATCH_DIVERTED "diverted"
 #define CX_WATCH_SPOOL "spool"
 #define CX_WATCH_SPOOL_LINK ".table"
+#define CX_WATCH_BESIDE "beside"
 #define CX_WATCH_MENDED "mended"
 #define CX_WATCH_WRITTEN "written"
 #define CX_WATCH_ASTRAY "astray"
@@ -131,9 +133,10 @@ struct cx_opening {
  * appends=PATH for one that it prints to with >>; and removes=PATH for each that it removes or
  * packs. One that puts files away has stores=HASH at=WHEN, and dated=WHEN inode=N source=PATH for
  * each file or directory among its words. One outside the stages that a shell will reap has
- * runs=PID began=WHEN word=... in=SCRIPT, and then ended=PID or failed=PID unless a signal ends it.
- * A stage has staged=WHEN cwd=PATH, a shell's own >> has opened=PATH, and `tee -a` teed=PATH. A >>
- * in an EXIT trap of bash has leaving=WHEN leaves=PATH too. All are joined by tabs. */
+ * runs=PID began=WHEN word=... dir=PATH in=SCRIPT, and then ended=PID or failed=PID unless a signal
+ * ends it. A stage has staged=WHEN cwd=PATH, a shell's own >> has opened=PATH, and `tee -a`
+ * teed=PATH. An EXIT trap of bash has leaving=WHEN from=SIZE leaves=PATH for each file that it may
+ * append to, and in a teardown leaving=WHEN alone at its start. All are joined by tabs. */
 #define CX_WATCH_NAMED CX_WATCH_CARRIED "/job.named"
 #define CX_WATCH_CAUGHT_UP CX_WATCH_CARRIED "/job.caught-up" /* see resume/notes.h */
 

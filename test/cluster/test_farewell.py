@@ -93,28 +93,28 @@ def test_an_exit_trap_runs_when_the_job_is_cancelled(user):
 
 
 def test_the_traps_of_nested_shells_all_run_and_cannot_claim_a_success(user):
-    user.script("trap 'echo inner >>traps; exit 0' EXIT\n$WORK 1 >sum\necho on >>traps", "inner")
+    user.script("trap 'echo inner >>traps.log; exit 0' EXIT\n$WORK 1 >sum\necho on >>traps.log", "inner")
     job = submit_work(user, """
-        trap 'echo outer >>traps; cp sum "$CLUSTRIX_RESULT"; exit 0' EXIT
+        trap 'echo outer >>traps.log; cp sum "$CLUSTRIX_RESULT"; exit 0' EXIT
         ./inner
-        echo on >>traps
+        echo on >>traps.log
     """)
     request_save(job)
     assert_resumed(job)
-    assert sorted(user.read("traps").split()) == sorted(["inner", "on", "outer"] * 2)
+    assert sorted(user.read("traps.log").split()) == sorted(["inner", "on", "outer"] * 2)
 
 
 @pytest.mark.parametrize("shell", ["bash", "sh", pytest.param("zsh", marks=needs("zsh"))])
 def test_a_term_trap_that_does_not_exit_runs_before_the_exit_trap(user, shell):
     job = submit_work(user, f"""#!/bin/{shell}
-        trap 'echo term >>traps' TERM
-        trap 'echo exit $? >>traps' EXIT
+        trap 'echo term >>traps.log' TERM
+        trap 'echo exit $? >>traps.log' EXIT
         $WORK 1 >"$CLUSTRIX_RESULT"
-        echo on >>traps
+        echo on >>traps.log
     """)
     request_save(job)
     assert_resumed(job)
-    assert user.read("traps") == "term\nexit 143\non\nexit 0\n"
+    assert user.read("traps.log") == "term\nexit 143\non\nexit 0\n"
 
 
 CLEANING_DRIVER = """#!/usr/bin/python3

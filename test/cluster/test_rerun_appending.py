@@ -11,9 +11,9 @@ STEP = """echo >>steps.log
     [ $CLUSTRIX_ATTEMPT$(wc -l <steps.log) != 04 ] || { echo it is ready; exec sleep 600; }"""
 
 
-def requeued(user, turn):
+def requeued(user, turn, after=":"):
     user.write("step.sh", STEP)
-    job = user.submit(f"for k in 1 2 3 4 5 6; do {turn}; done; cp rows {RESULT}")
+    job = user.submit(f"for k in 1 2 3 4 5 6; do {turn}; done; {after}; cp rows {RESULT}")
     job.wait_for_log("is ready")
     user.run("scontrol", "requeue", job)
     return job
@@ -58,70 +58,55 @@ def test_nor_does_its_heading(user):
     assert_right(job, "".join(f"{k}\nx\n" for k in range(1, 7)), restarts=1)
 
 
-@pytest.mark.parametrize("trap", [
-    "trap 'tail -n 1 out >>rows' EXIT",
-    "trap 'sort -n out | tail -n 1 >>rows' EXIT",
-    "trap 'echo $(wc -l <out) >>rows' EXIT",
-    "t=$(mktemp); report() { cp $t copy; rm $t; echo $(wc -l <out) >>rows; }; trap report 0",
-    "#!/bin/sh\ntrap 'exit 1' TERM; trap 'echo $(wc -l <out) >>rows' EXIT",
+@pytest.mark.parametrize("turn", [
+    "[ -d r$k ] && continue; mkdir r$k; (cd r$k; python3 ../step.py)",
+    "[ -s out$k ] && continue; echo $k >out$k; python3 step.py >>out$k",
 ])
-def test_a_trap_adds_no_half_way_result(user, trap):
-    assert_resumed(interrupted(user, f"{trap}\n$WORK 1 rows >out; echo 55 >{RESULT}"))
-    assert user.read("rows") == "10\n"
+def test_the_next_turn_does_not_pass_for_the_one_that_was_ended(user, turn):
+    user.write("step.py", "import os; os.system('cd $SLURM_SUBMIT_DIR; sh step.sh >&2')")
+    job = requeued(user, turn, after="touch rows")
+    assert_stopped(job, "without running `python3", restarts=1)
 
 
-def test_nor_does_that_of_an_inner_script(user):
-    user.write("inner.sh", "trap 'echo $(wc -l <out) >>rows' EXIT; $WORK 1 rows >out; true")
-    assert_resumed(interrupted(user, f"bash inner.sh; cp rows {RESULT}"), "10\n")
+def test_a_list_that_would_lack_the_turns_that_are_left_out_stops_the_job(user):
+    job = requeued(user, "[ -e out$k ] && continue; sh step.sh; echo $k >out$k; all+=($k)",
+                   after='printf "%s\\n" "${all[@]}" >rows')
+    assert_stopped(job, "$all", restarts=1)
 
 
-def test_nor_that_of_a_job_that_has_failed(user):
-    job = user.submit("""trap 'echo $(wc -l <out) >>rows' EXIT; set -e
-        seq 5 >out; test -e mended; seq 10 >out""")
+@pytest.mark.parametrize("wrapper", [
+    "sh -c 'echo head; exec $WORK 1 rows'", "bash -c 'echo head; $WORK 1 rows; true'"])
+def test_the_header_of_a_script_around_the_program_is_there_once(user, wrapper):
+    assert_resumed(interrupted(user, f"{wrapper} >>rows; cp rows {RESULT}"), "head\n" + ROWS)
+
+
+@pytest.mark.parametrize("stage", ["", "clustrix stage a --"])
+def test_a_program_that_had_failed_does_not_append_its_first_rows_twice(user, stage):
+    user.write("fit.py", """rows = open("rows", "a")
+for k in range(4):
+    k < 2 or open("mended")
+    print(k, k * k, file=rows)""")
+    job = user.submit(f"{stage} python3 fit.py")
     assert job.wait() == "FAILED"
     user.write("mended", "")
     user.clustrix("wait", user.clustrix("retry", job).stdout.strip())
-    assert user.read("rows") == "10\n"
+    assert user.read("rows") == "0 0\n1 1\n2 4\n3 9\n"
 
 
-def test_a_trap_that_may_have_handed_on_a_file_stops_the_job(user):
-    job = interrupted(user, """t=$(mktemp); echo 7 >$t; trap 'echo $(cat $t) >>rows; rm $t' EXIT
-        $WORK 1""")
-    assert_stopped(job, "An EXIT trap", "rows", restarts=1)
-    assert user.read("rows") == "7\n"
-
-
-# It saves when it is warned, after its fifth row, and then prints as many more as it is told.
-GOES_ON = """import os, signal, sys
-    form, more = sys.argv[1], int(sys.argv[2])
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
-    is_first = not os.environ.get("CLUSTRIX_RESUME")
-    for row in range(1, 6 + more) if is_first else range(6, 11):
-        print(form.format(row, row * 37 % 11), flush=True)
-        if row == 5:
-            print("it is ready", file=sys.stderr, flush=True)
-            signal.sigwait([signal.SIGUSR1])
-            with open(os.environ["CLUSTRIX_CHECKPOINT"], "w") as save:
-                save.write("5")
-""".replace("\n    ", "\n")
-WAYS_TO_PRINT = ["{} >rows", "{} >>rows", "clustrix stage a -- {} >rows",
-                 "clustrix stage a -- {} | cat >rows"]
-
-
-@pytest.mark.parametrize("way", WAYS_TO_PRINT)
-@pytest.mark.parametrize("form, more", [("{0},{1}", 1), ("{1}", 3), ("{1},", 5)])
-def test_rows_printed_after_the_warned_save_are_there_once(user, way, form, more):
-    user.write("on.py", GOES_ON)
-    job = interrupted(user, way.format(f"python3 on.py {form} {more}") + f"; cp rows {RESULT}")
-    rows = "".join(form.format(row, row * 37 % 11) + "\n" for row in range(1, 11))
-    assert_right(job, rows, restarts=1)
-
-
-@pytest.mark.parametrize("way", WAYS_TO_PRINT)
-def test_one_that_may_as_well_be_new_stops_the_job(user, way):
-    user.write("on.py", GOES_ON)
-    assert_stopped(interrupted(user, way.format("python3 on.py {1} 1")), "after its save",
-                   restarts=1)
+@pytest.mark.parametrize("line, count", [
+    ("cat out$k >>rows", "wc -l <rows"),
+    ("cat out$k | tee -a rows", "python3 -c 'print(len(open(\"rows\").readlines()))'"),
+])
+def test_chains_may_append_their_rows_again_in_another_order(user, line, count):
+    user.write("turn.sh", """[ $1 = $((1 + CLUSTRIX_ATTEMPT)) ] ||
+        until [ -e up$CLUSTRIX_ATTEMPT ]; do sleep 0.05; done""")
+    job = submit_work(user, f"""echo head >>rows; for k in 1 2; do
+            (clustrix stage a$k -- seq ${{k}}0 ${{k}}2 >out$k; sh turn.sh $k; {line}
+            touch up$CLUSTRIX_ATTEMPT; clustrix stage b$k -- $WORK $k) &
+        done; wait; {count} >{RESULT}""")
+    request_save(job, ranks=2)
+    assert_resumed(job, "7\n", copies=2)
+    assert user.read("rows").split() == "head 10 11 12 20 21 22".split()
 
 
 def test_an_edit_of_a_file_that_is_appended_to_stops_the_job(user):

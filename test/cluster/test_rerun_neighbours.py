@@ -283,6 +283,7 @@ def test_a_shared_table_is_not_exchanged_for_an_earlier_copy(user):
 
 @pytest.mark.parametrize("line", [
     "python3 head.py >>table",
+    "sh -c 'echo head; exec $WORK 1 rows' >>table",
     "trap 'echo $(wc -l <out) >>table' EXIT; $WORK 1 rows >out",
     "clustrix stage a -- $WORK 1 & clustrix stage b -- true; echo 1 >>table; touch up; wait",
 ])
@@ -295,3 +296,12 @@ os.execl(os.environ["WORK"], "work", "1", "rows")""")
         user.sh("until [ -e up ]; do sleep 0.05; done")
     request_save(task)
     assert_stopped(task, "table", restarts=1)
+
+
+def test_a_task_that_is_retried_with_its_missing_input_has_its_row_once(user):
+    task = user.submit("""set -e; clustrix stage a -- echo 1 1 >out; cat out >>table
+        clustrix stage b -- cat input""", "--array=1").task(1)
+    assert task.wait() == "FAILED"
+    user.write("input", "1")
+    user.clustrix("wait", user.clustrix("retry", task).stdout.strip())
+    assert user.read("table") == "1 1\n"

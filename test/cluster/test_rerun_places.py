@@ -99,8 +99,8 @@ def test_a_program_with_a_save_of_its_own_has_its_rows_once_after_its_node_has_d
     user.write("own.py", textwrap.dedent(OWN_SAVER))
     lines = ["python3 ../own.py rows", "python3 ../own.py >rows", "python3 ../own.py | tee rows",
              "[ -s rows ] || python3 ../own.py >rows"]
-    jobs = [user.submit(f"mkdir -p d{n}; cd d{n}; {line}; cp rows {RESULT}", "--nodelist=n2")
-            for n, line in enumerate(lines)]
+    jobs = [user.submit(f"mkdir -p d$SLURM_JOB_ID; cd d$SLURM_JOB_ID; {line}; cp rows {RESULT}",
+                        "--nodelist=n2") for line in lines]
     for job in jobs:
         job.wait_for_log("is ready")
         job.wait_until(lambda: list(job.dir.glob("carried/cut.*")))
