@@ -85,6 +85,9 @@ void relay_flush(struct stage *stage);
  */
 void files_put_back(const struct stage *stage);
 
+/* Returns whether it has stopped the job, since another stage had printed to the same file. */
+bool files_are_mixed(const struct stage *stage);
+
 /* Whether the reader of its pipe may have written the file, and so will write it again. */
 bool files_may_be_readers(const struct stage *stage, const char *file);
 

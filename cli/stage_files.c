@@ -81,3 +81,41 @@ void files_put_back(const struct stage *stage)
     }
     cx_list_free(&keys);
 }
+
+static int64_t end_of(const struct stage *stage, const char *name)
+{
+    int64_t finished = cx_stage_finished_at(stage->dir, name);
+    return finished < 0 ? INT64_MAX : finished;
+}
+
+/* After `done >FILE` with stages in the background, nothing shows which rows are whose. */
+bool files_are_mixed(const struct stage *stage)
+{
+    struct cx_list names = {0};
+    const char *own = stage->own.owner;
+    bool is = false;
+    if (stage->outlet == OUTLET_FILE && !stage->is_log && stage->note.began > 0 &&
+        stage->note.file[0])
+        cx_carried_list(stage->dir, CX_CARRIED_STAGE, &names);
+    for (size_t i = 0; i < names.count && !is; i++) {
+        struct cx_stage_note other;
+        const char *name = names.items[i];
+        if (cx_stage_is_within(name, own) || cx_stage_is_within(own, name))
+            continue;
+        cx_stage_note_read(stage->dir, name, &other);
+        is = strcmp(other.file, stage->note.file) == 0 && other.began < end_of(stage, own) &&
+             stage->note.began < end_of(stage, name) &&
+             (end_of(stage, name) < INT64_MAX ||
+              cx_carried_exists(stage->dir, CX_CARRIED_OPEN, name));
+        cx_stage_note_free(&other);
+        if (is)
+            cx_object(
+                stage->attempt_dir,
+                "Stages %s and %s have printed to %.500s at the same time, so their rows cannot "
+                "be told apart. Give each a file of its own, or `>>FILE` right after it, and "
+                "retry with --script and --fresh.",
+                own, name, stage->note.file);
+    }
+    cx_list_free(&names);
+    return is;
+}

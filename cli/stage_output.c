@@ -242,6 +242,8 @@ static void forget_kept(const struct stage *stage)
 
 int output_replay(struct stage *stage)
 {
+    if (files_are_mixed(stage))
+        return -1;
     struct cx_stage_note *note = &stage->note;
     struct earlier earlier = find_earlier(stage);
     int64_t start = position(stage);
@@ -405,6 +407,8 @@ static int note_run(struct stage *stage, const struct earlier *earlier)
 
 int output_begin(struct stage *stage)
 {
+    if (files_are_mixed(stage))
+        return -1;
     struct earlier earlier = find_earlier(stage);
     struct relay relay = {.copy = -1, .earlier = {"", 0}};
     int result = 0;

@@ -21,16 +21,6 @@ enum {
     INPUT_LIMIT = 1 << 20,
 };
 
-/* Another attempt may have another such path, or be on a node that does not see this one. */
-static bool is_temporary(const char *path)
-{
-    const char *own = getenv("TMPDIR");
-    const char *job = getenv("SLURM_JOB_ID");
-    return cx_starts_with(path, "/tmp/") || cx_starts_with(path, "/dev/shm/") ||
-           (own && own[0] && cx_starts_with(path, own)) || cx_starts_with(path, "tmp.") ||
-           strstr(path, "/tmp.") || (job && strlen(job) > 3 && strstr(path, job));
-}
-
 static bool is_of_attempt(const char *word)
 {
     return strstr(word, "/" CX_CHECKPOINTS "/") || strstr(word, "/" CX_ATTEMPTS "/");
@@ -43,7 +33,7 @@ static int64_t fingerprint(char *const *words)
     for (; *words; words++) {
         bool names_checkpoint = words[0][0] == '-' && words[1] && is_of_attempt(words[1]);
         if (words[0][0] && !is_of_attempt(*words) && !names_checkpoint &&
-            !is_temporary(cx_word_path(*words)))
+            !cx_is_scratch(cx_word_path(*words)))
             sum = sum * 31 + cx_fingerprint((struct cx_view){*words, strlen(*words)});
     }
     return (int64_t)(sum >> 2);
@@ -58,7 +48,7 @@ static int64_t identify_directory(void)
         return -1;
     path[strlen(path)] = '/';
     uint64_t sum = cx_fingerprint((struct cx_view){path, strlen(path)});
-    if (is_temporary(path) && statx(AT_FDCWD, ".", 0, STATX_BTIME, &status) == 0 &&
+    if (cx_is_scratch(path) && statx(AT_FDCWD, ".", 0, STATX_BTIME, &status) == 0 &&
         status.stx_mask & STATX_BTIME)
         sum += (uint64_t)status.stx_btime.tv_sec + status.stx_btime.tv_nsec;
     return (int64_t)sum;
@@ -195,7 +185,8 @@ void stale_note_command(struct stage *stage)
     cx_list_free(&stage->note.scratch);
     for (; *words; words++) {
         const char *path = cx_word_path(*words);
-        if (is_temporary(path) && !is_of_attempt(path) && is_written_since(path, stage->note.began))
+        if (cx_is_scratch(path) && !is_of_attempt(path) &&
+            is_written_since(path, stage->note.began))
             cx_list_add(&stage->note.scratch, path);
     }
 }

@@ -10,6 +10,7 @@
 #include "resume/inputs.h"
 
 #include "core/programs.h"
+#include "format/lent.h"
 #include "format/marks.h"
 #include "format/workdir.h"
 #include "node/made.h"
@@ -267,6 +268,15 @@ static bool has_come_to_work(const struct rerun *rerun)
            cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
 }
 
+/* Not so a file that an earlier turn's stage has now written again, or that is lent. */
+static bool is_as_work_left_it(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    return !cx_is_lent(&kept) &&
+           !(used_is_repeating(rerun) && rerun_written_at(file) >= rerun->journal.until);
+}
+
 static void take_reading(const struct accesses *accesses, struct note *note,
                          const struct readers *readers, const struct reader *command)
 {
@@ -284,7 +294,7 @@ static void take_reading(const struct accesses *accesses, struct note *note,
         take_reading_of_product(rerun, note, command);
     if (note_has(note, "input"))
         return;
-    if (note_has(note, "shared") && accesses->inputs.count > 0 &&
+    if (note_has(note, "shared") && accesses->inputs.count > 0 && is_as_work_left_it(rerun, file) &&
         neighbours_judge(rerun, &accesses->neighbours, command, file) == DOER_JOB)
         await_note(rerun, CX_WATCH_READ, CX_JOB_SAVES);
     if (note_has(note, "output") && !has_come_to_work(rerun))

@@ -54,7 +54,8 @@ struct removal {
     const struct rerun *rerun;
     struct period *periods;
     size_t count;
-    size_t works; /* so many come first; the others are those of taken.c */
+    size_t works;    /* so many come first; the others are those of taken.c */
+    bool is_by_trap; /* of an attempt that is being ended: all its stages are yet to come again */
     struct cx_list paths;
 };
 
@@ -63,7 +64,10 @@ static void add_period(struct removal *removal, int64_t from, int64_t to)
     struct period *periods = cx_array_grow(removal->periods, removal->count, sizeof *periods);
     if (!periods)
         return;
-    periods[removal->count++] = (struct period){from, to < 0 ? removal->rerun->journal.until : to};
+    periods[removal->count++] =
+        (struct period){from, to >= 0               ? to
+                              : removal->is_by_trap ? INT64_MAX
+                                                    : removal->rerun->journal.until};
     removal->periods = periods;
 }
 
@@ -72,7 +76,8 @@ static void find_periods(struct removal *removal)
     const struct rerun *rerun = removal->rerun;
     struct cx_list stages = {0};
     cx_carried_list(rerun->dir, CX_CARRIED_STAGE, &stages);
-    bool is_repeating = rerun_is_repeating(rerun) && !rerun_names_attempts(rerun);
+    bool is_repeating =
+        !removal->is_by_trap && rerun_is_repeating(rerun) && !rerun_names_attempts(rerun);
     /* In which its lines may have made something of a stage's work. */
     struct period between = {INT64_MAX, is_repeating ? MAX(rerun_last_start(rerun), 0) : 0};
     for (size_t i = 0; i < stages.count; i++) {
@@ -80,7 +85,8 @@ static void find_periods(struct removal *removal)
         cx_stage_note_read(rerun->dir, stages.items[i], &note);
         if (note.first_began > 0 && note.first_began < between.from)
             between.from = note.first_began;
-        if (note.first_began > 0 && !cx_stage_is_claimed(rerun->attempt_dir, stages.items[i]))
+        if (note.first_began > 0 &&
+            (removal->is_by_trap || !cx_stage_is_claimed(rerun->attempt_dir, stages.items[i])))
             add_period(removal, note.first_began,
                        cx_stage_finished_at(rerun->dir, stages.items[i]));
         cx_stage_note_free(&note);
@@ -120,7 +126,8 @@ static int list_removed(const char *path, const struct stat *status, void *data)
     int64_t written = is_entry ? written_at(removal->rerun, status) : -1;
     size_t count = cx_is_named_as_transient(cx_path_name(path)) ? removal->works : removal->count;
     bool is_wanted = is_in_periods(removal, count, written);
-    if (is_wanted && !rerun_is_checkpoint(removal->rerun, path))
+    if (is_wanted && !rerun_is_checkpoint(removal->rerun, path) &&
+        !(removal->is_by_trap && cx_is_scratch(path)))
         cx_list_add(&removal->paths, path);
     return removal->paths.count > MAX_REMOVED;
 }
@@ -184,7 +191,8 @@ static void check_backup(const struct rerun *rerun, const char *path)
 
 static void begin_removal(const struct rerun *rerun, const struct cx_list *words)
 {
-    struct removal removal = {.rerun = rerun};
+    struct removal removal = {
+        .rerun = rerun, .is_by_trap = cx_marked(cx_marks_read(rerun->attempt_dir), CX_MARK_CLOSED)};
     find_periods(&removal);
     for (size_t i = 1; i < words->count && removal.works > 0; i++) {
         char parent[PATH_MAX];
@@ -195,7 +203,8 @@ static void begin_removal(const struct rerun *rerun, const struct cx_list *words
         if (word[0] == '-' || !realpath(cx_path_name(word)[0] ? path : word, parent))
             continue;
         cx_path(path, "%s%s%s", parent, cx_path_name(word)[0] ? "/" : "", cx_path_name(word));
-        check_backup(rerun, path);
+        if (!removal.is_by_trap)
+            check_backup(rerun, path);
         cx_tree_walk(path, list_removed, &removal);
         keep_removed(&removal, word);
         cx_list_free(&removal.paths);
@@ -203,7 +212,7 @@ static void begin_removal(const struct rerun *rerun, const struct cx_list *words
     free(removal.periods);
 }
 
-void begin_tool(const struct rerun *rerun, const char *path, const struct cx_list *words)
+void begin_removing_tool(const struct rerun *rerun, const char *path, const struct cx_list *words)
 {
     const char *name = cx_path_name(words->items[0]);
     if (cx_is_find(name) && cx_list_has(words, "-delete")) {
@@ -215,6 +224,12 @@ void begin_tool(const struct rerun *rerun, const char *path, const struct cx_lis
     }
     if (strcmp(name, "rm") == 0)
         begin_removal(rerun, words);
+}
+
+void begin_tool(const struct rerun *rerun, const char *path, const struct cx_list *words)
+{
+    const char *name = cx_path_name(words->items[0]);
+    begin_removing_tool(rerun, path, words);
     for (size_t i = 1; i < words->count; i++) {
         char real[PATH_MAX];
         bool is_emptied =

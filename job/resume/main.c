@@ -8,6 +8,7 @@
  *   read     PID "" "" < FILE          or to open a file with <
  *   beside   PID FILE "" < FILE        the same, where stages run side by side
  *   begin    PID PATH SCRIPT WORD...   or to become this command
+ *   remove   PID PATH "" WORD...      or rm or find in a teardown, or rm with these further words
  *   end      PID ENDED-PID    and has reaped one
  *   list     PID DIRECTORY PLACE STAND-IN   a shell is about to expand a pattern, in any attempt
  *   lister   PID PATH PLACE WORD...         or to become find or ls
@@ -120,6 +121,8 @@ int main(int argc, char **argv)
         begin_reading(&rerun, &words);
     else if (strcmp(verb, "beside") == 0 && words.count > 0)
         begin_reading_beside(&rerun, &words);
+    else if (strcmp(verb, "remove") == 0 && words.count > 0)
+        begin_removing_tool(&rerun, subject, &words);
     else if (strcmp(verb, "begin") == 0 && words.count > 0)
         return begin_command(&rerun, (pid_t)number, subject, argv[5], &words);
     else if (strcmp(verb, "end") == 0 && cx_number(subject, INT32_MAX) > 0)

@@ -341,7 +341,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     struct rerun now = *rerun;
     now.journal.until = INT64_MAX;
     traps_take_back(&now, last, ended);
-    trap_commands_undo_moves(&now, last);
+    trap_commands_undo(&now, last);
     restarted_prepare(&now, last, ended);
     unended_prepare(rerun, last, replaced, ended);
     order_starts(rerun);

@@ -67,7 +67,10 @@ void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
             rerun_is_for_stage(rerun, &kept) ||
             !(rerun_is_named(words, file) || interest_has_name(&reader, cx_path_name(file))))
             continue;
-        if (written >= MAX(saved, rerun_last_start(rerun)) || (is_periodic && written >= saved)) {
+        /* What a shell appends is left to appends.c. */
+        bool is_late =
+            written >= MAX(saved, rerun_last_start(rerun)) && !appends_was_opened(rerun, file, 0);
+        if (is_periodic ? written >= saved : is_late) {
             if (neighbours_may_share(rerun, &reader, file))
                 neighbours_note_table(rerun, file);
             reopened_note(rerun, pid, file, is_periodic ? CX_RESTART_OLDER : CX_RESTART_LATE, true);

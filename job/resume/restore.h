@@ -157,6 +157,7 @@ bool interest_appends(const struct reader *reader);
 /* emptying.c: a shell is about to empty a file, or to become a command that may. */
 void begin_emptying(const struct rerun *rerun, const char *file, enum cx_keeping keeping);
 void begin_writing_anew(const struct rerun *rerun, pid_t pid, const char *file);
+void begin_removing_tool(const struct rerun *rerun, const char *path, const struct cx_list *words);
 void begin_tool(const struct rerun *rerun, const char *path, const struct cx_list *words);
 
 /* used.c: the first notes the files that a command names. The second returns whether the command is
@@ -355,7 +356,7 @@ void restarted_check_loop(const struct rerun *rerun, const struct cx_list *words
 /* traps.c and trap_commands.c: before the script. The second needs the note CX_JOB_SAVES. */
 void traps_take_back(const struct rerun *rerun, const char *last, int64_t ended);
 void trap_commands_check(const struct rerun *rerun, const char *last);
-void trap_commands_undo_moves(const struct rerun *rerun, const char *last);
+void trap_commands_undo(const struct rerun *rerun, const char *last);
 
 /* When bash began the first EXIT trap of that attempt's teardown; or INT64_MAX. */
 int64_t traps_find_first(const struct rerun *rerun, const char *last);

@@ -9,6 +9,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef void visitor(const struct rerun *rerun, const struct reader *command, int64_t began);
 
@@ -94,13 +95,12 @@ static void resolve(const struct reader *command, const char *word, char path[PA
 
 /* As in `mv *.dat results/`. Later stages need the files of a finished one where it has left them.
  */
-static void undo_move(const struct rerun *rerun, const struct reader *command, int64_t began)
+static void undo_move(const struct rerun *rerun, const struct reader *command)
 {
     char target[PATH_MAX];
     char source[PATH_MAX];
     char moved[PATH_MAX];
     const struct cx_list *words = &command->words;
-    (void)began;
     if (!is_named(words->items[0], "mv"))
         return;
     resolve(command, words->items[words->count - 1], target);
@@ -108,14 +108,37 @@ static void undo_move(const struct rerun *rerun, const struct reader *command, i
         resolve(command, words->items[i], source);
         cx_path(moved, "%s/%s", target, cx_path_name(source));
         int64_t written = rerun_written_at(moved);
-        if (words->items[i][0] != '-' && !strstr(source, "/tmp") && is_missing(source) &&
+        if (words->items[i][0] != '-' && !cx_is_scratch(source) && is_missing(source) &&
             written >= 0 && rerun_is_of_finished_stage(rerun, written) &&
             rename(moved, source) == 0)
             cx_say("%s is back, which an EXIT trap had moved to %s.", source, target);
     }
 }
 
-void trap_commands_undo_moves(const struct rerun *rerun, const char *last)
+/* As in `|| touch FAILED`. A script that names it once more may mean the next attempt to find it.
+ */
+static void undo_marker(const struct rerun *rerun, const struct reader *command, int64_t began)
 {
-    visit_commands(rerun, last, undo_move);
+    char path[PATH_MAX];
+    for (size_t i = 1; i < command->words.count && is_named(command->words.items[0], "touch");
+         i++) {
+        const char *name = cx_path_name(command->words.items[i]);
+        const char *first = strstr(cx_buffer_text(&rerun->text), name);
+        resolve(command, command->words.items[i], path);
+        if (name[0] && name[0] != '-' && !(first && strstr(first + 1, name)) &&
+            !rerun_is_save(rerun, path) && rerun_size_of(path) == 0 &&
+            rerun_made_at(path) >= began - CX_TICK_NS && unlink(path) == 0)
+            cx_say("%s has been removed, which an EXIT trap had made at the interruption.", path);
+    }
+}
+
+static void undo(const struct rerun *rerun, const struct reader *command, int64_t began)
+{
+    undo_move(rerun, command);
+    undo_marker(rerun, command, began);
+}
+
+void trap_commands_undo(const struct rerun *rerun, const char *last)
+{
+    visit_commands(rerun, last, undo);
 }

@@ -108,7 +108,7 @@ static bool will_be_there(const struct traps *traps, const struct naming *naming
     bool is_appended = cx_list_has(&traps->opened, naming->file);
     if (beside_is_stages_output(traps->rerun, naming->file))
         return true;
-    return (cx_path_is_below(naming->file, traps->top) || !strstr(naming->file, "/tmp")) &&
+    return (cx_path_is_below(naming->file, traps->top) || !cx_is_scratch(naming->file)) &&
            (rerun_written_at(naming->file) == naming->written ||
             (is_appended && !rerun_stream(traps->rerun, kept.key) &&
              rerun_has_stages_ahead(traps->rerun)));

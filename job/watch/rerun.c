@@ -283,6 +283,29 @@ static int put_places(struct text *line, const struct shell *shell, const struct
     return depth;
 }
 
+/* A trap removes what finished stages have left. And the helper takes only so many words at once.
+ */
+static void keep_removed(const struct start *start)
+{
+    char *const *words = start->arguments;
+    bool is_rm = is_named(words[0], "rm");
+    if (!rerun.stretch[0] || (!is_rm && !cx_is_find(words[0])))
+        return;
+    bool is_closed = is_marked("/" CX_WATCH_CLOSED);
+    if (is_closed)
+        call_helper("remove", start->path, "", words, start->environment);
+    int count = 0;
+    while (words[count])
+        count++;
+    for (int at = CX_WATCH_WORDS; is_rm && at < count && (is_closed || rerun.awaited[0]);
+         at += CX_WATCH_WORDS - 1) {
+        char *part[CX_WATCH_WORDS + 1] = {words[0]};
+        for (int i = 1; i < CX_WATCH_WORDS && at + i - 1 < count; i++)
+            part[i] = words[at + i - 1];
+        call_helper("remove", start->path, "", part, start->environment);
+    }
+}
+
 void rerun_note_exit_trap(void)
 {
     if (rerun.appends[0] && is_marked("/" CX_WATCH_CLOSED))
@@ -302,6 +325,7 @@ void rerun_note_start(const struct shell *shell, const struct start *start, stru
     if (start->run && start->arguments[0]) { /* or else it is running already */
         note_used(start->arguments);
         is_repeated = note_named(start->arguments, command);
+        keep_removed(start);
         if (rerun.appends[0] && bash_runs_exit_trap())
             first_pass_note_trap_tee(rerun.attempt, start->arguments);
         if (is_done_for_it(start))

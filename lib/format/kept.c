@@ -1,6 +1,7 @@
 #include "format/kept.h"
 
 #include "base/directory.h"
+#include "base/text.h"
 #include "format/fields.h"
 #include "format/workdir.h"
 
@@ -10,6 +11,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
@@ -249,4 +251,13 @@ int64_t cx_fingerprint_tail(struct cx_view bytes)
 {
     const size_t most = 4096;
     return (int64_t)cx_fingerprint(cx_view_from(bytes, bytes.size > most ? bytes.size - most : 0));
+}
+
+bool cx_is_scratch(const char *path)
+{
+    const char *own = getenv("TMPDIR");
+    const char *job = getenv("SLURM_JOB_ID");
+    return cx_starts_with(path, "/tmp/") || cx_starts_with(path, "/dev/shm/") ||
+           (own && own[0] && cx_starts_with(path, own)) || cx_starts_with(path, "tmp.") ||
+           strstr(path, "/tmp.") || (job && strlen(job) > 3 && strstr(path, job));
 }

@@ -71,4 +71,7 @@ static inline int64_t cx_nanoseconds(struct timespec time)
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
+/* Another attempt may have another such path, or be on a node that does not see this one. */
+bool cx_is_scratch(const char *path);
+
 #endif

@@ -111,28 +111,34 @@ static bool has_content(struct cx_view line)
     return false;
 }
 
+static bool is_one_value(struct cx_view line)
+{
+    return has_content(line) && !cx_seam_has_fields(line);
+}
+
 /* Both parts start with `head`. Its last lines may be rows that are the same by chance, as a count
- * of 0 is: those that come elsewhere too, and one or two bare numbers before further ones. */
+ * of 0 is: those that come elsewhere too, and single values where the rows are such. */
 static struct cx_view without_chance_rows(struct cx_view head, struct cx_view earlier,
                                           struct cx_view later)
 {
-    struct cx_view next = first_line(cx_view_from(earlier, head.size));
-    bool has_bare_rows = next.size > 0 && !cx_seam_has_letter(next) && !cx_seam_has_fields(next) &&
-                         cx_seam_count_different(head) <= CX_SEAM_TELLING_LINES &&
-                         cx_seam_has_letter(first_line(head));
+    struct cx_view last = cx_view_last_line(earlier);
     struct cx_view start = cx_view_part(later, 0, head.size + LINE_LIMIT);
-    size_t end = 0;
-    size_t at = 0;
-    if (cx_view_count_lines(head) > MAX_TRIES &&
-        cx_seam_count_different(cx_view_from(head, head.size / 2)) == CX_SEAM_TELLING_LINES)
+    size_t end = first_line(head).size;
+    bool is_varied = cx_seam_count_different(cx_view_from(head, end)) == CX_SEAM_TELLING_LINES;
+    bool has_values = is_one_value(last) && !is_varied && cx_seam_has_letter(first_line(head));
+    bool has_had_row = false;
+    if (is_varied && cx_view_count_lines(head) > MAX_TRIES)
         return head;
-    for (int i = 0; at < head.size && i < MAX_TRIES; i++) {
+    for (size_t at = end, i = 0; at < head.size && i < MAX_TRIES; i++) {
         struct cx_view line = first_line(cx_view_from(head, at));
-        bool is_row = at > 0 && has_content(line) &&
-                      (!is_unique(earlier, line) || !is_unique(start, line) ||
-                       (has_bare_rows && !cx_seam_has_letter(line) && !cx_seam_has_fields(line)));
+        bool is_value = has_values && is_one_value(line) &&
+                        (!cx_seam_has_letter(line) || has_had_row ||
+                         (cx_seam_has_letter(last) && head.size < earlier.size));
+        bool is_row =
+            has_content(line) && (is_value || !is_unique(earlier, line) || !is_unique(start, line));
         if (!is_row && (has_content(line) || end == at))
             end = at + line.size;
+        has_had_row |= is_row;
         at += line.size;
     }
     return cx_view_part(head, 0, end);

@@ -11,9 +11,9 @@ STEP = """echo >>steps.log
     [ $CLUSTRIX_ATTEMPT$(wc -l <steps.log) != 04 ] || { echo it is ready; exec sleep 600; }"""
 
 
-def requeued(user, turn, after=":"):
+def requeued(user, turn):
     user.write("step.sh", STEP)
-    job = user.submit(f"for k in 1 2 3 4 5 6; do {turn}; done; {after}; cp rows {RESULT}")
+    job = user.submit(f"for k in 1 2 3 4 5 6; do {turn}; done; touch rows; cp rows {RESULT}")
     job.wait_for_log("is ready")
     user.run("scontrol", "requeue", job)
     return job
@@ -64,14 +64,49 @@ def test_nor_does_its_heading(user):
 ])
 def test_the_next_turn_does_not_pass_for_the_one_that_was_ended(user, turn):
     user.write("step.py", "import os; os.system('cd $SLURM_SUBMIT_DIR; sh step.sh >&2')")
-    job = requeued(user, turn, after="touch rows")
-    assert_stopped(job, "without running `python3", restarts=1)
+    assert_stopped(requeued(user, turn), "without running `python3", restarts=1)
 
 
-def test_a_list_that_would_lack_the_turns_that_are_left_out_stops_the_job(user):
-    job = requeued(user, "[ -e out$k ] && continue; sh step.sh; echo $k >out$k; all+=($k)",
-                   after='printf "%s\\n" "${all[@]}" >rows')
-    assert_stopped(job, "$all", restarts=1)
+STAGE = "clustrix stage s$k -- sh -c \"[ $k = 1 ] && echo 1 || $WORK 1\""
+SKIP = "for k in 1 2; do [ -e done$k ] && continue"
+
+
+@pytest.mark.parametrize("script, named", [
+    (f"{SKIP}; {STAGE}; touch done$k; all+=($k); done; ls -d . ${{all[@]}}", "$all"),
+    (f"from=0; {SKIP}; {STAGE} $from; touch done$k; from=$k; done", "$from"),
+    (f"for k in 1 2; do if [ ! -e done$k ]; then {STAGE}; touch done$k; n=$((n + k)); fi; done\n"
+     "echo $n >sum", "$n"),
+    (f"{SKIP}; {STAGE}; touch done$k; done >rows", "after its `done`"),
+    (f"{SKIP}; {STAGE}; touch done$k; done | sort >rows", "after its `done`"),
+])
+def test_a_loop_that_would_lack_a_part_of_the_turns_it_leaves_out_stops(user, script, named):
+    assert_stopped(interrupted(user, script), named, restarts=1)
+
+
+@pytest.mark.parametrize("script", [
+    f"{SKIP}; t=out$k; {STAGE} >$t; touch done$k; n=$((n + 1)); done; echo $n; cat out? >rows",
+    f"for k in 1 2; do [ -e done$k ] || {{ {STAGE} >out$k; touch done$k; }}; cat out$k; done >rows",
+    f"touch in1 in2; for k in 1 2; do [ -e in$k ] || continue; {STAGE}; n+=$k; done >rows; [ $n ]",
+])
+def test_one_that_would_not_goes_on(user, script):
+    assert_resumed(interrupted(user, f"{script}; cp rows {RESULT}"), "1\n55\n")
+
+
+def test_stages_that_have_printed_to_one_file_at_the_same_time_stop_the_job(user):
+    job = submit_work(user, "for k in 1 2; do clustrix stage s$k -- $WORK $k rows & done >rows\nwait")
+    request_save(job, ranks=2)
+    assert_stopped(job, "at the same time", restarts=1)
+
+
+def test_a_collector_that_reads_a_stages_file_does_not_record_a_turn_twice(user):
+    user.write("collect.py", """import json, os, sys
+all = json.load(open("all.json")) if os.path.exists("all.json") else []
+json.dump(all + [int(open(sys.argv[1]).read().split()[-1])], open("all.json", "w"))""")
+    job = interrupted(user, """for k in 1 2; do
+        clustrix stage s$k -- sh -c "[ $k = 1 ] && echo 1 || $WORK 1 rows" >out
+        python3 collect.py out; done""")
+    assert_stopped(job, "all.json", restarts=1)
+    assert user.read("all.json") == "[1]"
 
 
 @pytest.mark.parametrize("wrapper", [

@@ -70,3 +70,16 @@ def test_a_half_way_result_that_a_traps_command_would_keep_stops_the_job(user, c
     user.write("count.py", "print(len(open('out').readlines()), file=open('rows', 'a'))")
     job = interrupted(user, f"trap '{command}' EXIT; $WORK 1 rows >out")
     assert_stopped(job, "An EXIT trap", command, restarts=1)
+
+
+@pytest.mark.parametrize("removal", ["rm -r parts", "rm parts/*", "find parts -type f -delete"])
+def test_the_files_of_a_finished_stage_that_a_trap_has_removed_are_back(user, removal):
+    assert_resumed(interrupted(user, f"""mkdir -p parts; trap '{removal}' EXIT
+        clustrix stage a -- sh -c 'for k in $(seq 100); do echo $k >parts/$k; done'
+        clustrix stage b -- $WORK 1; cat parts/* | wc -l >{RESULT}"""), "100\n")
+
+
+def test_a_trap_leaves_no_mark_of_a_failure_beside_a_success(user):
+    assert_resumed(interrupted(user, f"""trap '[ $? = 0 ] && touch GOOD || touch BAD' EXIT
+        $WORK 1 >{RESULT}"""))
+    assert user.sh("ls -d [A-Z]*[A-Z]").stdout == "GOOD\n"

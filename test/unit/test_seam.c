@@ -42,6 +42,8 @@ static void only_what_cannot_be_chance_is_a_repetition(void **state)
         {"1\n", "1\n", CX_RESTART_LATE, 0},
         {"hits\n0\n0\n", "hits\n0\n0\n0\n", CX_RESTART_EXACT, 5},
         {"hits\n0\n0\n1\n", "hits\n0\n0\n0\n", CX_RESTART_EXACT, 5},
+        {"hits\n1\n0\n1\n1\n", "hits\n1\n0\n1\n1\n1\n", CX_RESTART_EXACT, 5},
+        {"side\nup\ndown\n", "side\nup\nup\n", CX_RESTART_EXACT, 5},
         {"hits\n4\n5\n", "hits\n4\n6\n", CX_RESTART_EXACT, 5},
         {"side\nup\ndown\nup\n", "side\nup\nup\n", CX_RESTART_EXACT, 5},
         {"run\n---\nx y\n---\n1 2\n", "run\n---\nx y\n---\n2 3\n", CX_RESTART_EXACT, 16},
