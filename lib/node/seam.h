@@ -63,7 +63,7 @@ struct cx_late_rows {
 struct cx_late_rows cx_seam_late_rows(struct cx_view earlier, struct cx_view later, bool is_all);
 
 /* Up to CX_SEAM_TELLING_LINES. */
-int cx_seam_count_different(struct cx_view lines);
+int cx_seam_count_different(struct cx_view view);
 
 /* Whether the rows of `later` count on from those of `earlier`. */
 bool cx_seam_counts_on(struct cx_view earlier, struct cx_view later);

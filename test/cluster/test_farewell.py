@@ -93,7 +93,8 @@ def test_an_exit_trap_runs_when_the_job_is_cancelled(user):
 
 
 def test_the_traps_of_nested_shells_all_run_and_cannot_claim_a_success(user):
-    user.script("trap 'echo inner >>traps.log; exit 0' EXIT\n$WORK 1 >sum\necho on >>traps.log", "inner")
+    user.script("trap 'echo inner >>traps.log; exit 0' EXIT\n$WORK 1 >sum\necho on >>traps.log",
+                "inner")
     job = submit_work(user, """
         trap 'echo outer >>traps.log; cp sum "$CLUSTRIX_RESULT"; exit 0' EXIT
         ./inner

@@ -93,7 +93,8 @@ def test_one_that_would_not_goes_on(user, script):
 
 
 def test_stages_that_have_printed_to_one_file_at_the_same_time_stop_the_job(user):
-    job = submit_work(user, "for k in 1 2; do clustrix stage s$k -- $WORK $k rows & done >rows\nwait")
+    job = submit_work(
+        user, "for k in 1 2; do clustrix stage s$k -- $WORK $k rows & done >rows; wait")
     request_save(job, ranks=2)
     assert_stopped(job, "at the same time", restarts=1)
 
