@@ -168,11 +168,22 @@ static bool has_own_output(const struct rerun *rerun, int loop)
     return is_data(&last->written) && !lines_say(rest, ">>") && !lines_say(rest, "2>");
 }
 
-void collected_check(const struct rerun *rerun)
+/* Whether the last attempt had not come to a loop, since it was ended in the command `at`. */
+static bool is_above(const struct syntax *script, int at, int loop)
+{
+    return at >= 0 && at < loop && syntax_around(script, at, NODE_LOOP) < 0 &&
+           syntax_around(script, at, NODE_FUNCTION) < 0;
+}
+
+void collected_check(const struct rerun *rerun, const char *last)
 {
     const struct syntax *script = &rerun->script;
+    int ended_in = unended_locate(rerun, last);
     for (int test = 0; test < script->count && rerun_last_start(rerun) >= 0; test++) {
         struct skip skip = find_skip(script, test);
+        if (skip.to == 0 || (is_above(script, ended_in, skip.loop) &&
+                             syntax_around(script, skip.loop, NODE_FUNCTION) < 0))
+            continue;
         for (int i = skip.from; i < skip.to; i++) {
             struct name name = assigned_by(&script->nodes[i]);
             if (name.size > 0 && is_needed(script, skip, i))

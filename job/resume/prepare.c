@@ -354,6 +354,6 @@ int64_t prepare(struct rerun *rerun, const char *top)
     appends_prepare(rerun);
     inputs_prepare(rerun, since);
     trap_commands_check(&now, last);
-    collected_check(rerun);
+    collected_check(rerun, last);
     return since;
 }

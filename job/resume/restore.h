@@ -235,7 +235,7 @@ void skipping_begin(const struct rerun *rerun, const struct cx_list *words);
 size_t skipping_find_start(const struct rerun *rerun, const char *file, size_t end);
 
 /* collected.c: before the script. */
-void collected_check(const struct rerun *rerun);
+void collected_check(const struct rerun *rerun, const char *last);
 
 /* diverted.c: whether a command that is no interrupted program is to append to the spools. */
 bool diverted_takes(const struct rerun *rerun, const struct cx_list *words);
@@ -402,8 +402,8 @@ int64_t unended_find_closing(const char *last);
 /* When the watch saw a process become its command, between these times; or -1. */
 int64_t unended_find_launch(const struct rerun *rerun, const char *pid, int64_t from, int64_t to);
 
-/* Gives the words of the script's own command, and no stage, in which that attempt was ended. */
-bool unended_find_command(const struct rerun *rerun, const char *last, struct cx_list *words);
+/* The node of the script's own command in which that attempt was ended; or -1. */
+int unended_locate(const struct rerun *rerun, const char *last);
 
 /* Whether a command has been started since then, and has last ended with 0. */
 bool unended_has_finished(const struct rerun *rerun, const struct cx_list *words, int64_t since);

@@ -102,11 +102,7 @@ static bool was_ended_in_turn(const struct rerun *rerun, const char *last, int t
                               const char *file)
 {
     const struct syntax *script = &rerun->script;
-    struct cx_list words = {0};
-    int at = unended_find_command(rerun, last, &words)
-                 ? locate_command(script, &(struct wanted){.words = &words})
-                 : -1;
-    cx_list_free(&words);
+    int at = unended_locate(rerun, last);
     int end = script->nodes[syntax_around(script, test, NODE_LOOP)].end;
     for (int i = test + 1; at > test && i < end; i++)
         for (size_t k = 0; script->nodes[i].end > at && k < script->nodes[i].written.count; k++)

@@ -9,7 +9,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef void visitor(const struct rerun *rerun, const struct reader *command, int64_t began);
 
@@ -127,8 +126,8 @@ static void undo_marker(const struct rerun *rerun, const struct reader *command,
         resolve(command, command->words.items[i], path);
         if (name[0] && name[0] != '-' && !(first && strstr(first + 1, name)) &&
             !rerun_is_save(rerun, path) && rerun_size_of(path) == 0 &&
-            rerun_made_at(path) >= began - CX_TICK_NS && unlink(path) == 0)
-            cx_say("%s has been removed, which an EXIT trap had made at the interruption.", path);
+            rerun_made_at(path) >= began - CX_TICK_NS)
+            voided_set_aside(rerun, path);
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/filters.h"
 #include "core/programs.h"
+#include "core/shell/locate.h"
 #include "format/marks.h"
 #include "format/workdir.h"
 #include "watch/watch.h"
@@ -101,11 +102,12 @@ void unended_prepare(const struct rerun *rerun, const char *last, int64_t replac
     cx_list_free(&fields);
 }
 
-bool unended_find_command(const struct rerun *rerun, const char *last, struct cx_list *words)
+int unended_locate(const struct rerun *rerun, const char *last)
 {
     char path[PATH_MAX];
     struct cx_list fields = {0};
     struct launch launch = {0};
+    struct cx_list words = {0};
     int count = 0;
     cx_path(path, "%s/" CX_START_NOTE, last);
     int64_t from = rerun_written_at(path);
@@ -116,12 +118,16 @@ bool unended_find_command(const struct rerun *rerun, const char *last, struct cx
         const char *source = cx_fields_get(&launch.fields, "in");
         if (began < from || began > to || (source && source[0]))
             continue;
-        cx_list_free(words);
+        cx_list_free(&words);
         if (launch.ending == LAUNCH_UNENDED)
-            cx_fields_get_all(&launch.fields, "word", words);
+            cx_fields_get_all(&launch.fields, "word", &words);
     }
     cx_list_free(&fields);
-    return words->count > 0 && count < CX_WATCH_NAMING_COMMANDS;
+    int node = last[0] && words.count > 0 && count < CX_WATCH_NAMING_COMMANDS
+                   ? locate_command(&rerun->script, &(struct wanted){.words = &words})
+                   : -1;
+    cx_list_free(&words);
+    return node;
 }
 
 bool unended_has_finished(const struct rerun *rerun, const struct cx_list *words, int64_t since)

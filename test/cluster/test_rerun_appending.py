@@ -87,6 +87,7 @@ def test_a_loop_that_would_lack_a_part_of_the_turns_it_leaves_out_stops(user, sc
     f"{SKIP}; t=out$k; {STAGE} >$t; touch done$k; n=$((n + 1)); done; echo $n; cat out? >rows",
     f"for k in 1 2; do [ -e done$k ] || {{ {STAGE} >out$k; touch done$k; }}; cat out$k; done >rows",
     f"touch in1 in2; for k in 1 2; do [ -e in$k ] || continue; {STAGE}; n+=$k; done >rows; [ $n ]",
+    f"$WORK 1 >sum; {SKIP}; seq 1; touch done$k; done >one; head -n 1 one | cat - sum >rows",
 ])
 def test_one_that_would_not_goes_on(user, script):
     assert_resumed(interrupted(user, f"{script}; cp rows {RESULT}"), "1\n55\n")
