@@ -358,7 +358,7 @@ void traps_take_back(const struct rerun *rerun, const char *last, int64_t ended)
 void trap_commands_check(const struct rerun *rerun, const char *last);
 void trap_commands_undo(const struct rerun *rerun, const char *last);
 
-/* When bash began the first EXIT trap of that attempt's teardown; or INT64_MAX. */
+/* When a shell began the first EXIT trap of that attempt's teardown; or INT64_MAX. */
 int64_t traps_find_first(const struct rerun *rerun, const char *last);
 
 /* numbered.c: before mkdir; and before a stage or an interrupted `program`, which is otherwise

@@ -45,17 +45,30 @@ static bool writes_to(const struct syntax *script, int index, const char *file, 
 }
 
 /* One of the script's own shell. */
+static bool is_exit_trap(const struct syntax *script, int index)
+{
+    const struct node *node = &script->nodes[index];
+    return syntax_trap_action(node) > 0 &&
+           (cx_list_has(&node->words, "EXIT") || cx_list_has(&node->words, "0")) &&
+           syntax_around(script, index, NODE_SUBSHELL) < 0;
+}
+
 static bool has_trap_for(const struct syntax *script, const char *file, bool by_program)
 {
-    for (int i = 0; i < script->count; i++) {
-        const struct node *node = &script->nodes[i];
-        if (syntax_trap_action(node) > 0 &&
-            (cx_list_has(&node->words, "EXIT") || cx_list_has(&node->words, "0")) &&
-            syntax_around(script, i, NODE_SUBSHELL) < 0 &&
-            writes_to(script, i, file, by_program, 0))
+    for (int i = 0; i < script->count; i++)
+        if (is_exit_trap(script, i) && writes_to(script, i, file, by_program, 0))
             return true;
-    }
     return false;
+}
+
+/* Only bash always tells when it runs a trap. In another shell, all after the closing is one's. */
+static bool has_untold_trap(const struct rerun *rerun)
+{
+    struct cx_view text = {cx_buffer_text(&rerun->text), rerun->text.size};
+    bool has = false;
+    for (int i = 0; i < rerun->script.count && !has; i++)
+        has = is_exit_trap(&rerun->script, i);
+    return has && !lines_say(cx_view_first_line(text), "bash");
 }
 
 struct leaving {
@@ -93,8 +106,9 @@ int64_t traps_find_first(const struct rerun *rerun, const char *last)
 {
     struct cx_list fields = {0};
     int64_t closed = last[0] ? unended_find_closing(last) : INT64_MAX;
-    if (closed < INT64_MAX)
-        first_pass_read(rerun, &fields);
+    if (closed == INT64_MAX || has_untold_trap(rerun))
+        return closed;
+    first_pass_read(rerun, &fields);
     int64_t when = find_leaving(&fields, NULL, closed).when;
     cx_list_free(&fields);
     return when < 0 ? INT64_MAX : when;
@@ -204,7 +218,9 @@ static void take_back(const struct traps *traps, const char *file, size_t at, in
 static size_t find_by_inner_script(const struct traps *traps, const char *file)
 {
     struct launch launch = {0};
-    int64_t trapped = find_leaving(&traps->first_pass, NULL, traps->since).when;
+    int64_t trapped = has_untold_trap(traps->rerun)
+                          ? traps->since
+                          : find_leaving(&traps->first_pass, NULL, traps->since).when;
     size_t from = SIZE_MAX;
     for (size_t at = 0; trapped >= 0 && first_pass_next_launch(&traps->first_pass, &at, &launch);) {
         int64_t began = cx_fields_number(&launch.fields, "began");
@@ -222,10 +238,8 @@ static size_t find_rows(struct traps *traps, const char *last, const char *file)
     bool is_in_script = has_trap_for(&rerun->script, file, false);
     traps->since = unended_find_closing(last);
     if (traps->since < INT64_MAX) {
-        struct cx_view top =
-            cx_view_first_line((struct cx_view){rerun->text.data, rerun->text.size});
         size_t from = find_leaving(&traps->first_pass, file, traps->since).from;
-        if (is_in_script && !lines_say(top, "bash"))
+        if (is_in_script && has_untold_trap(rerun))
             return MIN(from, appends_find_opening(rerun, file, 0, traps->since));
         size_t inner = find_by_inner_script(traps, file);
         return MIN(from, inner);

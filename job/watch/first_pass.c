@@ -136,7 +136,7 @@ void first_pass_note_opening(const char *attempt_dir, int fd)
     struct cx_opening opening = {status.st_ino, (uint64_t)status.st_size, read_clock()};
     append(attempt_dir, CX_WATCH_OPENINGS, &opening, sizeof opening);
     note_opened(attempt_dir, fd, status.st_ino);
-    if (bash_runs_exit_trap())
+    if (runs_exit_trap())
         note_leaving_in(attempt_dir, fd);
 }
 

@@ -7,8 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
+/* By opening this, the shell tells us that its EXIT trap comes next. */
+#define LEAVING "/dev/./././null"
+
 /* For the signals of node/watch.h. */
-#define PRELUDE(signal) "{ trap 'exit 143' " signal "; } 2>/dev/null; "
+#define PRELUDE(signal) "{ trap 'true <" LEAVING "; exit 143' " signal "; } 2>/dev/null; "
 
 enum {
     FIRST_SCRIPT_FD = 10
@@ -16,6 +19,7 @@ enum {
 
 static const char *prelude; /* until it has been read */
 static char script_path[PATH_MAX];
+static bool is_leaving;
 
 /* Or NULL. */
 static const char *own_prelude(void)
@@ -48,6 +52,19 @@ void prelude_put_before(char **command)
     text_add(&text, first);
     text_add(&text, *command);
     *command = buffer;
+}
+
+void prelude_note_opening(const char *file)
+{
+    if (is_leaving || strcmp(file, LEAVING) != 0)
+        return;
+    is_leaving = true;
+    rerun_note_exit_trap();
+}
+
+bool runs_exit_trap(void)
+{
+    return is_leaving || bash_runs_exit_trap();
 }
 
 /* An older zsh reads its script with stdio, so that the prelude stays unread. */

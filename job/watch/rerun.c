@@ -166,7 +166,7 @@ static void note_used(char *const words[])
 static bool note_named(char *const words[], struct command *command)
 {
     /* What a trap has appended is taken back, unless these notes show that it was handed on. */
-    bool is_leaving = bash_runs_exit_trap();
+    bool is_leaving = runs_exit_trap();
     if (!rerun.stretch[0] || (commands_count_start() > CX_WATCH_NAMING_COMMANDS && !is_leaving))
         return false;
     if (rerun.awaited[0] && !(is_leaving && is_marked("/" CX_WATCH_CLOSED)) &&
@@ -326,7 +326,7 @@ void rerun_note_start(const struct shell *shell, const struct start *start, stru
         note_used(start->arguments);
         is_repeated = note_named(start->arguments, command);
         keep_removed(start);
-        if (rerun.appends[0] && bash_runs_exit_trap())
+        if (rerun.appends[0] && runs_exit_trap())
             first_pass_note_trap_tee(rerun.attempt, start->arguments);
         if (is_done_for_it(start))
             syscall(SYS_exit_group, 0);
@@ -408,6 +408,8 @@ static int open_file(const char *file, int flags, va_list more)
     char path[PATH_MAX];
     bool has_mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE;
     mode_t mode = has_mode ? va_arg(more, mode_t) : 0;
+    if (rerun.appends[0])
+        prelude_note_opening(file);
     int fd = rerun.awaited[0] ? open_plainly(file, O_PATH | O_CLOEXEC, 0) : -1;
     if (fd >= 0) {
         enum file_state state = judge_file(fd, path);

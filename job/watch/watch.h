@@ -162,6 +162,8 @@ void bash_set_trap(void);
 void bash_take_seed(char *seed);
 void bash_sow(void); /* once it has set up its variables */
 void prelude_begin(const char *script);
+void prelude_note_opening(const char *file);
+bool runs_exit_trap(void);               /* in any shell */
 void prelude_put_before(char **command); /* the argument of -c */
 
 #endif

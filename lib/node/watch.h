@@ -135,7 +135,7 @@ struct cx_opening {
  * each file or directory among its words. One outside the stages that a shell will reap has
  * runs=PID began=WHEN word=... dir=PATH in=SCRIPT, and then ended=PID or failed=PID unless a signal
  * ends it. A stage has staged=WHEN cwd=PATH, a shell's own >> has opened=PATH, and `tee -a`
- * teed=PATH. An EXIT trap of bash has leaving=WHEN from=SIZE leaves=PATH for each file that it may
+ * teed=PATH. An EXIT trap has leaving=WHEN from=SIZE leaves=PATH for each file that it may
  * append to, and in a teardown leaving=WHEN alone at its start. All are joined by tabs. */
 #define CX_WATCH_NAMED CX_WATCH_CARRIED "/job.named"
 #define CX_WATCH_CAUGHT_UP CX_WATCH_CARRIED "/job.caught-up" /* see resume/notes.h */

@@ -21,9 +21,11 @@ def test_a_trap_adds_no_half_way_result(user, trap):
     assert user.read("rows") == "10\n"
 
 
-def test_nor_does_that_of_an_inner_script(user):
-    user.write("inner.sh", "trap 'echo $(wc -l <out) >>rows' EXIT; $WORK 1 rows >out; true")
-    assert_resumed(interrupted(user, f"bash inner.sh; cp rows {RESULT}"), "10\n")
+@pytest.mark.parametrize("shell", ["bash", "sh"])
+@pytest.mark.parametrize("line", ["echo $(wc -l <out) >>rows", "wc -l <out | tee -a rows"])
+def test_nor_does_that_of_an_inner_script(user, shell, line):
+    user.write("inner.sh", f"trap '{line}' EXIT; $WORK 1 rows >out; true")
+    assert_resumed(interrupted(user, f"{shell} inner.sh; cp rows {RESULT}"), "10\n")
 
 
 def test_nor_that_of_a_job_that_has_failed(user):
@@ -65,10 +67,11 @@ def test_a_finished_stages_file_that_a_trap_has_moved_away_is_back(user):
     assert user.read("results/a.dat") == "55\n"
 
 
+@pytest.mark.parametrize("shell", ["bash", "sh"])
 @pytest.mark.parametrize("command", ["python3 count.py", "cp -n out saved"])
-def test_a_half_way_result_that_a_traps_command_would_keep_stops_the_job(user, command):
+def test_a_half_way_result_that_a_traps_command_would_keep_stops_the_job(user, shell, command):
     user.write("count.py", "print(len(open('out').readlines()), file=open('rows', 'a'))")
-    job = interrupted(user, f"trap '{command}' EXIT; $WORK 1 rows >out")
+    job = interrupted(user, f"#!/bin/{shell}\ntrap '{command}' EXIT; $WORK 1 rows >out")
     assert_stopped(job, "An EXIT trap", command, restarts=1)
 
 
