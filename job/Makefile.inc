@@ -223,6 +223,7 @@ clustrix_restore_SOURCES = \
 	job/resume/prepare.c \
 	job/resume/printers.c \
 	job/resume/put_back.c \
+	job/resume/read_back.c \
 	job/resume/removed.c \
 	job/resume/reopened.c \
 	job/resume/repeats.c \

@@ -114,6 +114,7 @@ static void begin_own_file(const struct start *start, const struct note *stream,
             cx_file_exists(kept->path) ? kept->path : kept->file);
     else
         put_back_file(rerun, kept, true);
+    read_back_note(rerun, start->words, kept->file);
     settle_later(rerun, start->pid, FILE_CHECK, kept, kept->file, rerun_size_of(kept->file));
 }
 
@@ -148,6 +149,7 @@ static void begin_over(const struct start *start, const struct note *stream)
     if (!note_is(stream, "kind", STREAM_OWN) || stream != rerun_stream(start->rerun, kept.key) ||
         rerun_finish_of(start->rerun, stream) >= 0 || is_scripts_file(start->rerun, stream, &kept))
         return;
+    read_back_note(start->rerun, start->words, kept.file);
     if (!cx_is_named_as_log(kept.file))
         reopened_note(start->rerun, start->pid, kept.file, CX_RESTART_OLDER, false);
     cx_kept_drop(&kept);

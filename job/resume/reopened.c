@@ -73,6 +73,7 @@ void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
         if (is_periodic ? written >= saved : is_late) {
             if (neighbours_may_share(rerun, &reader, file))
                 neighbours_note_table(rerun, file);
+            read_back_note(rerun, words, file);
             reopened_note(rerun, pid, file, is_periodic ? CX_RESTART_OLDER : CX_RESTART_LATE, true);
         }
         if (saved >= 0)

@@ -233,8 +233,10 @@ bool repeats_remove(const struct rerun *rerun, const struct cx_kept *kept,
     cursor.end -= replaced;
     if (replaced + header + repeated.size > 0)
         cut(rerun, kept->file, bytes, at - replaced, replaced + header + repeated.size);
-    if (replaced + repeated.size > 0)
+    if (replaced + repeated.size > 0) {
         await_note(rerun, CX_WATCH_MENDED, kept->file);
+        read_back_check(rerun, kept->file);
+    }
     write_cursor(rerun, kept, cursor);
     cx_view_close(&bytes);
     return replaced + repeated.size > 0;

@@ -281,6 +281,11 @@ void reopened_note(const struct rerun *rerun, pid_t pid, const char *file, enum 
                    bool is_sure);
 void reopened_end(const struct rerun *rerun, pid_t pid);
 
+/* read_back.c: before a program that opens the file by itself; and when rows have been taken out.
+ */
+void read_back_note(const struct rerun *rerun, const struct cx_list *words, const char *file);
+void read_back_check(const struct rerun *rerun, const char *file);
+
 /* places.c: before an interrupted program that resumes. */
 void places_check(const struct rerun *rerun, const struct note *program,
                   const struct cx_list *words);

@@ -66,6 +66,7 @@
  *   divertedHASH  the same: what is appended to it goes to spoolHASH, see resume/diverted.c
  *   spoolHASH.table  a link to that file
  *   besideHASH  of "": rows may yet come again, see resume/beside.c
+ *   readbackHASH  of a file that its program may read again: see resume/read_back.c
  *   mendedHASH  of a file out of which repeated rows have just been taken
  *   writtenHASH of a command's pid: the files of earlier attempts that it has written anew
  *   astrayHASH  the same: it cannot give the answer that it first gave
@@ -97,6 +98,7 @@
 #define CX_WATCH_SPOOL "spool"
 #define CX_WATCH_SPOOL_LINK ".table"
 #define CX_WATCH_BESIDE "beside"
+#define CX_WATCH_READ_BACK "readback"
 #define CX_WATCH_MENDED "mended"
 #define CX_WATCH_WRITTEN "written"
 #define CX_WATCH_ASTRAY "astray"

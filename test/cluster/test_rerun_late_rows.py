@@ -44,3 +44,10 @@ def test_equal_rows_after_a_header_are_no_part_of_it(user, way):
     user.write("on.py", 'print("hits", flush=True)\n' + GOES_ON)
     job = interrupted(user, way.format("python3 on.py 0 0") + f"; cp rows {RESULT}")
     assert_right(job, "hits\n" + "0\n" * 10, restarts=1)
+
+
+@pytest.mark.parametrize("way", WAYS_TO_PRINT[4:])
+def test_a_program_that_may_have_counted_its_repeated_rows_stops_the_job(user, way):
+    user.write("on.py", GOES_ON + 'print(len(open("rows").readlines()), file=open("count", "w"))')
+    job = interrupted(user, way.format("python3 on.py {0},{1} 2"))
+    assert_stopped(job, "may have counted them", restarts=1)
