@@ -59,10 +59,10 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     await_note_command(rerun, words);
     bool is_interrupted = program && !note_has(program, "ran");
     bool is_open_stage = is_unfinished_stage(rerun, words);
-    if (is_open_stage)
+    if (is_open_stage) {
         cx_lent_return_all(rerun->dir, rerun->attempt_dir, CX_RETURN_LATER);
-    if (is_open_stage)
         restarted_check_loop(rerun, words);
+    }
     int lock = await_lock(rerun);
     second_answers_settle(rerun, run_stage(words) || is_interrupted);
     first_answers_settle(rerun, words, run_stage(words) || is_interrupted);

@@ -6,14 +6,12 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "core/readers.h"
 #include "format/lent.h"
 #include "format/marks.h"
 #include "format/stage.h"
 #include "watch/watch.h"
 
 #include <string.h>
-#include <unistd.h>
 
 enum {
     MAX_LINES = 20000,
@@ -140,11 +138,7 @@ static void take_out(const struct rerun *rerun, const struct note *note)
 /* Another chain may be appending, so rows are taken out only for a command that may read them. */
 static bool may_read(const struct cx_list *words, const char *file)
 {
-    char input[PATH_MAX];
-    struct reader reader = {.words = *words, .path = words->items[0], .cwd = (char *)"."};
-    return !cx_is_appending_tee(words->items) &&
-           (rerun_is_named(words, file) || interest_has_name(&reader, cx_path_name(file)) ||
-            (cx_fd_file(STDIN_FILENO, input) && strcmp(input, file) == 0));
+    return !cx_is_appending_tee(words->items) && interest_may_read(words->items[0], words, file);
 }
 
 void beside_settle(const struct rerun *rerun, const struct cx_list *words)

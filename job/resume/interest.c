@@ -171,3 +171,12 @@ bool interest_appends(const struct reader *reader)
                                          : interest_has_code(reader, *sign);
     return does;
 }
+
+bool interest_may_read(const char *path, const struct cx_list *words, const char *file)
+{
+    char input[PATH_MAX];
+    struct reader reader = {.words = *words, .path = (char *)path, .cwd = (char *)"."};
+    return rerun_is_named(words, file) ||
+           (cx_fd_file(STDIN_FILENO, input) && strcmp(input, file) == 0) ||
+           interest_has_name(&reader, cx_path_name(file));
+}

@@ -151,6 +151,9 @@ bool interest_has_name(const struct reader *reader, const char *name);
 /* The same for a word of code, which its data do not count for. */
 bool interest_has_code(const struct reader *reader, const char *word);
 
+/* Whether a command has the file in its words, as its standard input or in its code. */
+bool interest_may_read(const char *path, const struct cx_list *words, const char *file);
+
 /* Whether it opens some file to append to it. */
 bool interest_appends(const struct reader *reader);
 
@@ -400,6 +403,9 @@ void unended_prepare(const struct rerun *rerun, const char *last, int64_t replac
 bool unended_begin(const struct rerun *rerun, pid_t pid, const struct cx_list *words);
 bool unended_is_last(const struct rerun *rerun, int64_t hash); /* or one of its earlier turns */
 void unended_end(const struct rerun *rerun, pid_t pid);
+
+/* When that attempt started; or -1. */
+int64_t unended_find_start(const char *last);
 
 /* When the teardown of that attempt began, after which only traps have run; or INT64_MAX. */
 int64_t unended_find_closing(const char *last);

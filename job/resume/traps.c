@@ -6,7 +6,6 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "format/marks.h"
-#include "format/workdir.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -248,8 +247,7 @@ static size_t find_rows(struct traps *traps, const char *last, const char *file)
     cx_mark_path(path, last, CX_MARK_OWN_STOP);
     if (cx_file_exists(path) || !is_in_script)
         return SIZE_MAX;
-    cx_path(path, "%s/" CX_START_NOTE, last);
-    struct leaving leaving = find_leaving(&traps->first_pass, file, rerun_written_at(path));
+    struct leaving leaving = find_leaving(&traps->first_pass, file, unended_find_start(last));
     traps->since = leaving.when;
     return leaving.from;
 }

@@ -21,6 +21,13 @@ static bool is_work(const struct cx_list *words)
            filter_of_command(words) == FILTER_NONE && !is_named(words->items[0], "clustrix");
 }
 
+int64_t unended_find_start(const char *last)
+{
+    char path[PATH_MAX];
+    cx_path(path, "%s/" CX_START_NOTE, last);
+    return rerun_written_at(path);
+}
+
 int64_t unended_find_closing(const char *last)
 {
     static const enum cx_mark marks[] = {CX_MARK_CLOSED, CX_MARK_TERMINATED};
@@ -68,14 +75,12 @@ static void leave_last(const struct rerun *rerun, const struct cx_list *fields,
 
 void unended_prepare(const struct rerun *rerun, const char *last, int64_t replaced, int64_t ended)
 {
-    char path[PATH_MAX];
     struct cx_list fields = {0};
     struct launch launch = {0};
     struct last program = {0};
     struct last any = {0};
     int count = 0;
-    cx_path(path, "%s/" CX_START_NOTE, last);
-    int64_t from = rerun_written_at(path);
+    int64_t from = unended_find_start(last);
     int64_t to = unended_find_closing(last);
     bool has_saves = rerun->resume_path || rerun->programs.count > 0 ||
                      cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);
@@ -104,13 +109,11 @@ void unended_prepare(const struct rerun *rerun, const char *last, int64_t replac
 
 int unended_locate(const struct rerun *rerun, const char *last)
 {
-    char path[PATH_MAX];
     struct cx_list fields = {0};
     struct launch launch = {0};
     struct cx_list words = {0};
     int count = 0;
-    cx_path(path, "%s/" CX_START_NOTE, last);
-    int64_t from = rerun_written_at(path);
+    int64_t from = unended_find_start(last);
     int64_t to = unended_find_closing(last);
     first_pass_read(rerun, &fields);
     for (size_t at = 0; first_pass_next_launch(&fields, &at, &launch); count++) {

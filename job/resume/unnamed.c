@@ -81,16 +81,6 @@ bool input_has_end_twice(const char *file, size_t size)
     return has;
 }
 
-/* By its words, its standard input or its code. */
-static bool is_read_by(const char *path, const struct cx_list *words, const char *file)
-{
-    char input[PATH_MAX];
-    struct reader reader = {.words = *words, .path = (char *)path, .cwd = (char *)"."};
-    return rerun_is_named(words, file) ||
-           (cx_fd_file(STDIN_FILENO, input) && strcmp(input, file) == 0) ||
-           interest_has_name(&reader, cx_path_name(file));
-}
-
 /* An edit by a command that does not name its file, or by the shell. Tools do that to their own
  * bookkeeping as well, so it counts only if the file is seen to matter. */
 void input_note_unnamed_edit(const struct rerun *rerun, const struct notes *inputs,
@@ -112,7 +102,7 @@ void input_note_unnamed_edit(const struct rerun *rerun, const struct notes *inpu
                           : note_has(input, "data") || await_has(rerun, CX_WATCH_SPELT, file));
     if (is_data || (is_edited && work &&
                     (note_has(input, "counter") ? rerun_is_named(work, file)
-                                                : is_read_by(path, work, file)))) {
+                                                : interest_may_read(path, work, file)))) {
         cx_list_printf(&input->fields, "editor=%.300s",
                        editor.size > 0 ? cx_buffer_text(&editor) : BY_SHELL);
         note_set(inputs, input, "after", original_print(file));

@@ -3,7 +3,7 @@
 import pytest
 from harness.counter import request_save
 from harness.work import (ROWS, assert_resumed, assert_right, assert_stopped, interrupted,
-                          submit_work)
+                          requeued_when_ready, submit_work)
 
 RESULT = '"$CLUSTRIX_RESULT"'
 # It takes no argument, so that its words are the same in each turn. In the fourth, it is ended.
@@ -13,10 +13,8 @@ STEP = """echo >>steps.log
 
 def requeued(user, turn):
     user.write("step.sh", STEP)
-    job = user.submit(f"for k in 1 2 3 4 5 6; do {turn}; done; touch rows; cp rows {RESULT}")
-    job.wait_for_log("is ready")
-    user.run("scontrol", "requeue", job)
-    return job
+    return requeued_when_ready(
+        user, f"for k in 1 2 3 4 5 6; do {turn}; done; touch rows; cp rows {RESULT}")
 
 
 @pytest.mark.parametrize("turn", [

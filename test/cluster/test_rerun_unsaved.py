@@ -4,7 +4,8 @@ import textwrap
 
 import pytest
 from harness.counter import request_save
-from harness.work import ROWS, assert_resumed, assert_right, assert_stopped, submit_work
+from harness.work import (ROWS, assert_resumed, assert_right, assert_stopped, requeued_when_ready,
+                          submit_work)
 
 RESULT = '"$CLUSTRIX_RESULT"'
 # md.py NAME finish|save|ignore: prints its rows, and appends them to NAME.rows. It keeps NAME.rst.
@@ -119,10 +120,8 @@ print(sys.argv[1], "b")
 
 def requeued(user, turn, start="", end="all"):
     user.write("slow.py", SLOW)
-    job = user.submit(f"{start}\nfor k in 1 2 3; do {turn}; done; zcat -f {end} >{RESULT}")
-    job.wait_for_log("is ready")
-    user.run("scontrol", "requeue", job)
-    return job
+    return requeued_when_ready(
+        user, f"{start}\nfor k in 1 2 3; do {turn}; done; zcat -f {end} >{RESULT}")
 
 
 @pytest.mark.parametrize("turn", [

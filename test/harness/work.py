@@ -43,6 +43,14 @@ def interrupted(user: User, text: str) -> Job:
     return job
 
 
+def requeued_when_ready(user: User, text: str) -> Job:
+    """Submits text, and has Slurm requeue it once its program is ready."""
+    job = user.submit(text)
+    job.wait_for_log("is ready")
+    user.run("scontrol", "requeue", job)
+    return job
+
+
 def _expect(job: Job, what: str, found: object, *wanted: object) -> None:
     __tracebackhide__ = True
     assert found in wanted, (
