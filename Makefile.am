@@ -25,7 +25,6 @@ dist-hook:
 
 include lib/base/Makefile.inc
 include lib/format/Makefile.inc
-include lib/client/Makefile.inc
 include lib/Makefile.inc
 include cli/Makefile.inc
 include lib/why/Makefile.inc

@@ -100,7 +100,7 @@ static void renew_step_variable(const struct cx_handing *handing)
     struct cx_list fields = {0};
     struct cx_buffer text = {0};
     const char *value = getenv(CX_STEP_VARIABLE);
-    if (value && cx_launch_parse(value, &fields) == 0) {
+    if (value && cx_fields_parse_packed(value, &fields) == 0) {
         for (size_t i = 0; i < fields.count; i++)
             if (!cx_starts_with(fields.items[i], "variable=CLUSTRIX_CHECKPOINT=") &&
                 !cx_starts_with(fields.items[i], "variable=CLUSTRIX_RESUME="))
@@ -110,7 +110,7 @@ static void renew_step_variable(const struct cx_handing *handing)
         if (handing->own_resume[0])
             cx_list_printf(&fields, "CLUSTRIX_RESUME=%s", handing->own_resume);
         cx_fields_put_list(&text, "variable", &fields);
-        cx_launch_pack(&text);
+        cx_fields_pack(&text);
         if (text.failed || setenv(CX_STEP_VARIABLE, text.data, 1) < 0)
             cli_out_of_memory();
     }

@@ -2,6 +2,8 @@
 #include "selection.h"
 
 #include "base/duration.h"
+#include "format/ending.h"
+#include "format/reason.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -61,7 +63,7 @@ static void print_attempt(const cJSON *job, const cJSON *attempt, int64_t begin,
         text_or(attempt, "outcome", is_running(job, attempt) ? "running" : "no record");
     const char *cause = text_or(attempt, "cause", outcome);
     const char *resumed = text_or(attempt, "resumed_from", "");
-    bool adds = strcmp(cause, outcome) != 0 && strcmp(cause, "failed") != 0;
+    bool adds = strcmp(cause, outcome) != 0 && cx_cause_parse(cause) != CX_CAUSE_FAILED;
     draw_bar(bar, started < 0 ? -1 : started - begin, ended - begin, span);
     cli_line(stdout, "  %" PRId64 ".r%-3" PRId64 " %-8s %s %8s  %s  %s%s%s%s%s",
              cx_json_number(attempt, "job") < 0 ? 0 : cx_json_number(attempt, "job"),
@@ -105,16 +107,17 @@ static void format_counts(struct cx_buffer *out, const cJSON *job)
 /* A few words on how a job, or a group of tasks, ended. */
 static void format_ending(struct cx_buffer *out, const cJSON *json)
 {
-    const char *reason = text_or(json, "reason", "");
-    if (strcmp(reason, "failed") == 0 && cx_json_number(json, "exit.signal") > 0)
+    const char *word = text_or(json, "reason", "");
+    enum cx_reason reason = cx_reason_parse(word);
+    if (reason == CX_REASON_FAILED && cx_json_number(json, "exit.signal") > 0)
         cx_buffer_printf(out, "signal %" PRId64, cx_json_number(json, "exit.signal"));
-    else if (strcmp(reason, "failed") == 0)
+    else if (reason == CX_REASON_FAILED)
         cx_buffer_printf(out, "exit %" PRId64, cx_json_number(json, "exit.code"));
-    else if (strcmp(reason, "success") != 0 && strcmp(reason, "not_ended") != 0)
-        cx_buffer_puts(out, reason);
+    else if (reason != CX_REASON_SUCCESS && reason != CX_REASON_NOT_ENDED)
+        cx_buffer_puts(out, word);
     if (cx_json_string(json, "error_type"))
         cx_buffer_printf(out, ", %s", cx_json_string(json, "error_type"));
-    if (strcmp(reason, "no_record") == 0 && cx_json_string(json, "slurm_state"))
+    if (reason == CX_REASON_NO_RECORD && cx_json_string(json, "slurm_state"))
         cx_buffer_printf(out, ", Slurm says %s (unsigned)", cx_json_string(json, "slurm_state"));
 }
 

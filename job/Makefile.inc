@@ -3,7 +3,7 @@
 # The decisions, which are pure.
 noinst_LTLIBRARIES += libcore.la
 libcore_la_SOURCES = \
-	job/core/batch.c \
+	job/core/batch_step.c \
 	job/core/batch.h \
 	job/core/batch_end.c \
 	job/core/batch_term.c \
@@ -81,8 +81,8 @@ libjobrecord_la_SOURCES = \
 	job/record/old_chunk.h \
 	job/record/outcome.c \
 	job/record/outcome.h \
-	job/record/place.c \
-	job/record/place.h
+	job/record/attempt_dir.c \
+	job/record/attempt_dir.h
 
 # Both shepherds warn and tear down in the same way.
 SHEPHERD = \
@@ -97,6 +97,7 @@ SHEPHERD = \
 	job/os/foresight.h \
 	job/os/hold.c \
 	job/os/hold.h \
+	job/os/hold_state.h \
 	job/os/hold_notes.c \
 	job/os/members.c \
 	job/os/members.h \
@@ -117,10 +118,10 @@ SHEPHERD = \
 	job/os/tree.h \
 	job/resume/notes.c \
 	job/resume/notes.h \
-	job/save/file_systems.c \
-	job/save/file_systems.h \
-	job/save/own_state.c \
-	job/save/own_state.h \
+	job/os/file_systems.c \
+	job/os/file_systems.h \
+	job/os/own_state.c \
+	job/os/own_state.h \
 	job/save/signal.c \
 	job/save/signal.h \
 	job/watch/text.c
@@ -236,6 +237,7 @@ clustrix_restore_SOURCES = \
 	job/resume/settle.c \
 	job/resume/settle.h \
 	job/resume/start.c \
+	job/resume/state.h \
 	job/resume/taken.c \
 	job/resume/task_files.c \
 	job/resume/transfers.c \

@@ -8,6 +8,7 @@ slurmdir = $(libdir)/slurm
 slurm_LTLIBRARIES = spank_clustrix.la
 spank_clustrix_la_CPPFLAGS = $(SPANK_CPPFLAGS)
 spank_clustrix_la_SOURCES = \
+	lib/slurm/messages.c \
 	spank/plugin/batch.c \
 	spank/plugin/host.c \
 	spank/plugin/inside.c \

@@ -1,4 +1,4 @@
-/* Carries out what core/batch.c has decided. */
+/* Carries out what core/batch_step.c has decided. */
 #include "batch/attempt.h"
 
 #include "base/duration.h"
@@ -14,8 +14,8 @@ static void begin_save(struct attempt *attempt)
     struct save_notes *save = &attempt->save;
     save->oom_kills = cx_own_oom_kills();
     cx_json_put_number(attempt->end_note, "oom_kills_at_warning", save->oom_kills);
-    save->progress = progress_measure(&attempt->place, &attempt->globs);
-    checkpoint_watch_begin(&save->watch, &attempt->place);
+    save->progress = progress_measure(&attempt->directory, &attempt->globs);
+    checkpoint_watch_begin(&save->watch, &attempt->directory);
     done_file_begin(&attempt->done);
     commands_note_held(attempt);
 }
@@ -53,8 +53,8 @@ static void act_on_warning(struct attempt *attempt, const struct actions *action
         cx_say("the time limit is near, and with no checkpoint or stage a requeue would only start "
                "over. The job runs until Slurm ends it.");
     if (acts & ACT_DISMISS_TASKS) {
-        report_files_dismiss(attempt->place.own);
-        cx_mark_set(attempt->place.own, CX_MARK_RELEASED);
+        report_files_dismiss(attempt->directory.path);
+        cx_mark_set(attempt->directory.path, CX_MARK_RELEASED);
     }
     if (acts & ACT_SAY_RELEASED) {
         cx_say("the warned program has finished, so the script goes on.");
@@ -73,7 +73,7 @@ static void begin_teardown(struct attempt *attempt)
     unwarned_before_end(attempt, true);
     cut_off_note(attempt);
     teardown_begin(&attempt->hold, had_term);
-    checkpoint_watch_look(&save->watch, &attempt->place, true);
+    checkpoint_watch_look(&save->watch, &attempt->directory, true);
     save->before_term = save->watch.changes;
 }
 
@@ -102,7 +102,7 @@ static void act_on_end(struct attempt *attempt, const struct actions *actions)
         cx_say("waiting for Slurm to carry out the preemption.");
     if (acts & ACT_SAY_FENCED)
         cx_say("attempt %d on %s ends here: a later attempt has taken over.",
-               attempt->place.attempt, attempt->place.node);
+               attempt->directory.attempt, attempt->directory.node);
 }
 
 void attempt_act(struct attempt *attempt, const struct actions *actions,
@@ -112,12 +112,12 @@ void attempt_act(struct attempt *attempt, const struct actions *actions,
         begin_save(attempt);
     if (actions->acts & ACT_BEGIN_TEARDOWN)
         begin_teardown(attempt);
-    cx_marks_clear(attempt->place.own, actions->clear_marks & ~(1 << CX_MARK_RING));
-    cx_marks_set(attempt->place.own, actions->set_marks);
+    cx_marks_clear(attempt->directory.path, actions->clear_marks & ~(1 << CX_MARK_WAKE));
+    cx_marks_set(attempt->directory.path, actions->set_marks);
     if (actions->acts & ACT_ASK)
         controller_ask(&attempt->controller);
     act_on_warning(attempt, actions, observed);
     act_on_end(attempt, actions);
     /* The tasks take this mark's going as an answer, so it goes last. */
-    cx_marks_clear(attempt->place.own, actions->clear_marks & 1 << CX_MARK_RING);
+    cx_marks_clear(attempt->directory.path, actions->clear_marks & 1 << CX_MARK_WAKE);
 }

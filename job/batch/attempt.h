@@ -8,7 +8,7 @@
 #include "os/controller.h"
 #include "os/foresight.h"
 #include "os/hold.h"
-#include "record/place.h"
+#include "record/attempt_dir.h"
 #include "save/checkpoint.h"
 #include "save/done_file.h"
 #include "save/progress.h"
@@ -76,7 +76,7 @@ struct cut_off_watch {
 
 struct attempt {
     struct cx_list facts; /* from the plugin */
-    struct cx_place place;
+    struct cx_attempt_dir directory;
     struct cx_list globs; /* these two are expanded and absolute */
     struct cx_list outputs;
     struct cx_list arguments; /* the script's, from its own path on */
@@ -123,8 +123,9 @@ void inherit_plan(struct attempt *attempt, cJSON *start_note);
 void inherit_take_over(struct attempt *attempt, const cJSON *start_note);
 
 /* first_run.c: the first is for the environment as Slurm gave it. */
-int first_run_save_variables(const struct cx_place *place, mode_t mask, struct cx_error *error);
-int first_run_restore_shape(const struct cx_place *place, struct cx_error *error);
+int first_run_save_variables(const struct cx_attempt_dir *directory, mode_t mask,
+                             struct cx_error *error);
+int first_run_restore_shape(const struct cx_attempt_dir *directory, struct cx_error *error);
 
 /* replaced.c */
 void replaced_mark_outputs(struct attempt *attempt);

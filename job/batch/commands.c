@@ -46,7 +46,7 @@ static bool find_words(pid_t pid, struct cx_list *words)
     const struct command *command = command_find(pid);
     if (!command || command->is_kept)
         return false;
-    cx_launch_parse(command->text, &fields);
+    cx_fields_parse_packed(command->text, &fields);
     cx_fields_get_all(&fields, "word", words);
     cx_list_free(&fields);
     return true;

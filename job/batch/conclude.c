@@ -27,7 +27,7 @@ static int percent_used(uint64_t total, uint64_t unused, uint64_t available)
 
 static void put_full_filesystems(const struct attempt *attempt)
 {
-    const char *paths[] = {"/tmp", "/dev/shm", attempt->place.dir};
+    const char *paths[] = {"/tmp", "/dev/shm", attempt->directory.work};
     cJSON *list = NULL;
     for (size_t i = 0; i < CX_COUNT(paths); i++) {
         struct statvfs disk;
@@ -58,11 +58,11 @@ static void put_progress(const struct attempt *attempt)
 {
     const struct batch *batch = &attempt->batch;
     cJSON *reported = notes_reported(attempt);
-    struct progress progress = progress_measure(&attempt->place, &attempt->globs);
+    struct progress progress = progress_measure(&attempt->directory, &attempt->globs);
     bool just_finished =
         batch->ending.reason == REASON_HASHING_CUT_OFF && attempt->left != LEFT_HASHING;
     if (just_finished)
-        cx_json_put_number(attempt->end_note, "finished_in", attempt->place.attempt);
+        cx_json_put_number(attempt->end_note, "finished_in", attempt->directory.attempt);
     cx_json_put_bool(reported, "progressed",
                      just_finished || batch->evidence.tally.progressed ||
                          strcmp(progress.text, attempt->progress.text) != 0);
@@ -74,7 +74,7 @@ static const char *read_objection(struct attempt *attempt)
 {
     char path[PATH_MAX];
     struct cx_buffer sentence = {0};
-    cx_mark_path(path, attempt->place.own, CX_MARK_OBJECTION);
+    cx_mark_path(path, attempt->directory.path, CX_MARK_OBJECTION);
     cx_file_read(path, 0, CX_MESSAGE_SIZE, &sentence);
     cx_fail(&attempt->problem, "%s",
             sentence.size > 0 ? sentence.data
@@ -161,30 +161,30 @@ static void tidy_up(struct attempt *attempt)
     static const char *const parts[] = {CX_TASKS, CX_EXITS};
     static const enum cx_mark marks[] = {CX_MARK_TASKS, CX_MARK_EXITS};
     if (attempt->batch.ending.reason != REASON_OBJECTION)
-        checkpoints_prune(&attempt->place, &attempt->children, true);
+        checkpoints_prune(&attempt->directory, &attempt->children, true);
     pid_t pruner = attempt->children.helpers[HELPER_PRUNER];
     bool has_time = !term_ends_job(attempt->batch.evidence.term);
     if (pruner > 0 && has_time)
         cx_child_wait(pruner, PRUNE_MS);
     for (size_t i = 0; i < CX_COUNT(parts); i++) {
         char path[PATH_MAX];
-        cx_path(path, "%s/%s", attempt->place.own, parts[i]);
+        cx_path(path, "%s/%s", attempt->directory.path, parts[i]);
         if (cx_marked(attempt->batch.evidence.marks, marks[i]))
             cx_tree_remove(path);
     }
     char awaited[PATH_MAX];
-    cx_path(awaited, "%s/" CX_WATCH_AWAITED, attempt->place.own);
+    cx_path(awaited, "%s/" CX_WATCH_AWAITED, attempt->directory.path);
     cx_tree_remove(awaited);
 }
 
 void attempt_conclude(struct attempt *attempt)
 {
-    const struct cx_place *place = &attempt->place;
+    const struct cx_attempt_dir *directory = &attempt->directory;
     struct ending *ending = &attempt->batch.ending;
     bool is_whole = ending->save == SAVE_WHOLE;
     say_ending(attempt);
-    if (is_whole && checkpoint_confirm(place) < 0) {
-        cx_say("cannot confirm the checkpoint in %s/" CX_CHECKPOINTS ": %m.", place->dir);
+    if (is_whole && checkpoint_confirm(directory) < 0) {
+        cx_say("cannot confirm the checkpoint in %s/" CX_CHECKPOINTS ": %m.", directory->work);
         is_whole = false;
     }
     if (attempt->batch.warning.began_at > 0 && ending->save != SAVE_NONE)
@@ -192,12 +192,12 @@ void attempt_conclude(struct attempt *attempt)
     put_usage(attempt);
     put_progress(attempt);
     put_ending(attempt);
-    done_owner_end(place, attempt->done.path, attempt->end_note);
+    done_owner_end(directory, attempt->done.path, attempt->end_note);
     if (ending->kind != CX_ENDING_FINISHED && !is_whole)
         put_full_filesystems(attempt);
     if (notes_write_end(attempt) < 0 && ending->status == 0) {
         cx_say("the script has finished, but its result cannot be recorded in %s on node %s: %m.",
-               place->own, place->node);
+               directory->path, directory->node);
         ending->status = W_EXITCODE(EXIT_FAILURE, 0);
     }
     rerun_leave_notes(attempt);

@@ -1,5 +1,5 @@
 /* A program that does not save leaves half a file when its attempt is ended. A node dies without a
- * word, so they are noted while they run. The notes are described in resume/notes.h. */
+ * word, so they are noted while they run. The notes are described in format/notes.h. */
 #include "batch/attempt.h"
 
 #include "base/directory.h"
@@ -71,9 +71,9 @@ static void note_process(struct attempt *attempt, const struct tree *tree, int i
         return;
     savers_put_commands(&note, tree, index);
     cx_fields_put(&note, "file", file);
-    snprintf(name, sizeof name, "%" PRId64 ".%d.%d", attempt->place.job, attempt->place.attempt,
-             (int)process->pid);
-    cx_carried_write(attempt->place.dir, CX_CARRIED_CUT, name, &note, CX_FILE_DURABLE);
+    snprintf(name, sizeof name, "%" PRId64 ".%d.%d", attempt->directory.job,
+             attempt->directory.attempt, (int)process->pid);
+    cx_carried_write(attempt->directory.work, CX_CARRIED_CUT, name, &note, CX_FILE_DURABLE);
     if (!cx_list_has(&attempt->cut_off.notes, name))
         cx_list_add(&attempt->cut_off.notes, name);
     cx_buffer_free(&note);
@@ -88,7 +88,7 @@ static void drop_notes(struct attempt *attempt, const struct cx_list *staying)
         if (cx_list_has(staying, strrchr(notes->items[i], '.') + 1))
             cx_list_add(&kept, notes->items[i]);
         else
-            cx_carried_remove(attempt->place.dir, CX_CARRIED_CUT, notes->items[i]);
+            cx_carried_remove(attempt->directory.work, CX_CARRIED_CUT, notes->items[i]);
     }
     cx_list_free(notes);
     *notes = kept;
@@ -149,7 +149,7 @@ void cut_off_conclude(struct attempt *attempt)
     char path[PATH_MAX];
     struct cx_list reports = {0};
     struct cx_list failed = {0};
-    cx_path(path, "%s/" CX_EXITS, attempt->place.own);
+    cx_path(path, "%s/" CX_EXITS, attempt->directory.path);
     if (attempt->cut_off.notes.count > 0 && attempt->children.status != 0)
         cx_directory_list(path, &reports);
     for (size_t i = 0; i < reports.count; i++)

@@ -18,46 +18,46 @@
 
 static void list_variables(const struct attempt *attempt, const char *resume, struct cx_list *out)
 {
-    const struct cx_place *place = &attempt->place;
+    const struct cx_attempt_dir *directory = &attempt->directory;
     char path[PATH_MAX];
-    cx_list_printf(out, "CLUSTRIX_DIR=%s", place->dir);
-    cx_list_printf(out, "CLUSTRIX_ATTEMPT=%d", place->attempt);
-    cx_checkpoint_path(path, place->dir, "", place->job, place->attempt);
+    cx_list_printf(out, "CLUSTRIX_DIR=%s", directory->work);
+    cx_list_printf(out, "CLUSTRIX_ATTEMPT=%d", directory->attempt);
+    cx_checkpoint_path(path, directory->work, "", directory->job, directory->attempt);
     cx_list_printf(out, "CLUSTRIX_CHECKPOINT=%s", path);
     if (resume)
         cx_list_printf(out, "CLUSTRIX_RESUME=%s", resume);
-    cx_list_printf(out, "CLUSTRIX_OUT=%s/" CX_OUT, place->dir);
-    cx_list_printf(out, "CLUSTRIX_RESULT=%s/" CX_VALUE, place->own);
-    cx_list_printf(out, "CLUSTRIX_ERROR=%s/" CX_REPORTED_ERROR, place->own);
+    cx_list_printf(out, "CLUSTRIX_OUT=%s/" CX_OUT, directory->work);
+    cx_list_printf(out, "CLUSTRIX_RESULT=%s/" CX_VALUE, directory->path);
+    cx_list_printf(out, "CLUSTRIX_ERROR=%s/" CX_REPORTED_ERROR, directory->path);
     cx_list_printf(out, "CLUSTRIX_DONE=%s", attempt->done.path);
-    cx_mark_path(path, place->own, CX_MARK_STOP);
+    cx_mark_path(path, directory->path, CX_MARK_STOP);
     cx_list_printf(out, "CLUSTRIX_STOP=%s", path);
-    if (place->spec.keep == CX_KEEP_ALL)
+    if (directory->spec.keep == CX_KEEP_ALL)
         cx_list_add(out, "CLUSTRIX_KEEP=all");
     else
-        cx_list_printf(out, "CLUSTRIX_KEEP=%lld", (long long)place->spec.keep);
+        cx_list_printf(out, "CLUSTRIX_KEEP=%lld", (long long)directory->spec.keep);
 }
 
 static void describe_for_steps(const struct attempt *attempt, const struct cx_list *variables,
                                struct cx_buffer *out)
 {
-    const struct cx_place *place = &attempt->place;
-    const char *target = place->spec.target;
+    const struct cx_attempt_dir *directory = &attempt->directory;
+    const char *target = directory->spec.target;
     char real[PATH_MAX];
-    cx_fields_put_number(out, "job", place->job);
+    cx_fields_put_number(out, "job", directory->job);
     /* The other components of a heterogeneous job have ids of their own. */
     for (char **entry = environ; *entry; entry++)
         if (cx_starts_with(*entry, "SLURM_JOB_ID_HET_GROUP_") && strchr(*entry, '='))
             cx_fields_put_number(out, "job", cx_number(strchr(*entry, '=') + 1, UINT32_MAX));
     /* Without links, which a shepherd in a container would follow to the wrong root. */
-    cx_fields_put(out, "dir", realpath(place->dir, real) ? real : place->dir);
-    cx_fields_put_number(out, "attempt", place->attempt);
-    cx_fields_put_number(out, "signal", place->spec.signal);
+    cx_fields_put(out, "dir", realpath(directory->work, real) ? real : directory->work);
+    cx_fields_put_number(out, "attempt", directory->attempt);
+    cx_fields_put_number(out, "signal", directory->spec.signal);
     cx_fields_put(out, "target", target && strcmp(target, "script") != 0 ? target : NULL);
     cx_fields_put_number(out, "kill_wait", cx_fields_number(&attempt->facts, "kill_wait"));
     cx_fields_put_number(out, "unsignalled", attempt->left == LEFT_UNSIGNALLED);
     cx_fields_put_list(out, "variable", variables);
-    cx_launch_pack(out);
+    cx_fields_pack(out);
 }
 
 int environment_export(const struct attempt *attempt, const char *resume)
@@ -94,15 +94,16 @@ static void list_watch_variables(const struct attempt *attempt, struct cx_list *
     struct cx_buffer lines = {0};
     cx_launch_preload(getenv("LD_PRELOAD"), &preload);
     cx_list_printf(out, "LD_PRELOAD=%s", cx_buffer_text(&preload));
-    cx_list_printf(out, CX_WATCH_DIR_VARIABLE "=%s/" CX_EXITS, attempt->place.own);
+    cx_list_printf(out, CX_WATCH_DIR_VARIABLE "=%s/" CX_EXITS, attempt->directory.path);
     cx_fields_put_list(&lines, "resumed", &attempt->programs);
-    cx_launch_pack(&lines);
+    cx_fields_pack(&lines);
     if (lines.size > 0)
         cx_list_printf(out, CX_WATCH_CALLERS_VARIABLE "=%s", lines.data);
     if (attempt->commands[0])
         cx_list_printf(out, CX_WATCH_TABLE_VARIABLE "=%s", attempt->commands);
     if (attempt->script.draws)
-        cx_list_printf(out, CX_WATCH_SEED_VARIABLE "=%" PRIu32, choose_seed(attempt->place.dir));
+        cx_list_printf(out, CX_WATCH_SEED_VARIABLE "=%" PRIu32,
+                       choose_seed(attempt->directory.work));
     cx_buffer_free(&lines);
     cx_buffer_free(&preload);
 }

@@ -27,27 +27,28 @@ static void read_programs(struct attempt *attempt, const cJSON *end)
  * job must not bring back what had failed, or had handed over. */
 static enum duty_left choose(struct attempt *attempt, int last, cJSON *start_note)
 {
-    const struct cx_place *place = &attempt->place;
+    const struct cx_attempt_dir *directory = &attempt->directory;
     char path[PATH_MAX];
-    cx_attempt_path(path, place->dir, last);
-    cJSON *start = cx_place_read(place, last, CX_START_NOTE);
-    cJSON *end = cx_place_read(place, last, CX_END_NOTE);
-    cJSON *record = cx_place_read(place, last, CX_RECORD);
-    bool was_requeued = !record || cx_json_equals(record, "outcome", "requeued") ||
-                        cx_json_is_true(end, "slurm_requeues");
+    cx_attempt_path(path, directory->work, last);
+    cJSON *start = cx_attempt_dir_read(directory, last, CX_START_NOTE);
+    cJSON *end = cx_attempt_dir_read(directory, last, CX_END_NOTE);
+    cJSON *record = cx_attempt_dir_read(directory, last, CX_RECORD);
+    bool was_requeued =
+        !record || cx_outcome_parse(cx_json_string(record, "outcome")) == CX_OUTCOME_REQUEUED ||
+        cx_json_is_true(end, "slurm_requeues");
     int64_t finished = find_finished(start, end);
     attempt->earlier_successor = cx_marks_successor(cx_marks_read(path));
     read_programs(attempt, end);
     attempt->follows_lost_node = !record || cx_json_is_true(end, "lost_node");
 
     enum duty_left left = LEFT_SCRIPT;
-    if (finished >= 0 && finished < place->attempt) {
+    if (finished >= 0 && finished < directory->attempt) {
         left = LEFT_HASHING;
         cx_json_put_number(start_note, "finished_in", finished);
     } else if (was_requeued && attempt->earlier_successor != CX_SUCCESSOR_NONE) {
         left = LEFT_SUCCESSOR;
     } else if (was_requeued && cx_json_is_true(end, "failure_stands") &&
-               !cx_json_equals(record, "cause", "node_failure")) {
+               cx_cause_parse(cx_json_string(record, "cause")) != CX_CAUSE_NODE_FAILURE) {
         left = LEFT_FAILURE;
         const char *problem = cx_json_string(end, "problem");
         cx_fail(&attempt->problem, "In attempt %d: %s", last, problem ? problem : "");
@@ -65,22 +66,22 @@ static enum duty_left choose(struct attempt *attempt, int last, cJSON *start_not
 
 void inherit_plan(struct attempt *attempt, cJSON *start_note)
 {
-    const struct cx_place *place = &attempt->place;
-    int last = place->attempt > 0 ? cx_attempt_before(place->dir, place->attempt) : -1;
+    const struct cx_attempt_dir *directory = &attempt->directory;
+    int last = directory->attempt > 0 ? cx_attempt_before(directory->work, directory->attempt) : -1;
     attempt->left = last < 0 ? LEFT_SCRIPT : choose(attempt, last, start_note);
 }
 
-static int take_over_value(const struct cx_place *place, int finished)
+static int take_over_value(const struct cx_attempt_dir *directory, int finished)
 {
     static const char *const kept[] = {CX_VALUE, CX_REPORTED_ERROR};
     for (size_t i = 0; i < CX_COUNT(kept); i++) {
         char from[PATH_MAX];
         char to[PATH_MAX];
-        cx_path(from, "%s/" CX_ATTEMPTS "/%d/%s", place->dir,
-                cx_attempt_before(place->dir, place->attempt), kept[i]);
+        cx_path(from, "%s/" CX_ATTEMPTS "/%d/%s", directory->work,
+                cx_attempt_before(directory->work, directory->attempt), kept[i]);
         if (!cx_file_exists(from))
-            cx_path(from, "%s/" CX_ATTEMPTS "/%d/%s", place->dir, finished, kept[i]);
-        cx_path(to, "%s/%s", place->own, kept[i]);
+            cx_path(from, "%s/" CX_ATTEMPTS "/%d/%s", directory->work, finished, kept[i]);
+        cx_path(to, "%s/%s", directory->path, kept[i]);
         if (link(from, to) < 0 && errno != ENOENT && rename(from, to) < 0)
             return -1;
     }
@@ -90,7 +91,7 @@ static int take_over_value(const struct cx_place *place, int finished)
 void inherit_take_over(struct attempt *attempt, const cJSON *start_note)
 {
     int finished = (int)cx_json_number(start_note, "finished_in");
-    if (attempt->left == LEFT_HASHING && take_over_value(&attempt->place, finished) < 0)
+    if (attempt->left == LEFT_HASHING && take_over_value(&attempt->directory, finished) < 0)
         attempt->left = LEFT_SCRIPT; /* running the script again is slower, but loses nothing */
     switch (attempt->left) {
     case LEFT_HASHING:

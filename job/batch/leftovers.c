@@ -138,12 +138,12 @@ static void look_at_steps(struct attempt *attempt, const struct tree *tree,
             cx_list_printf(&sruns, CX_SRUN_NAME, (int)at->pid, (long long)at->start);
     observed->steps_unheard = sruns.count > 0;
     if (sruns.count > 0 && cx_marked(observed->marks, CX_MARK_ENDED)) {
-        int listed = report_files_count(attempt->place.own, &sruns, &reports);
+        int listed = report_files_count(attempt->directory.path, &sruns, &reports);
         observed->steps_unheard = listed < 0 || reports.short_of > 0;
     }
     observed->may_write_output |= reports.tally.rests[REST_ORPHANS] > 0;
     if (reports.tally.rests[REST_WRITING] > 0)
-        report_files_read(attempt->place.own, &sruns, &paths, 1);
+        report_files_read(attempt->directory.path, &sruns, &paths, 1);
     if (paths.count > 0) {
         observed->leftovers = LEFTOVERS_WRITING;
         explain(attempt, "an srun step", paths.items[0]);
@@ -177,7 +177,7 @@ void leftovers_ask_tasks(struct attempt *attempt)
     char path[PATH_MAX];
     struct cx_buffer fields = {0};
     cx_fields_put_list(&fields, "output", &attempt->leftovers.paths);
-    cx_mark_path(path, attempt->place.own, CX_MARK_ENDED);
+    cx_mark_path(path, attempt->directory.path, CX_MARK_ENDED);
     if (cx_file_publish(path, fields.data, fields.size, 0600, 0) == 0)
         controller_wake_tasks(&attempt->controller);
     cx_buffer_free(&fields);

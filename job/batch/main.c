@@ -57,7 +57,7 @@ static void start_script(struct attempt *attempt)
     struct children *children = &attempt->children;
     *children = (struct children){
         .status = -1,
-        .requests = {SIGUSR1, (int)attempt->place.spec.signal},
+        .requests = {SIGUSR1, (int)attempt->directory.spec.signal},
         .broadcast = cx_fields_number(&attempt->facts, "broadcast") == 1,
         .is_batch = true,
         .note_orphan = commands_note_end,
@@ -74,18 +74,19 @@ static void start_script(struct attempt *attempt)
         envp.failed ? -1 : run_script(attempt->arguments.items, envp.items, attempt->umask);
     cx_list_free(&envp);
     if (children->child < 0) {
-        cx_say("cannot start job %s on node %s: %m", attempt->place.name, attempt->place.node);
+        cx_say("cannot start job %s on node %s: %m", attempt->directory.name,
+               attempt->directory.node);
         _exit(EXIT_FAILURE);
     }
 }
 
 static void get_ready(struct attempt *attempt)
 {
-    const struct cx_spec *spec = &attempt->place.spec;
+    const struct cx_spec *spec = &attempt->directory.spec;
     attempt->controller = (struct controller){
         .children = &attempt->children,
-        .job = attempt->place.job,
-        .attempt = attempt->place.attempt,
+        .job = attempt->directory.job,
+        .attempt = attempt->directory.attempt,
         .warn = spec->warn,
         .site_warn = cx_fields_number(&attempt->facts, "site_warn"),
     };
@@ -96,7 +97,7 @@ static void get_ready(struct attempt *attempt)
         policy = (struct policy){.signal = policy.signal, .script = attempt->children.child};
     char real[PATH_MAX];
     hold_init(&attempt->hold, &attempt->children, &policy,
-              realpath(attempt->place.dir, real) ? real : attempt->place.dir);
+              realpath(attempt->directory.work, real) ? real : attempt->directory.work);
 
     struct batch_settings settings = {
         .signal = policy.signal,

@@ -43,7 +43,7 @@ static void put_allocation(cJSON *reported)
 cJSON *notes_start(const struct attempt *attempt, const char *resume, const char *input)
 {
     char cwd[PATH_MAX];
-    cJSON *note = cx_place_start_note(&attempt->place, time(NULL));
+    cJSON *note = cx_attempt_dir_start_note(&attempt->directory, time(NULL));
     cx_json_put_text(note, "progress", attempt->progress.text);
     cJSON *reported = cx_json_put_object(note, "reported");
     put_allocation(reported);
@@ -65,7 +65,7 @@ cJSON *notes_reported(const struct attempt *attempt)
 void notes_put_warning(struct attempt *attempt, bool confirmed)
 {
     const struct save_notes *save = &attempt->save;
-    int signal = (int)attempt->place.spec.signal;
+    int signal = (int)attempt->directory.spec.signal;
     cJSON *warning = cx_json_put_object(notes_reported(attempt), "warning");
     cx_json_put_text(warning, "cause", cx_cause_name(attempt->batch.evidence.cause));
     cx_json_put_text(warning, "signal",
@@ -91,5 +91,5 @@ void notes_put_programs(struct attempt *attempt)
 
 int notes_write_end(const struct attempt *attempt)
 {
-    return cx_note_write(attempt->place.own, CX_END_NOTE, attempt->end_note);
+    return cx_note_write(attempt->directory.path, CX_END_NOTE, attempt->end_note);
 }

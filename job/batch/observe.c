@@ -1,4 +1,4 @@
-/* Gathers what core/batch.c has asked to see. */
+/* Gathers what core/batch_step.c has asked to see. */
 #include "batch/attempt.h"
 
 #include "base/duration.h"
@@ -29,11 +29,11 @@ static struct events await_events(struct attempt *attempt, int64_t wait_ms)
 
 static void prune_now_and_then(struct attempt *attempt, int64_t now)
 {
-    if (attempt->prune_at == 0 && attempt->place.attempt == 0)
+    if (attempt->prune_at == 0 && attempt->directory.attempt == 0)
         attempt->prune_at = now + PRUNE_MS;
     if (now < attempt->prune_at || attempt->batch.phase > BATCH_RELEASED)
         return;
-    checkpoints_prune(&attempt->place, &attempt->children, false);
+    checkpoints_prune(&attempt->directory, &attempt->children, false);
     attempt->prune_at = now + PRUNE_MS;
 }
 
@@ -64,7 +64,7 @@ static int look_at_reports(struct attempt *attempt, struct observation *observed
     /* In this order, so that an srun vouches only for reports that were there to be seen. */
     observed->sruns_vouch = hold_sruns(&attempt->hold, &sruns);
     if (sruns.count > 0 || observed->marks < 0 || cx_marked(observed->marks, CX_MARK_TASKS))
-        result = report_files_count(attempt->place.own, &sruns, &observed->reports);
+        result = report_files_count(attempt->directory.path, &sruns, &observed->reports);
     struct reports *reports = &observed->reports;
     bool is_one_program =
         reports->tally.programs == 1 && reports->program == hold_program(&attempt->hold);
@@ -85,8 +85,8 @@ static void look_at_claims(struct attempt *attempt, struct observation *observed
     save->done = claims->done;
     if (claims->done == 0)
         return;
-    checkpoint_watch_look(&save->watch, &attempt->place, true);
-    struct progress progress = progress_measure(&attempt->place, &attempt->globs);
+    checkpoint_watch_look(&save->watch, &attempt->directory, true);
+    struct progress progress = progress_measure(&attempt->directory, &attempt->globs);
     claims->saved =
         save->watch.changes.last_at > 0 || strcmp(progress.text, save->progress.text) != 0;
     claims->declared = attempt->globs.count > 0;
@@ -99,7 +99,7 @@ static void look_at_files(struct attempt *attempt, const struct observation *obs
     int ranks = tally_warned(&observed->local) - observed->local.traps +
                 tally_warned(&observed->reports.tally);
     outputs_list_paths(attempt, &outputs);
-    hold_search_files(&attempt->hold, attempt->place.own, ranks, &outputs);
+    hold_search_files(&attempt->hold, attempt->directory.path, ranks, &outputs);
     cx_list_free(&outputs);
 }
 
@@ -108,7 +108,7 @@ static int look_at_leftovers(struct attempt *attempt, struct observation *observ
 {
     int result = leftovers_look(attempt, observed);
     children_reap(&attempt->children);
-    observed->marks = cx_marks_read(attempt->place.own);
+    observed->marks = cx_marks_read(attempt->directory.path);
     return result;
 }
 
@@ -117,13 +117,13 @@ static void look_at_end(struct attempt *attempt, struct observation *observed)
     struct save_notes *save = &attempt->save;
     if (cx_marked(observed->marks, CX_MARK_CLOSED)) {
         observed->end.before_term = save->before_term;
-        save->changed_after_term |= checkpoint_watch_look(&save->watch, &attempt->place, true);
+        save->changed_after_term |= checkpoint_watch_look(&save->watch, &attempt->directory, true);
         observed->end.changed_after_term = save->changed_after_term;
     }
     if (attempt->batch.warning.began_at > 0)
         observed->end.oom_in_save = cx_own_oom_kills() > save->oom_kills;
     observed->end.step_failed = cx_marked(observed->marks, CX_MARK_FAILURES);
-    observed->end.done_missing = attempt->place.spec.done && !done_file_exists(&attempt->done);
+    observed->end.done_missing = attempt->directory.spec.done && !done_file_exists(&attempt->done);
     observed->end.successor = attempt->left == LEFT_SUCCESSOR ? attempt->earlier_successor
                                                               : cx_marks_successor(observed->marks);
     bool has_finished = observed->status == 0 && !cx_marks_interrupted(observed->marks) &&
@@ -134,7 +134,7 @@ static void look_at_end(struct attempt *attempt, struct observation *observed)
                         !cx_marked(observed->marks, CX_MARK_STEP_REFUSED);
     if (attempt->is_rerun && has_finished) {
         rerun_conclude(attempt, true);
-        observed->marks = cx_marks_read(attempt->place.own);
+        observed->marks = cx_marks_read(attempt->directory.path);
     }
 }
 
@@ -153,10 +153,10 @@ static void look(struct attempt *attempt, const struct actions *last, struct obs
     if (looks & LOOK_CLAIMS)
         look_at_claims(attempt, observed);
     if (looks & LOOK_CHANGES)
-        checkpoint_watch_look(&attempt->save.watch, &attempt->place, false);
+        checkpoint_watch_look(&attempt->save.watch, &attempt->directory, false);
     observed->changes = attempt->save.watch.changes;
     if (looks & LOOK_PROGRESS)
-        observed->has_progress = progress_measure(&attempt->place, &attempt->globs).any;
+        observed->has_progress = progress_measure(&attempt->directory, &attempt->globs).any;
     if (looks & LOOK_LEFTOVERS && look_at_leftovers(attempt, observed) < 0)
         observed->seen &= ~(unsigned)LOOK_LEFTOVERS;
     if (looks & LOOK_WORK)
@@ -174,9 +174,10 @@ struct observation attempt_observe(struct attempt *attempt, const struct actions
         .now = cx_monotonic_ms(),
         .term = events.term,
         .request = events.request,
-        .fenced = attempt->controller.view.answer.superseded || cx_place_is_fenced(&attempt->place),
+        .fenced = attempt->controller.view.answer.superseded ||
+                  cx_attempt_dir_is_fenced(&attempt->directory),
         .status = attempt->children.status,
-        .marks = cx_marks_read(attempt->place.own),
+        .marks = cx_marks_read(attempt->directory.path),
         .slurm = attempt->controller.view,
         .outputs = outputs_look(attempt),
     };

@@ -35,9 +35,9 @@ static bool has_little_to_hash(const struct attempt *attempt)
     char path[PATH_MAX];
     struct stat value = {0};
     struct cx_list names = {0};
-    cx_path(path, "%s/" CX_VALUE, attempt->place.own);
+    cx_path(path, "%s/" CX_VALUE, attempt->directory.path);
     lstat(path, &value);
-    cx_path(path, "%s/" CX_OUT, attempt->place.dir);
+    cx_path(path, "%s/" CX_OUT, attempt->directory.work);
     cx_directory_list(path, &names);
     bool little = attempt->outputs.count == 0 && names.count == 0 && value.st_size < SMALL_VALUE;
     cx_list_free(&names);
@@ -47,10 +47,11 @@ static bool has_little_to_hash(const struct attempt *attempt)
 /* Returns what is to be added to the end note, which may be a "problem". */
 static cJSON *list_outputs(const struct attempt *attempt)
 {
-    const struct cx_place *place = &attempt->place;
+    const struct cx_attempt_dir *directory = &attempt->directory;
     struct cx_error error;
     cJSON *listing = cJSON_CreateObject();
-    if (cx_outputs_list(listing, place->dir, place->attempt, &attempt->outputs, &error) == 0)
+    if (cx_outputs_list(listing, directory->work, directory->attempt, &attempt->outputs, &error) ==
+        0)
         return listing;
     cJSON_Delete(listing);
     listing = cJSON_CreateObject();
@@ -93,8 +94,8 @@ void outputs_list_paths(const struct attempt *attempt, struct cx_list *paths)
 {
     char path[PATH_MAX];
     cx_list_printf(paths, "%s/" CX_VALUE,
-                   realpath(attempt->place.own, path) ? path : attempt->place.own);
-    cx_path(path, "%s/" CX_OUT, attempt->place.dir);
+                   realpath(attempt->directory.path, path) ? path : attempt->directory.path);
+    cx_path(path, "%s/" CX_OUT, attempt->directory.work);
     add_real_path(paths, path);
     for (size_t i = 0; i < attempt->outputs.count; i++)
         add_real_path(paths, attempt->outputs.items[i]);

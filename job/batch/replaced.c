@@ -18,15 +18,15 @@ struct search {
 };
 
 /* By the file system's clock, with which the outputs' times are compared. */
-static bool find_replacement(const struct cx_place *place, struct timespec *when)
+static bool find_replacement(const struct cx_attempt_dir *directory, struct timespec *when)
 {
     struct cx_retried *earlier = NULL;
     bool found = false;
-    for (int i = cx_retried_list(place->dir, &earlier); i > 0 && !found; i--) {
+    for (int i = cx_retried_list(directory->work, &earlier); i > 0 && !found; i--) {
         char holder[PATH_MAX];
         char path[PATH_MAX];
         struct stat status = {0};
-        cx_retried_path(holder, place->dir, &earlier[i - 1]);
+        cx_retried_path(holder, directory->work, &earlier[i - 1]);
         cx_path(path, "%s/" CX_REPLACED, holder);
         found = lstat(path, &status) == 0;
         *when = status.st_mtim;
@@ -57,7 +57,7 @@ void replaced_mark_outputs(struct attempt *attempt)
 {
     struct search search = {0};
     struct cx_list outputs = {0};
-    if (!find_replacement(&attempt->place, &search.replaced_at))
+    if (!find_replacement(&attempt->directory, &search.replaced_at))
         return;
     outputs_list_paths(attempt, &outputs);
     for (size_t i = 0; i < outputs.count; i++)

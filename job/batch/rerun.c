@@ -2,10 +2,11 @@
 #include "batch/attempt.h"
 
 #include "base/duration.h"
+#include "format/fields.h"
 #include "format/kept.h"
+#include "format/notes.h"
 #include "node/say.h"
 #include "node/watch.h"
-#include "resume/notes.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -22,17 +23,17 @@ static _Noreturn void become_restore(const struct attempt *attempt, const char *
                                      const char *subject)
 {
     char job[24];
-    snprintf(job, sizeof job, "%lld", (long long)attempt->place.job);
-    execl(CX_RESTORE, CX_RESTORE, verb, attempt->place.own, job, subject, (char *)NULL);
-    cx_object(attempt->place.own, "The job cannot resume: cannot run " CX_RESTORE ": %m.");
+    snprintf(job, sizeof job, "%lld", (long long)attempt->directory.job);
+    execl(CX_RESTORE, CX_RESTORE, verb, attempt->directory.path, job, subject, (char *)NULL);
+    cx_object(attempt->directory.path, "The job cannot resume: cannot run " CX_RESTORE ": %m.");
     _exit(1);
 }
 
-static bool follows_another(const struct cx_place *place)
+static bool follows_another(const struct cx_attempt_dir *directory)
 {
     char path[PATH_MAX];
-    cx_path(path, "%s/" CX_RETRIED, place->dir);
-    return place->attempt > 0 || cx_file_exists(path);
+    cx_path(path, "%s/" CX_RETRIED, directory->work);
+    return directory->attempt > 0 || cx_file_exists(path);
 }
 
 static void await_helper(struct attempt *attempt, enum helper helper)
@@ -43,8 +44,8 @@ static void await_helper(struct attempt *attempt, enum helper helper)
         *status = -1;
     children->helpers[helper] = 0;
     if (*status != 0)
-        cx_object(attempt->place.own, "What the script did again could not be checked, since "
-                                      "clustrix-restore has failed or was killed.");
+        cx_object(attempt->directory.path, "What the script did again could not be checked, since "
+                                           "clustrix-restore has failed or was killed.");
 }
 
 static void note_globs(const struct attempt *attempt)
@@ -52,7 +53,7 @@ static void note_globs(const struct attempt *attempt)
     struct cx_buffer note = {0};
     cx_fields_put_list(&note, "glob", &attempt->globs);
     if (note.size > 0)
-        cx_carried_write(attempt->place.dir, CX_CARRIED_JOB, CX_JOB_GLOBS, &note, 0);
+        cx_carried_write(attempt->directory.work, CX_CARRIED_JOB, CX_JOB_GLOBS, &note, 0);
     cx_buffer_free(&note);
 }
 
@@ -74,7 +75,7 @@ bool rerun_begin(struct attempt *attempt)
 {
     int ready[2];
     char byte = 0;
-    attempt->is_rerun = follows_another(&attempt->place);
+    attempt->is_rerun = follows_another(&attempt->directory);
     if (!attempt->is_rerun)
         return true;
     if (attempt->follows_lost_node)
@@ -84,17 +85,17 @@ bool rerun_begin(struct attempt *attempt)
         pipe2(ready, O_CLOEXEC) < 0 ? -1 : children_fork(&attempt->children, HELPER_RESTORE);
     if (pid == 0) {
         dup2(ready[1], STDIN_FILENO);
-        become_restore(attempt, "follow", attempt->place.top);
+        become_restore(attempt, "follow", attempt->directory.submission);
     }
     if (pid < 0) {
-        cx_object(attempt->place.own, "The job cannot resume: cannot start a process: %m.");
+        cx_object(attempt->directory.path, "The job cannot resume: cannot start a process: %m.");
         return false;
     }
     close(ready[1]);
     while (read(ready[0], &byte, 1) > 0)
         continue;
     close(ready[0]);
-    return !cx_marked(cx_marks_read(attempt->place.own), CX_MARK_OBJECTION);
+    return !cx_marked(cx_marks_read(attempt->directory.path), CX_MARK_OBJECTION);
 }
 
 void rerun_conclude(struct attempt *attempt, bool has_finished)
@@ -121,21 +122,21 @@ void rerun_note_failure(const struct attempt *attempt, const char *report, bool 
         return;
     cx_fields_put_number(&note, "failed", cx_nanoseconds(status.st_mtim));
     cx_fields_put_number(&note, "stage", is_stage);
-    cx_carried_write(attempt->place.dir, CX_CARRIED_JOB, CX_JOB_FAILURE, &note, CX_FILE_ONCE);
+    cx_carried_write(attempt->directory.work, CX_CARRIED_JOB, CX_JOB_FAILURE, &note, CX_FILE_ONCE);
     cx_buffer_free(&note);
 }
 
 void rerun_leave_notes(struct attempt *attempt)
 {
-    const struct cx_place *place = &attempt->place;
+    const struct cx_attempt_dir *directory = &attempt->directory;
     const struct ending *ending = &attempt->batch.ending;
     rerun_conclude(attempt, false);
     if (ending->kind == CX_ENDING_FINISHED) {
-        cx_carried_clear(place->dir);
+        cx_carried_clear(directory->work);
         return;
     }
     if (ending->reason == REASON_EXIT_AGAIN || ending->reason == REASON_NOT_DONE)
-        cx_mark_set(place->own, CX_MARK_OWN_STOP);
+        cx_mark_set(directory->path, CX_MARK_OWN_STOP);
     savers_conclude(attempt);
     cut_off_conclude(attempt);
 }

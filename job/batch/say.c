@@ -30,7 +30,7 @@ static void put_occasion(const struct attempt *attempt, struct cx_buffer *out)
 
 void say_nobody(const struct attempt *attempt)
 {
-    const struct cx_spec *spec = &attempt->place.spec;
+    const struct cx_spec *spec = &attempt->directory.spec;
     struct cx_buffer line = {0};
     put_occasion(attempt, &line);
     if (attempt->left == LEFT_UNSIGNALLED)
@@ -46,11 +46,11 @@ void say_warned(struct attempt *attempt, const struct reports *reports)
 {
     struct cx_list *warned = &attempt->save.warned;
     struct cx_buffer line = {0};
-    int signal = (int)attempt->place.spec.signal;
+    int signal = (int)attempt->directory.spec.signal;
     save_name_receivers(&attempt->hold, warned);
     size_t local = warned->count;
     size_t total = local + (size_t)tally_warned(&reports->tally);
-    report_files_read(attempt->place.own, NULL, warned, NAMES_KEPT);
+    report_files_read(attempt->directory.path, NULL, warned, NAMES_KEPT);
     size_t shown = warned->count < NAMES_SHOWN ? warned->count : NAMES_SHOWN;
     put_occasion(attempt, &line);
     cx_buffer_puts(&line, ": warned ");

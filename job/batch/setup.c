@@ -23,7 +23,8 @@
 
 static _Noreturn void refuse(const struct attempt *attempt, bool claimed, const char *why)
 {
-    cx_say("cannot start job %s on node %s: %s", attempt->place.name, attempt->place.node, why);
+    cx_say("cannot start job %s on node %s: %s", attempt->directory.name, attempt->directory.node,
+           why);
     if (claimed) {
         cx_json_put_text(attempt->end_note, "ending", cx_ending_name(CX_ENDING_SETUP_FAILED));
         cx_json_put_text(attempt->end_note, "problem", why);
@@ -36,38 +37,39 @@ static void find_place(struct attempt *attempt)
 {
     const char *launch = getenv(CX_LAUNCH_VARIABLE);
     struct cx_list *facts = &attempt->facts;
-    if (!launch || cx_launch_parse(launch, facts) < 0 || !cx_fields_get(facts, "script_path") ||
-        !cx_fields_get(facts, "cluster") || !cx_fields_get(facts, "node")) {
+    if (!launch || cx_fields_parse_packed(launch, facts) < 0 ||
+        !cx_fields_get(facts, "script_path") || !cx_fields_get(facts, "cluster") ||
+        !cx_fields_get(facts, "node")) {
         cx_say("clustrix-shepherd is run by the clustrix plugin of Slurm.");
         _exit(EXIT_FAILURE);
     }
     struct cx_error error;
     int64_t restarts = cx_number(getenv("SLURM_RESTART_COUNT"), CX_MAX_ATTEMPT);
-    if (cx_place_find(&attempt->place, facts, restarts < 0 ? 0 : (int)restarts,
-                      getenv(CX_SPEC_VARIABLE), &error) < 0)
+    if (cx_attempt_dir_find(&attempt->directory, facts, restarts < 0 ? 0 : (int)restarts,
+                            getenv(CX_SPEC_VARIABLE), &error) < 0)
         refuse(attempt, false, error.message);
     unsetenv(CX_LAUNCH_VARIABLE);
     unsetenv(CX_SPEC_VARIABLE);
 }
 
 /* Slurm can run a job again that has succeeded: after a late requeue, or a node's failure. */
-static bool has_succeeded(const struct cx_place *place)
+static bool has_succeeded(const struct cx_attempt_dir *directory)
 {
-    if (place->attempt == 0)
+    if (directory->attempt == 0)
         return false;
     struct cx_keyring ring = {0};
     struct cx_record record;
     struct cx_error error;
-    struct cx_identity self = {place->spec.token, place->cluster, place->task, place->job,
-                               getuid()};
+    struct cx_identity self = {directory->spec.token, directory->cluster, directory->task,
+                               directory->job, getuid()};
     char result[PATH_MAX];
-    cx_path(result, "%s/" CX_RESULT, place->dir);
+    cx_path(result, "%s/" CX_RESULT, directory->work);
     cx_keyring_add_directory(&ring, CX_TRUSTED_DIR, NULL);
-    enum cx_trust trust = cx_record_open_deciding(&record, place->dir, &ring, &self, &error);
+    enum cx_trust trust = cx_record_open_deciding(&record, directory->work, &ring, &self, &error);
     bool succeeded = trust == CX_TRUSTED && record.outcome == CX_OUTCOME_SUCCESS;
     if (succeeded)
-        cx_say("attempt %d of job %s has nothing to do: attempt %d succeeded.", place->attempt,
-               place->name, (int)record.statement.attempt);
+        cx_say("attempt %d of job %s has nothing to do: attempt %d succeeded.", directory->attempt,
+               directory->name, (int)record.statement.attempt);
     else if (trust != CX_TRUSTED && cx_file_exists(result))
         cx_say("%s.", error.message);
     cx_record_free(&record);
@@ -93,18 +95,19 @@ static char *escape_for_glob(const char *text)
 
 static int expand_paths(struct attempt *attempt, struct cx_error *error)
 {
-    const struct cx_place *place = &attempt->place;
+    const struct cx_attempt_dir *directory = &attempt->directory;
     char *cwd = getcwd(NULL, 0);
     char *escaped = escape_for_glob(cwd);
-    struct cx_pattern_values values = {cwd, place->job, place->array_id, place->array_task};
-    expand_all(&place->spec.outputs, &values, &attempt->outputs);
-    char *done = place->spec.done ? cx_pattern_expand(place->spec.done, &values) : NULL;
+    struct cx_pattern_values values = {cwd, directory->job, directory->array_id,
+                                       directory->array_task};
+    expand_all(&directory->spec.outputs, &values, &attempt->outputs);
+    char *done = directory->spec.done ? cx_pattern_expand(directory->spec.done, &values) : NULL;
     if (done)
         cx_path(attempt->done.path, "%s", done);
-    else if (!place->spec.done)
-        cx_mark_path(attempt->done.path, place->own, CX_MARK_DONE);
+    else if (!directory->spec.done)
+        cx_mark_path(attempt->done.path, directory->path, CX_MARK_DONE);
     values.cwd = escaped;
-    expand_all(&place->spec.checkpoints, &values, &attempt->globs);
+    expand_all(&directory->spec.checkpoints, &values, &attempt->globs);
     free(done);
     free(escaped);
     free(cwd);
@@ -116,17 +119,18 @@ static int expand_paths(struct attempt *attempt, struct cx_error *error)
 /* Work that goes on does not write again what it has put into its outputs. */
 static int take_over_names(const struct attempt *attempt, struct cx_error *error)
 {
-    const struct cx_place *place = &attempt->place;
-    const struct cx_spec *spec = &place->spec;
+    const struct cx_attempt_dir *directory = &attempt->directory;
+    const struct cx_spec *spec = &directory->spec;
     bool may_go_on = attempt->progress.any || spec->checkpoints.count > 0;
     if (!may_go_on)
         return 0;
     char cwd[PATH_MAX];
     char *escaped = escape_for_glob(getcwd(cwd, sizeof cwd));
-    struct cx_pattern_values values = {escaped, place->job, place->array_id, place->array_task};
-    int result = own_names_take_over(place, &spec->checkpoints, &values, error);
+    struct cx_pattern_values values = {escaped, directory->job, directory->array_id,
+                                       directory->array_task};
+    int result = own_names_take_over(directory, &spec->checkpoints, &values, error);
     if (result == 0)
-        result = own_names_take_over(place, &spec->outputs, &values, error);
+        result = own_names_take_over(directory, &spec->outputs, &values, error);
     free(escaped);
     return result;
 }
@@ -136,18 +140,18 @@ static int take_over_files(const struct attempt *attempt, struct cx_error *error
 {
     if (take_over_names(attempt, error) < 0)
         return -1;
-    return done_owner_begin(&attempt->place, attempt->done.path, error);
+    return done_owner_begin(&attempt->directory, attempt->done.path, error);
 }
 
 static int gather_arguments(struct attempt *attempt, char **given, struct cx_buffer *input,
                             struct cx_error *error)
 {
-    const struct cx_place *place = &attempt->place;
+    const struct cx_attempt_dir *directory = &attempt->directory;
     cx_list_add(&attempt->arguments, cx_fields_get(&attempt->facts, "script_path"));
-    if (place->spec.map >= 0) {
-        if (cx_inputs_line(place->top, place->task, input) < 0)
+    if (directory->spec.map >= 0) {
+        if (cx_inputs_line(directory->submission, directory->task, input) < 0)
             return cx_fail(error, "cannot read line %" PRId64 " of %s/" CX_INPUTS ": %m",
-                           place->task, place->top);
+                           directory->task, directory->submission);
         cx_list_add(&attempt->arguments, cx_buffer_text(input));
     }
     for (; *given; given++)
@@ -155,7 +159,7 @@ static int gather_arguments(struct attempt *attempt, char **given, struct cx_buf
     return attempt->arguments.failed ? cx_fail(error, "out of memory") : 0;
 }
 
-static void tell_of_torn(const struct cx_place *place, const struct cx_checkpoints *list,
+static void tell_of_torn(const struct cx_attempt_dir *directory, const struct cx_checkpoints *list,
                          size_t index)
 {
     const struct cx_checkpoint *torn = &list->items[index];
@@ -166,7 +170,7 @@ static void tell_of_torn(const struct cx_place *place, const struct cx_checkpoin
             unused = list->items[i].number + 1;
     char path[PATH_MAX];
     struct cx_buffer quoted = {0};
-    cx_path(path, "%s/" CX_CHECKPOINTS "/%s", place->dir, torn->name);
+    cx_path(path, "%s/" CX_CHECKPOINTS "/%s", directory->work, torn->name);
     cx_text_quote(&quoted, path);
     cx_say(
         "passing over %s: its attempt did not end in order, so it may be torn. To use it anyway: "
@@ -175,16 +179,17 @@ static void tell_of_torn(const struct cx_place *place, const struct cx_checkpoin
     cx_buffer_free(&quoted);
 }
 
-static void tell_of_resume(const struct cx_place *place, const struct cx_checkpoints *list,
-                           const char *resume)
+static void tell_of_resume(const struct cx_attempt_dir *directory,
+                           const struct cx_checkpoints *list, const char *resume)
 {
     const struct cx_checkpoint *newest = cx_checkpoints_newest(list, NULL);
     for (size_t i = newest ? (size_t)(newest - list->items) + 1 : 0; i < list->count; i++)
         if (!list->items[i].is_empty)
-            tell_of_torn(place, list, i);
-    if (resume && cx_starts_with(cx_path_name(resume), "ckpt.")) /* a stage tells of its own */
+            tell_of_torn(directory, list, i);
+    if (resume &&
+        cx_starts_with(cx_path_name(resume), CX_CHECKPOINT_STEM)) /* a stage tells of its own */
         cx_say("resuming from %s", resume);
-    else if (!newest && place->attempt > 0 && place->spec.checkpoints.count == 0)
+    else if (!newest && directory->attempt > 0 && directory->spec.checkpoints.count == 0)
         cx_say("there is no whole checkpoint in the work directory to resume from.");
 }
 
@@ -192,14 +197,14 @@ static void read_script(struct attempt *attempt)
 {
     struct cx_buffer text = {0};
     cx_file_read(attempt->arguments.items[0], 0, 4 << 20, &text);
-    attempt->script = script_read(cx_buffer_text(&text), (int)attempt->place.spec.signal);
+    attempt->script = script_read(cx_buffer_text(&text), (int)attempt->directory.spec.signal);
     cx_buffer_free(&text);
 }
 
 /* A fault in the user's settings is reported only after the claim, so that it gets a record. */
 static void claim(struct attempt *attempt, char **arguments)
 {
-    struct cx_place *place = &attempt->place;
+    struct cx_attempt_dir *directory = &attempt->directory;
     struct cx_error fault = {""};
     struct cx_error error;
     struct cx_buffer input = {0};
@@ -207,27 +212,29 @@ static void claim(struct attempt *attempt, char **arguments)
     char path[PATH_MAX];
     if (cx_fields_get(&attempt->facts, "error"))
         cx_fail(&fault, "%s", cx_fields_get(&attempt->facts, "error"));
-    else if (expand_paths(attempt, &fault) == 0 && first_run_restore_shape(place, &fault) == 0 &&
+    else if (expand_paths(attempt, &fault) == 0 &&
+             first_run_restore_shape(directory, &fault) == 0 &&
              gather_arguments(attempt, arguments, &input, &fault) == 0 &&
-             cx_checkpoints_list(place->dir, place->job, &list) < 0)
-        cx_fail(&fault, "cannot list %s/" CX_CHECKPOINTS ": %m", place->dir);
+             cx_checkpoints_list(directory->work, directory->job, &list) < 0)
+        cx_fail(&fault, "cannot list %s/" CX_CHECKPOINTS ": %m", directory->work);
     const struct cx_checkpoint *newest = cx_resume_choose(
-        place->dir, &list, &(struct cx_checkpoint){.job = place->job, .attempt = place->attempt});
-    cx_path(path, "%s/" CX_CHECKPOINTS "/%s", place->dir, newest ? newest->name : "");
+        directory->work, &list,
+        &(struct cx_checkpoint){.job = directory->job, .attempt = directory->attempt});
+    cx_path(path, "%s/" CX_CHECKPOINTS "/%s", directory->work, newest ? newest->name : "");
     const char *resume = newest ? path : NULL;
-    attempt->progress = progress_measure(place, &attempt->globs);
+    attempt->progress = progress_measure(directory, &attempt->globs);
 
-    const struct cx_checkpoint *resumed = cx_resume_of_job(place->dir, &list, newest);
+    const struct cx_checkpoint *resumed = cx_resume_of_job(directory->work, &list, newest);
     cJSON *note = notes_start(attempt, resumed ? resumed->name : NULL, input.data);
-    cx_json_put_number(note, "array_id", place->array_id);
+    cx_json_put_number(note, "array_id", directory->array_id);
     inherit_plan(attempt, note);
-    if (cx_place_claim(place, note, &error) < 0)
+    if (cx_attempt_dir_claim(directory, note, &error) < 0)
         refuse(attempt, false, error.message);
-    if (cx_place_index(place) < 0)
+    if (cx_attempt_dir_index(directory) < 0)
         cx_say("warning: cannot enter the job in ~/.clustrix/index: %m. Name it by its directory.");
-    cx_say("attempt %d of job %s starts on %s, with the work directory %s", place->attempt,
-           place->name, place->node, place->dir);
-    if (first_run_save_variables(place, attempt->umask, &error) < 0)
+    cx_say("attempt %d of job %s starts on %s, with the work directory %s", directory->attempt,
+           directory->name, directory->node, directory->work);
+    if (first_run_save_variables(directory, attempt->umask, &error) < 0)
         refuse(attempt, true, error.message);
     if (fault.message[0] || take_over_files(attempt, &fault) < 0)
         refuse(attempt, true, fault.message);
@@ -235,7 +242,7 @@ static void claim(struct attempt *attempt, char **arguments)
         refuse(attempt, true, "cannot set the job's variables");
     inherit_take_over(attempt, note);
     if (attempt->left < LEFT_HASHING)
-        tell_of_resume(place, &list, resume);
+        tell_of_resume(directory, &list, resume);
     cJSON_Delete(note);
     cx_checkpoints_free(&list);
     cx_buffer_free(&input);
@@ -248,11 +255,11 @@ void attempt_set_up(struct attempt *attempt, char **arguments)
     attempt->end_note = cJSON_CreateObject();
     if (sodium_init() < 0)
         refuse(attempt, false, "cannot initialise libsodium");
-    if (cx_place_prepare(&attempt->place, cx_fields_get(&attempt->facts, "script_path"), arguments,
-                         &error) < 0)
+    if (cx_attempt_dir_prepare(&attempt->directory, cx_fields_get(&attempt->facts, "script_path"),
+                               arguments, &error) < 0)
         refuse(attempt, false, error.message);
-    cx_spec_apply_defaults(&attempt->place.spec);
-    if (has_succeeded(&attempt->place))
+    cx_spec_apply_defaults(&attempt->directory.spec);
+    if (has_succeeded(&attempt->directory))
         _exit(EXIT_SUCCESS);
     claim(attempt, arguments);
     read_script(attempt);

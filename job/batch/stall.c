@@ -15,7 +15,7 @@ enum {
 
 static uint64_t measure_activity(const struct attempt *attempt)
 {
-    return progress_activity(&attempt->place, &attempt->globs, &attempt->outputs);
+    return progress_activity(&attempt->directory, &attempt->globs, &attempt->outputs);
 }
 
 static void end_stalled(struct attempt *attempt, const struct cx_buffer *sample)
@@ -25,8 +25,9 @@ static void end_stalled(struct attempt *attempt, const struct cx_buffer *sample)
         stall = cJSON_CreateObject();
     const char *summary = cx_json_string(stall, "summary");
     cx_say("no output, checkpoint or log line for %s: ending the job.%s%s",
-           cx_duration(attempt->place.spec.stall).text, summary ? " " : "", summary ? summary : "");
-    cx_json_put_number(stall, "seconds", attempt->place.spec.stall);
+           cx_duration(attempt->directory.spec.stall).text, summary ? " " : "",
+           summary ? summary : "");
+    cx_json_put_number(stall, "seconds", attempt->directory.spec.stall);
     cx_json_put(notes_reported(attempt), "stall", stall);
     attempt->stall.stalled = true;
 }
@@ -49,7 +50,7 @@ static void follow_probe(struct attempt *attempt, int64_t now)
 static void start_probe(struct attempt *attempt, int64_t now)
 {
     char id[24];
-    snprintf(id, sizeof id, "%lld", (long long)attempt->place.job);
+    snprintf(id, sizeof id, "%lld", (long long)attempt->directory.job);
     attempt->stall.probed_at = now;
     if (cx_helper_start(&attempt->stall.probe, (char *[]){CX_PROBE, "--gather", id, NULL}, environ,
                         -1, -1) == 0)
@@ -61,7 +62,7 @@ static void start_probe(struct attempt *attempt, int64_t now)
 static void watch(struct attempt *attempt)
 {
     struct stall_watch *stall = &attempt->stall;
-    int64_t limit_ms = attempt->place.spec.stall * 1000;
+    int64_t limit_ms = attempt->directory.spec.stall * 1000;
     int64_t now = cx_monotonic_ms();
     int64_t period = limit_ms / 8 < LONGEST_LOOK_MS ? limit_ms / 8 : LONGEST_LOOK_MS;
     if (limit_ms > 0 && stall->probe.pid) {

@@ -14,11 +14,11 @@ enum {
 
 static struct savers_place place_of(const struct attempt *attempt)
 {
-    const struct cx_place *place = &attempt->place;
-    return (struct savers_place){.dir = place->dir,
-                                 .attempt_dir = place->own,
-                                 .job = place->job,
-                                 .attempt = place->attempt,
+    const struct cx_attempt_dir *directory = &attempt->directory;
+    return (struct savers_place){.dir = directory->work,
+                                 .attempt_dir = directory->path,
+                                 .job = directory->job,
+                                 .attempt = directory->attempt,
                                  .task = -1};
 }
 
@@ -33,7 +33,7 @@ void unwarned_begin(struct attempt *attempt)
     char path[PATH_MAX];
     struct stat status = {0};
     struct unwarned_watch *watch = &attempt->unwarned;
-    cx_path(path, "%s/" CX_CHECKPOINTS, attempt->place.dir);
+    cx_path(path, "%s/" CX_CHECKPOINTS, attempt->directory.work);
     watch->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     fstat(watch->directory, &status);
     watch->changed = status.st_mtim;

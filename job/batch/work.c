@@ -40,7 +40,7 @@ static int put_failed_rank(struct cx_buffer *out, const struct attempt *attempt,
 {
     char path[PATH_MAX];
     struct cx_list fields = {0};
-    failed_rank_path(path, attempt->place.own, srun);
+    failed_rank_path(path, attempt->directory.path, srun);
     int status = cx_fields_read(path, REPORT_LIMIT, &fields) == 0 && cx_fields_get(&fields, "node")
                      ? (int)cx_fields_number(&fields, "status")
                      : -1;
@@ -60,8 +60,8 @@ static void find_failed_srun(struct attempt *attempt, int64_t pid)
     char path[PATH_MAX];
     char pattern[64];
     struct cx_list names = {0};
-    cx_path(path, "%s/" CX_TASKS, attempt->place.own);
-    snprintf(pattern, sizeof pattern, "%lld-*" FAILED_RANK_SUFFIX, (long long)pid);
+    cx_path(path, "%s/" CX_TASKS, attempt->directory.path);
+    snprintf(pattern, sizeof pattern, "%lld-*" CX_FAILED_RANK_SUFFIX, (long long)pid);
     cx_directory_list(path, &names);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
@@ -109,7 +109,8 @@ static enum work review_report(struct attempt *attempt, const char *path)
     struct failure failure;
     enum work work = WORK_UNKNOWN;
     if (cx_file_read(path, 0, REPORT_LIMIT, &text) == 0 &&
-        cx_launch_parse(cx_buffer_text(&text), &fields) == 0 && cx_fields_get(&fields, "pid"))
+        cx_fields_parse_packed(cx_buffer_text(&text), &fields) == 0 &&
+        cx_fields_get(&fields, "pid"))
         work = failure_is_unhandled(&fields, work_read_script, &failure) ? WORK_FAILED : WORK_SOUND;
     if (work == WORK_FAILED) {
         explain(attempt, &failure);
@@ -151,13 +152,13 @@ enum work work_review(struct attempt *attempt, int marks)
         return marks < 0 ? WORK_UNKNOWN : WORK_SOUND;
     char path[PATH_MAX];
     struct cx_list names = {0};
-    cx_path(path, "%s/" CX_EXITS, attempt->place.own);
+    cx_path(path, "%s/" CX_EXITS, attempt->directory.path);
     attempt->work = cx_directory_list(path, &names) < 0 ? WORK_UNKNOWN : WORK_SOUND;
     cx_list_sort(&names); /* by time */
     for (size_t i = 0; i < names.count && attempt->work != WORK_FAILED; i++) {
         if (strchr(names.items[i], '.'))
             continue; /* a draft */
-        cx_path(path, "%s/" CX_EXITS "/%s", attempt->place.own, names.items[i]);
+        cx_path(path, "%s/" CX_EXITS "/%s", attempt->directory.path, names.items[i]);
         enum work work = review_report(attempt, path);
         if (work != WORK_SOUND)
             attempt->work = work;

@@ -111,7 +111,7 @@ static bool explain_tasks_term(struct turn *turn)
 static void answer_tasks(struct turn *turn)
 {
     struct batch *batch = turn->batch;
-    if (!is_marked(turn, CX_MARK_RING) || batch->phase >= BATCH_CLOSING) {
+    if (!is_marked(turn, CX_MARK_WAKE) || batch->phase >= BATCH_CLOSING) {
         batch->inquiry_at = NEVER;
     } else if (batch->evidence.term == TERM_ASKING || batch->evidence.term == TERM_CANCEL) {
         return;
@@ -123,7 +123,7 @@ static void answer_tasks(struct turn *turn)
         turn->actions.acts |= ACT_ASK;
     } else if (explain_tasks_term(turn)) {
         batch->inquiry_at = NEVER;
-        turn->actions.clear_marks |= 1 << CX_MARK_RING;
+        turn->actions.clear_marks |= 1 << CX_MARK_WAKE;
     }
 }
 

@@ -217,10 +217,10 @@ static enum release judge_release(struct turn *turn, const struct tally *tally)
     if (!has_seen(turn, LOOK_CLAIMS) || !batch->warning.plan.listed ||
         batch->evidence.work == WORK_RANK_FAILED || is_marked(turn, CX_MARK_CLOSED))
         return RELEASE_NO;
-    enum release verdict = release_judge(tally, &observed->claims, alone);
-    if (verdict == RELEASE_UNSURE)
+    enum release judged = release_judge(tally, &observed->claims, alone);
+    if (judged == RELEASE_UNSURE)
         turn->actions.looks |= LOOK_FILES;
-    return verdict;
+    return judged;
 }
 
 static void release(struct turn *turn)
@@ -239,10 +239,10 @@ static void let_tasks_end(struct turn *turn, const struct tally *tally)
     programs.parts[PART_EXITED] += tally->traps_running;
     if (programs.parts[PART_SAVING] > 0 || tally_warned(tasks) == 0)
         return;
-    enum release verdict = judge_release(turn, &programs);
-    if (verdict == RELEASE_YES)
+    enum release judged = judge_release(turn, &programs);
+    if (judged == RELEASE_YES)
         turn->actions.acts |= ACT_DISMISS_TASKS;
-    else if (verdict == RELEASE_NO && tasks->rests[REST_WRITING] == 0 && !tally_is_final(tasks))
+    else if (judged == RELEASE_NO && tasks->rests[REST_WRITING] == 0 && !tally_is_final(tasks))
         set_mark(turn, CX_MARK_CLOSED);
 }
 
@@ -279,10 +279,10 @@ static bool follow_save(struct turn *turn, const struct tally *tally)
         return false;
     if (tally->parts[PART_UNKNOWN] > 0 && since_ms < WITNESS_MS)
         return false;
-    enum release verdict = judge_release(turn, tally);
-    if (verdict == RELEASE_YES)
+    enum release judged = judge_release(turn, tally);
+    if (judged == RELEASE_YES)
         release(turn);
-    if (verdict != RELEASE_NO)
+    if (judged != RELEASE_NO)
         return false;
     /* The reader of a FIFO opens the checkpoint only once the save has reached it. */
     bool is_awaited = batch->warning.plan.others > 0 && observed->changes.last_at == 0;

@@ -61,8 +61,8 @@ bool report_parse(const char *name, struct report *report)
 
 static void note_failed_rank(struct reports *reports, const struct cx_list *names, const char *srun)
 {
-    char name[SRUN_NAME_SIZE + sizeof FAILED_RANK_SUFFIX];
-    snprintf(name, sizeof name, "%s" FAILED_RANK_SUFFIX, srun);
+    char name[SRUN_NAME_SIZE + sizeof CX_FAILED_RANK_SUFFIX];
+    snprintf(name, sizeof name, "%s" CX_FAILED_RANK_SUFFIX, srun);
     if (cx_list_has(names, name))
         snprintf(reports->failed, sizeof reports->failed, "%s", srun);
 }

@@ -11,8 +11,7 @@
 #include "base/buffer.h"
 #include "base/list.h"
 #include "core/parts.h"
-
-#define FAILED_RANK_SUFFIX ".failed"
+#include "format/workdir.h"
 
 enum {
     SRUN_NAME_SIZE = 48

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "core/programs.h"
 #include "core/shell/locate.h"
+#include "format/checkpoint.h"
 #include "format/workdir.h"
 #include "node/watch.h"
 
@@ -233,7 +234,7 @@ static bool names_resume(const char *word)
 static bool is_checkpoint(const char *word)
 {
     const char *name = word ? strstr(word, "/" CX_CHECKPOINTS "/") : NULL;
-    return name && strstr(name, "ckpt.");
+    return name && strstr(name, CX_CHECKPOINT_STEM);
 }
 
 /* The paths of one attempt must not go into a script. Returns how many words it has taken. */

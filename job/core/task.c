@@ -101,9 +101,9 @@ static void take_signals(struct turn *turn)
         task->call = CALL_BY_SIGNAL;
     if (observed->term && task->term != TASK_TERM_ASKING) {
         /* srun --kill-on-bad-exit ends the other ranks with TERM, and that is no warning. */
-        task->has_rung = !observed->rank_failed;
-        if (task->has_rung)
-            turn->actions.set_marks |= 1 << CX_MARK_RING;
+        task->has_asked = !observed->rank_failed;
+        if (task->has_asked)
+            turn->actions.set_marks |= 1 << CX_MARK_WAKE;
         task->term = TASK_TERM_ASKING;
         task->term_at = observed->now;
     }
@@ -115,8 +115,8 @@ static void follow_term(struct turn *turn)
     const struct task_observation *observed = turn->observed;
     if (task->term != TASK_TERM_ASKING)
         return;
-    bool answered = observed->marks_at > task->term_at && !is_marked(turn, CX_MARK_RING);
-    if (!task->has_rung)
+    bool answered = observed->marks_at > task->term_at && !is_marked(turn, CX_MARK_WAKE);
+    if (!task->has_asked)
         answered = observed->now > task->term_at + UNASKED_MS;
     if (warning_is_on(turn) || is_marked(turn, CX_MARK_CLOSED)) {
         task->term = TASK_TERM_KEPT;

@@ -89,7 +89,7 @@ struct task {
     int64_t phase_at;
     enum task_term term;
     int64_t term_at;
-    bool has_rung; /* to ask what that TERM means */
+    bool has_asked; /* to ask what that TERM means */
     enum task_call call;
     int64_t woken_at;
     bool is_early; /* the program had a signal before the batch shepherd watched for saves */

@@ -4,6 +4,7 @@
 #include "base/proc.h"
 #include "core/programs.h"
 #include "core/real_work.h"
+#include "os/driver.h"
 #include "os/trace.h"
 
 #include <errno.h>
@@ -105,7 +106,7 @@ static void note_traced_child(struct children *children)
 
 void children_reap(struct children *children)
 {
-    int traced = trace_serve(&children->members);
+    int traced = trace_serve(&children->members, driver_take_call);
     note_traced_child(children);
     /* A wait for any child would also take the end of a held process, and so give it away. */
     if (traced > 0) {

@@ -2,45 +2,7 @@
 #ifndef CX_HOLD_H
 #define CX_HOLD_H
 
-#include "core/farewell.h"
-#include "core/release.h"
-#include "os/children.h"
 #include "os/savers.h"
-
-enum hold_stage {
-    HOLD_NONE,
-    HOLD_SAVING,
-    HOLD_TEARDOWN,
-};
-
-struct hold {
-    struct children *children;
-    struct policy policy;
-    struct watched_files files;
-    bool trap_requeues; /* so Slurm's TERM may kill a trap that has done its work */
-
-    struct cx_list places;   /* where the job has its files: see save/own_state.h */
-    struct cx_list programs; /* that it has warned, and those above them */
-    struct savers savers;
-
-    enum hold_stage stage;
-    ino_t *pipes; /* those whose readers have work to finish when they run dry; sorted */
-    size_t pipe_count;
-    unsigned new_files; /* see core/release.h */
-    unsigned new_scratch_files;
-    struct timespec began;
-    int64_t orphan_blocks_before;
-    struct {
-        char path[PATH_MAX]; /* these two are from code_find() */
-        struct cx_buffer code;
-        bool is_unread;
-        unsigned traits;
-    } ranks;            /* the program of the warned ranks */
-    int orphans_before; /* children->failed_orphans when the hold began */
-    bool had_term;      /* Slurm has sent its TERM to every process */
-    bool torn;          /* a writer of the save has failed, or was ended */
-    bool killed;        /* a program had to be killed, or was lost from sight after TERM */
-};
 
 /* `dir` is the work directory. */
 void hold_init(struct hold *hold, struct children *children, const struct policy *policy,

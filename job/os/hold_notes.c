@@ -6,7 +6,7 @@
 #include "core/real_work.h"
 #include "format/marks.h"
 #include "node/watch.h"
-#include "save/own_state.h"
+#include "os/own_state.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -43,7 +43,7 @@ bool report_file_is_gone(const struct report_file *file)
 
 int failed_rank_path(char path[PATH_MAX], const char *attempt, const char *srun)
 {
-    return cx_path(path, "%s/" CX_TASKS "/%s" FAILED_RANK_SUFFIX, attempt, srun);
+    return cx_path(path, "%s/" CX_TASKS "/%s" CX_FAILED_RANK_SUFFIX, attempt, srun);
 }
 
 static int list(const char *attempt, struct cx_list *names)

@@ -2,12 +2,13 @@
 
 #include "base/proc.h"
 #include "core/programs.h"
+#include "format/fields.h"
 #include "format/kept.h"
+#include "format/notes.h"
 #include "node/launch.h"
 #include "node/watch.h"
 #include "os/code.h"
-#include "os/hold.h"
-#include "resume/notes.h"
+#include "os/savers.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -52,7 +53,7 @@ bool savers_put_commands(struct cx_buffer *text, const struct tree *tree, int in
             cx_proc_arguments(tree->items[i].pid, &words);
         /* A shell that Slurm's TERM is ending has no words left to know it by. */
         is_driven |= i != index && words.count > 0 && !only_passes_on(&tree->items[i]);
-        note_put_command(text, &words);
+        cx_note_put_command(text, &words);
         cx_list_free(&words);
     }
     int shell = tree->items[last].parent;
@@ -298,12 +299,12 @@ void savers_add_command(struct savers *savers, int index, const struct cx_list *
     struct saver *saver = &savers->items[index];
     if (has_words(saver, words))
         return;
-    note_put_command(&saver->commands, words);
+    cx_note_put_command(&saver->commands, words);
     saver->is_exact |= saver->top == saver->pid;
     for (int i = 0; i < savers->stream_count; i++) {
         struct stream *stream = &savers->streams[i];
         if (stream->saver == index && stream->fields.size > 0)
-            note_put_command(&stream->fields, words);
+            cx_note_put_command(&stream->fields, words);
     }
 }
 

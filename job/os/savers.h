@@ -1,62 +1,9 @@
 /* The programs that a warning has reached, and where their output was going: what the next attempt
- * needs to know to go on from them. resume/notes.h has the form in which they are left. */
+ * needs to know to go on from them. format/notes.h has the form in which they are left. */
 #ifndef CX_SAVERS_H
 #define CX_SAVERS_H
 
-#include "base/buffer.h"
-#include "base/list.h"
-#include "core/process.h"
-#include "format/checkpoint.h"
-
-struct hold;
-
-struct saver {
-    pid_t pid;
-    pid_t top;       /* it, or the process above it that a shell has started */
-    int64_t start;   /* as in struct process */
-    int64_t started; /* in nanoseconds, by the clock of files */
-    int ranks;
-    bool is_srun;
-    bool is_rank; /* of a launcher, whose other ranks may be on other nodes */
-    bool is_driven;
-    bool is_exact;        /* the watch will show its words */
-    bool has_ended_ranks; /* of an srun: without a save */
-    char srun[48];
-    char stage[CX_OWNER_LIMIT + 1];
-    char *code; /* from code_find() */
-    struct cx_list words;
-    struct cx_buffer commands;
-    struct cx_buffer places;
-    const char *save;
-    struct cx_list notes; /* its part of `left` */
-};
-
-struct stream {
-    int saver; /* an index */
-    const char *kind;
-    char *file;    /* or NULL */
-    int fd;        /* of that file, which a trap may remove; or -1 */
-    int watch;     /* of a pipe that had not been written to, or of a file; or -1 */
-    char *summary; /* the file to which the reader of such a pipe appends; or NULL */
-    bool is_shared;
-    bool was_touched;        /* when its note was last due */
-    int64_t size;            /* of the file, while the program had not written to it; or -1 */
-    struct cx_buffer fields; /* the rest of its note; empty for a stage's own output */
-};
-
-struct savers {
-    struct saver *items;
-    int count;
-    struct stream *streams;
-    int stream_count;
-    bool has_more;             /* than there is room for */
-    bool are_guessed;          /* and not warned */
-    bool feeds_unknown;        /* a stage's output goes to a program that may write anywhere */
-    bool have_finished;        /* by themselves, and the script has gone on */
-    struct cx_list downstream; /* the names of the files that their pipes' readers write */
-    struct cx_list left;       /* the notes that have been left so far, as paths */
-    int events;                /* for the watches; 0 if there are none */
-};
+#include "os/hold_state.h"
 
 /* Notes them before they have the warning. `tree` must come fresh from tree_read_files(), and have
  * its standings. */

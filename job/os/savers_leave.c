@@ -1,16 +1,18 @@
-/* Writes the notes of resume/notes.h. */
+/* Writes the notes of format/notes.h. */
 #include "os/savers.h"
 
 #include "base/directory.h"
 #include "base/proc.h"
 #include "core/reports.h"
+#include "core/same_run.h"
+#include "format/fields.h"
 #include "format/kept.h"
 #include "format/marks.h"
+#include "format/notes.h"
 #include "format/stage.h"
 #include "format/workdir.h"
 #include "os/hold.h"
-#include "resume/notes.h"
-#include "save/own_state.h"
+#include "os/own_state.h"
 #include "watch/watch.h"
 
 #include <inttypes.h>
@@ -88,7 +90,8 @@ static unsigned search_files(struct hold *hold, const struct savers_place *place
 {
     struct cx_list streams = {0};
     for (int i = 0; i < hold->savers.stream_count; i++)
-        if (hold->savers.streams[i].file && strcmp(hold->savers.streams[i].kind, STREAM_OWN) != 0)
+        if (hold->savers.streams[i].file &&
+            strcmp(hold->savers.streams[i].kind, CX_STREAM_OWN) != 0)
             cx_list_add(&streams, cx_path_name(hold->savers.streams[i].file));
     for (size_t i = 0; i < hold->savers.downstream.count; i++)
         cx_list_add(&streams, hold->savers.downstream.items[i]);

@@ -8,12 +8,13 @@
 #include "base/text.h"
 #include "core/filters.h"
 #include "core/programs.h"
+#include "format/fields.h"
 #include "format/kept.h"
+#include "format/notes.h"
 #include "format/stage.h"
 #include "node/seam.h"
 #include "node/watch.h"
 #include "os/hold.h"
-#include "resume/notes.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -166,7 +167,7 @@ static void add_file(const struct trail *trail, int index, int fd, const struct 
     bool is_listed = S_ISREG(file->status.st_mode) && file->status.st_nlink > 0 &&
                      !strstr(file->target, trail->checkpoints) && !is_ours(&file->status);
     struct stream *stream =
-        is_listed ? add_stream(trail, trail->is_fed ? STREAM_FED : kind, file->target) : NULL;
+        is_listed ? add_stream(trail, trail->is_fed ? CX_STREAM_FED : kind, file->target) : NULL;
     if (stream)
         describe_file(trail, stream, index, fd, file);
 }
@@ -242,7 +243,7 @@ static struct stream *add_spent(const struct trail *trail, int reader)
                   kind_of(&trail->tree->items[reader]) != KIND_SHELL;
     struct stream *stream = is_log || !examine(origin, STDOUT_FILENO, &pipe)
                                 ? NULL
-                                : add_stream(trail, STREAM_SPENT, NULL);
+                                : add_stream(trail, CX_STREAM_SPENT, NULL);
     if (!stream)
         return NULL;
     savers_put_commands(&stream->fields, trail->tree, trail->origin);
@@ -308,7 +309,7 @@ static void follow_to_file(const struct trail *trail, int index, const struct de
         cx_list_add(&trail->savers->downstream, cx_path_name(output->target));
     struct stream *spent = NULL;
     if (trail->is_fed || is_whole(trail, appends))
-        add_file(trail, index, STDOUT_FILENO, output, STREAM_PRINTED);
+        add_file(trail, index, STDOUT_FILENO, output, CX_STREAM_PRINTED);
     else if (!cx_is_named_as_log(output->target))
         spent = add_spent(trail, trail->summarizer < 0 ? index : trail->summarizer);
     /* awk and wc print a sum even of nothing. */
@@ -342,7 +343,7 @@ static bool pass_through(struct trail *trail, int writer, int reader, int fd)
     if (is_tee && trail->summarizer >= 0 && !trail->is_fed)
         add_spent(trail, trail->summarizer);
     else if (is_tee)
-        add_open_files(trail, reader, STREAM_PRINTED);
+        add_open_files(trail, reader, CX_STREAM_PRINTED);
     return filter != FILTER_NONE;
 }
 
@@ -406,7 +407,7 @@ static void add_file_of_task(const struct trail *trail)
     struct stream *stream = NULL;
     if (examine(process, STDOUT_FILENO, &file) && S_ISREG(file.status.st_mode) &&
         is_ours(&file.status))
-        stream = add_stream(trail, STREAM_OF_SLURM, file.target);
+        stream = add_stream(trail, CX_STREAM_OF_SLURM, file.target);
     if (stream)
         describe_file(trail, stream, trail->origin, STDOUT_FILENO, &file);
 }
@@ -427,6 +428,7 @@ void streams_note(struct hold *hold, int saver, const struct tree *tree, int ind
     if (!hold->children->is_batch)
         add_file_of_task(&trail);
     if (has_errors)
-        add_file(&trail, printer, STDERR_FILENO, &errors, STREAM_PRINTED);
-    add_open_files(&trail, index, savers->items[saver].is_srun ? STREAM_OF_SLURM : STREAM_OWN);
+        add_file(&trail, printer, STDERR_FILENO, &errors, CX_STREAM_PRINTED);
+    add_open_files(&trail, index,
+                   savers->items[saver].is_srun ? CX_STREAM_OF_SLURM : CX_STREAM_OWN);
 }

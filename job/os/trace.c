@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/proc.h"
 #include "core/programs.h"
-#include "os/driver.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -114,7 +113,7 @@ static int look(struct member *member)
 }
 
 /* Calls come too fast for a turn of the shepherd's loop to be spent on each. */
-static void serve(struct members *members, struct member *member)
+static void serve(struct members *members, struct member *member, trace_call_taker *take_call)
 {
     sigset_t child;
     sigemptyset(&child);
@@ -123,7 +122,7 @@ static void serve(struct members *members, struct member *member)
     bool has_taken_signal = false;
     for (int stop = look(member); stop != 0; stop = look(member)) {
         if (stop == CALL_STOP)
-            driver_take_call(members, member);
+            take_call(members, member);
         resume(member, stop);
         if (!stops_at_calls(member) || cx_monotonic_ms() > until)
             break;
@@ -145,7 +144,7 @@ static void release_thread(struct member *member)
         member->thread = 0;
 }
 
-int trace_serve(struct members *members)
+int trace_serve(struct members *members, trace_call_taker *take_call)
 {
     int traced = 0;
     for (int i = 0; i < members->count; i++) {
@@ -153,7 +152,7 @@ int trace_serve(struct members *members)
         if (member->thread)
             release_thread(member);
         if (member->grip != GRIP_NONE && !member->ended)
-            serve(members, member);
+            serve(members, member, take_call);
         traced += member->grip != GRIP_NONE;
     }
     return traced;

@@ -8,13 +8,14 @@
 /* Fails where ptrace is forbidden, or the process is setuid, has a debugger or checks for leaks. */
 int trace_begin(struct member *member, enum grip grip);
 
-/* From its next signal on, it stops for driver_take_call() at each system call, until `calls` is
- * CALLS_DONE. */
+/* From its next signal on, it stops for the `take_call` of trace_serve() at each system call, until
+ * `calls` is CALLS_DONE. */
 void trace_calls(struct member *member);
 
 /* Lets every traced process go on that has stopped for us, and notes those that have ended.
  * Returns how many are still traced. */
-int trace_serve(struct members *members);
+typedef void trace_call_taker(struct members *members, struct member *member);
+int trace_serve(struct members *members, trace_call_taker *take_call);
 
 /* Its parent learns of its end, now or when it comes. */
 void trace_let_go(struct member *member);

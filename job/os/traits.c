@@ -4,7 +4,7 @@
 #include "base/proc.h"
 #include "format/fields.h"
 #include "os/code.h"
-#include "save/own_state.h"
+#include "os/own_state.h"
 
 #include <stdlib.h>
 #include <string.h>

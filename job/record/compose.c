@@ -28,7 +28,7 @@ static void explain_failure(const struct record_evidence *evidence, struct cx_bu
                          cx_signal_name(WTERMSIG(status)).text);
     else if (status == 0)
         cx_buffer_printf(out, "The job exited 0, but %s/" CX_END_NOTE " is missing or damaged.",
-                         evidence->place->own);
+                         evidence->directory->path);
     else
         cx_buffer_printf(out, "The script exited with status %d%s.", WEXITSTATUS(status),
                          WEXITSTATUS(status) == 127 ? ": a command was not found" : "");
@@ -40,7 +40,7 @@ static void explain_unfinished(const struct record_evidence *evidence,
     cx_buffer_puts(out, "The job is unfinished and was not requeued: ");
     if (hearing->slurm.state == CX_SLURM_UNREACHABLE)
         cx_buffer_puts(out, "the Slurm controller did not answer.");
-    else if (evidence->place->spec.no_requeue == 1)
+    else if (evidence->directory->spec.no_requeue == 1)
         cx_buffer_puts(out, "it was submitted with --no-requeue.");
     else
         cx_buffer_printf(out, "Slurm refused (%s).",
@@ -96,7 +96,7 @@ static const char *explain(const struct record_evidence *evidence, const struct 
         return NULL;
     case CX_OUTCOME_STALLED:
         cx_buffer_printf(out, "The job was ended because it wrote nothing for %s.",
-                         cx_duration(evidence->place->spec.stall).text);
+                         cx_duration(evidence->directory->spec.stall).text);
         return "";
     case CX_OUTCOME_NO_PROGRESS:
         cx_buffer_printf(out,
@@ -155,11 +155,12 @@ void compose_record(const struct record_evidence *evidence, const struct decisio
 {
     const char *options = explain(evidence, decision, hearing, message);
     if (options)
-        cx_buffer_printf(message, " To go on: clustrix retry %s%s", evidence->place->name, options);
+        cx_buffer_printf(message, " To go on: clustrix retry %s%s", evidence->directory->name,
+                         options);
 
     cJSON *json = cx_record_begin(statement, decision->outcome);
-    cx_json_put_text(cx_json_get(json, "job"), "token", evidence->place->spec.token);
-    cx_json_put_number(cx_json_get(json, "job"), "task", evidence->place->task);
+    cx_json_put_text(cx_json_get(json, "job"), "token", evidence->directory->spec.token);
+    cx_json_put_number(cx_json_get(json, "job"), "task", evidence->directory->task);
     put_observed(json, hearing, started);
     if (decision->outcome == CX_OUTCOME_SUCCESS) {
         put_files(json, evidence);

@@ -32,7 +32,7 @@ static void gather_error(struct record_evidence *evidence)
     static const char *const keys[] = {"type", "message", "traceback", "data"};
     char path[PATH_MAX];
     struct cx_error why;
-    cx_path(path, "%s/" CX_REPORTED_ERROR, evidence->place->own);
+    cx_path(path, "%s/" CX_REPORTED_ERROR, evidence->directory->path);
     cJSON *said = cx_json_read(path, CX_ERROR_LIMIT, &why);
     if (!said) {
         if (errno != ENOENT)
@@ -88,14 +88,14 @@ static void gather_steps(struct record_evidence *evidence)
     char path[PATH_MAX];
     struct cx_list fields = {0};
     for (int i = 0; i < CX_FAILURES_KEPT; i++, cx_list_free(&fields)) {
-        cx_failure_path(path, evidence->place->own, i);
+        cx_failure_path(path, evidence->directory->path, i);
         if (cx_fields_read(path, SMALL_FILE, &fields) < 0)
             break;
         add_failure(evidence, &fields);
     }
     cx_list_free(&fields);
     for (int step = 0; step < CX_USAGE_STEPS; step++, cx_list_free(&fields)) {
-        cx_usage_path(path, evidence->place->own, step);
+        cx_usage_path(path, evidence->directory->path, step);
         if (cx_fields_read(path, SMALL_FILE, &fields) == 0)
             put_numbers(cx_json_put_object(reported_array(evidence, "steps"), NULL), &fields,
                         (const char *[]){"step", "tasks", "cpus", "wall_ms", "cpu_ms",
@@ -132,11 +132,11 @@ static enum cx_ending read_ending(const cJSON *end, int marks)
 
 static void read_notes(struct record_evidence *evidence)
 {
-    const struct cx_place *place = evidence->place;
+    const struct cx_attempt_dir *directory = evidence->directory;
     struct outcome_facts *facts = &evidence->facts;
-    int marks = cx_marks_read(place->own);
-    evidence->start = cx_place_read(place, place->attempt, CX_START_NOTE);
-    evidence->end = cx_place_read(place, place->attempt, CX_END_NOTE);
+    int marks = cx_marks_read(directory->path);
+    evidence->start = cx_attempt_dir_read(directory, directory->attempt, CX_START_NOTE);
+    evidence->end = cx_attempt_dir_read(directory, directory->attempt, CX_END_NOTE);
     merge(evidence->reported, evidence->start);
     merge(evidence->reported, evidence->end);
     const cJSON *warning = NULL;
@@ -155,15 +155,15 @@ static void read_notes(struct record_evidence *evidence)
     facts->step_oom |= cx_marked(marks, CX_MARK_STEP_OOM);
 }
 
-void evidence_gather(struct record_evidence *evidence, const struct cx_place *place,
+void evidence_gather(struct record_evidence *evidence, const struct cx_attempt_dir *directory,
                      int64_t site_max_restarts)
 {
-    evidence->place = place;
+    evidence->directory = directory;
     evidence->reported = cJSON_CreateObject();
     evidence->warnings = cJSON_CreateArray();
-    evidence->facts.max_idle = place->spec.max_idle;
-    evidence->facts.max_restarts = place->spec.max_restarts;
-    if (site_max_restarts >= 0 && site_max_restarts < place->spec.max_restarts)
+    evidence->facts.max_idle = directory->spec.max_idle;
+    evidence->facts.max_restarts = directory->spec.max_restarts;
+    if (site_max_restarts >= 0 && site_max_restarts < directory->spec.max_restarts)
         evidence->facts.max_restarts = site_max_restarts;
     read_notes(evidence);
     gather_error(evidence);

@@ -3,11 +3,11 @@
 #define CX_RECORD_EVIDENCE_H
 
 #include "format/statement.h"
+#include "record/attempt_dir.h"
 #include "record/outcome.h"
-#include "record/place.h"
 
 struct record_evidence {
-    const struct cx_place *place;
+    const struct cx_attempt_dir *directory;
     cJSON *start; /* the shepherd's notes, or NULL */
     cJSON *end;
     cJSON *reported; /* both notes' "reported", and what is found here */
@@ -25,7 +25,7 @@ struct hearing {
 };
 
 /* Fills in all of `facts` that is not from slurmstepd or the controller. */
-void evidence_gather(struct record_evidence *evidence, const struct cx_place *place,
+void evidence_gather(struct record_evidence *evidence, const struct cx_attempt_dir *directory,
                      int64_t site_max_restarts);
 
 /* history.c: the earlier attempts, and the counts that they hand on. */

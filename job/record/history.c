@@ -51,20 +51,20 @@ static void inherit(struct record_evidence *evidence, const cJSON *record, int a
 
 static void add_unrecorded(struct record_evidence *evidence, int attempt)
 {
-    cJSON *start = cx_place_read(evidence->place, attempt, CX_START_NOTE);
+    cJSON *start = cx_attempt_dir_read(evidence->directory, attempt, CX_START_NOTE);
     add_entry(evidence->history, attempt, CX_CAUSE_NODE_FAILURE, start);
     cJSON_Delete(start);
 }
 
 void history_gather(struct record_evidence *evidence)
 {
-    const struct cx_place *place = evidence->place;
+    const struct cx_attempt_dir *directory = evidence->directory;
     int unrecorded[HISTORY_LIMIT];
     int count = 0;
     evidence->history = cJSON_CreateArray();
-    for (int attempt = place->attempt; attempt > 0 && count < HISTORY_LIMIT;) {
-        attempt = cx_attempt_before(place->dir, attempt);
-        cJSON *record = attempt < 0 ? NULL : cx_place_read(place, attempt, CX_RECORD);
+    for (int attempt = directory->attempt; attempt > 0 && count < HISTORY_LIMIT;) {
+        attempt = cx_attempt_before(directory->work, attempt);
+        cJSON *record = attempt < 0 ? NULL : cx_attempt_dir_read(directory, attempt, CX_RECORD);
         if (record) {
             inherit(evidence, record, attempt);
             cJSON_Delete(record);

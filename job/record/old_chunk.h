@@ -6,6 +6,6 @@
 
 /* If `dir` is such a chunk's, gives its checkpoints an owner that never resumes, so that the calls
  * start over. */
-int old_chunk_set_aside(const char *top, const char *dir);
+int old_chunk_set_aside(const char *submission, const char *dir);
 
 #endif

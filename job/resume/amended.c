@@ -14,16 +14,16 @@
 #include <string.h>
 
 /* A task's is beside its attempts. Otherwise it is the newest job.sh.N. */
-static void find_old_script(const char *top, const char *holder, char path[PATH_MAX])
+static void find_old_script(const char *submission, const char *holder, char path[PATH_MAX])
 {
     char other[PATH_MAX];
     struct cx_list names = {0};
     cx_path(path, "%s/" CX_SCRIPT, holder);
     if (cx_file_exists(path))
         return;
-    cx_directory_list(top, &names);
+    cx_directory_list(submission, &names);
     for (size_t i = 0; i < names.count; i++) {
-        cx_path(other, "%s/%s", top, names.items[i]);
+        cx_path(other, "%s/%s", submission, names.items[i]);
         if (cx_starts_with(names.items[i], CX_SCRIPT ".") &&
             !cx_starts_with(names.items[i], CX_TASK_SCRIPT) &&
             rerun_written_at(other) >= rerun_written_at(path))
@@ -50,16 +50,17 @@ static int64_t find_new_line(const struct rerun *rerun, const char *old_script, 
     return rest.size > 0 ? number : INT32_MAX;
 }
 
-static bool has_new_variables(const char *top, int64_t since)
+static bool has_new_variables(const char *submission, int64_t since)
 {
     char saved[PATH_MAX];
     char named[PATH_MAX];
-    cx_path(saved, "%s/" CX_VARIABLES, top);
-    cx_path(named, "%s/" CX_REQUEST, top);
+    cx_path(saved, "%s/" CX_VARIABLES, submission);
+    cx_path(named, "%s/" CX_REQUEST, submission);
     return rerun_written_at(saved) > since || rerun_written_at(named) > since;
 }
 
-void amended_prepare(const struct rerun *rerun, const char *top, const char *last, int64_t ended)
+void amended_prepare(const struct rerun *rerun, const char *submission, const char *last,
+                     int64_t ended)
 {
     char path[PATH_MAX];
     char holder[PATH_MAX];
@@ -74,11 +75,11 @@ void amended_prepare(const struct rerun *rerun, const char *top, const char *las
         return;
     cx_path(path, "%s/" CX_START_NOTE, last);
     ended = ended < 0 ? rerun_written_at(path) : ended;
-    int64_t line = has_new_variables(top, ended) ? 0 : INT32_MAX;
+    int64_t line = has_new_variables(submission, ended) ? 0 : INT32_MAX;
     cx_path(path, "%s/" CX_SCRIPT, rerun->dir);
     bool appends = false;
     if (rerun_written_at(path) > ended) {
-        find_old_script(top, holder, path);
+        find_old_script(submission, holder, path);
         line = line > 0 ? find_new_line(rerun, path, "=") : line;
         appends = find_new_line(rerun, path, ">>") < INT32_MAX;
     }

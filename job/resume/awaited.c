@@ -1,6 +1,8 @@
-#include "resume/restore.h"
+#include "resume/awaited.h"
 
+#include "format/kept.h"
 #include "format/workdir.h"
+#include "node/watch.h"
 #include "watch/watch.h"
 
 #include <fcntl.h>

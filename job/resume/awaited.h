@@ -1,10 +1,9 @@
-/* The attempt's awaited/, which node/watch.h describes. */
+/* The attempt's awaited/, which format/watched.h describes. */
 #ifndef CX_RESUME_AWAITED_H
 #define CX_RESUME_AWAITED_H
 
 #include "resume/notes.h"
-
-struct rerun;
+#include "resume/state.h"
 
 /* Makes the directory, and notes the job's logs. */
 void await_prepare(const struct rerun *rerun);

@@ -115,7 +115,7 @@ static void conclude_kept(struct rerun *rerun, const char *key, bool has_finishe
         return;
     cx_path(file, "%s", kept.file);
     const struct note *stream = rerun_stream(rerun, key);
-    bool is_fed = stream && note_is(stream, "kind", STREAM_FED);
+    bool is_fed = stream && note_is(stream, "kind", CX_STREAM_FED);
     bool is_awaited = stream && !note_has(stream, "settled") && !is_fed;
     if (stream && note_has(stream, "moved")) {
         if (has_finished)

@@ -1,7 +1,9 @@
-#include "resume/restore.h"
+#include "resume/first_pass.h"
 
 #include "base/number.h"
+#include "format/kept.h"
 #include "node/launch.h"
+#include "node/watch.h"
 #include "watch/watch.h"
 
 #include <stdio.h>
@@ -15,7 +17,7 @@ void first_pass_read(const struct rerun *rerun, struct cx_list *fields)
     struct cx_buffer text = {0};
     cx_path(path, "%s/" CX_WATCH_NAMED, rerun->attempt_dir);
     if (cx_file_read(path, 0, 2 * (size_t)CX_WATCH_NOTES_LIMIT, &text) == 0)
-        cx_launch_parse(cx_buffer_text(&text), fields);
+        cx_fields_parse_packed(cx_buffer_text(&text), fields);
     cx_buffer_free(&text);
 }
 

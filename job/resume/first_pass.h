@@ -4,10 +4,9 @@
 #define CX_RESUME_FIRST_PASS_H
 
 #include "base/list.h"
+#include "resume/state.h"
 
 #include <stdint.h>
-
-struct rerun;
 
 struct naming {
     size_t at;

@@ -95,7 +95,7 @@ static bool take_line(struct follower *follower)
         return false;
     *end = '\0';
     follower->offset += end - line + 1;
-    if (cx_launch_parse(line, &fields) == 0)
+    if (cx_fields_parse_packed(line, &fields) == 0)
         owner_take_line(&follower->ownership, &fields);
     cx_list_free(&fields);
     if (!follower->ownership.is_deaf)

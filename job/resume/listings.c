@@ -109,7 +109,7 @@ bool listing_open(const struct rerun *rerun, struct listing *listing, const char
 {
     struct cx_list fields = {0};
     struct cx_buffer text = {0};
-    cx_launch_parse(place, &fields);
+    cx_fields_parse_packed(place, &fields);
     struct call call = read_call(&fields);
     bool is_inner = read_inner(&call, &text);
     if (is_inner)
@@ -183,10 +183,10 @@ static bool may_be_save(const struct rerun *rerun, const struct listing *listing
     cx_kept_name(&kept, rerun->dir, path);
     const struct note *stream = rerun_stream(rerun, kept.key);
     if (listing->patterns.takes_saves)
-        return !(stream && note_is(stream, "kind", STREAM_PRINTED) &&
+        return !(stream && note_is(stream, "kind", CX_STREAM_PRINTED) &&
                  !note_has(stream, "append")) &&
                !rerun_is_for_stage(rerun, &kept);
-    bool is_output = (stream && !note_is(stream, "kind", STREAM_OWN)) ||
+    bool is_output = (stream && !note_is(stream, "kind", CX_STREAM_OWN)) ||
                      rerun_is_for_stage(rerun, &kept) ||
                      is_match(&listing->patterns.outputs, cx_path_name(path)) ||
                      (lines_say(rerun_script_line(rerun, listing->patterns.line), "for ") &&

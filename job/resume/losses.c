@@ -50,7 +50,7 @@ static bool has_lost_part(const struct rerun *rerun, const struct cx_kept *kept,
                           rerun_written_at(kept->file) < rerun->journal.until;
     bool exists = cx_view_open(&now, is_left_behind ? "" : kept->file) == 0;
     bool is_printed =
-        stream ? note_is(stream, "kind", STREAM_PRINTED) : is_copy_of_taken(rerun, whole);
+        stream ? note_is(stream, "kind", CX_STREAM_PRINTED) : is_copy_of_taken(rerun, whole);
     /* A program that starts its log anew does not write it again. */
     bool is_own_log =
         stream && cx_is_named_as_log(kept->file) && whole.size > 0 && !strchr("{[<", whole.data[0]);

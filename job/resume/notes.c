@@ -88,15 +88,6 @@ bool note_is_of(const struct note *note, const struct cx_checkpoint *checkpoint)
            checkpoint->attempt == cx_fields_number(&note->fields, "attempt");
 }
 
-void note_put_command(struct cx_buffer *text, const struct cx_list *words)
-{
-    struct cx_buffer packed = {0};
-    cx_fields_put_list(&packed, "word", words);
-    cx_launch_pack(&packed);
-    cx_fields_put(text, "command", packed.data);
-    cx_buffer_free(&packed);
-}
-
 bool note_command(const struct note *note, size_t number, struct cx_list *words)
 {
     for (size_t i = 0; i < note->fields.count; i++) {
@@ -104,7 +95,7 @@ bool note_command(const struct note *note, size_t number, struct cx_list *words)
         if (!packed || number-- > 0)
             continue;
         struct cx_list fields = {0};
-        cx_launch_parse(packed, &fields);
+        cx_fields_parse_packed(packed, &fields);
         cx_fields_get_all(&fields, "word", words);
         cx_list_free(&fields);
         return true;

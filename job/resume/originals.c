@@ -334,7 +334,7 @@ void inputs_prepare(const struct rerun *rerun, int64_t since)
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES);
     first_pass_read(rerun, &search.named);
     for (size_t i = 0; i < rerun->streams.count && search.start >= 0; i++)
-        if (note_is(&rerun->streams.items[i], "kind", STREAM_PRINTED) &&
+        if (note_is(&rerun->streams.items[i], "kind", CX_STREAM_PRINTED) &&
             !note_has(&rerun->streams.items[i], "log"))
             add_output(&search, note_text(&rerun->streams.items[i], "file"));
     look_at_stages(&search);

@@ -39,7 +39,7 @@ static struct note *find_renamed(const struct start *start, bool is_stdout)
     struct note *found = NULL;
     for (size_t i = 0; i < rerun->streams.count; i++) {
         struct note *stream = &rerun->streams.items[i];
-        bool is_data = note_is(stream, "kind", STREAM_PRINTED) && !note_has(stream, "log") &&
+        bool is_data = note_is(stream, "kind", CX_STREAM_PRINTED) && !note_has(stream, "log") &&
                        note_has(stream, "inherited") && note_is(stream, "fd", "1") == is_stdout &&
                        !cx_is_named_as_log(note_text(stream, "file"));
         bool has_fitting = found && note_is_of(found, rerun_resume(rerun));
@@ -164,7 +164,7 @@ static void begin_output(const struct start *start, const char *file, int64_t at
         direct_take_over(rerun, file, start->words);
     rerun_name_kept(rerun, file, &kept);
     struct note *stream = rerun_stream(rerun, kept.key);
-    bool is_fed = stream && note_is(stream, "kind", STREAM_FED);
+    bool is_fed = stream && note_is(stream, "kind", CX_STREAM_FED);
     if (is_fed)
         stream = NULL;
     if (stream && note_has(stream, "shared") && !note_has(stream, "settled") && is_stdout &&

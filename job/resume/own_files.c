@@ -21,7 +21,7 @@ static bool is_of_command(const struct start *start, const struct note *stream,
     if (program && note_text(program, "srun")[0] && !note_is(program, "task", "0") && task >= 0)
         return note_is(stream, "srun", note_text(program, "srun"));
     return (task < 0 ||
-            (task == cx_number(own, INT32_MAX) && !note_is(stream, "kind", STREAM_OF_SLURM))) &&
+            (task == cx_number(own, INT32_MAX) && !note_is(stream, "kind", CX_STREAM_OF_SLURM))) &&
            start_is_writer(start, stream);
 }
 
@@ -92,7 +92,7 @@ static bool is_scripts_file(const struct rerun *rerun, const struct note *stream
     bool is_later = finished >= 0 && cx_kept_read(&noted, rerun->dir, kept->key, &written) == 0 &&
                     written > finished;
     bool is_readers =
-        (note_is(stream, "kind", STREAM_OWN) || note_is(stream, "kind", STREAM_OF_SLURM)) &&
+        (note_is(stream, "kind", CX_STREAM_OWN) || note_is(stream, "kind", CX_STREAM_OF_SLURM)) &&
         put_back_is_downstream(rerun, kept->file);
     return (is_later || is_readers) && cx_proc_writes_to(getpid(), kept->file);
 }
@@ -146,7 +146,7 @@ static void begin_over(const struct start *start, const struct note *stream)
 {
     struct cx_kept kept;
     rerun_name_kept(start->rerun, note_text(stream, "file"), &kept);
-    if (!note_is(stream, "kind", STREAM_OWN) || stream != rerun_stream(start->rerun, kept.key) ||
+    if (!note_is(stream, "kind", CX_STREAM_OWN) || stream != rerun_stream(start->rerun, kept.key) ||
         rerun_finish_of(start->rerun, stream) >= 0 || is_scripts_file(start->rerun, stream, &kept))
         return;
     read_back_note(start->rerun, start->words, kept.file);
@@ -161,7 +161,7 @@ static bool is_of_twin(const struct start *start, const struct note *stream)
     char cwd[PATH_MAX];
     const struct notes *streams = &start->rerun->streams;
     const char *file = note_text(stream, "file");
-    if (!note_is(stream, "kind", STREAM_OWN) || !getcwd(cwd, sizeof cwd) ||
+    if (!note_is(stream, "kind", CX_STREAM_OWN) || !getcwd(cwd, sizeof cwd) ||
         cx_path_is_below(file, cwd))
         return false;
     for (const struct note *at = streams->items; at < streams->items + streams->count; at++)
@@ -179,7 +179,7 @@ void own_files_begin(const struct start *start, const struct note *program)
     for (size_t i = 0; i < rerun->streams.count; i++) {
         struct cx_kept kept;
         struct note *stream = &rerun->streams.items[i];
-        if (stage && note_is(stream, "kind", STREAM_FED))
+        if (stage && note_is(stream, "kind", CX_STREAM_FED))
             check_fed(start, stream);
         bool is_restaged = stage && !note_text(stream, "stage")[0];
         if (!is_of_command(start, stream, program) || is_restaged || is_of_twin(start, stream))
@@ -188,7 +188,7 @@ void own_files_begin(const struct start *start, const struct note *program)
             begin_over(start, stream);
             continue;
         }
-        if (note_is(stream, "kind", STREAM_SPENT)) {
+        if (note_is(stream, "kind", CX_STREAM_SPENT)) {
             if (!has_become_log(stream))
                 rerun_object_to_spent(rerun, stream);
             continue;
@@ -196,9 +196,9 @@ void own_files_begin(const struct start *start, const struct note *program)
         rerun_name_kept(rerun, note_text(stream, "file"), &kept);
         if (stream != rerun_stream(rerun, kept.key) || is_scripts_file(rerun, stream, &kept))
             continue;
-        if (note_is(stream, "kind", STREAM_OWN))
+        if (note_is(stream, "kind", CX_STREAM_OWN))
             begin_own_file(start, stream, &kept);
-        else if (note_is(stream, "kind", STREAM_OF_SLURM))
+        else if (note_is(stream, "kind", CX_STREAM_OF_SLURM))
             begin_file_of_slurm(start, &kept);
     }
 }

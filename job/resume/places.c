@@ -67,7 +67,7 @@ static bool is_printed(const struct rerun *rerun, const struct note *program, co
     cx_kept_name(&kept, rerun->dir, file);
     cx_path(field, "downstream=%s", cx_path_name(file));
     const struct note *stream = rerun_stream(rerun, kept.key);
-    return (stream && (!note_is(stream, "kind", STREAM_OWN) || note_has(stream, "log"))) ||
+    return (stream && (!note_is(stream, "kind", CX_STREAM_OWN) || note_has(stream, "log"))) ||
            cx_list_has(&program->fields, field) || rerun_is_for_stage(rerun, &kept);
 }
 

@@ -291,14 +291,14 @@ static void forget(const struct rerun *rerun, const char *kind)
     cx_list_free(&names);
 }
 
-int64_t prepare(struct rerun *rerun, const char *top)
+int64_t prepare(struct rerun *rerun, const char *submission)
 {
     char last[PATH_MAX];
     char path[PATH_MAX];
     await_prepare(rerun);
     find_last_attempt(rerun, last);
     int64_t since = find_first_start(rerun, last);
-    cx_path(path, "%s/" CX_SCRIPT, top);
+    cx_path(path, "%s/" CX_SCRIPT, submission);
     int64_t replaced = rerun_written_at(path);
     release_from_old_script(rerun, replaced);
     doubt_endings(rerun, &rerun->programs, "ran");
@@ -333,7 +333,7 @@ int64_t prepare(struct rerun *rerun, const char *top)
     forget(rerun, CX_CARRIED_APPENDS);
     forget(rerun, CX_CARRIED_APPENDED);
     forget(rerun, CX_CARRIED_BESIDE);
-    amended_prepare(rerun, top, last, ended);
+    amended_prepare(rerun, submission, last, ended);
     cx_carried_remove(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP);
     await_name(rerun, "mdrun");
     note_own_stop(rerun, last);

@@ -37,7 +37,7 @@ bool rerun_resumes(const struct rerun *rerun, const struct note *note)
     /* A later one has notes of its own. */
     bool has_checkpoint =
         newest && (newest->job != job || newest->attempt <= note_number(note, "attempt") ||
-                   !note_is(note, "kind", STREAM_SPENT));
+                   !note_is(note, "kind", CX_STREAM_SPENT));
     cx_checkpoints_free(&list);
     return has_checkpoint;
 }

@@ -9,26 +9,7 @@
 #include "node/watch.h"
 #include "resume/awaited.h"
 #include "resume/first_pass.h"
-#include "resume/notes.h"
-
-struct rerun {
-    char dir[PATH_MAX];
-    const char *attempt_dir;
-    int attempt;
-    int64_t job;                 /* only where the shepherd has run us */
-    const char *resume_path;     /* $CLUSTRIX_RESUME; or NULL */
-    struct cx_checkpoint resume; /* as far as its name says */
-    struct cx_journal journal;
-    struct notes programs;
-    struct notes streams;
-    struct syntax script;
-    struct cx_buffer text; /* the script's */
-};
-
-static inline const struct cx_checkpoint *rerun_resume(const struct rerun *rerun)
-{
-    return rerun->resume_path ? &rerun->resume : NULL;
-}
+#include "resume/state.h"
 
 /* rerun.c */
 
@@ -133,7 +114,7 @@ void rerun_object_to_pipe(const struct rerun *rerun, const struct cx_list *words
 void rerun_object_to_spent(const struct rerun *rerun, const struct note *stream);
 
 /* prepare.c: before the script starts. Returns when the job first did, in nanoseconds. */
-int64_t prepare(struct rerun *rerun, const char *top);
+int64_t prepare(struct rerun *rerun, const char *submission);
 
 /* secure.c: `last` is the directory of the attempt before; or "". */
 void secure_all(struct rerun *rerun, const char *last);
@@ -311,7 +292,8 @@ bool first_answers_find_astray(const struct rerun *rerun, struct cx_buffer *comm
 
 /* amended.c: `last` is the directory of the attempt before. The others return whether a retry has
  * changed the code or the variables of one command, or of any. */
-void amended_prepare(const struct rerun *rerun, const char *top, const char *last, int64_t ended);
+void amended_prepare(const struct rerun *rerun, const char *submission, const char *last,
+                     int64_t ended);
 bool amended_has_command(const struct rerun *rerun, const struct reader *command);
 bool amended_has_any(const struct rerun *rerun);
 bool amended_has_file(const struct rerun *rerun, const char *file);

@@ -57,7 +57,7 @@ static void drop_stale_streams(struct rerun *rerun)
         struct note *stream = &rerun->streams.items[i];
         const char *stage = note_text(stream, "stage");
         int64_t finished = stage[0] ? cx_stage_finished_at(rerun->dir, stage) : -1;
-        if (note_is(stream, "kind", STREAM_OWN) && finished >= 0 && finished <= start &&
+        if (note_is(stream, "kind", CX_STREAM_OWN) && finished >= 0 && finished <= start &&
             rerun_written_at(note_text(stream, "file")) > start && note_has(stream, "guessed")) {
             struct cx_kept kept;
             cx_kept_name(&kept, rerun->dir, note_text(stream, "file"));
@@ -79,7 +79,7 @@ static void drop_foreign_copy(const struct rerun *rerun, const struct note *stre
     cx_kept_name(&kept, rerun->dir, note_text(stream, "file"));
     cx_stage_note_read(rerun->dir, note_text(stream, "stage"), &stage);
     cx_stage_note_free(&stage);
-    if (note_is(stream, "kind", STREAM_OWN) &&
+    if (note_is(stream, "kind", CX_STREAM_OWN) &&
         cx_kept_read(&noted, rerun->dir, kept.key, &written) == 0 && written < stage.first_began &&
         rerun_written_at(kept.file) >= stage.first_began)
         cx_kept_drop(&kept);
@@ -94,7 +94,7 @@ static void secure_streams(struct rerun *rerun)
         if (stage[0] && cx_stage_state(rerun->dir, stage) != CX_STAGE_UNFINISHED)
             continue;
         await_program(rerun, stream);
-        if (!note_is(stream, "kind", STREAM_SPENT)) {
+        if (!note_is(stream, "kind", CX_STREAM_SPENT)) {
             drop_foreign_copy(rerun, stream);
             secure(rerun, note_text(stream, "file"), &kept);
             measure(rerun, stream, &kept);

@@ -178,7 +178,7 @@ static bool is_shorter_again(const struct rerun *rerun, const struct note *strea
 static bool was_skipped(const struct rerun *rerun, const struct note *stream)
 {
     const char *stage =
-        stream && note_is(stream, "kind", STREAM_OWN) ? note_text(stream, "stage") : "";
+        stream && note_is(stream, "kind", CX_STREAM_OWN) ? note_text(stream, "stage") : "";
     int64_t finished = stage[0] ? cx_stage_finished_at(rerun->dir, stage) : -1;
     return finished >= 0 && finished < rerun->journal.until;
 }

@@ -80,7 +80,7 @@ static bool is_printed_to(const struct rerun *rerun, const char *file)
     struct cx_kept kept;
     cx_kept_name(&kept, rerun->dir, file);
     const struct note *stream = rerun_stream(rerun, kept.key);
-    return (stream && !note_is(stream, "kind", STREAM_OWN)) || rerun_is_for_stage(rerun, &kept);
+    return (stream && !note_is(stream, "kind", CX_STREAM_OWN)) || rerun_is_for_stage(rerun, &kept);
 }
 
 static bool is_lent_in_no_order(const struct rerun *rerun, const char *file)

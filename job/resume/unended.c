@@ -46,7 +46,7 @@ static void leave_cut(const struct rerun *rerun, const struct launch *launch)
     char name[PATH_MAX];
     struct cx_buffer note = {0};
     const char *source = cx_fields_get(&launch->fields, "in");
-    note_put_command(&note, &launch->words);
+    cx_note_put_command(&note, &launch->words);
     cx_fields_put(&note, "source", source ? cx_path_name(source) : "");
     cx_fields_put(&note, "dir", cx_fields_get(&launch->fields, "dir"));
     cx_path(name, "0.%s", cx_fields_get(&launch->fields, "began"));

@@ -15,17 +15,17 @@ enum {
 };
 
 /* Appends the paths of this attempt's unnumbered checkpoints, of which each owner may have one. */
-static int find(const struct cx_place *place, struct cx_list *paths)
+static int find(const struct cx_attempt_dir *directory, struct cx_list *paths)
 {
-    char directory[PATH_MAX];
+    char parent[PATH_MAX];
     struct cx_list names = {0};
-    cx_path(directory, "%s/" CX_CHECKPOINTS, place->dir);
-    int result = cx_directory_list(directory, &names) < 0 && errno != ENOENT ? -1 : 0;
+    cx_path(parent, "%s/" CX_CHECKPOINTS, directory->work);
+    int result = cx_directory_list(parent, &names) < 0 && errno != ENOENT ? -1 : 0;
     for (size_t i = 0; i < names.count; i++) {
         struct cx_checkpoint found;
-        if (cx_checkpoint_parse(names.items[i], &found) && found.job == place->job &&
-            found.attempt == place->attempt && found.number < 0)
-            cx_list_printf(paths, "%s/%s", directory, found.name);
+        if (cx_checkpoint_parse(names.items[i], &found) && found.job == directory->job &&
+            found.attempt == directory->attempt && found.number < 0)
+            cx_list_printf(paths, "%s/%s", parent, found.name);
     }
     cx_list_free(&names);
     return paths->failed ? -1 : result;
@@ -36,11 +36,11 @@ struct look {
     bool has_directory;
 };
 
-static struct look look_at(const struct cx_place *place)
+static struct look look_at(const struct cx_attempt_dir *directory)
 {
     struct cx_list paths = {0};
     struct look look = {0};
-    find(place, &paths);
+    find(directory, &paths);
     for (size_t i = 0; i < paths.count; i++) {
         struct stat status;
         look.fingerprint += progress_fingerprint(paths.items[i]);
@@ -50,18 +50,18 @@ static struct look look_at(const struct cx_place *place)
     return look;
 }
 
-void checkpoint_watch_begin(struct checkpoint_watch *watch, const struct cx_place *place)
+void checkpoint_watch_begin(struct checkpoint_watch *watch, const struct cx_attempt_dir *directory)
 {
-    *watch = (struct checkpoint_watch){.fingerprint = look_at(place).fingerprint};
+    *watch = (struct checkpoint_watch){.fingerprint = look_at(directory).fingerprint};
 }
 
-bool checkpoint_watch_look(struct checkpoint_watch *watch, const struct cx_place *place,
+bool checkpoint_watch_look(struct checkpoint_watch *watch, const struct cx_attempt_dir *directory,
                            bool now_or_never)
 {
     int64_t began_at = cx_monotonic_ms();
     if (began_at < watch->next_look_at && !now_or_never)
         return false;
-    struct look look = look_at(place);
+    struct look look = look_at(directory);
     int64_t now = cx_monotonic_ms();
     bool changed = look.fingerprint != watch->fingerprint;
     watch->fingerprint = look.fingerprint;
@@ -76,29 +76,30 @@ bool checkpoint_watch_look(struct checkpoint_watch *watch, const struct cx_place
     return changed;
 }
 
-int checkpoint_confirm(const struct cx_place *place)
+int checkpoint_confirm(const struct cx_attempt_dir *directory)
 {
     struct cx_list paths = {0};
-    int result = find(place, &paths);
+    int result = find(directory, &paths);
     for (size_t i = 0; i < paths.count && result == 0; i++)
         result = cx_tree_sync(paths.items[i]);
     if (result == 0 && paths.count > 0)
-        result = cx_mark_set(place->own, CX_MARK_ORDERLY);
+        result = cx_mark_set(directory->path, CX_MARK_ORDERLY);
     cx_list_free(&paths);
     return result;
 }
 
-void checkpoints_prune(const struct cx_place *place, struct children *children, bool has_ended)
+void checkpoints_prune(const struct cx_attempt_dir *directory, struct children *children,
+                       bool has_ended)
 {
     struct cx_checkpoints list;
-    if (children->helpers[HELPER_PRUNER] || place->spec.keep == CX_KEEP_ALL ||
-        cx_checkpoints_list(place->dir, place->job, &list) < 0)
+    if (children->helpers[HELPER_PRUNER] || directory->spec.keep == CX_KEEP_ALL ||
+        cx_checkpoints_list(directory->work, directory->job, &list) < 0)
         return;
     int64_t whole = 0;
     for (size_t i = 0; i < list.count; i++)
         whole += list.items[i].whole;
     cx_checkpoints_free(&list);
-    if (whole > place->spec.keep && children_fork(children, HELPER_PRUNER) == 0)
-        _exit(cx_checkpoints_prune(place->dir, place->job, has_ended ? -1 : place->attempt,
-                                   place->spec.keep) < 0);
+    if (whole > directory->spec.keep && children_fork(children, HELPER_PRUNER) == 0)
+        _exit(cx_checkpoints_prune(directory->work, directory->job,
+                                   has_ended ? -1 : directory->attempt, directory->spec.keep) < 0);
 }

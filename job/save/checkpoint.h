@@ -4,7 +4,7 @@
 
 #include "core/ending.h"
 #include "os/children.h"
-#include "record/place.h"
+#include "record/attempt_dir.h"
 
 struct checkpoint_watch {
     uint64_t fingerprint;
@@ -13,17 +13,18 @@ struct checkpoint_watch {
 };
 
 /* Takes the checkpoint as it is now for unchanged. */
-void checkpoint_watch_begin(struct checkpoint_watch *watch, const struct cx_place *place);
+void checkpoint_watch_begin(struct checkpoint_watch *watch, const struct cx_attempt_dir *directory);
 
 /* Without `now_or_never`, it looks the less often the larger the checkpoint is. Returns whether it
  * has seen a change. */
-bool checkpoint_watch_look(struct checkpoint_watch *watch, const struct cx_place *place,
+bool checkpoint_watch_look(struct checkpoint_watch *watch, const struct cx_attempt_dir *directory,
                            bool now_or_never);
 
 /* Flushes it, if there is one, and marks it as whole. */
-int checkpoint_confirm(const struct cx_place *place);
+int checkpoint_confirm(const struct cx_attempt_dir *directory);
 
 /* Starts a helper that removes old ones, since that takes long and a warning must not wait. */
-void checkpoints_prune(const struct cx_place *place, struct children *children, bool has_ended);
+void checkpoints_prune(const struct cx_attempt_dir *directory, struct children *children,
+                       bool has_ended);
 
 #endif

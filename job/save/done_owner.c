@@ -36,12 +36,12 @@ enum done_naming done_owner_judge_name(const char *pattern, int64_t tasks, int64
     return offset > 0 ? DONE_NAME_SHARED : DONE_NAME_REUSABLE;
 }
 
-static enum done_naming judge_name(const struct cx_place *place)
+static enum done_naming judge_name(const struct cx_attempt_dir *directory)
 {
     int64_t tasks = 1;
-    if (place->array_id >= 0)
+    if (directory->array_id >= 0)
         tasks = cx_number(getenv("SLURM_ARRAY_TASK_COUNT"), INT32_MAX);
-    return done_owner_judge_name(place->spec.done, tasks, place->spec.map);
+    return done_owner_judge_name(directory->spec.done, tasks, directory->spec.map);
 }
 
 static bool exists(const char *path)
@@ -53,12 +53,12 @@ static bool exists(const char *path)
 }
 
 /* An attempt that died with its node has left no note, and may well have made the file. */
-static bool may_be_of_last_attempt(const struct cx_place *place)
+static bool may_be_of_last_attempt(const struct cx_attempt_dir *directory)
 {
-    int last = cx_attempt_before(place->dir, place->attempt);
+    int last = cx_attempt_before(directory->work, directory->attempt);
     if (last < 0)
         return false;
-    cJSON *note = cx_place_read(place, last, CX_END_NOTE);
+    cJSON *note = cx_attempt_dir_read(directory, last, CX_END_NOTE);
     bool is_denied = cx_json_is_true(note, "done_missing") ||
                      cx_json_equals(note, "ending", cx_ending_name(CX_ENDING_SETUP_FAILED));
     cJSON_Delete(note);
@@ -66,16 +66,17 @@ static bool may_be_of_last_attempt(const struct cx_place *place)
 }
 
 /* While an attempt runs, a link with this name holds its job's id. */
-static int find_claim(char claim[PATH_MAX], const struct cx_place *place, const char *path)
+static int find_claim(char claim[PATH_MAX], const struct cx_attempt_dir *directory,
+                      const char *path)
 {
     char home[PATH_MAX];
     char parent[PATH_MAX];
     char real[PATH_MAX];
     char key[PATH_MAX];
-    if (judge_name(place) != DONE_NAME_REUSABLE || cx_index_home(home) < 0)
+    if (judge_name(directory) != DONE_NAME_REUSABLE || cx_index_home(home) < 0)
         return -1;
     cx_path_parent(parent, path);
-    cx_path(key, "%s %s/%s", place->cluster, realpath(parent, real) ? real : parent,
+    cx_path(key, "%s %s/%s", directory->cluster, realpath(parent, real) ? real : parent,
             cx_path_name(path));
     struct cx_digest digest = cx_digest(key, strlen(key));
     return cx_path(claim, "%s/" CX_DONE_CLAIMS "/%.32s", home, cx_digest_hex(&digest).text);
@@ -105,34 +106,34 @@ static bool may_be_running(int64_t job)
 }
 
 /* A script that has submitted itself may still be saving when its successor starts. */
-static bool has_handed_over(const struct cx_place *place, int64_t job)
+static bool has_handed_over(const struct cx_attempt_dir *directory, int64_t job)
 {
     char home[PATH_MAX];
-    char top[PATH_MAX];
+    char submission[PATH_MAX];
     char attempt[PATH_MAX];
-    if (cx_index_home(home) < 0 || cx_index_find(top, home, place->cluster, job) < 0)
+    if (cx_index_home(home) < 0 || cx_index_find(submission, home, directory->cluster, job) < 0)
         return false;
-    cx_attempt_path(attempt, top, cx_attempt_latest(top));
+    cx_attempt_path(attempt, submission, cx_attempt_latest(submission));
     return cx_marks_successor(cx_marks_read(attempt)) != CX_SUCCESSOR_NONE;
 }
 
 /* Returns the id of another job that has the path, or else -1. A home that cannot be written is no
  * reason to stop. */
-static int64_t take_claim(const struct cx_place *place, const char *path)
+static int64_t take_claim(const struct cx_attempt_dir *directory, const char *path)
 {
     char claim[PATH_MAX];
-    char directory[PATH_MAX];
+    char parent[PATH_MAX];
     char id[24];
-    if (find_claim(claim, place, path) < 0)
+    if (find_claim(claim, directory, path) < 0)
         return -1;
-    cx_path_parent(directory, claim);
-    cx_directory_make(directory, 0700);
-    snprintf(id, sizeof id, "%" PRId64, place->job);
+    cx_path_parent(parent, claim);
+    cx_directory_make(parent, 0700);
+    snprintf(id, sizeof id, "%" PRId64, directory->job);
     for (int tries = 0; tries < 3 && symlink(id, claim) < 0 && errno == EEXIST; tries++) {
         int64_t holder = read_claim(claim);
-        if (holder == place->job)
+        if (holder == directory->job)
             break;
-        if (holder >= 0 && !has_handed_over(place, holder) && may_be_running(holder))
+        if (holder >= 0 && !has_handed_over(directory, holder) && may_be_running(holder))
             return holder;
         if (read_claim(claim) == holder)
             unlink(claim);
@@ -140,41 +141,42 @@ static int64_t take_claim(const struct cx_place *place, const char *path)
     return -1;
 }
 
-static void release_claim(const struct cx_place *place, const char *path)
+static void release_claim(const struct cx_attempt_dir *directory, const char *path)
 {
     char claim[PATH_MAX];
-    if (find_claim(claim, place, path) == 0 && read_claim(claim) == place->job)
+    if (find_claim(claim, directory, path) == 0 && read_claim(claim) == directory->job)
         unlink(claim);
 }
 
-int done_owner_begin(const struct cx_place *place, const char *path, struct cx_error *error)
+int done_owner_begin(const struct cx_attempt_dir *directory, const char *path,
+                     struct cx_error *error)
 {
-    if (!place->spec.done)
+    if (!directory->spec.done)
         return 0;
-    if (judge_name(place) == DONE_NAME_SHARED)
+    if (judge_name(directory) == DONE_NAME_SHARED)
         return cx_fail(error,
                        "%s, given to --clustrix-done, is the same file for other tasks, so the "
                        "first to finish would speak for all. Put %%j into its name.",
                        path);
-    int64_t holder = take_claim(place, path);
+    int64_t holder = take_claim(directory, path);
     if (holder >= 0)
         return cx_fail(error,
                        "%s, given to --clustrix-done, is the same file for job %" PRId64
                        ", so the first to finish would speak for both. Put %%j into its name.",
                        path, holder);
-    if (!exists(path) || may_be_of_last_attempt(place))
+    if (!exists(path) || may_be_of_last_attempt(directory))
         return 0;
-    release_claim(place, path);
+    release_claim(directory, path);
     return cx_fail(error,
                    "%s, given to --clustrix-done, exists already, so unfinished work would "
                    "pass for finished. Remove it, or put %%j into its name.",
                    path);
 }
 
-void done_owner_end(const struct cx_place *place, const char *path, cJSON *end_note)
+void done_owner_end(const struct cx_attempt_dir *directory, const char *path, cJSON *end_note)
 {
-    if (!place->spec.done)
+    if (!directory->spec.done)
         return;
     cx_json_put_bool(end_note, "done_missing", !exists(path));
-    release_claim(place, path);
+    release_claim(directory, path);
 }

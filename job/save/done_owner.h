@@ -3,7 +3,7 @@
 #ifndef CX_DONE_OWNER_H
 #define CX_DONE_OWNER_H
 
-#include "record/place.h"
+#include "record/attempt_dir.h"
 
 enum done_naming {
     DONE_NAME_UNIQUE,   /* it has the job's id */
@@ -16,9 +16,10 @@ enum done_naming done_owner_judge_name(const char *pattern, int64_t tasks, int64
 
 /* Before the script starts: fails unless only this job can have made `path`, and can make it while
  * the attempt runs. These do nothing for a job without the flag. */
-int done_owner_begin(const struct cx_place *place, const char *path, struct cx_error *error);
+int done_owner_begin(const struct cx_attempt_dir *directory, const char *path,
+                     struct cx_error *error);
 
 /* When the attempt ends: tells the next one, in the end note, whether the file was there. */
-void done_owner_end(const struct cx_place *place, const char *path, cJSON *end_note);
+void done_owner_end(const struct cx_attempt_dir *directory, const char *path, cJSON *end_note);
 
 #endif

@@ -100,16 +100,16 @@ static bool is_shared_by_tasks(const struct renaming *renaming, const struct com
 static int rename_component(const struct renaming *renaming, const struct component *component)
 {
     const char *pattern = renaming->pattern;
-    char directory[PATH_MAX];
+    char parent[PATH_MAX];
     char old_name[PATH_MAX];
     char old_stem[PATH_MAX];
     char new_stem[PATH_MAX];
     char path[PATH_MAX];
-    expand(directory, pattern, 0, component->start, &renaming->new, false);
+    expand(parent, pattern, 0, component->start, &renaming->new, false);
     expand(old_name, pattern, component->start, component->end, &renaming->old, true);
     expand(old_stem, pattern, component->start, component->stem_end, &renaming->old, true);
     expand(new_stem, pattern, component->start, component->stem_end, &renaming->new, true);
-    cx_path(path, "%s/%s", directory, old_name);
+    cx_path(path, "%s/%s", parent, old_name);
 
     glob_t found = {0};
     int result = 0;
@@ -128,7 +128,7 @@ static int rename_component(const struct renaming *renaming, const struct compon
 }
 
 /* `example` is one of the old job's files. */
-static int take_over(const struct cx_place *place, const struct renaming *renaming,
+static int take_over(const struct cx_attempt_dir *directory, const struct renaming *renaming,
                      const char *example, struct cx_error *error)
 {
     struct component component = {0};
@@ -140,13 +140,13 @@ static int take_over(const struct cx_place *place, const struct renaming *renami
                            "%s has the id of job %" PRId64 " in its name, and cannot "
                            "be renamed for this job: %m. Mend that, or start over: clustrix retry "
                            "%s --fresh",
-                           example, renaming->old.job, place->name);
+                           example, renaming->old.job, directory->name);
     if (!has_match(path, renaming->pattern, &renaming->new))
         return cx_fail(error,
                        "%s has the id of job %" PRId64 " in its name, and cannot be "
                        "renamed for this job, since %s in %s. Run `clustrix retry %s --hold`, put "
                        "the new id into the name, and release the job; or start over with --fresh.",
-                       example, renaming->old.job, obstacle, renaming->pattern, place->name);
+                       example, renaming->old.job, obstacle, renaming->pattern, directory->name);
     cx_say("the files of job %" PRId64 " now have this job's id in their names, as in %s",
            renaming->old.job, path);
     return 0;
@@ -169,36 +169,38 @@ static int64_t find_array_id(const char *holder)
 }
 
 /* Goes back through the earlier jobs to the last that left any, but not past a retry --fresh. */
-static int take_over_newest(const struct cx_place *place, const struct cx_retried *earlier,
-                            int count, struct renaming *renaming, struct cx_error *error)
+static int take_over_newest(const struct cx_attempt_dir *directory,
+                            const struct cx_retried *earlier, int count, struct renaming *renaming,
+                            struct cx_error *error)
 {
     char holder[PATH_MAX];
     char path[PATH_MAX];
     for (int i = count - 1; i >= 0; i--) {
-        cx_retried_path(holder, place->dir, &earlier[i]);
+        cx_retried_path(holder, directory->work, &earlier[i]);
         cx_path(path, "%s/" CX_CHECKPOINTS, holder);
         if (cx_file_exists(path))
             return 0;
         renaming->old.job = earlier[i].job;
-        renaming->old.array_id = place->array_id < 0 ? -1 : find_array_id(holder);
+        renaming->old.array_id = directory->array_id < 0 ? -1 : find_array_id(holder);
         if (has_match(path, renaming->pattern, &renaming->old))
-            return take_over(place, renaming, path, error);
+            return take_over(directory, renaming, path, error);
     }
     return 0;
 }
 
-int own_names_take_over(const struct cx_place *place, const struct cx_list *patterns,
+int own_names_take_over(const struct cx_attempt_dir *directory, const struct cx_list *patterns,
                         const struct cx_pattern_values *values, struct cx_error *error)
 {
     struct cx_retried *earlier = NULL;
-    int count = patterns->count > 0 ? cx_retried_list(place->dir, &earlier) : 0;
-    int result = count < 0 ? cx_fail(error, "cannot list %s/" CX_RETRIED ": %m", place->dir) : 0;
+    int count = patterns->count > 0 ? cx_retried_list(directory->work, &earlier) : 0;
+    int result =
+        count < 0 ? cx_fail(error, "cannot list %s/" CX_RETRIED ": %m", directory->work) : 0;
     for (size_t i = 0; count > 0 && i < patterns->count && result == 0; i++) {
         struct renaming renaming = {patterns->items[i], *values, *values};
         char found[PATH_MAX];
         bool has_id = find_component(renaming.pattern, &(struct component){0});
         if (has_id && !has_match(found, renaming.pattern, values))
-            result = take_over_newest(place, earlier, count, &renaming, error);
+            result = take_over_newest(directory, earlier, count, &renaming, error);
     }
     free(earlier);
     return result;

@@ -5,11 +5,11 @@
 #define CX_OWN_NAMES_H
 
 #include "node/pattern.h"
-#include "record/place.h"
+#include "record/attempt_dir.h"
 
 /* For patterns of the job's flags. `values` are the job's own, with a directory that is fit for a
  * glob. Fails if the job that was retried has left files that the program would not find. */
-int own_names_take_over(const struct cx_place *place, const struct cx_list *patterns,
+int own_names_take_over(const struct cx_attempt_dir *directory, const struct cx_list *patterns,
                         const struct cx_pattern_values *values, struct cx_error *error);
 
 #endif

@@ -33,11 +33,11 @@ static int add_file(const char *path, const struct stat *status, void *data)
     return 0;
 }
 
-static void add_part(struct fingerprint *fingerprint, const struct cx_place *place,
+static void add_part(struct fingerprint *fingerprint, const struct cx_attempt_dir *directory,
                      const char *name)
 {
     char path[PATH_MAX];
-    cx_path(path, "%s/%s", place->dir, name);
+    cx_path(path, "%s/%s", directory->work, name);
     cx_tree_walk(path, add_file, fingerprint);
 }
 
@@ -52,23 +52,24 @@ static void add_own_checkpoints(struct fingerprint *fingerprint, const struct cx
     }
 }
 
-struct progress progress_measure(const struct cx_place *place, const struct cx_list *globs)
+struct progress progress_measure(const struct cx_attempt_dir *directory,
+                                 const struct cx_list *globs)
 {
     struct fingerprint fingerprint = {0};
     struct cx_checkpoints list;
-    cx_checkpoints_list(place->dir, place->job, &list);
+    cx_checkpoints_list(directory->work, directory->job, &list);
     for (const struct cx_checkpoint *at = list.items; at && at < list.items + list.count; at++)
         if (at->whole && at == cx_checkpoints_newest(&list, at->owner))
             add(&fingerprint, at->name, &(struct stat){0});
     cx_checkpoints_free(&list);
-    add_part(&fingerprint, place, CX_STAGES);
+    add_part(&fingerprint, directory, CX_STAGES);
     add_own_checkpoints(&fingerprint, globs);
     struct progress progress = {.any = fingerprint.entries > 0};
     snprintf(progress.text, sizeof progress.text, "%016" PRIx64, fingerprint.sum);
     return progress;
 }
 
-uint64_t progress_activity(const struct cx_place *place, const struct cx_list *globs,
+uint64_t progress_activity(const struct cx_attempt_dir *directory, const struct cx_list *globs,
                            const struct cx_list *outputs)
 {
     struct fingerprint fingerprint = {0};
@@ -76,9 +77,9 @@ uint64_t progress_activity(const struct cx_place *place, const struct cx_list *g
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
         if (fstat(fd, &log) == 0 && S_ISREG(log.st_mode))
             add(&fingerprint, "log", &log);
-    add_part(&fingerprint, place, CX_CHECKPOINTS);
-    add_part(&fingerprint, place, CX_OUT);
-    add_part(&fingerprint, place, CX_STAGES);
+    add_part(&fingerprint, directory, CX_CHECKPOINTS);
+    add_part(&fingerprint, directory, CX_OUT);
+    add_part(&fingerprint, directory, CX_STAGES);
     add_own_checkpoints(&fingerprint, globs);
     for (size_t i = 0; i < outputs->count; i++)
         cx_tree_walk(outputs->items[i], add_file, &fingerprint);

@@ -2,7 +2,7 @@
 #ifndef CX_PROGRESS_H
 #define CX_PROGRESS_H
 
-#include "record/place.h"
+#include "record/attempt_dir.h"
 
 struct progress {
     bool any;      /* there is a checkpoint or stage to resume from */
@@ -10,10 +10,11 @@ struct progress {
 };
 
 /* `globs` are those of --clustrix-checkpoint, expanded and absolute. */
-struct progress progress_measure(const struct cx_place *place, const struct cx_list *globs);
+struct progress progress_measure(const struct cx_attempt_dir *directory,
+                                 const struct cx_list *globs);
 
 /* Changes with any checkpoint, stage, output or line of the log. */
-uint64_t progress_activity(const struct cx_place *place, const struct cx_list *globs,
+uint64_t progress_activity(const struct cx_attempt_dir *directory, const struct cx_list *globs,
                            const struct cx_list *outputs);
 
 /* Changes with any file of a tree, but for the job's log; 0 if there is none. */

@@ -4,6 +4,7 @@
 #undef _FORTIFY_SOURCE /* which defines open() */
 #include "watch/watch.h"
 
+#include "format/checkpoint.h"
 #include "node/journal.h"
 
 #include <dirent.h>
@@ -74,7 +75,7 @@ void rerun_enter(const struct shell *shell, char *const environment[])
     name_own_file(rerun.stretch, "/" CX_WATCH_STRETCH, environment);
     rerun.shell = shell;
     rerun.first_pid = getpid();
-    rerun.is_in_stage = !strstr(rerun.stretch, CX_WATCH_STRETCH "ckpt.");
+    rerun.is_in_stage = !strstr(rerun.stretch, CX_WATCH_STRETCH CX_CHECKPOINT_STEM);
     for (char *const *entry = environment; *entry; entry++)
         rerun.is_in_task |= strncmp(*entry, "SLURM_STEP_ID=", strlen("SLURM_STEP_ID=")) == 0;
     if (!cx_journal_find(&rerun.journal, rerun.attempt))
@@ -109,7 +110,7 @@ static bool is_marked(const char *name)
  * its traps. */
 static void halt_if_objected(void)
 {
-    if (!is_marked("/" CX_WATCH_OBJECTION) || is_marked("/" CX_WATCH_CLOSED))
+    if (!is_marked("/" CX_OBJECTION) || is_marked("/" CX_CLOSED))
         return;
     /* The teardown would wait for a pipe's reader to end by itself. */
     close(STDIN_FILENO);
@@ -169,7 +170,7 @@ static bool note_named(char *const words[], struct command *command)
     bool is_leaving = runs_exit_trap();
     if (!rerun.stretch[0] || (commands_count_start() > CX_WATCH_NAMING_COMMANDS && !is_leaving))
         return false;
-    if (rerun.awaited[0] && !(is_leaving && is_marked("/" CX_WATCH_CLOSED)) &&
+    if (rerun.awaited[0] && !(is_leaving && is_marked("/" CX_CLOSED)) &&
         !is_marked("/" CX_WATCH_CAUGHT_UP))
         return !rerun.is_in_task;
     first_pass_note_command(rerun.attempt, words, rerun.is_in_task && !is_leaving);
@@ -291,7 +292,7 @@ static void keep_removed(const struct start *start)
     bool is_rm = is_named(words[0], "rm");
     if (!rerun.stretch[0] || (!is_rm && !cx_is_find(words[0])))
         return;
-    bool is_closed = is_marked("/" CX_WATCH_CLOSED);
+    bool is_closed = is_marked("/" CX_CLOSED);
     if (is_closed)
         call_helper("remove", start->path, "", words, start->environment);
     int count = 0;
@@ -308,7 +309,7 @@ static void keep_removed(const struct start *start)
 
 void rerun_note_exit_trap(void)
 {
-    if (rerun.appends[0] && is_marked("/" CX_WATCH_CLOSED))
+    if (rerun.appends[0] && is_marked("/" CX_CLOSED))
         first_pass_note_exit_trap(rerun.attempt);
 }
 
@@ -393,8 +394,7 @@ void rerun_note_end(pid_t pid, int status)
 static void count_value_opening(const char *file)
 {
     size_t size = strlen(rerun.attempt);
-    if (!size || strncmp(file, rerun.attempt, size) != 0 ||
-        strcmp(file + size, "/" CX_WATCH_VALUE) != 0)
+    if (!size || strncmp(file, rerun.attempt, size) != 0 || strcmp(file + size, "/" CX_VALUE) != 0)
         return;
     int fd = open_plainly(rerun.appends, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     if (fd >= 0) {

@@ -1,6 +1,6 @@
 #include "doctor/doctor.h"
 
-#include "client/request.h"
+#include "submit/inspect.h"
 
 static int count_failures(const cJSON *findings)
 {
@@ -28,14 +28,12 @@ static void run_trials(const struct cx_trial *trial, const struct cx_site_facts 
 int clustrix_doctor(struct clustrix *context, const struct clustrix_request *like, unsigned flags,
                     int64_t timeout_ms, char **json)
 {
-    static const char *const none[] = {NULL};
     *json = NULL;
     if (flags != 0 && flags != CLUSTRIX_DOCTOR_NO_JOB && flags != CLUSTRIX_DOCTOR_DRILL)
-        return cx_report(context, CLUSTRIX_INVALID, "invalid",
+        return cx_report(context, CLUSTRIX_INVALID, CX_REASON_INVALID,
                          "the doctor's flags are unknown, or ask for a drill without a job: %#x",
                          flags);
-    const char *const *options =
-        like && like->options.count ? (const char *const *)like->options.items : none;
+    const char *const *options = cx_request_options(like);
     struct cx_site_facts facts;
     cJSON *report = cJSON_CreateObject();
     struct cx_trial trial = {context, options, timeout_ms, cx_json_put_array(report, "findings")};
@@ -54,7 +52,7 @@ int clustrix_doctor(struct clustrix *context, const struct clustrix_request *lik
     cx_list_free(&facts.strings);
     cJSON_Delete(report);
     if (code == CLUSTRIX_OK && failures > 0)
-        return cx_report(context, CLUSTRIX_FAILED, "failed", "%d of the site's checks failed",
-                         failures);
+        return cx_report(context, CLUSTRIX_FAILED, CX_REASON_FAILED,
+                         "%d of the site's checks failed", failures);
     return code;
 }

@@ -3,8 +3,8 @@
 #define CX_DOCTOR_H
 
 #include "base/list.h"
-#include "client/context.h"
 #include "format/json.h"
+#include "report.h"
 
 enum cx_grade {
     CX_GRADE_OK,

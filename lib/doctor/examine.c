@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "format/sitekey.h"
 #include "format/spec.h"
-#include "why/ask.h"
-#include "why/quantity.h"
+#include "slurm/ask.h"
+#include "slurm/quantity.h"
 
 #include <errno.h>
 #include <glob.h>

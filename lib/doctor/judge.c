@@ -2,9 +2,10 @@
 #include "doctor/doctor.h"
 
 #include "base/text.h"
-#include "why/ask.h"
+#include "slurm/ask.h"
+#include "slurm/messages.h"
+#include "slurm/quantity.h"
 #include "why/diagnosis.h"
-#include "why/quantity.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -47,7 +48,9 @@ static void judge_plugin(const struct cx_site_facts *facts, cJSON *findings)
              facts->plugstack ? facts->plugstack : "plugstack.conf");
     if (facts->plugin_trouble)
         cx_finding(findings, "plugin", CX_GRADE_FAILURE,
-                   strstr(facts->plugin_trouble, "clustrix-show") ? mend : "Do as sbatch says.",
+                   cx_slurm_meaning(CX_BY_COMMAND, facts->plugin_trouble) == CX_MEANS_NO_PLUGIN
+                       ? mend
+                       : "Do as sbatch says.",
                    "sbatch does not take --clustrix: %s", facts->plugin_trouble);
     else
         cx_finding(findings, "plugin", CX_GRADE_OK, NULL, "sbatch loads the plugin.");

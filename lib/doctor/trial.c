@@ -4,18 +4,20 @@
 #include "base/directory.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "format/workdir.h"
+#include "why/diagnosis.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
 /* Each hands back as its value a file that was written here, so both directions are proved. */
 static const char round_trip[] = "#!/bin/sh\n"
-                                 "cp \"$CLUSTRIX_DIR/files/note\" \"$CLUSTRIX_RESULT\"\n";
+                                 "cp \"$CLUSTRIX_DIR/" CX_FILES "/note\" \"$CLUSTRIX_RESULT\"\n";
 
 static const char drill[] =
     "#!/bin/bash\n"
     "[ \"$CLUSTRIX_RESUME\" ] && exec cp \"$CLUSTRIX_RESUME\" \"$CLUSTRIX_RESULT\"\n"
-    "trap 'cp \"$CLUSTRIX_DIR/files/note\" \"$CLUSTRIX_CHECKPOINT\" && exit 85' USR1\n"
+    "trap 'cp \"$CLUSTRIX_DIR/" CX_FILES "/note\" \"$CLUSTRIX_CHECKPOINT\" && exit 85' USR1\n"
     "sleep 600 & wait\n"
     "echo 'The job was never warned.' >&2\n"
     "exit 1\n";
@@ -23,6 +25,7 @@ static const char drill[] =
 struct run {
     const struct cx_trial *trial;
     const char *check;
+    enum cx_grade if_unproved;
     struct cx_token note;
     char log[PATH_MAX];
     struct clustrix_job *job;
@@ -42,9 +45,10 @@ static int submit(struct run *run, const char *script, const char *const *own_op
 {
     struct clustrix *context = run->trial->context;
     char directory[PATH_MAX];
-    cx_path(directory, "%s/.clustrix", cx_context_home(context));
+    cx_path(directory, "%s/" CX_HOME, cx_context_home(context));
     if (cx_token_make(&run->note) < 0 || cx_directory_make(directory, 0700) < 0)
-        return cx_report(context, CLUSTRIX_SYSTEM, "system", "cannot create %s: %m", directory);
+        return cx_report(context, CLUSTRIX_SYSTEM, CX_REASON_SYSTEM, "cannot create %s: %m",
+                         directory);
     cx_path(run->log, "%s/doctor-%s.log", directory, run->note.text);
     struct clustrix_request *request = clustrix_request_new(context);
     if (!request)
@@ -74,12 +78,10 @@ static void report_trouble(const struct run *run, int code)
     clustrix_job_why(run->job, CLUSTRIX_WHY_NO_PROBE, &why);
     const char *summary = why ? clustrix_diagnosis_summary(why) : verdict;
     const char *id = clustrix_job_id(run->job);
-    bool unseen = why && (strcmp(clustrix_diagnosis_cause(why), "workdir_unusable") == 0 ||
-                          strcmp(clustrix_diagnosis_cause(why), "path_missing") == 0);
+    enum cx_why cause = why ? cx_diagnosis_cause(why) : CX_WHY_UNKNOWN;
+    bool unseen = cause == CX_WHY_WORKDIR_UNUSABLE || cause == CX_WHY_PATH_MISSING;
     if (code == CLUSTRIX_NOT_ENDED) {
-        /* A drill that was asked for and proved nothing has not passed. */
-        cx_finding(trial->findings, run->check,
-                   strcmp(run->check, "drill") == 0 ? CX_GRADE_FAILURE : CX_GRADE_WARNING,
+        cx_finding(trial->findings, run->check, run->if_unproved,
                    "Give it longer with --timeout, or name a quicker --partition.",
                    "Not proved: job %s did not end within %s, and was cancelled. %s", id,
                    cx_duration(trial->timeout_ms / 1000).text, summary);
@@ -148,7 +150,7 @@ static const char *field(const struct run *run, const char *path)
 
 bool cx_trial_round_trip(const struct cx_trial *trial)
 {
-    struct run run = {.trial = trial, .check = "job"};
+    struct run run = {.trial = trial, .check = "job", .if_unproved = CX_GRADE_WARNING};
     bool proved = perform(&run, round_trip, (const char *const[]){NULL});
     if (proved)
         cx_finding(trial->findings, run.check, CX_GRADE_OK, NULL,
@@ -162,7 +164,8 @@ bool cx_trial_round_trip(const struct cx_trial *trial)
 bool cx_trial_drill(const struct cx_trial *trial)
 {
     static const char *const options[] = {"--clustrix-warn=50s", "--clustrix-max-restarts=2", NULL};
-    struct run run = {.trial = trial, .check = "drill"};
+    /* A drill that was asked for and proved nothing has not passed. */
+    struct run run = {.trial = trial, .check = "drill", .if_unproved = CX_GRADE_FAILURE};
     bool proved = perform(&run, drill, options);
     if (proved)
         cx_finding(trial->findings, run.check, CX_GRADE_OK, NULL,

@@ -27,6 +27,8 @@ liblayout_la_SOURCES = \
 	lib/format/shape.c \
 	lib/format/shape.h \
 	lib/format/sitekey_check.c \
+	lib/format/notes.c \
+	lib/format/notes.h \
 	lib/format/spec.c \
 	lib/format/spec.h \
 	lib/format/variables.c \
@@ -35,6 +37,7 @@ liblayout_la_SOURCES = \
 	lib/format/stage.h \
 	lib/format/stage_resume.c \
 	lib/format/stage_void.c \
+	lib/format/watched.h \
 	lib/format/workdir.c \
 	lib/format/workdir.h
 
@@ -55,6 +58,8 @@ librecord_la_SOURCES = \
 	lib/format/outputs.h \
 	lib/format/outputs_check.c \
 	lib/format/outputs_list.c \
+	lib/format/reason.c \
+	lib/format/reason.h \
 	lib/format/record.c \
 	lib/format/record.h \
 	lib/format/record_file.c \

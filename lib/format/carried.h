@@ -30,7 +30,7 @@
 #define CX_CARRIED_LATER "later"
 #define CX_CARRIED_COMMON "common" /* other jobs may append to the file: no lending or cutting */
 
-/* See resume/notes.h. */
+/* See format/notes.h. */
 #define CX_CARRIED_PROGRAM "program"
 #define CX_CARRIED_STREAM "stream"
 #define CX_CARRIED_CUT "cut"
@@ -56,6 +56,20 @@
 #define CX_JOB_AMENDED "amended"           /* another; see resume/amended.c */
 #define CX_JOB_MENDED "mended"             /* another; written when a retry has changed something */
 #define CX_JOB_OBJECTION "objection"       /* another; it stands until the script is replaced */
+
+#define CX_JOB_SINCE "since"         /* a note on the job's first start */
+#define CX_JOB_FAILURE "failure"     /* failed=WHEN, stage=1: one that the script did not handle */
+#define CX_JOB_CAUGHT_UP "caught-up" /* this attempt has come to unfinished work */
+#define CX_JOB_GLOBS "globs"         /* glob=: each of --clustrix-checkpoint, expanded */
+/* file=, output=: what the interrupted work may have written, or printed to; early=: the same, if
+ * not the line before it; product=: what has been written since a stage first finished */
+#define CX_JOB_SAVES "saves"
+#define CX_JOB_LAST_STAGE "last-stage"     /* stage=: the last to have begun */
+#define CX_JOB_LAST_COMMAND "last-command" /* see unended.c */
+#define CX_JOB_IN_DOUBT "in-doubt"         /* see first_answers.c */
+#define CX_JOB_BREAKS "breaks"             /* see amended.c */
+#define CX_JOB_VOIDED "voided"             /* since=: see voided.c */
+#define CX_JOB_OWN_STOP "own-stop"         /* a program has stopped and saved with no warning */
 
 /* How a warned program has saved: the values of a note's key "save". */
 #define CX_SAVE_CHECKPOINT "checkpoint"

@@ -11,30 +11,29 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define PREFIX "ckpt."
 #define OWNER_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-+"
 
 int cx_checkpoint_path(char path[PATH_MAX], const char *dir, const char *owner, int64_t job,
                        int attempt)
 {
-    return cx_path(path, "%s/" CX_CHECKPOINTS "/%s%s" PREFIX "%" PRId64 ".r%d", dir, owner,
-                   owner[0] ? "." : "", job, attempt);
+    return cx_path(path, "%s/" CX_CHECKPOINTS "/%s%s" CX_CHECKPOINT_STEM "%" PRId64 ".r%d", dir,
+                   owner, owner[0] ? "." : "", job, attempt);
 }
 
 /* Returns what follows the prefix; or NULL. An owner's name may have the prefix in it too. */
 static const char *take_owner(const char *name, struct cx_checkpoint *out)
 {
     const char *prefix = NULL;
-    for (const char *at = name; (at = strstr(at, PREFIX)); at++)
+    for (const char *at = name; (at = strstr(at, CX_CHECKPOINT_STEM)); at++)
         prefix = at;
     if (!prefix || prefix == name)
-        return prefix ? prefix + strlen(PREFIX) : NULL;
+        return prefix ? prefix + strlen(CX_CHECKPOINT_STEM) : NULL;
     size_t size = (size_t)(prefix - name) - 1;
     if (name[0] == '.' || name[size] != '.' || size > CX_OWNER_LIMIT ||
         strspn(name, OWNER_BYTES) < size)
         return NULL;
     memcpy(out->owner, name, size);
-    return prefix + strlen(PREFIX);
+    return prefix + strlen(CX_CHECKPOINT_STEM);
 }
 
 bool cx_checkpoint_parse(const char *name, struct cx_checkpoint *out)

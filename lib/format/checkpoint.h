@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <time.h>
 
+#define CX_CHECKPOINT_STEM "ckpt."
+
 enum {
     CX_OWNER_LIMIT = 190 /* so that a checkpoint's name fits NAME_MAX */
 };

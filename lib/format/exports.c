@@ -160,14 +160,15 @@ bool cx_exports_match(const struct cx_list *found, const struct cx_list *wanted,
     return !unknown && !other;
 }
 
-int cx_exports_store(const char *top, const struct cx_list *exports, const struct cx_list *files)
+int cx_exports_store(const char *submission, const struct cx_list *exports,
+                     const struct cx_list *files)
 {
     char path[PATH_MAX];
     struct cx_buffer text = {.failed = exports->failed || (files && files->failed)};
     cx_fields_put_list(&text, CX_REQUEST_VARIABLE, exports);
     if (files)
         cx_fields_put_list(&text, CX_REQUEST_FILE, files);
-    cx_path(path, "%s/" CX_REQUEST, top);
+    cx_path(path, "%s/" CX_REQUEST, submission);
     errno = ENOMEM;
     int result = -1;
     if (!text.failed)
@@ -176,11 +177,11 @@ int cx_exports_store(const char *top, const struct cx_list *exports, const struc
     return result;
 }
 
-int cx_exports_load(const char *top, struct cx_list *exports, struct cx_list *files)
+int cx_exports_load(const char *submission, struct cx_list *exports, struct cx_list *files)
 {
     char path[PATH_MAX];
     struct cx_list fields = {0};
-    cx_path(path, "%s/" CX_REQUEST, top);
+    cx_path(path, "%s/" CX_REQUEST, submission);
     int result = cx_fields_read(path, FILE_LIMIT, &fields);
     for (size_t i = 0; i < fields.count && result == 0; i++) {
         const char *variable = cx_field_value(fields.items[i], CX_REQUEST_VARIABLE);

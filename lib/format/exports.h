@@ -31,7 +31,8 @@ bool cx_exports_match(const struct cx_list *found, const struct cx_list *wanted,
 
 /* The file CX_REQUEST has them, and the names of the files that the job was given. `files` may be
  * NULL. Loading fails with ENOENT if there is no such file. */
-int cx_exports_store(const char *top, const struct cx_list *exports, const struct cx_list *files);
-int cx_exports_load(const char *top, struct cx_list *exports, struct cx_list *files);
+int cx_exports_store(const char *submission, const struct cx_list *exports,
+                     const struct cx_list *files);
+int cx_exports_load(const char *submission, struct cx_list *exports, struct cx_list *files);
 
 #endif

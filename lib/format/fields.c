@@ -129,3 +129,30 @@ void cx_fields_put_all(struct cx_buffer *out, const struct cx_list *fields)
         cx_fields_put(out, "", field + size + (field[size] == '='));
     }
 }
+
+static void swap(struct cx_buffer *text, char from, char to)
+{
+    for (size_t i = 0; i < text->size; i++)
+        if (text->data[i] == from)
+            text->data[i] = to;
+}
+
+void cx_fields_pack(struct cx_buffer *lines)
+{
+    swap(lines, '\n', '\t');
+}
+
+void cx_fields_unpack(const char *value, struct cx_buffer *lines)
+{
+    cx_buffer_puts(lines, value);
+    swap(lines, '\t', '\n');
+}
+
+int cx_fields_parse_packed(const char *value, struct cx_list *fields)
+{
+    struct cx_buffer lines = {0};
+    cx_fields_unpack(value, &lines);
+    int result = lines.failed ? -1 : cx_fields_parse(lines.data, fields);
+    cx_buffer_free(&lines);
+    return result;
+}

@@ -38,4 +38,13 @@ void cx_fields_get_all(const struct cx_list *fields, const char *key, struct cx_
 /* Whether one of them, from this index on, has the same key as `field`. `fields` may be NULL. */
 bool cx_fields_have_key_of(const struct cx_list *fields, size_t from, const char *field);
 
+/* Turns lines into one, in place, by joining them with tabs. */
+void cx_fields_pack(struct cx_buffer *lines);
+
+/* Appends such a line as the lines that it was. */
+void cx_fields_unpack(const char *value, struct cx_buffer *lines);
+
+/* Appends its decoded fields. */
+int cx_fields_parse_packed(const char *value, struct cx_list *fields);
+
 #endif

@@ -14,7 +14,7 @@ int cx_index_home(char home[PATH_MAX])
 {
     const char *variable = getenv("HOME");
     bool usable = variable && variable[0] == '/';
-    if (usable && cx_path(home, "%s/.clustrix", variable) == 0 && cx_file_exists(home))
+    if (usable && cx_path(home, "%s/" CX_HOME, variable) == 0 && cx_file_exists(home))
         return cx_path(home, "%s", variable);
     char strings[16384];
     struct passwd entry;
@@ -77,13 +77,13 @@ int cx_index_add_root(const char *home, const char *root)
     return point(path, root);
 }
 
-int cx_index_add(const char *home, const char *cluster, int64_t job, const char *top)
+int cx_index_add(const char *home, const char *cluster, int64_t job, const char *submission)
 {
     char path[PATH_MAX];
     char root[PATH_MAX];
-    cx_path_parent(root, top);
+    cx_path_parent(root, submission);
     cx_index_path(path, home, cluster, job);
-    return point(path, top) < 0 ? -1 : cx_index_add_root(home, root);
+    return point(path, submission) < 0 ? -1 : cx_index_add_root(home, root);
 }
 
 int cx_index_add_task(const char *home, const char *cluster, int64_t array, int64_t job)
@@ -95,16 +95,16 @@ int cx_index_add_task(const char *home, const char *cluster, int64_t array, int6
     return array == job ? 0 : place(link, from, path); /* a second name costs no inode */
 }
 
-int cx_index_find(char top[PATH_MAX], const char *home, const char *cluster, int64_t job)
+int cx_index_find(char submission[PATH_MAX], const char *home, const char *cluster, int64_t job)
 {
     char path[PATH_MAX];
     char parent[PATH_MAX];
     cx_index_path(path, home, cluster, job);
-    if (read_link(top, path) == 0)
+    if (read_link(submission, path) == 0)
         return 0;
     cx_path_parent(parent, path);
     cx_directory_refresh(parent);
-    return read_link(top, path);
+    return read_link(submission, path);
 }
 
 int cx_index_roots(const char *home, struct cx_list *roots)

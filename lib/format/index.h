@@ -1,6 +1,6 @@
 /* The index under a user's home, which finds a work directory wherever its ROOT is:
  *
- *   .clustrix/index/CLUSTER/THOUSANDS/ID   a link to the top directory of job or array ID
+ *   .clustrix/index/CLUSTER/THOUSANDS/ID   a link to the submission's directory of job or array ID
  *   .clustrix/roots/HASH                   a link to each ROOT that was ever used
  *
  * When Slurm reuses an id the newer job takes the link; the older one is still found by token. */
@@ -9,12 +9,13 @@
 
 #include "base/file.h"
 #include "base/list.h"
+#include "format/workdir.h"
 
 #include <stdint.h>
 
-#define CX_INDEX ".clustrix/index"
-#define CX_ROOTS ".clustrix/roots"
-#define CX_DONE_CLAIMS ".clustrix/done" /* which running job has which file of --clustrix-done */
+#define CX_INDEX CX_HOME "/index"
+#define CX_ROOTS CX_HOME "/roots"
+#define CX_DONE_CLAIMS CX_HOME "/done" /* which running job has which file of --clustrix-done */
 
 /* The home that holds .clustrix: $HOME if it has one already, and otherwise the account's own, so
  * that a job which was submitted with another $HOME is still found. "" if there is neither. */
@@ -22,13 +23,13 @@ int cx_index_home(char home[PATH_MAX]);
 
 int cx_index_path(char path[PATH_MAX], const char *home, const char *cluster, int64_t job);
 
-/* Also notes the ROOT that `top` lies in. */
-int cx_index_add(const char *home, const char *cluster, int64_t job, const char *top);
+/* Also notes the ROOT that `submission` lies in. */
+int cx_index_add(const char *home, const char *cluster, int64_t job, const char *submission);
 
-/* Lets the own job id of an array's task lead to the array's top directory too. */
+/* Lets the own job id of an array's task lead to the array's submission's directory too. */
 int cx_index_add_task(const char *home, const char *cluster, int64_t array, int64_t job);
 
-int cx_index_find(char top[PATH_MAX], const char *home, const char *cluster, int64_t job);
+int cx_index_find(char submission[PATH_MAX], const char *home, const char *cluster, int64_t job);
 
 int cx_index_add_root(const char *home, const char *root);
 

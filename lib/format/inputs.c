@@ -15,7 +15,7 @@ enum {
     TABLE = sizeof MAGIC - 1 + ENTRY
 };
 
-int cx_inputs_store(const char *top, const struct cx_list *lines)
+int cx_inputs_store(const char *submission, const struct cx_list *lines)
 {
     struct cx_buffer text = {0};
     cx_buffer_printf(&text, MAGIC "%010zu\n", lines->count);
@@ -27,7 +27,7 @@ int cx_inputs_store(const char *top, const struct cx_list *lines)
     for (size_t i = 0; i < lines->count; i++)
         cx_buffer_printf(&text, "%s\n", lines->items[i]);
     char path[PATH_MAX];
-    cx_path(path, "%s/" CX_INPUTS, top);
+    cx_path(path, "%s/" CX_INPUTS, submission);
     int result =
         text.failed ? -1 : cx_file_publish(path, text.data, text.size, 0600, CX_FILE_DURABLE);
     cx_buffer_free(&text);
@@ -58,16 +58,16 @@ static int64_t read_number_at(int fd, const char *prefix, int64_t offset)
     return strncmp(text, prefix, skip) == 0 ? cx_number(text + skip, INT64_MAX) : -1;
 }
 
-static int open_inputs(const char *top)
+static int open_inputs(const char *submission)
 {
     char path[PATH_MAX];
-    cx_path(path, "%s/" CX_INPUTS, top);
+    cx_path(path, "%s/" CX_INPUTS, submission);
     return cx_file_open(path, 0, NULL);
 }
 
-int64_t cx_inputs_count(const char *top)
+int64_t cx_inputs_count(const char *submission)
 {
-    int fd = open_inputs(top);
+    int fd = open_inputs(submission);
     int64_t count = fd < 0 ? -1 : read_number_at(fd, MAGIC, 0);
     cx_fd_close(fd);
     return count;
@@ -94,9 +94,9 @@ static int read_input(int fd, int64_t index, struct cx_buffer *line)
     return line->failed ? -1 : result;
 }
 
-int cx_inputs_line(const char *top, int64_t index, struct cx_buffer *line)
+int cx_inputs_line(const char *submission, int64_t index, struct cx_buffer *line)
 {
-    int fd = open_inputs(top);
+    int fd = open_inputs(submission);
     int result = fd < 0 ? -1 : read_input(fd, index, line);
     cx_fd_close(fd);
     return result;

@@ -17,12 +17,12 @@ enum {
     CX_INPUT_LIMIT = 100000
 };
 
-int cx_inputs_store(const char *top, const struct cx_list *lines);
+int cx_inputs_store(const char *submission, const struct cx_list *lines);
 
 /* The number of lines, or -1. */
-int64_t cx_inputs_count(const char *top);
+int64_t cx_inputs_count(const char *submission);
 
 /* Appends line `index`, counted from 0. ERANGE: there is none. EINVAL: the file is damaged. */
-int cx_inputs_line(const char *top, int64_t index, struct cx_buffer *line);
+int cx_inputs_line(const char *submission, int64_t index, struct cx_buffer *line);
 
 #endif

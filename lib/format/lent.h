@@ -13,7 +13,7 @@
 #define CX_LENT_H
 
 #include "format/kept.h"
-#include "node/watch.h"
+#include "format/watched.h"
 
 enum {
     CX_VERSION_LIMIT = 8 << 20

@@ -2,7 +2,6 @@
 
 #include "base/directory.h"
 #include "format/workdir.h"
-#include "node/watch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,10 +17,10 @@ static const char *const names[] = {
     [CX_MARK_STOP] = "stop",
     [CX_MARK_DONE] = "done",
     [CX_MARK_RELEASED] = "released",
-    [CX_MARK_CLOSED] = CX_WATCH_CLOSED,
+    [CX_MARK_CLOSED] = CX_CLOSED,
     [CX_MARK_ENDED] = "ended",
     [CX_MARK_ORDERLY] = "orderly",
-    [CX_MARK_RING] = "ring",
+    [CX_MARK_WAKE] = "ring",
     [CX_MARK_TERMINATED] = "terminated",
     [CX_MARK_STEPS] = "steps",
     [CX_MARK_LOST_HOST] = "lost-host",
@@ -35,7 +34,7 @@ static const char *const names[] = {
     [CX_MARK_SEARCHED] = "searched",
     [CX_MARK_OPENED] = "opened",
     [CX_MARK_RESUMED] = "resumed",
-    [CX_MARK_OBJECTION] = CX_WATCH_OBJECTION,
+    [CX_MARK_OBJECTION] = CX_OBJECTION,
     [CX_MARK_EXITS] = CX_EXITS,
     [CX_MARK_FAILURES] = CX_FAILURES,
     [CX_MARK_TASKS] = CX_TASKS,

@@ -16,7 +16,7 @@ enum cx_mark {
     CX_MARK_CLOSED,     /* the attempt is being ended, and its tasks must end */
     CX_MARK_ENDED,      /* the script has left a step running; it lists the outputs, as fields */
     CX_MARK_ORDERLY,    /* the attempt ended in order: $CLUSTRIX_CHECKPOINT itself is whole */
-    CX_MARK_RING,       /* a task got TERM, and asks the batch shepherd what it means */
+    CX_MARK_WAKE,       /* a task got TERM, and asks the batch shepherd what it means */
     CX_MARK_TERMINATED, /* the job's processes are being sent TERM */
     CX_MARK_STEPS,      /* an srun step has started */
     CX_MARK_LOST_HOST,  /* an srun could not reach a node or the controller */

@@ -21,19 +21,19 @@ enum {
 int cx_outputs_list(cJSON *note, const char *dir, int attempt, const struct cx_list *others,
                     struct cx_error *error);
 
-enum cx_outputs_verdict {
+enum cx_outputs_state {
     CX_OUTPUTS_MATCH,
     CX_OUTPUTS_DIFFER,
     CX_OUTPUTS_UNREADABLE
 };
 
 /* Checks the value and outputs that a verified record names, up to the first that is wrong. */
-enum cx_outputs_verdict cx_outputs_check(const cJSON *record, const char *dir,
-                                         struct cx_error *error);
+enum cx_outputs_state cx_outputs_check(const cJSON *record, const char *dir,
+                                       struct cx_error *error);
 
 /* Appends the value that a verified record names, and checks those very bytes. A record with no
  * value appends nothing. */
-enum cx_outputs_verdict cx_outputs_read_value(const cJSON *record, const char *dir,
-                                              struct cx_buffer *value, struct cx_error *error);
+enum cx_outputs_state cx_outputs_read_value(const cJSON *record, const char *dir,
+                                            struct cx_buffer *value, struct cx_error *error);
 
 #endif

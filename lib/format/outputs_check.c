@@ -15,8 +15,8 @@ enum {
     LINE_LIMIT = 16 * PATH_MAX + 1024
 };
 
-static enum cx_outputs_verdict judge(const char *what, const cJSON *entry,
-                                     const struct cx_file_digest *file, struct cx_error *error)
+static enum cx_outputs_state judge(const char *what, const cJSON *entry,
+                                   const struct cx_file_digest *file, struct cx_error *error)
 {
     if (!file->error && file->size == cx_json_number(entry, "size") &&
         cx_json_equals(entry, "blake2b", cx_digest_hex(&file->digest).text))
@@ -39,8 +39,8 @@ static enum cx_outputs_verdict judge(const char *what, const cJSON *entry,
     }
 }
 
-static enum cx_outputs_verdict judge_link(const char *path, const cJSON *entry,
-                                          struct cx_error *error)
+static enum cx_outputs_state judge_link(const char *path, const cJSON *entry,
+                                        struct cx_error *error)
 {
     char target[PATH_MAX];
     ssize_t size = readlink(path, target, sizeof target - 1);
@@ -53,8 +53,8 @@ static enum cx_outputs_verdict judge_link(const char *path, const cJSON *entry,
 }
 
 /* Checks up to BATCH entries from *next on, and moves past them. */
-static enum cx_outputs_verdict check_batch(const cJSON **next, const char *dir,
-                                           struct cx_error *error)
+static enum cx_outputs_state check_batch(const cJSON **next, const char *dir,
+                                         struct cx_error *error)
 {
     const cJSON *first = *next;
     struct cx_list paths = {0};
@@ -70,39 +70,39 @@ static enum cx_outputs_verdict check_batch(const cJSON **next, const char *dir,
             files[slot] = (struct cx_file_digest){.path = paths.items[slot],
                                                   .limit = cx_json_number(*next, "size")};
     }
-    enum cx_outputs_verdict verdict = CX_OUTPUTS_MATCH;
+    enum cx_outputs_state judged = CX_OUTPUTS_MATCH;
     if (files && !paths.failed) {
         cx_digest_files(files, paths.count);
-        for (size_t i = 0; first && i < paths.count && verdict == CX_OUTPUTS_MATCH;
+        for (size_t i = 0; first && i < paths.count && judged == CX_OUTPUTS_MATCH;
              i++, first = first->next)
-            verdict = files[i].path ? judge("output", first, &files[i], error)
-                                    : judge_link(paths.items[i], first, error);
+            judged = files[i].path ? judge("output", first, &files[i], error)
+                                   : judge_link(paths.items[i], first, error);
     } else {
         cx_fail(error, "out of memory");
-        verdict = CX_OUTPUTS_UNREADABLE;
+        judged = CX_OUTPUTS_UNREADABLE;
     }
     cx_list_free(&paths);
     free(files);
-    return verdict;
+    return judged;
 }
 
-static enum cx_outputs_verdict check_entries(const cJSON *entries, const char *dir,
-                                             struct cx_error *error)
+static enum cx_outputs_state check_entries(const cJSON *entries, const char *dir,
+                                           struct cx_error *error)
 {
-    enum cx_outputs_verdict verdict = CX_OUTPUTS_MATCH;
-    for (const cJSON *next = entries ? entries->child : NULL; next && verdict == CX_OUTPUTS_MATCH;)
-        verdict = check_batch(&next, dir, error);
-    return verdict;
+    enum cx_outputs_state judged = CX_OUTPUTS_MATCH;
+    for (const cJSON *next = entries ? entries->child : NULL; next && judged == CX_OUTPUTS_MATCH;)
+        judged = check_batch(&next, dir, error);
+    return judged;
 }
 
 /* Hashes the lines as it goes, so that the entries checked are the ones that the digest covers. */
-static enum cx_outputs_verdict check_lines(FILE *stream, char *line, struct cx_file_digest *seen,
-                                           const char *dir, struct cx_error *error)
+static enum cx_outputs_state check_lines(FILE *stream, char *line, struct cx_file_digest *seen,
+                                         const char *dir, struct cx_error *error)
 {
     crypto_generichash_state state;
     crypto_generichash_init(&state, NULL, 0, sizeof seen->digest.bytes);
-    enum cx_outputs_verdict verdict = CX_OUTPUTS_MATCH;
-    while (verdict == CX_OUTPUTS_MATCH && !seen->error && !feof(stream)) {
+    enum cx_outputs_state judged = CX_OUTPUTS_MATCH;
+    while (judged == CX_OUTPUTS_MATCH && !seen->error && !feof(stream)) {
         cJSON *entries = cJSON_CreateArray();
         for (int i = 0; i < BATCH && !seen->error && fgets(line, LINE_LIMIT, stream); i++) {
             size_t size = strlen(line);
@@ -114,11 +114,11 @@ static enum cx_outputs_verdict check_lines(FILE *stream, char *line, struct cx_f
         if (ferror(stream))
             seen->error = EIO;
         if (!seen->error)
-            verdict = check_entries(entries, dir, error);
+            judged = check_entries(entries, dir, error);
         cJSON_Delete(entries);
     }
     crypto_generichash_final(&state, seen->digest.bytes, sizeof seen->digest.bytes);
-    return verdict;
+    return judged;
 }
 
 static void own_path(char path[PATH_MAX], const cJSON *record, const char *dir, const char *name)
@@ -128,55 +128,54 @@ static void own_path(char path[PATH_MAX], const cJSON *record, const char *dir, 
     cx_path(path, "%s/%s", attempt, name);
 }
 
-static enum cx_outputs_verdict check_own_file(const char *what, const cJSON *entry,
-                                              const char *path, struct cx_error *error)
+static enum cx_outputs_state check_own_file(const char *what, const cJSON *entry, const char *path,
+                                            struct cx_error *error)
 {
     struct cx_file_digest file = {.path = path, .limit = cx_json_number(entry, "size")};
     cx_digest_files(&file, 1);
     return judge(what, entry, &file, error);
 }
 
-static enum cx_outputs_verdict check_manifest(const cJSON *entry, const char *path, const char *dir,
-                                              struct cx_error *error)
+static enum cx_outputs_state check_manifest(const cJSON *entry, const char *path, const char *dir,
+                                            struct cx_error *error)
 {
-    enum cx_outputs_verdict verdict = check_own_file("list of outputs", entry, path, error);
-    if (verdict != CX_OUTPUTS_MATCH)
-        return verdict;
+    enum cx_outputs_state judged = check_own_file("list of outputs", entry, path, error);
+    if (judged != CX_OUTPUTS_MATCH)
+        return judged;
     char *line = malloc(LINE_LIMIT);
     int fd = line ? cx_file_open(path, 0, NULL) : -1;
     FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
     struct cx_file_digest seen = {.path = path, .error = stream ? 0 : errno};
     if (stream) {
-        verdict = check_lines(stream, line, &seen, dir, error);
+        judged = check_lines(stream, line, &seen, dir, error);
         fclose(stream);
     } else {
         cx_fd_close(fd);
     }
     free(line);
-    return verdict == CX_OUTPUTS_MATCH ? judge("list of outputs", entry, &seen, error) : verdict;
+    return judged == CX_OUTPUTS_MATCH ? judge("list of outputs", entry, &seen, error) : judged;
 }
 
-enum cx_outputs_verdict cx_outputs_check(const cJSON *record, const char *dir,
-                                         struct cx_error *error)
+enum cx_outputs_state cx_outputs_check(const cJSON *record, const char *dir, struct cx_error *error)
 {
     char path[PATH_MAX];
     const cJSON *value = cx_json_get(record, "value");
     const cJSON *manifest = cx_json_get(record, "outputs_manifest");
-    enum cx_outputs_verdict verdict = CX_OUTPUTS_MATCH;
+    enum cx_outputs_state judged = CX_OUTPUTS_MATCH;
     if (value) {
         own_path(path, record, dir, CX_VALUE);
-        verdict = check_own_file("value", value, path, error);
+        judged = check_own_file("value", value, path, error);
     }
-    if (manifest && verdict == CX_OUTPUTS_MATCH) {
+    if (manifest && judged == CX_OUTPUTS_MATCH) {
         own_path(path, record, dir, CX_MANIFEST);
-        verdict = check_manifest(manifest, path, dir, error);
+        judged = check_manifest(manifest, path, dir, error);
     }
-    return verdict == CX_OUTPUTS_MATCH ? check_entries(cx_json_get(record, "outputs"), dir, error)
-                                       : verdict;
+    return judged == CX_OUTPUTS_MATCH ? check_entries(cx_json_get(record, "outputs"), dir, error)
+                                      : judged;
 }
 
-enum cx_outputs_verdict cx_outputs_read_value(const cJSON *record, const char *dir,
-                                              struct cx_buffer *value, struct cx_error *error)
+enum cx_outputs_state cx_outputs_read_value(const cJSON *record, const char *dir,
+                                            struct cx_buffer *value, struct cx_error *error)
 {
     const cJSON *entry = cx_json_get(record, "value");
     if (!entry)

@@ -303,12 +303,12 @@ int cx_spec_decode(struct cx_spec *spec, const char *text, struct cx_error *erro
     return result;
 }
 
-int cx_spec_store(const struct cx_spec *spec, const char *top, int flags)
+int cx_spec_store(const struct cx_spec *spec, const char *submission, int flags)
 {
     char path[PATH_MAX];
     struct cx_buffer text = {0};
     cx_spec_encode(spec, &text);
-    cx_path(path, "%s/" CX_SUBMISSION, top);
+    cx_path(path, "%s/" CX_SUBMISSION, submission);
     int result = text.failed ? -1 : cx_file_publish(path, text.data, text.size, 0600, flags);
     cx_buffer_free(&text);
     return result;

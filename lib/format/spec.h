@@ -75,7 +75,7 @@ void cx_spec_encode(const struct cx_spec *spec, struct cx_buffer *out);
 /* Into an initialised spec. Skips unknown keys, and refuses a higher format. */
 int cx_spec_decode(struct cx_spec *spec, const char *text, struct cx_error *error);
 
-/* Writes `submission` in a job's top directory. `flags` are those of cx_file_publish(). */
-int cx_spec_store(const struct cx_spec *spec, const char *top, int flags);
+/* Writes `submission` in a job's submission's directory. `flags` are those of cx_file_publish(). */
+int cx_spec_store(const struct cx_spec *spec, const char *submission, int flags);
 
 #endif

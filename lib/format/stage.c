@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "format/fields.h"
 #include "format/kept.h"
+#include "format/watched.h"
 #include "format/workdir.h"
-#include "node/watch.h"
 
 #include <errno.h>
 #include <fcntl.h>

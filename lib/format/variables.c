@@ -102,9 +102,9 @@ void cx_variables_free(struct cx_variables *variables)
     cx_list_free(&variables->of_tasks);
 }
 
-static void find(char path[PATH_MAX], const char *top)
+static void find(char path[PATH_MAX], const char *submission)
 {
-    cx_path(path, "%s/" CX_VARIABLES, top);
+    cx_path(path, "%s/" CX_VARIABLES, submission);
 }
 
 /* The count comes last, so a file that a crash has cut short is not taken for the whole. */
@@ -125,11 +125,11 @@ static int take_fields(struct cx_variables *variables, const struct cx_list *fie
     return cx_fields_number(fields, "count") == (int64_t)variables->common.count ? 0 : -1;
 }
 
-int cx_variables_load(struct cx_variables *variables, const char *top)
+int cx_variables_load(struct cx_variables *variables, const char *submission)
 {
     char path[PATH_MAX];
     struct cx_list fields = {0};
-    find(path, top);
+    find(path, submission);
     int result = cx_fields_read(path, FILE_LIMIT, &fields);
     if (result == 0)
         result = take_fields(variables, &fields);
@@ -139,14 +139,14 @@ int cx_variables_load(struct cx_variables *variables, const char *top)
     return result;
 }
 
-int cx_variables_store(const struct cx_variables *variables, const char *top, int flags)
+int cx_variables_store(const struct cx_variables *variables, const char *submission, int flags)
 {
     char path[PATH_MAX];
     struct cx_buffer text = {0};
     cx_fields_put_list(&text, "variable", &variables->common);
     cx_fields_put_list(&text, "task", &variables->of_tasks);
     cx_fields_put_number(&text, "count", (int64_t)variables->common.count);
-    find(path, top);
+    find(path, submission);
     int result = -1;
     errno = ENOMEM;
     if (!text.failed && !variables->common.failed && !variables->of_tasks.failed)
@@ -155,16 +155,16 @@ int cx_variables_store(const struct cx_variables *variables, const char *top, in
     return result;
 }
 
-bool cx_variables_are_saved(const char *top)
+bool cx_variables_are_saved(const char *submission)
 {
     char path[PATH_MAX];
-    find(path, top);
+    find(path, submission);
     return cx_file_exists(path);
 }
 
-void cx_variables_remove(const char *top)
+void cx_variables_remove(const char *submission)
 {
     char path[PATH_MAX];
-    find(path, top);
+    find(path, submission);
     unlink(path);
 }

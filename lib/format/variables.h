@@ -1,5 +1,6 @@
-/* The file `variables` in a top directory: the environment of the job's first run, which a retry
- * submits again. It may hold secrets, so nothing quotes it, and it goes once the job has succeeded.
+/* The file `variables` in a submission's directory: the environment of the job's first run, which a
+ * retry submits again. It may hold secrets, so nothing quotes it, and it goes once the job has
+ * succeeded.
  *
  *   variable=NAME=VALUE       for each variable
  *   task=INDEX NAME[=VALUE]   a retry of that task alone has set or removed it */
@@ -29,12 +30,12 @@ void cx_variables_collect(struct cx_variables *variables, char *const *environme
 void cx_variables_free(struct cx_variables *variables);
 
 /* Fails with ENOENT if none are saved, and with EINVAL if the file is damaged. */
-int cx_variables_load(struct cx_variables *variables, const char *top);
+int cx_variables_load(struct cx_variables *variables, const char *submission);
 
 /* `flags` are those of cx_file_publish(). */
-int cx_variables_store(const struct cx_variables *variables, const char *top, int flags);
+int cx_variables_store(const struct cx_variables *variables, const char *submission, int flags);
 
-bool cx_variables_are_saved(const char *top);
-void cx_variables_remove(const char *top);
+bool cx_variables_are_saved(const char *submission);
+void cx_variables_remove(const char *submission);
 
 #endif

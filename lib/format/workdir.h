@@ -1,7 +1,7 @@
 /* The layout of a work directory; docs/work-directory.md draws it.
  *
- * `top` is ROOT/TOKEN. `dir` is what a job sees as $CLUSTRIX_DIR: `top` itself, or top/TASK for a
- * task of an array. */
+ * `submission` is the directory ROOT/TOKEN. `dir` is what a job sees as $CLUSTRIX_DIR: the same, or
+ * ROOT/TOKEN/TASK for a task of an array. */
 #ifndef CX_WORKDIR_H
 #define CX_WORKDIR_H
 
@@ -9,10 +9,11 @@
 
 #include <stdint.h>
 
-/* In `top`. */
+/* In `submission`. */
 #define CX_SUBMISSION "submission"
 #define CX_INPUTS "inputs"
 #define CX_FILES "files"
+#define CX_PYTHON_CALL CX_FILES "/call"
 #define CX_CLAIM ".claim"
 #define CX_REQUEST ".request" /* lines of format/fields.h, with the next two keys */
 #define CX_REQUEST_FILE "file"
@@ -20,7 +21,7 @@
 #define CX_VARIABLES ".variables"
 #define CX_TASK_SCRIPT "job.sh.task." /* and a number: what a retry of one task was given */
 
-/* In `dir`; the script also in `top`. */
+/* In `dir`; the script also in `submission`. */
 #define CX_SCRIPT "job.sh"
 #define CX_CHECKPOINTS "checkpoints"
 #define CX_OUT "out"
@@ -47,8 +48,14 @@
 #define CX_FAILURES "failures"
 #define CX_TASKS "tasks"
 #define CX_EXITS "exits"
+#define CX_USAGE "usage"
+#define CX_OBJECTION "objection" /* these two are the marks that the watch looks at */
+#define CX_CLOSED "closed"
+#define CX_FAILED_RANK_SUFFIX ".failed" /* in tasks/, after the name of an srun */
 
-#define CX_DEFAULT_ROOT ".clustrix/jobs" /* below the home directory */
+/* Below the home directory. */
+#define CX_HOME ".clustrix"
+#define CX_DEFAULT_ROOT CX_HOME "/jobs"
 
 enum {
     CX_TOKEN_LIMIT = 100,
@@ -89,8 +96,8 @@ int cx_retried_list(const char *dir, struct cx_retried **list);
 int cx_retried_path(char path[PATH_MAX], const char *dir, const struct cx_retried *retried);
 
 enum cx_entry_place {
-    CX_IN_TOP = 1 << 0,
-    CX_IN_MAP = 1 << 1, /* the top directory of a map */
+    CX_IN_SUBMISSION = 1 << 0,
+    CX_IN_MAP = 1 << 1, /* the submission's directory of a map */
     CX_IN_DIR = 1 << 2,
     CX_IN_WAITING_TASK = 1 << 3, /* the directory of a task that has never started */
     CX_IN_RETRIED = 1 << 4,      /* retried/K.JOBID */

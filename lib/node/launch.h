@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/list.h"
+#include "format/fields.h"
 
 /* The spec, from sbatch to slurmstepd and on to the batch shepherd. sbatch adds the prefix. */
 #define CX_SPEC_CONTROL "CLUSTRIX_SPEC"
@@ -29,15 +30,6 @@
 
 /* Every variable that a job gets from clustrix; ends in NULL. */
 extern const char *const cx_job_variables[];
-
-/* Turns lines into a variable's value, in place. */
-void cx_launch_pack(struct cx_buffer *lines);
-
-/* Appends a variable's value as lines. */
-void cx_launch_unpack(const char *value, struct cx_buffer *lines);
-
-/* Appends a variable's decoded fields. */
-int cx_launch_parse(const char *value, struct cx_list *fields);
 
 /* Appends the value of LD_PRELOAD that adds the watch to `theirs`, which may be NULL. */
 void cx_launch_preload(const char *theirs, struct cx_buffer *out);

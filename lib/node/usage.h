@@ -5,11 +5,10 @@
 #define CX_USAGE_H
 
 #include "base/file.h"
+#include "format/workdir.h"
 
 #include <stdint.h>
 #include <sys/resource.h>
-
-#define CX_USAGE "usage"
 
 enum {
     CX_USAGE_STEPS = 16

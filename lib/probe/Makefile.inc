@@ -13,5 +13,5 @@ clustrix_probe_LDADD = libwhy.la libclient.la $(RECORD_LIBS)
 if HAVE_CMOCKA
 check_PROGRAMS += test/unit/test_probe
 test_unit_test_probe_SOURCES = test/unit/test_probe.c lib/probe/judge.c
-test_unit_test_probe_LDADD = libwhy.la $(LDADD)
+test_unit_test_probe_LDADD = libwhy.la libclient.la $(LDADD)
 endif

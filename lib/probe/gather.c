@@ -3,8 +3,8 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "client/command.h"
-#include "why/hostlist.h"
+#include "slurm/command.h"
+#include "slurm/hostlist.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,7 +47,8 @@ static int find_nodes(struct clustrix *context, int64_t job, struct cx_list *nod
             cx_hostlist_expand(line + 1, nodes);
     cx_command_free(&command);
     if (code == CLUSTRIX_OK && nodes->count == 0)
-        return cx_report(context, CLUSTRIX_MISSING, "no_such_job", "job %s is not running", id);
+        return cx_report(context, CLUSTRIX_MISSING, CX_REASON_NO_SUCH_JOB, "job %s is not running",
+                         id);
     return code;
 }
 
@@ -90,7 +91,7 @@ static void run_step(struct clustrix *context, int64_t job, size_t nodes,
     if (argv.failed || variables.failed)
         cx_out_of_memory(context);
     else if (cx_command_run(context, command) == CLUSTRIX_OK)
-        cx_report(context, CLUSTRIX_SYSTEM, "system", "the probe printed nothing");
+        cx_report(context, CLUSTRIX_SYSTEM, CX_REASON_SYSTEM, "the probe printed nothing");
     command->argv = NULL;
     command->variables = NULL;
     cx_list_free(&argv);

@@ -2,7 +2,7 @@
 #include "probe/probe.h"
 
 #include "base/number.h"
-#include "client/command.h"
+#include "slurm/command.h"
 
 #include <string.h>
 

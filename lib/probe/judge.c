@@ -2,7 +2,7 @@
 #include "probe/probe.h"
 
 #include "base/number.h"
-#include "why/hostlist.h"
+#include "slurm/hostlist.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +24,7 @@ struct place {
     const cJSON *task;
 };
 
-struct survey {
+struct poll {
     int ranks[PACES]; /* of the tasks that have a rank, if any has */
     struct place first[PACES];
     struct place stuck; /* the first that is stopped or blocked in the kernel */
@@ -70,47 +70,47 @@ static bool is_launcher(const cJSON *sample, const cJSON *task)
     return false;
 }
 
-static void survey_node(struct survey *survey, const cJSON *sample, bool ranked)
+static void survey_node(struct poll *poll, const cJSON *sample, bool ranked)
 {
     const cJSON *item = NULL;
-    if (!survey->mute && cx_json_get(sample, "error"))
-        survey->mute = sample;
-    survey->moves |= cx_json_number(sample, "ended_threads") > 0;
+    if (!poll->mute && cx_json_get(sample, "error"))
+        poll->mute = sample;
+    poll->moves |= cx_json_number(sample, "ended_threads") > 0;
     cJSON_ArrayForEach (item, cx_json_get(sample, "tasks")) {
         enum pace pace = pace_of(sample, item);
         struct place place = {sample, item};
-        survey->moves |= pace != STILL;
-        survey->busy |= pace == BUSY;
-        if (!survey->stuck.task &&
+        poll->moves |= pace != STILL;
+        poll->busy |= pace == BUSY;
+        if (!poll->stuck.task &&
             (cx_json_equals(item, "state", "blocked") || cx_json_equals(item, "state", "stopped")))
-            survey->stuck = place;
+            poll->stuck = place;
         if ((ranked && cx_json_number(item, "rank") < 0) || is_launcher(sample, item))
             continue;
-        if (survey->ranks[pace]++ == 0)
-            survey->first[pace] = place;
+        if (poll->ranks[pace]++ == 0)
+            poll->first[pace] = place;
     }
     cJSON_ArrayForEach (item, cx_json_get(sample, "steps")) {
-        if (cx_json_number(item, "tasks") > survey->step_tasks) {
-            survey->step = cx_json_number(item, "step");
-            survey->step_tasks = cx_json_number(item, "tasks");
-            survey->step_nodes = cx_json_string(item, "nodes");
+        if (cx_json_number(item, "tasks") > poll->step_tasks) {
+            poll->step = cx_json_number(item, "step");
+            poll->step_tasks = cx_json_number(item, "tasks");
+            poll->step_nodes = cx_json_string(item, "nodes");
         }
     }
 }
 
 /* The lowest task of the step that has no process left, or -1; and how many there are. */
-static int64_t find_gone(const cJSON *probes, const struct survey *survey, int64_t *count)
+static int64_t find_gone(const cJSON *probes, const struct poll *poll, int64_t *count)
 {
     const cJSON *sample = NULL;
     const cJSON *task = NULL;
-    int64_t total = survey->step_tasks;
+    int64_t total = poll->step_tasks;
     bool *seen = total > 0 && total <= MOST_RANKS ? calloc((size_t)total, sizeof *seen) : NULL;
     if (!seen)
         return -1;
     cJSON_ArrayForEach (sample, probes) {
         cJSON_ArrayForEach (task, cx_json_get(sample, "tasks")) {
             int64_t number = cx_json_number(task, "task");
-            if (cx_json_number(task, "step") == survey->step && number >= 0 && number < total)
+            if (cx_json_number(task, "step") == poll->step && number >= 0 && number < total)
                 seen[number] = true;
         }
     }
@@ -133,20 +133,20 @@ static bool lists(const char *numbers, int64_t wanted)
 
 /* Its neighbours know where it ran. If it had none left, that was the first of the step's nodes
  * with no task, since Slurm numbers tasks in the order of the nodes. */
-static const char *node_of_gone(const cJSON *probes, const struct survey *survey, int64_t gone)
+static const char *node_of_gone(const cJSON *probes, const struct poll *poll, int64_t gone)
 {
     const cJSON *sample = NULL;
     const cJSON *step = NULL;
     const char *emptied = NULL;
     struct cx_list nodes = {0};
-    cx_hostlist_expand(survey->step_nodes, &nodes);
+    cx_hostlist_expand(poll->step_nodes, &nodes);
     size_t earliest = nodes.count;
     const char *known = NULL;
     cJSON_ArrayForEach (sample, probes) {
         const char *node = cx_json_string(sample, "node");
         bool alive = false;
         cJSON_ArrayForEach (step, cx_json_get(sample, "steps")) {
-            if (cx_json_number(step, "step") != survey->step)
+            if (cx_json_number(step, "step") != poll->step)
                 continue;
             alive = true;
             known = lists(cx_json_string(step, "tasks_here"), gone) ? node : known;
@@ -200,17 +200,17 @@ static void accuse(cJSON *report, struct cx_buffer *out, struct place place, con
           cx_json_number(place.task, "pid"));
 }
 
-static void tell_of_gone(cJSON *report, struct cx_buffer *out, const struct survey *survey,
+static void tell_of_gone(cJSON *report, struct cx_buffer *out, const struct poll *poll,
                          int64_t gone, int64_t count)
 {
-    const char *node = node_of_gone(cx_json_get(report, "probes"), survey, gone);
+    const char *node = node_of_gone(cx_json_get(report, "probes"), poll, gone);
     cx_buffer_printf(out, "rank %lld%s%s", (long long)gone, node ? " on " : "", node ? node : "");
     if (count > 1)
         cx_buffer_printf(out, " and %lld more have", (long long)count - 1);
     cx_buffer_printf(out, "%s exited, while ", count > 1 ? "" : " has");
-    enum pace pace = survey->ranks[BUSY] ? BUSY : survey->ranks[POLLING] ? POLLING : STILL;
-    int others = survey->ranks[STILL] + survey->ranks[POLLING] + survey->ranks[BUSY] - 1;
-    name_task(out, survey->first[pace]);
+    enum pace pace = poll->ranks[BUSY] ? BUSY : poll->ranks[POLLING] ? POLLING : STILL;
+    int others = poll->ranks[STILL] + poll->ranks[POLLING] + poll->ranks[BUSY] - 1;
+    name_task(out, poll->first[pace]);
     if (others > 0)
         cx_buffer_printf(out, " and %d more", others);
     cx_buffer_printf(out, " still %s%s%s", pace == BUSY ? "use" : "wait", others > 0 ? "" : "s",
@@ -219,20 +219,20 @@ static void tell_of_gone(cJSON *report, struct cx_buffer *out, const struct surv
 }
 
 /* Ranks that wait for a peer either all sleep or all spin, so the few that differ are the peer. */
-static void tell_of_paces(cJSON *report, struct cx_buffer *out, const struct survey *survey)
+static void tell_of_paces(cJSON *report, struct cx_buffer *out, const struct poll *poll)
 {
-    int busy = survey->ranks[BUSY];
-    int idle = survey->ranks[STILL] + survey->ranks[POLLING];
-    struct place sleeper = survey->first[survey->ranks[STILL] ? STILL : POLLING];
+    int busy = poll->ranks[BUSY];
+    int idle = poll->ranks[STILL] + poll->ranks[POLLING];
+    struct place sleeper = poll->first[poll->ranks[STILL] ? STILL : POLLING];
     if (busy > 0 && idle > busy) {
-        accuse(report, out, survey->first[BUSY], "uses CPU");
+        accuse(report, out, poll->first[BUSY], "uses CPU");
         cx_buffer_printf(out, ", while %d of %d ranks wait", idle, busy + idle);
     } else if (busy > 0 && idle > 0) {
         accuse(report, out, sleeper, "waits");
         cx_buffer_printf(out, ", while %d of %d ranks %s CPU", busy, busy + idle,
                          busy > 1 ? "use" : "uses");
     } else if (busy > 0) {
-        name_task(out, survey->first[BUSY]);
+        name_task(out, poll->first[BUSY]);
         cx_buffer_printf(out, " uses CPU%s", busy > 1 ? ", and so do all other ranks" : "");
     } else if (idle > 0) {
         accuse(report, out, sleeper, "waits");
@@ -246,27 +246,27 @@ void cx_probe_judge(cJSON *report)
 {
     const cJSON *probes = cx_json_get(report, "probes");
     const cJSON *sample = NULL;
-    struct survey survey = {.step = -1};
+    struct poll poll = {.step = -1};
     bool ranked = has_ranks(probes);
     cJSON_ArrayForEach (sample, probes)
-        survey_node(&survey, sample, ranked);
+        survey_node(&poll, sample, ranked);
 
     struct cx_buffer out = {0};
     int64_t count = 0;
-    int64_t gone = ranked ? find_gone(probes, &survey, &count) : -1;
-    if (survey.mute) {
-        cx_buffer_printf(&out, "node %s could not be sampled: %s", text_of(survey.mute, "node"),
-                         text_of(survey.mute, "error"));
-        blame(report, cx_json_string(survey.mute, "node"), -1, -1);
-    } else if (survey.stuck.task) {
-        bool stopped = cx_json_equals(survey.stuck.task, "state", "stopped");
-        accuse(report, &out, survey.stuck, stopped ? "is stopped" : "is blocked by the kernel");
-    } else if (gone >= 0 && count < survey.step_tasks) {
-        tell_of_gone(report, &out, &survey, gone, count);
+    int64_t gone = ranked ? find_gone(probes, &poll, &count) : -1;
+    if (poll.mute) {
+        cx_buffer_printf(&out, "node %s could not be sampled: %s", text_of(poll.mute, "node"),
+                         text_of(poll.mute, "error"));
+        blame(report, cx_json_string(poll.mute, "node"), -1, -1);
+    } else if (poll.stuck.task) {
+        bool stopped = cx_json_equals(poll.stuck.task, "state", "stopped");
+        accuse(report, &out, poll.stuck, stopped ? "is stopped" : "is blocked by the kernel");
+    } else if (gone >= 0 && count < poll.step_tasks) {
+        tell_of_gone(report, &out, &poll, gone, count);
     } else {
-        tell_of_paces(report, &out, &survey);
+        tell_of_paces(report, &out, &poll);
     }
-    cx_json_put_text(report, "activity", survey.busy ? "busy" : survey.moves ? "polling" : "still");
+    cx_json_put_text(report, "activity", poll.busy ? "busy" : poll.moves ? "polling" : "still");
     cx_json_put_text(report, "summary", cx_buffer_text(&out));
     cx_buffer_free(&out);
 }

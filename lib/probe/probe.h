@@ -3,8 +3,8 @@
 #ifndef CX_PROBE_H
 #define CX_PROBE_H
 
-#include "client/context.h"
 #include "format/json.h"
+#include "report.h"
 
 #define CX_PROBE CX_LIBEXEC_DIR "/clustrix-probe"
 

@@ -8,8 +8,6 @@ libwhy_la_SOURCES = \
 	lib/doctor/judge.c \
 	lib/doctor/trial.c \
 	lib/why/accessors.c \
-	lib/why/ask.c \
-	lib/why/ask.h \
 	lib/why/cause.c \
 	lib/why/cause.h \
 	lib/why/cite.c \
@@ -32,8 +30,6 @@ libwhy_la_SOURCES = \
 	lib/why/gather_limits.c \
 	lib/why/gather_logs.c \
 	lib/why/gather_slurm.c \
-	lib/why/hostlist.c \
-	lib/why/hostlist.h \
 	lib/why/lead.c \
 	lib/why/line.c \
 	lib/why/line.h \
@@ -42,14 +38,9 @@ libwhy_la_SOURCES = \
 	lib/why/messages.c \
 	lib/why/messages.h \
 	lib/why/nodes.c \
-	lib/why/quantity.c \
-	lib/why/quantity.h \
-	lib/why/reasons.c \
-	lib/why/reasons.h \
 	lib/why/remedy.c \
 	lib/why/report.c \
 	lib/why/resources.c \
-	lib/why/slurm_text.c \
 	lib/why/suspects.c \
 	lib/why/suspects.h \
 	lib/why/why.c
@@ -62,6 +53,6 @@ check_PROGRAMS += test/unit/test_doctor test/unit/test_why_decide test/unit/test
 	test/unit/test_why_pending
 test_unit_test_doctor_LDADD = libwhy.la libclient.la $(LDADD)
 test_unit_test_why_decide_LDADD = libwhy.la libclient.la $(LDADD)
-test_unit_test_why_logs_LDADD = libwhy.la $(LDADD)
-test_unit_test_why_pending_LDADD = libwhy.la $(LDADD)
+test_unit_test_why_logs_LDADD = libwhy.la libclient.la $(LDADD)
+test_unit_test_why_pending_LDADD = libwhy.la libclient.la $(LDADD)
 endif

@@ -3,7 +3,7 @@
 
 #include "base/duration.h"
 #include "base/signame.h"
-#include "why/quantity.h"
+#include "slurm/quantity.h"
 
 #include <string.h>
 
@@ -125,7 +125,7 @@ void cx_cite_slurm(const struct cx_facts *facts, struct clustrix_diagnosis *diag
     const struct cx_slurm_facts *slurm = &facts->slurm;
     if (slurm->unreachable)
         cx_evidence(diagnosis, "slurm", "%s", slurm->unreachable);
-    if (!slurm->state || cx_facts_state_is(facts, "RUNNING"))
+    if (!slurm->state || cx_facts_state(facts) == CX_STATE_RUNNING)
         return;
     cx_locate(cx_evidence(diagnosis, "slurm", "%s%s%s, ExitCode %lld:%lld, after %s%s.",
                           slurm->state, slurm->cancelled_by ? " by " : "",

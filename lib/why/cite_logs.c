@@ -2,7 +2,7 @@
 #include "why/decide.h"
 
 #include "base/file.h"
-#include "why/quantity.h"
+#include "slurm/quantity.h"
 
 enum {
     STALE_SECONDS = 300

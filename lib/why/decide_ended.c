@@ -3,7 +3,8 @@
 
 #include "base/duration.h"
 #include "base/file.h"
-#include "why/hostlist.h"
+#include "slurm/hostlist.h"
+#include "slurm/pending.h"
 
 #include <string.h>
 
@@ -18,8 +19,9 @@ static void succeeded(const struct cx_facts *facts, struct clustrix_diagnosis *d
 {
     const char *state = facts->slurm.state;
     struct cx_duration took = cx_duration(cx_facts_elapsed(facts));
-    bool agrees = !state || cx_facts_state_is(facts, "COMPLETED") ||
-                  cx_facts_state_is(facts, "COMPLETING") || cx_facts_state_is(facts, "RUNNING");
+    bool agrees = !state || cx_facts_state(facts) == CX_STATE_COMPLETED ||
+                  cx_facts_state(facts) == CX_STATE_COMPLETING ||
+                  cx_facts_state(facts) == CX_STATE_RUNNING;
     if (!agrees)
         cx_conclude(diagnosis, CX_WHY_SUCCEEDED,
                     "The job succeeded after %s, by its signed record, though Slurm then booked it "
@@ -150,7 +152,7 @@ static void cancelled(const struct cx_facts *facts, struct clustrix_diagnosis *d
     const struct cx_slurm_facts *slurm = &facts->slurm;
     bool ran = facts->record || slurm->nodes;
     int64_t waited = slurm->ended > slurm->submitted ? slurm->ended - slurm->submitted : 0;
-    if (slurm->reason && strcmp(slurm->reason, "DependencyNeverSatisfied") == 0)
+    if (cx_pending_topic(slurm->reason) == CX_TOPIC_DEPENDENCY)
         cx_conclude(diagnosis, CX_WHY_CANCELLED,
                     "The job was cancelled, when its dependency could no longer be met");
     else
@@ -240,7 +242,7 @@ static void no_progress(const struct cx_facts *facts, struct clustrix_diagnosis 
                          "raise --clustrix-warn.");
     cx_must_change(diagnosis, "--time -t --clustrix-checkpoint --clustrix-warn --clustrix-signal "
                               "--clustrix-target --clustrix-max-idle --clustrix-done");
-    if (cx_json_equals(facts->record, "cause", "time_limit"))
+    if (cx_facts_cause(facts) == CX_CAUSE_TIME_LIMIT)
         cx_offer_more_time(facts, diagnosis);
     else
         cx_next(diagnosis, "clustrix logs %s", facts->name);
@@ -275,42 +277,43 @@ static void handed_over(const struct cx_facts *facts, struct clustrix_diagnosis 
 }
 
 static const struct {
-    const char *outcome;
-    const char *state;
+    enum cx_outcome outcome;
+    enum cx_job_state state;
     branch *explain;
 } branches[] = {
-    {"success", NULL, succeeded},
-    {NULL, "COMPLETED", completed},
-    {"failed", "FAILED", failed},
-    {"out_of_memory", "OUT_OF_MEMORY", failed},
-    {"timeout", "TIMEOUT", timed_out},
-    {NULL, "DEADLINE", missed_deadline},
-    {"cancelled", "CANCELLED", cancelled},
-    {"preempted", "PREEMPTED", preempted},
-    {NULL, "NODE_FAIL", node_failed},
-    {NULL, "BOOT_FAIL", node_failed},
-    {"stalled", NULL, stalled},
-    {"no_progress", NULL, no_progress},
-    {"restart_limit", NULL, restart_limit},
-    {"unfinished", NULL, unfinished},
-    {"handed_over", NULL, handed_over},
-    {"setup_failed", NULL, setup_failed},
+    {CX_OUTCOME_SUCCESS, CX_STATE_NONE, succeeded},
+    {CX_OUTCOME_UNKNOWN, CX_STATE_COMPLETED, completed},
+    {CX_OUTCOME_FAILED, CX_STATE_FAILED, failed},
+    {CX_OUTCOME_OUT_OF_MEMORY, CX_STATE_OUT_OF_MEMORY, failed},
+    {CX_OUTCOME_TIMEOUT, CX_STATE_TIMEOUT, timed_out},
+    {CX_OUTCOME_UNKNOWN, CX_STATE_DEADLINE, missed_deadline},
+    {CX_OUTCOME_CANCELLED, CX_STATE_CANCELLED, cancelled},
+    {CX_OUTCOME_PREEMPTED, CX_STATE_PREEMPTED, preempted},
+    {CX_OUTCOME_UNKNOWN, CX_STATE_NODE_FAIL, node_failed},
+    {CX_OUTCOME_UNKNOWN, CX_STATE_BOOT_FAIL, node_failed},
+    {CX_OUTCOME_STALLED, CX_STATE_NONE, stalled},
+    {CX_OUTCOME_NO_PROGRESS, CX_STATE_NONE, no_progress},
+    {CX_OUTCOME_RESTART_LIMIT, CX_STATE_NONE, restart_limit},
+    {CX_OUTCOME_UNFINISHED, CX_STATE_NONE, unfinished},
+    {CX_OUTCOME_HANDED_OVER, CX_STATE_NONE, handed_over},
+    {CX_OUTCOME_SETUP_FAILED, CX_STATE_NONE, setup_failed},
 };
 
 static branch *choose(const struct cx_facts *facts)
 {
-    bool succeeded_by_record = cx_json_equals(facts->record, "outcome", "success");
-    if (cx_facts_state_is(facts, "FAILED") && facts->slurm.signal == LOG_FAILURE &&
-        !succeeded_by_record)
+    enum cx_outcome outcome = cx_facts_outcome(facts);
+    enum cx_job_state state = cx_facts_state(facts);
+    bool succeeded_by_record = outcome == CX_OUTCOME_SUCCESS;
+    if (state == CX_STATE_FAILED && facts->slurm.signal == LOG_FAILURE && !succeeded_by_record)
         return log_unwritable;
     /* When another of its nodes dies, the script sees only that srun failed. */
-    if (cx_json_equals(facts->record, "cause", "node_failure") ||
-        (cx_facts_state_is(facts, "NODE_FAIL") && !succeeded_by_record))
+    if (cx_facts_cause(facts) == CX_CAUSE_NODE_FAILURE ||
+        (state == CX_STATE_NODE_FAIL && !succeeded_by_record))
         return node_failed;
     for (size_t i = 0; i < CX_COUNT(branches); i++) {
-        const char *word = facts->record ? branches[i].outcome : branches[i].state;
-        if (word && (facts->record ? cx_json_equals(facts->record, "outcome", word)
-                                   : cx_facts_state_is(facts, word)))
+        bool by_record = outcome != CX_OUTCOME_UNKNOWN && outcome == branches[i].outcome;
+        bool by_slurm = !facts->record && state != CX_STATE_NONE && state == branches[i].state;
+        if (by_record || by_slurm)
             return branches[i].explain;
     }
     return facts->record || facts->slurm.state ? NULL : cx_decide_failure;
@@ -328,8 +331,9 @@ void cx_decide_ended(const struct cx_facts *facts, struct clustrix_diagnosis *di
         cite_message(facts, diagnosis);
     } else {
         cx_conclude(diagnosis, CX_WHY_UNKNOWN, "Slurm shows the job as %s%s", facts->slurm.state,
-                    cx_facts_state_is(facts, "COMPLETING") ? ", and does not yet say how it ended"
-                                                           : "");
+                    cx_facts_state(facts) == CX_STATE_COMPLETING
+                        ? ", and does not yet say how it ended"
+                        : "");
         cx_cite_logs(facts, diagnosis, cx_lead_find(facts, -1));
     }
     cx_cite_record(facts, diagnosis);

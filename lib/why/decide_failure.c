@@ -2,8 +2,8 @@
 #include "why/decide.h"
 
 #include "base/signame.h"
-#include "why/hostlist.h"
-#include "why/quantity.h"
+#include "slurm/hostlist.h"
+#include "slurm/quantity.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -102,8 +102,8 @@ static enum cx_why cause_by_signal(const struct cx_facts *facts, int signal)
 
 static bool is_out_of_memory(const struct cx_facts *facts)
 {
-    return cx_json_equals(facts->record, "outcome", "out_of_memory") ||
-           cx_facts_state_is(facts, "OUT_OF_MEMORY") || facts->slurm.oom_step;
+    return cx_facts_outcome(facts) == CX_OUTCOME_OUT_OF_MEMORY ||
+           cx_facts_state(facts) == CX_STATE_OUT_OF_MEMORY || facts->slurm.oom_step;
 }
 
 /* Slurm's own last word in a log, where nothing else tells how the job ended. */

@@ -3,8 +3,8 @@
 
 #include "base/duration.h"
 #include "base/text.h"
-#include "why/quantity.h"
-#include "why/reasons.h"
+#include "slurm/pending.h"
+#include "slurm/quantity.h"
 
 #include <stdio.h>
 
@@ -46,19 +46,19 @@ static void fit_resource(const struct cx_facts *facts, const char *entry, bool p
         fit_nodes(facts, value, breach);
 }
 
-static void compare_resource(const struct cx_facts *facts, const struct cx_reason *reason,
+static void compare_resource(const struct cx_facts *facts, const struct cx_pending_reason *reason,
                              struct breach *breach)
 {
     const struct cx_slurm_facts *slurm = &facts->slurm;
-    const char *resource = cx_reason_resource(slurm->reason);
+    const char *resource = cx_pending_resource(slurm->reason);
     struct cx_quantity allowed = cx_resource_find(facts->limit, resource ? resource : "?");
     struct cx_quantity name = allowed;
     name.text[strcspn(name.text, "=")] = '\0';
     if (!name.text[0])
         return;
     struct cx_quantity asked = cx_resource_find(slurm->resources, name.text);
-    bool per_node = strstr(reason->limit, "PerNode");
-    bool in_minutes = strstr(reason->limit, "Mins");
+    bool per_node = reason->topic == CX_TOPIC_RESOURCE_PER_NODE;
+    bool in_minutes = reason->topic == CX_TOPIC_RESOURCE_MINUTES;
     double amount = (double)cx_resource_value(asked.text);
     amount *= in_minutes ? (double)slurm->time_limit / 60 : 1;
     amount /= per_node && slurm->node_count > 0 ? (double)slurm->node_count : 1;
@@ -95,28 +95,28 @@ static void compare_node_count(const struct cx_facts *facts, struct breach *brea
         breach->allowed[0] = '\0';
 }
 
-static struct breach compare(const struct cx_facts *facts, const struct cx_reason *reason)
+static struct breach compare(const struct cx_facts *facts, const struct cx_pending_reason *reason)
 {
     const struct cx_slurm_facts *slurm = &facts->slurm;
     struct breach breach = {0};
     if (!reason->limit || !facts->limit)
         return breach;
     snprintf(breach.allowed, sizeof breach.allowed, "%s", facts->limit);
-    if (strstr(reason->limit, "TRES")) {
+    if (reason->topic >= CX_TOPIC_RESOURCE) {
         compare_resource(facts, reason, &breach);
-    } else if (strcmp(reason->limit, "MaxNodes") == 0) {
+    } else if (reason->topic == CX_TOPIC_NODES) {
         compare_node_count(facts, &breach);
-    } else if (strcmp(reason->limit, "MaxTime") == 0 || strcmp(reason->limit, "MaxWall") == 0) {
+    } else if (reason->topic == CX_TOPIC_TIME) {
         snprintf(breach.asked, sizeof breach.asked, "%s",
                  slurm->time_limit ? cx_span_option(slurm->time_limit).text : "unlimited time");
         if (cx_span_parse_ms(facts->limit) > 0)
             snprintf(breach.update, sizeof breach.update, "TimeLimit=%s",
                      cx_span_option(cx_span_parse_ms(facts->limit) / 1000).text);
-    } else if (strcmp(reason->limit, "MaxMemPerNode") == 0) {
+    } else if (reason->topic == CX_TOPIC_MEMORY) {
         snprintf(breach.asked, sizeof breach.asked, "%s",
                  cx_size_option(cx_facts_memory(facts)).text);
-    } else if (cx_starts_with(reason->limit, "Allow")) {
-        const char *own = strcmp(reason->limit, "AllowQos") == 0 ? slurm->qos : slurm->account;
+    } else if (reason->topic == CX_TOPIC_QOS || reason->topic == CX_TOPIC_ACCOUNT) {
+        const char *own = reason->topic == CX_TOPIC_QOS ? slurm->qos : slurm->account;
         snprintf(breach.asked, sizeof breach.asked, "%s", own ? own : "");
     }
     return breach;
@@ -175,7 +175,7 @@ static bool lacks_nodes(const struct cx_facts *facts)
 }
 
 static void waiting(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis,
-                    const struct cx_reason *reason, const struct breach *breach)
+                    const struct cx_pending_reason *reason, const struct breach *breach)
 {
     const struct cx_slurm_facts *slurm = &facts->slurm;
     struct cx_buffer text = {0};
@@ -195,7 +195,7 @@ static void waiting(const struct cx_facts *facts, struct clustrix_diagnosis *dia
     cx_conclude(diagnosis, CX_WHY_PENDING_WAITING, "The job waits because %s",
                 cx_buffer_text(&text));
     cx_buffer_free(&text);
-    if (reason->class == CX_REASON_SHARED && slurm->user)
+    if (reason->class == CX_PENDING_SHARED && slurm->user)
         cx_next(diagnosis, "squeue --user=%s --states=running", slurm->user);
     cx_next(diagnosis, "squeue --start --jobs=%s", facts->slurm_name);
 }
@@ -223,10 +223,10 @@ static void offer_update(const struct cx_facts *facts, struct clustrix_diagnosis
 }
 
 static void never(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis,
-                  const struct cx_reason *reason, const struct breach *breach)
+                  const struct cx_pending_reason *reason, const struct breach *breach)
 {
     const char *dependency = facts->slurm.dependency;
-    const char *start = reason->class == CX_REASON_BUDGET
+    const char *start = reason->class == CX_PENDING_BUDGET
                             ? "The job cannot start until an admin renews an allowance"
                             : "The job will never start as submitted";
     if (breach->asked[0] && breach->allowed[0])
@@ -258,7 +258,7 @@ static void never(const struct cx_facts *facts, struct clustrix_diagnosis *diagn
 }
 
 static void held(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis,
-                 const struct cx_reason *reason)
+                 const struct cx_pending_reason *reason)
 {
     bool by_node =
         cx_starts_with(reason->pattern, "launch") || cx_starts_with(reason->pattern, "JobHoldMax");
@@ -274,7 +274,7 @@ static void held(const struct cx_facts *facts, struct clustrix_diagnosis *diagno
     }
     if (by_node)
         cite_groups(facts, diagnosis);
-    if (reason->class == CX_REASON_CLOSED)
+    if (reason->class == CX_PENDING_CLOSED)
         cx_advise(diagnosis, "Only an admin can change that.");
     if (cx_starts_with(reason->pattern, "Partition"))
         cx_next(diagnosis, "sinfo --summarize");
@@ -300,12 +300,12 @@ static void without_nodes(const struct cx_facts *facts, struct clustrix_diagnosi
 }
 
 static bool powering_up(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis,
-                        const struct cx_reason *reason)
+                        const struct cx_pending_reason *reason)
 {
     const struct cx_node_group *group = find_group(facts, is_switching);
-    bool configuring =
-        cx_facts_state_is(facts, "CONFIGURING") || cx_facts_state_is(facts, "POWER_UP_NODE");
-    if (!configuring && !(group && reason && reason->class == CX_REASON_NODES))
+    bool configuring = cx_facts_state(facts) == CX_STATE_CONFIGURING ||
+                       cx_facts_state(facts) == CX_STATE_POWER_UP_NODE;
+    if (!configuring && !(group && reason && reason->class == CX_PENDING_NODES))
         return false;
     const char *nodes = group ? group->names : facts->slurm.nodes;
     cx_conclude(diagnosis, CX_WHY_PENDING_POWERING_UP, "The job waits for %s to %s",
@@ -346,7 +346,7 @@ static void cite_request(const struct cx_facts *facts, struct clustrix_diagnosis
 void cx_decide_pending(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis)
 {
     const char *words = facts->slurm.reason ? facts->slurm.reason : "None";
-    const struct cx_reason *reason = cx_reason_find(words);
+    const struct cx_pending_reason *reason = cx_pending_find(words);
     cite_request(facts, diagnosis);
     cx_cite_files(facts, diagnosis);
     if (powering_up(facts, diagnosis, reason))
@@ -360,14 +360,14 @@ void cx_decide_pending(const struct cx_facts *facts, struct clustrix_diagnosis *
     struct breach breach = compare(facts, reason);
     /* Slurm also gives PartitionNodeLimit when too many nodes are down, and after a failed resume
      * the reason of any requeued job. */
-    bool about_nodes = reason->class == CX_REASON_NODES ||
-                       (strcmp(reason->pattern, "PartitionNodeLimit") == 0 && !breach.certain) ||
-                       (reason->class == CX_REASON_WAIT && find_group(facts, failed_to_resume));
+    bool about_nodes = reason->class == CX_PENDING_NODES ||
+                       (reason->topic == CX_TOPIC_NODES && !breach.certain) ||
+                       (reason->class == CX_PENDING_WAIT && find_group(facts, failed_to_resume));
     if (about_nodes && lacks_nodes(facts)) {
         without_nodes(facts, diagnosis);
-    } else if (reason->class == CX_REASON_HELD || reason->class == CX_REASON_CLOSED) {
+    } else if (reason->class == CX_PENDING_HELD || reason->class == CX_PENDING_CLOSED) {
         held(facts, diagnosis, reason);
-    } else if (reason->class == CX_REASON_NEVER || reason->class == CX_REASON_BUDGET ||
+    } else if (reason->class == CX_PENDING_NEVER || reason->class == CX_PENDING_BUDGET ||
                breach.certain) {
         never(facts, diagnosis, reason, &breach);
     } else {

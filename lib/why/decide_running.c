@@ -2,7 +2,7 @@
 #include "why/decide.h"
 
 #include "base/duration.h"
-#include "why/quantity.h"
+#include "slurm/quantity.h"
 
 #include <stdio.h>
 
@@ -95,10 +95,10 @@ static void conclude_quiet(const struct cx_facts *facts, struct clustrix_diagnos
 void cx_decide_running(const struct cx_facts *facts, struct clustrix_diagnosis *diagnosis)
 {
     const struct cx_slurm_facts *slurm = &facts->slurm;
-    if (cx_facts_state_is(facts, "SUSPENDED")) {
+    if (cx_facts_state(facts) == CX_STATE_SUSPENDED) {
         cx_conclude(diagnosis, CX_WHY_PENDING_WAITING,
                     "The job is suspended, by an admin or to let another job run");
-    } else if (cx_facts_state_is(facts, "STOPPED")) {
+    } else if (cx_facts_state(facts) == CX_STATE_STOPPED) {
         cx_conclude(diagnosis, CX_WHY_DEADLOCK, "The job was stopped with SIGSTOP");
         cx_next(diagnosis, "scancel --signal=CONT %s", facts->slurm_name);
     } else if (conclude_working(facts, diagnosis)) {

@@ -40,6 +40,11 @@ void cx_put_printable(cJSON *json, const char *key, const char *format, ...)
     put(json, key, &text);
 }
 
+enum cx_why cx_diagnosis_cause(const struct clustrix_diagnosis *diagnosis)
+{
+    return diagnosis->cause;
+}
+
 void cx_diagnosis_begin(struct clustrix_diagnosis *diagnosis, const char *job)
 {
     static const char *const lists[] = {"evidence", "advice", "next", "must_change"};

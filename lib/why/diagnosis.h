@@ -12,6 +12,8 @@ struct clustrix_diagnosis {
     char *printed; /* once it is finished */
 };
 
+enum cx_why cx_diagnosis_cause(const struct clustrix_diagnosis *diagnosis);
+
 /* `job` may be NULL. */
 void cx_diagnosis_begin(struct clustrix_diagnosis *diagnosis, const char *job);
 

@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 const char *cx_facts_printf(struct cx_facts *facts, const char *format, ...)
 {
@@ -20,33 +19,29 @@ const char *cx_facts_keep(struct cx_facts *facts, const char *text)
     return text ? cx_facts_printf(facts, "%s", text) : NULL;
 }
 
-bool cx_facts_state_is(const struct cx_facts *facts, const char *state)
+enum cx_job_state cx_facts_state(const struct cx_facts *facts)
 {
-    return facts->slurm.state && strcmp(facts->slurm.state, state) == 0;
+    return cx_job_state_parse(facts->slurm.state);
+}
+
+enum cx_outcome cx_facts_outcome(const struct cx_facts *facts)
+{
+    return cx_outcome_parse(cx_json_string(facts->record, "outcome"));
+}
+
+enum cx_cause cx_facts_cause(const struct cx_facts *facts)
+{
+    return cx_cause_parse(cx_json_string(facts->record, "cause"));
 }
 
 enum cx_phase cx_facts_phase(const struct cx_facts *facts)
 {
-    static const struct {
-        const char *state;
-        enum cx_phase phase;
-    } live[] = {
-        {"PENDING", CX_PHASE_PENDING},       {"CONFIGURING", CX_PHASE_PENDING},
-        {"REQUEUED", CX_PHASE_PENDING},      {"REQUEUE_HOLD", CX_PHASE_PENDING},
-        {"REQUEUE_FED", CX_PHASE_PENDING},   {"SPECIAL_EXIT", CX_PHASE_PENDING},
-        {"RESV_DEL_HOLD", CX_PHASE_PENDING}, {"POWER_UP_NODE", CX_PHASE_PENDING},
-        {"RUNNING", CX_PHASE_RUNNING},       {"SUSPENDED", CX_PHASE_RUNNING},
-        {"STOPPED", CX_PHASE_RUNNING},       {"SIGNALING", CX_PHASE_RUNNING},
-        {"RESIZING", CX_PHASE_RUNNING},
-    };
+    enum cx_phase phase = cx_job_state_phase(cx_facts_state(facts));
     /* A record is written just before Slurm learns of the end. It is history only once somebody
      * has requeued the job. */
     bool concluded =
         facts->record && facts->slurm.restarts <= cx_json_number(facts->record, "attempt");
-    for (size_t i = 0; i < CX_COUNT(live) && !concluded; i++)
-        if (cx_facts_state_is(facts, live[i].state))
-            return live[i].phase;
-    return CX_PHASE_ENDED;
+    return concluded || phase == CX_PHASE_UNSURE ? CX_PHASE_ENDED : phase;
 }
 
 static const char *either(const char *first, const char *second)

@@ -4,64 +4,11 @@
 #define CX_WHY_FACTS_H
 
 #include "base/list.h"
+#include "format/ending.h"
 #include "format/record.h"
+#include "slurm/job_info.h"
+#include "slurm/states.h"
 #include "why/log.h"
-
-/* By scontrol, or by sacct. Times are seconds, and sizes bytes. */
-struct cx_slurm_facts {
-    const char *unreachable; /* the words of a command that got no answer */
-    bool accounted;          /* the controller has forgotten the job, and this is from sacct */
-    const char *state;       /* NULL if Slurm does not know the job */
-    const char *reason;
-    const char *name;
-    const char *user;
-    const char *partition;
-    const char *qos;
-    const char *account;
-    const char *nodes;
-    const char *batch_host;
-    const char *wanted_nodes;
-    const char *excluded;
-    const char *dependency;
-    const char *features;
-    const char *resources; /* "cpu=8,mem=16G,node=1" */
-    const char *script;
-    const char *cwd;
-    const char *out;
-    const char *err;
-    const char *cancelled_by;
-    const char *oom_step;
-    int64_t id; /* a task's own */
-    int64_t array_id;
-    int64_t array_task;
-    int64_t code;
-    int64_t signal;
-    int64_t restarts;
-    int64_t submitted;
-    int64_t started; /* of a pending job, the estimate */
-    int64_t ended;
-    int64_t elapsed;
-    int64_t time_limit;
-    int64_t cpus;
-    int64_t node_count;
-    int64_t tasks;
-    int64_t tasks_per_node;
-    int64_t memory_per_node;
-    int64_t memory_per_cpu;
-    int64_t cpu_ms;
-    int64_t peak_memory;
-};
-
-/* Nodes of the job's partition that sinfo shows in one line. */
-struct cx_node_group {
-    const char *names;
-    const char *state; /* with sinfo's mark, such as "idle~" */
-    const char *reason;
-    int64_t count;
-    int64_t cpus;
-    int64_t memory;
-    int64_t time_limit;
-};
 
 enum {
     CX_NODE_GROUPS = 256
@@ -110,14 +57,13 @@ struct cx_facts {
 const char *cx_facts_keep(struct cx_facts *facts, const char *text);
 const char *cx_facts_printf(struct cx_facts *facts, const char *format, ...) CX_PRINTF(2, 3);
 
-bool cx_facts_state_is(const struct cx_facts *facts, const char *state);
+enum cx_job_state cx_facts_state(const struct cx_facts *facts);
 
-enum cx_phase {
-    CX_PHASE_PENDING, /* also while its nodes boot */
-    CX_PHASE_RUNNING,
-    CX_PHASE_ENDED, /* or nobody knows */
-};
+/* The record's. Without one, CX_OUTCOME_UNKNOWN and CX_CAUSE_UNKNOWN. */
+enum cx_outcome cx_facts_outcome(const struct cx_facts *facts);
+enum cx_cause cx_facts_cause(const struct cx_facts *facts);
 
+/* CX_PHASE_ENDED also where nobody knows. */
 enum cx_phase cx_facts_phase(const struct cx_facts *facts);
 
 /* These take the record's word, or else Slurm's. */

@@ -2,7 +2,7 @@
 #ifndef CX_WHY_GATHER_H
 #define CX_WHY_GATHER_H
 
-#include "client/job.h"
+#include "follow/inspect.h"
 #include "why/diagnosis.h"
 #include "why/facts.h"
 
@@ -40,19 +40,5 @@ void cx_gather_activity(struct cx_inquiry *inquiry, bool probe);
 
 /* Adds "report" to a diagnosis. `job` may be NULL. */
 void cx_gather_report(struct cx_inquiry *inquiry, const struct clustrix_job *job, cJSON *json);
-
-/* The parsers behind the above. They write into the text. */
-void cx_parse_scontrol_job(struct cx_facts *facts, char *text);
-void cx_parse_sacct(struct cx_facts *facts, char *text);
-void cx_parse_sinfo(struct cx_facts *facts, char *text);
-
-#define CX_SEPARATOR "\x1f"
-#define CX_SACCT_FIELDS                                                                            \
-    "JobID,JobIDRaw,State,ExitCode,Submit,Start,End,ElapsedRaw,TimelimitRaw,AllocCPUS,NNodes,"     \
-    "NodeList,ReqMem,TotalCPU,MaxRSS,Partition,User,WorkDir,JobName"
-#define CX_SINFO_FORMAT "%N|%T|%D|%c|%m|%l|%E"
-
-/* Expands the % patterns of --output as Slurm does for a batch script. */
-void cx_expand_log_name(const struct cx_facts *facts, const char *pattern, char path[PATH_MAX]);
 
 #endif

@@ -3,8 +3,8 @@
 
 #include "base/directory.h"
 #include "base/duration.h"
-#include "client/command.h"
 #include "probe/probe.h"
+#include "slurm/command.h"
 
 #include <stdio.h>
 #include <time.h>

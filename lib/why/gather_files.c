@@ -1,9 +1,8 @@
 /* What a job's work directory says. */
 #include "why/gather.h"
 
-#include "client/ledger.h"
-#include "client/options.h"
 #include "format/checkpoint.h"
+#include "slurm/options.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -115,15 +114,16 @@ static void read_attempts(struct cx_inquiry *inquiry, const char *dir, int64_t j
 }
 
 /* Slurm shows a memory per CPU also where that is only the site's default. */
-static void read_request(struct cx_facts *facts, const struct cx_top *top)
+static void read_request(struct cx_facts *facts, const struct clustrix_job *job)
 {
     char path[PATH_MAX];
     struct cx_buffer script = {0};
     struct cx_list options = {0};
-    cx_path(path, "%s/" CX_SCRIPT, top->path);
+    cx_path(path, "%s/" CX_SCRIPT, cx_job_submission(job));
     cx_file_read(path, 0, SCRIPT_LIMIT, &script);
     cx_options_add_directives(&options, cx_buffer_text(&script));
-    cx_options_add_words(&options, &top->ledger->spec.options);
+    if (cx_job_options(job))
+        cx_options_add_words(&options, cx_job_options(job));
     facts->asked_memory_per_cpu = cx_options_get(&options, "mem-per-cpu");
     facts->excluded = cx_facts_keep(facts, cx_options_get(&options, "exclude"));
     cx_list_free(&options);
@@ -141,10 +141,10 @@ void cx_gather_files(struct cx_inquiry *inquiry, const struct clustrix_job *job)
     if (cx_job_path(dir, job) < 0)
         return;
     facts->directory = cx_facts_keep(facts, dir);
-    read_request(facts, job->top);
-    facts->retry_name = job->top->ledger->exists ? facts->name : NULL;
+    read_request(facts, job);
+    facts->retry_name = cx_job_options(job) ? facts->name : NULL;
     cx_gather_record(inquiry, job);
-    read_attempts(inquiry, dir, job->id);
+    read_attempts(inquiry, dir, cx_job_number(job));
     facts->directory_full = !facts->record && statvfs(dir, &disk) == 0 && disk.f_blocks > 0 &&
                             disk.f_bavail == 0 && !(disk.f_flag & ST_RDONLY);
 }

@@ -1,11 +1,11 @@
 /* Asks Slurm what a job is up against: the limit behind its pending reason, and its nodes. */
 #include "why/gather.h"
 
-#include "base/text.h"
-#include "why/ask.h"
-#include "why/reasons.h"
+#include "slurm/ask.h"
+#include "slurm/pending.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool take_limit(struct cx_facts *facts, char *text, const char *resource)
 {
@@ -56,11 +56,11 @@ static void ask_limit(struct cx_inquiry *inquiry, const char *partition_name)
 {
     struct cx_facts *facts = &inquiry->facts;
     const char *words = facts->slurm.reason;
-    enum cx_limit_owner owner = words ? cx_reason_owner(words) : CX_NO_LIMIT;
+    enum cx_limit_owner owner = words ? cx_pending_owner(words) : CX_NO_LIMIT;
     if (owner == CX_NO_LIMIT)
         return;
-    const char *limit = cx_reason_find(words)->limit;
-    const char *resource = strstr(limit, "TRES") ? cx_reason_resource(words) : NULL;
+    const char *limit = cx_pending_find(words)->limit;
+    const char *resource = cx_pending_resource(words);
     const char *format = cx_facts_printf(facts, "format=%s", limit);
     char *partition = owner == CX_OF_ASSOCIATION ? NULL
                                                  : CX_ASK(inquiry->context, "scontrol", "--all",
@@ -80,26 +80,29 @@ static void ask_limit(struct cx_inquiry *inquiry, const char *partition_name)
 
 static void ask_nodes(struct cx_inquiry *inquiry, const char *partition, const char *nodes)
 {
+    struct cx_facts *facts = &inquiry->facts;
     char *text = CX_ASK(inquiry->context, "sinfo", "-he", "-o", CX_SINFO_FORMAT, "-p", partition,
                         nodes ? "-n" : NULL, nodes);
     if (text)
-        cx_parse_sinfo(&inquiry->facts, text);
+        facts->group_count = cx_parse_sinfo(facts->groups, CX_NODE_GROUPS, &facts->strings, text);
     free(text);
 }
 
-static bool ended_as(const struct cx_facts *facts, const char *outcome, const char *state)
+static bool ended_as(const struct cx_facts *facts, enum cx_outcome outcome, enum cx_job_state state)
 {
-    return cx_json_equals(facts->record, "outcome", outcome) || cx_facts_state_is(facts, state);
+    return cx_facts_outcome(facts) == outcome || cx_facts_state(facts) == state;
 }
 
 static bool lacked_memory(const struct cx_facts *facts)
 {
     for (const struct cx_log *log = facts->logs; log < facts->logs + 2; log++) {
         const struct cx_hit *hit = &log->findings.hits[CX_FATAL];
-        if (hit->found && hit->cause == CX_WHY_OOM_CPU && ended_as(facts, "failed", "FAILED"))
+        if (hit->found && hit->cause == CX_WHY_OOM_CPU &&
+            ended_as(facts, CX_OUTCOME_FAILED, CX_STATE_FAILED))
             return true;
     }
-    return ended_as(facts, "out_of_memory", "OUT_OF_MEMORY") || facts->slurm.oom_step;
+    return ended_as(facts, CX_OUTCOME_OUT_OF_MEMORY, CX_STATE_OUT_OF_MEMORY) ||
+           facts->slurm.oom_step;
 }
 
 void cx_gather_limits(struct cx_inquiry *inquiry)
@@ -114,18 +117,19 @@ void cx_gather_limits(struct cx_inquiry *inquiry)
     if (!partition || slurm->unreachable)
         return;
     if (cx_facts_phase(facts) == CX_PHASE_PENDING) {
-        bool launch_failed = slurm->reason && cx_starts_with(slurm->reason, "launch");
+        bool launch_failed = cx_pending_topic(slurm->reason) == CX_TOPIC_LAUNCH;
         ask_limit(inquiry, partition);
         ask_nodes(inquiry, partition,
                   launch_failed && slurm->batch_host ? slurm->batch_host
                   : slurm->nodes                     ? slurm->nodes
                                                      : slurm->wanted_nodes);
-    } else if (cx_facts_state_is(facts, "NODE_FAIL") || cx_facts_state_is(facts, "BOOT_FAIL") ||
-               cx_json_equals(facts->record, "cause", "node_failure")) {
+    } else if (cx_facts_state(facts) == CX_STATE_NODE_FAIL ||
+               cx_facts_state(facts) == CX_STATE_BOOT_FAIL ||
+               cx_facts_cause(facts) == CX_CAUSE_NODE_FAILURE) {
         if (cx_facts_nodes(facts))
             ask_nodes(inquiry, partition, cx_facts_nodes(facts));
-    } else if (lacked_memory(facts) || ended_as(facts, "timeout", "TIMEOUT") ||
-               cx_json_equals(facts->record, "outcome", "no_progress")) {
+    } else if (lacked_memory(facts) || ended_as(facts, CX_OUTCOME_TIMEOUT, CX_STATE_TIMEOUT) ||
+               cx_facts_outcome(facts) == CX_OUTCOME_NO_PROGRESS) {
         ask_nodes(inquiry, partition, NULL);
     }
 }

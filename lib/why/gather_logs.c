@@ -1,54 +1,13 @@
 /* Finds the deciding attempt's logs, reads them, and looks at the files that they complain of. */
 #include "why/gather.h"
 
-#include "base/number.h"
 #include "base/text.h"
+#include "slurm/log_name.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-static void expand_letter(struct cx_buffer *out, const struct cx_slurm_facts *slurm, char letter,
-                          int width)
-{
-    const char *text = letter == 'x'   ? slurm->name
-                       : letter == 'u' ? slurm->user
-                       : letter == 'N' ? slurm->batch_host
-                       : letter == 's' ? "batch"
-                                       : NULL;
-    int64_t number = strchr("jJ", letter)   ? slurm->id
-                     : letter == 'A'        ? (slurm->array_id ? slurm->array_id : slurm->id)
-                     : letter == 'a'        ? (slurm->array_id ? slurm->array_task : 4294967294)
-                     : letter == 'b'        ? slurm->array_task % 10
-                     : strchr("nt", letter) ? 0
-                                            : -1;
-    if (text)
-        cx_buffer_puts(out, text);
-    else if (number >= 0)
-        cx_buffer_printf(out, "%0*lld", width, (long long)number);
-    else
-        cx_buffer_printf(out, "%s%c", letter == '%' ? "" : "%", letter);
-}
-
-void cx_expand_log_name(const struct cx_facts *facts, const char *pattern, char path[PATH_MAX])
-{
-    struct cx_buffer out = {0};
-    if (pattern[0] != '/' && facts->slurm.cwd)
-        cx_buffer_printf(&out, "%s/", facts->slurm.cwd);
-    for (const char *at = pattern; *at; at++) {
-        const char *letter = at + 1;
-        int64_t width = *at == '%' ? cx_number_scan(&letter, INT32_MAX) : -1;
-        if (*at != '%' || !*letter) {
-            cx_buffer_add(&out, at, 1);
-            continue;
-        }
-        expand_letter(&out, &facts->slurm, *letter, width < 0 ? 0 : width > 10 ? 10 : (int)width);
-        at = letter;
-    }
-    cx_path(path, "%s", cx_buffer_text(&out));
-    cx_buffer_free(&out);
-}
 
 static void place_by_note(struct cx_log *log, const cJSON *note, const char *stream,
                           const char *offset)
@@ -62,13 +21,9 @@ static void place_by_note(struct cx_log *log, const cJSON *note, const char *str
 
 static void place_by_slurm(struct cx_facts *facts)
 {
-    const struct cx_slurm_facts *slurm = &facts->slurm;
-    const char *usual = slurm->array_id ? "slurm-%A_%a.out" : "slurm-%j.out";
-    const char *out = slurm->out ? slurm->out : slurm->accounted && slurm->cwd ? usual : NULL;
-    if (!out)
+    if (!cx_log_name(&facts->slurm, false, facts->logs[1].path))
         return;
-    cx_expand_log_name(facts, slurm->err ? slurm->err : out, facts->logs[0].path);
-    cx_expand_log_name(facts, out, facts->logs[1].path);
+    cx_log_name(&facts->slurm, true, facts->logs[0].path);
     facts->logs[0].start = facts->logs[1].start = 0;
 }
 
@@ -86,8 +41,9 @@ static void place_logs(struct cx_facts *facts)
         if (strcmp(logs[i].path, "/dev/null") == 0)
             logs[i].path[0] = '\0';
         snprintf(logs[i].job, sizeof logs[i].job, "%s", facts->slurm_name ? facts->slurm_name : "");
-        logs[i].restarted = facts->slurm.restarts > 0 && !cx_facts_state_is(facts, "PREEMPTED") &&
-                            !cx_facts_state_is(facts, "NODE_FAIL");
+        logs[i].restarted = facts->slurm.restarts > 0 &&
+                            cx_facts_state(facts) != CX_STATE_PREEMPTED &&
+                            cx_facts_state(facts) != CX_STATE_NODE_FAIL;
     }
 }
 

@@ -4,7 +4,7 @@
 #include "base/duration.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "why/ask.h"
+#include "slurm/ask.h"
 
 #include <pwd.h>
 #include <stdlib.h>
@@ -21,8 +21,8 @@ static void ask_controller(struct cx_inquiry *inquiry)
     char *text = CX_ASK(inquiry->context, "scontrol", "--all", "show", "job", facts->slurm_name);
     facts->slurm = (struct cx_slurm_facts){0};
     if (text)
-        cx_parse_scontrol_job(facts, text);
-    else if (strcmp(clustrix_reason(inquiry->context), "unreachable") == 0)
+        cx_parse_scontrol_job(&facts->slurm, &facts->strings, text);
+    else if (cx_last_reason(inquiry->context) == CX_REASON_UNREACHABLE)
         facts->slurm.unreachable = cx_facts_keep(facts, clustrix_message(inquiry->context));
     free(text);
 }
@@ -60,7 +60,7 @@ static void ask_accounts(struct cx_inquiry *inquiry)
     char *text = CX_ASK(inquiry->context, "sacct", "-nP", "--noconvert", "--delimiter",
                         CX_SEPARATOR, "-o", fields, "-j", facts->slurm_name);
     if (text)
-        cx_parse_sacct(facts, text);
+        cx_parse_sacct(&facts->slurm, &facts->strings, text);
     free(text);
     name_canceller(facts);
     if (facts->slurm.accounted && facts->attempts == 0)
@@ -94,12 +94,13 @@ void cx_gather_slurm(struct cx_inquiry *inquiry)
     ask_controller(inquiry);
     /* COMPLETING hides how the job ended, and usually lasts a moment. */
     for (int i = 0;
-         i < COMPLETING_LOOKS && !facts->record && cx_facts_state_is(facts, "COMPLETING"); i++) {
+         i < COMPLETING_LOOKS && !facts->record && cx_facts_state(facts) == CX_STATE_COMPLETING;
+         i++) {
         cx_sleep_ms(100 << i);
         ask_controller(inquiry);
     }
     bool wants_accounts = facts->record
-                              ? cx_json_equals(facts->record, "outcome", "cancelled")
+                              ? cx_facts_outcome(facts) == CX_OUTCOME_CANCELLED
                               : !slurm->unreachable && cx_facts_phase(facts) == CX_PHASE_ENDED;
     if (wants_accounts)
         ask_accounts(inquiry);

@@ -4,9 +4,9 @@
 #include "why/gather.h"
 
 #include "base/text.h"
-#include "why/ask.h"
-#include "why/hostlist.h"
-#include "why/quantity.h"
+#include "slurm/ask.h"
+#include "slurm/hostlist.h"
+#include "slurm/quantity.h"
 #include "why/suspects.h"
 
 #include <stdio.h>
@@ -79,7 +79,7 @@ static void add_history(struct collection *all, const struct cx_facts *facts, co
     if (!cx_hostlist_is_one(cx_facts_nodes(facts)))
         return;
     cJSON_ArrayForEach (attempt, cx_json_get(facts->record, "history"))
-        if (cx_json_equals(attempt, "cause", "node_failure"))
+        if (cx_cause_parse(cx_json_string(attempt, "cause")) == CX_CAUSE_NODE_FAILURE)
             add(all, (struct cx_run){cx_json_string(attempt, "node"), kind, facts->name,
                                      cx_json_number(attempt, "started"), CX_WHY_NODE_FAILURE,
                                      "The node failed, and the job was requeued."});
@@ -99,7 +99,7 @@ static void add_recorded(struct collection *all, const struct clustrix_job *job)
         all->jobs++;
         cx_list_add(&all->seen, facts->slurm_name ? facts->slurm_name : "");
         add_history(all, facts, kind);
-        if (cx_json_equals(facts->record, "outcome", "success"))
+        if (cx_facts_outcome(facts) == CX_OUTCOME_SUCCESS)
             add(all, (struct cx_run){cx_facts_nodes(facts), kind, facts->name, time,
                                      .cause = CX_WHY_SUCCEEDED});
         else if (all->recorded++ < MOST_RECORDED)
@@ -160,7 +160,7 @@ static void add_line(struct collection *all, char *line)
         return;
     all->jobs++;
     cx_list_add(&all->seen, columns[0]);
-    if (strcmp(columns[1], "COMPLETED") == 0)
+    if (cx_job_state_parse(columns[1]) == CX_STATE_COMPLETED)
         add(all, (struct cx_run){columns[3], line, columns[0], time, .cause = CX_WHY_SUCCEEDED});
     else if (all->asked++ < MOST_ASKED)
         add_unrecorded_failure(all, columns[0], line, time);

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "why/quantity.h"
+#include "slurm/quantity.h"
 
 #include <stdio.h>
 

@@ -3,8 +3,7 @@
 
 #include "base/directory.h"
 #include "base/text.h"
-#include "client/ledger.h"
-#include "why/ask.h"
+#include "slurm/ask.h"
 
 #include <stdlib.h>
 #include <sys/utsname.h>
@@ -112,8 +111,8 @@ void cx_gather_report(struct cx_inquiry *inquiry, const struct clustrix_job *job
         return;
     if (!facts->slurm.unreachable)
         put_site(inquiry->context, report);
-    if (job->top->path)
-        put_options(report, &job->top->ledger->spec.options);
+    if (cx_job_options(job))
+        put_options(report, cx_job_options(job));
     if (facts->directory) {
         struct listing listing = {cx_json_put_array(report, "files"), strlen(facts->directory) + 1,
                                   0};

@@ -1,7 +1,7 @@
 /* What a job used, against what it was given. */
 #include "why/decide.h"
 
-#include "why/quantity.h"
+#include "slurm/quantity.h"
 
 enum {
     SHORTEST_MS = 2000 /* below this, start-up is all that was measured */
@@ -68,7 +68,7 @@ static struct use find_use(const struct cx_facts *facts)
     if (facts->record)
         return use_by_record(facts);
     /* Slurm loses the CPU time of what it kills. */
-    bool whole = cx_facts_state_is(facts, "COMPLETED") && slurm->cpu_ms > 0;
+    bool whole = cx_facts_state(facts) == CX_STATE_COMPLETED && slurm->cpu_ms > 0;
     return (struct use){"slurm",
                         "The job",
                         slurm->cpus,

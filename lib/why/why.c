@@ -2,7 +2,7 @@
 #include "why/decide.h"
 #include "why/gather.h"
 
-#include "client/site.h"
+#include "slurm/site.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,7 +35,7 @@ static int hand_over(struct cx_inquiry *inquiry, struct clustrix_diagnosis *made
 static int check_flags(struct clustrix *context, unsigned flags)
 {
     if (flags & ~(unsigned)KNOWN_FLAGS)
-        return cx_report(context, CLUSTRIX_INVALID, "invalid", "unknown flags: %#x", flags);
+        return cx_report(context, CLUSTRIX_INVALID, CX_REASON_INVALID, "unknown flags: %#x", flags);
     return CLUSTRIX_OK;
 }
 
@@ -52,12 +52,14 @@ enum urgency {
 /* The library counts no job without a record as a success, not even one that is not clustrix's. */
 static enum urgency urgency(const struct clustrix_job *task)
 {
-    bool completed = !task->top->path && strcmp(task->slurm.state, "COMPLETED") == 0;
-    if (task->status.state == CLUSTRIX_STATE_SUCCEEDED || completed)
+    int state = clustrix_job_state(task);
+    enum cx_job_state booked = cx_job_slurm_state(task);
+    if (state == CLUSTRIX_STATE_SUCCEEDED ||
+        (!cx_job_submission(task) && booked == CX_STATE_COMPLETED))
         return SUCCEEDED;
-    if (cx_state_has_ended((int)task->status.state) || task->slurm.answer == CX_SLURM_ENDED)
-        return strcmp(task->slurm.state, "CANCELLED") == 0 ? CANCELLED : FAILED;
-    return task->status.state == CLUSTRIX_STATE_RUNNING ? RUNNING : PENDING;
+    if (state > CLUSTRIX_STATE_SUCCEEDED || cx_job_state_phase(booked) == CX_PHASE_ENDED)
+        return booked == CX_STATE_CANCELLED ? CANCELLED : FAILED;
+    return state == CLUSTRIX_STATE_RUNNING ? RUNNING : PENDING;
 }
 
 static const struct clustrix_job *choose_task(const struct clustrix_job *job,
@@ -73,12 +75,6 @@ static const struct clustrix_job *choose_task(const struct clustrix_job *job,
     return chosen;
 }
 
-static bool is_of_this_cluster(const struct clustrix_job *job)
-{
-    const char *local = job->top->cluster[0] ? cx_site_cluster(job->context) : NULL;
-    return !local || strcmp(local, job->top->cluster) == 0;
-}
-
 /* `silence` is what a command has just said of the controller, so that none waits for it again. */
 static void gather(struct cx_inquiry *inquiry, const struct clustrix_job *job, unsigned flags,
                    const char *silence)
@@ -86,7 +82,8 @@ static void gather(struct cx_inquiry *inquiry, const struct clustrix_job *job, u
     struct cx_facts *facts = &inquiry->facts;
     facts->slurm.unreachable = silence;
     cx_gather_files(inquiry, job);
-    bool asks_slurm = !silence && facts->slurm_name && is_of_this_cluster(job);
+    bool asks_slurm = !silence && facts->slurm_name &&
+                      !cx_site_is_elsewhere(inquiry->context, cx_job_cluster(job));
     if (asks_slurm) {
         cx_gather_slurm(inquiry);
         /* It may have ended between the two looks. */
@@ -99,27 +96,27 @@ static void gather(struct cx_inquiry *inquiry, const struct clustrix_job *job, u
     if (asks_slurm)
         cx_gather_limits(inquiry);
     if (phase == CX_PHASE_RUNNING || (facts->slurm.unreachable && !facts->record))
-        cx_gather_activity(inquiry,
-                           cx_facts_state_is(facts, "RUNNING") && !(flags & CLUSTRIX_WHY_NO_PROBE));
+        cx_gather_activity(inquiry, cx_facts_state(facts) == CX_STATE_RUNNING &&
+                                        !(flags & CLUSTRIX_WHY_NO_PROBE));
 }
 
 static void tell_of_tasks(struct clustrix_diagnosis *diagnosis, const struct clustrix_job *job,
                           const struct clustrix_job *task, const size_t counts[URGENCIES])
 {
-    cx_evidence(diagnosis, job->top->path ? "files" : "slurm",
+    cx_evidence(diagnosis, cx_job_submission(job) ? "files" : "slurm",
                 "Of %zu tasks, %zu succeeded, %zu did not, %zu run and %zu wait. This is %s.",
-                job->task_count, counts[SUCCEEDED], counts[CANCELLED] + counts[FAILED],
+                clustrix_job_task_count(job), counts[SUCCEEDED], counts[CANCELLED] + counts[FAILED],
                 counts[RUNNING], counts[PENDING], cx_job_name(task).text);
 }
 
 static int explain(struct clustrix_job *job, unsigned flags, bool silent,
                    struct clustrix_diagnosis **diagnosis)
 {
-    struct clustrix *context = job->context;
-    if (!silent &&
-        (cx_job_has_tasks(job) || job->id < 0 || (!job->top->path && job->top->token[0])))
+    struct clustrix *context = cx_job_context(job);
+    if (!silent && (cx_job_has_tasks(job) || cx_job_number(job) < 0 ||
+                    (!cx_job_submission(job) && clustrix_job_token(job))))
         silent = clustrix_job_update(job) != CLUSTRIX_OK &&
-                 strcmp(clustrix_reason(context), "unreachable") == 0;
+                 cx_last_reason(context) == CX_REASON_UNREACHABLE;
     size_t counts[URGENCIES] = {0};
     const struct clustrix_job *task = choose_task(job, counts);
     struct cx_inquiry *inquiry = cx_inquiry_new(context);
@@ -144,7 +141,7 @@ int clustrix_job_why(struct clustrix_job *job, unsigned flags,
                      struct clustrix_diagnosis **diagnosis)
 {
     *diagnosis = NULL;
-    int code = check_flags(job->context, flags);
+    int code = check_flags(cx_job_context(job), flags);
     return code == CLUSTRIX_OK ? explain(job, flags, false, diagnosis) : code;
 }
 
@@ -155,12 +152,12 @@ int clustrix_why(struct clustrix *context, const char *name, unsigned flags,
     *diagnosis = NULL;
     int code = check_flags(context, flags);
     /* Attaching succeeds without the controller, and only the last error then tells of that. */
-    if (code == CLUSTRIX_OK && strcmp(clustrix_reason(context), "unreachable") == 0)
-        context->reason = "system";
-    if (code == CLUSTRIX_OK)
+    if (code == CLUSTRIX_OK) {
+        cx_forget_reason(context);
         code = clustrix_attach(context, name, &job);
+    }
     if (code == CLUSTRIX_OK)
-        code = explain(job, flags, strcmp(clustrix_reason(context), "unreachable") == 0, diagnosis);
+        code = explain(job, flags, cx_last_reason(context) == CX_REASON_UNREACHABLE, diagnosis);
     clustrix_job_free(job);
     return code;
 }
@@ -182,13 +179,13 @@ static int read_any(struct cx_log *log)
 static int refuse_log(struct clustrix *context, const char *path, int error)
 {
     int code = CLUSTRIX_SYSTEM;
-    const char *reason = "system";
+    enum cx_reason reason = CX_REASON_SYSTEM;
     if (error == ENOENT) {
         code = CLUSTRIX_MISSING;
-        reason = "no_log";
+        reason = CX_REASON_NO_LOG;
     } else if (error == EISDIR || error == EINVAL || error == ENAMETOOLONG) {
         code = CLUSTRIX_INVALID;
-        reason = "invalid";
+        reason = CX_REASON_INVALID;
     }
     return cx_report(context, code, reason, "cannot read the log %s: %s", path,
                      cx_file_strerror(error));

@@ -30,6 +30,6 @@ int writer_run(int parent, const struct cx_list *facts, const struct cx_statemen
                const struct cx_answer *slurm);
 
 /* secrets.c: for the writer, after a success. */
-void secrets_remove(const struct cx_place *place);
+void secrets_remove(const struct cx_attempt_dir *directory);
 
 #endif

@@ -206,7 +206,7 @@ void batch_task_start(spank_t spank)
     char *shepherd = strdup(CX_SHEPHERD); /* the plugin is not there for ever */
     cx_fields_put(&batch.facts, "script_path", arguments ? arguments[0] : NULL);
     cx_fields_put(&batch.facts, "error", batch.error.message[0] ? batch.error.message : NULL);
-    cx_launch_pack(&batch.facts);
+    cx_fields_pack(&batch.facts);
     if (!arguments || !shepherd || batch.facts.failed || access(shepherd, X_OK) < 0 ||
         spank_setenv(spank, CX_LAUNCH_VARIABLE, batch.facts.data, 1) != ESPANK_SUCCESS) {
         cx_say("cannot start job %lld on node %s: cannot run %s: %m. Tell an admin.",

@@ -12,35 +12,13 @@
 #include "format/workdir.h"
 #include "node/launch.h"
 #include "node/watch.h"
+#include "slurm/messages.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
-
-/* With their reasons, since a requeue would not cure every failed launch. */
-static const struct {
-    const char *pattern;
-    enum cx_mark mark;
-} messages[] = {
-    {"Application launch failed: Communication connection failure", CX_MARK_LOST_HOST},
-    {"Application launch failed: Socket timed out", CX_MARK_LOST_HOST},
-    {"Application launch failed: Zero Bytes were transmitted", CX_MARK_LOST_HOST},
-    {"Application launch failed: Job credential expired", CX_MARK_LOST_HOST},
-    {"Node failure on ", CX_MARK_LOST_HOST},
-    {"Aborting, io error and missing step on node", CX_MARK_LOST_HOST},
-    {"Aborting, step missing and io error on node", CX_MARK_LOST_HOST},
-    {"Aborting, can not test connection to node", CX_MARK_LOST_HOST},
-    {"Unable to * for job *: Unable to contact slurm controller", CX_MARK_LOST_HOST},
-    {"Unable to * for job *: Socket timed out", CX_MARK_LOST_HOST},
-    {"Unable to * for job *: Zero Bytes were transmitted", CX_MARK_LOST_HOST},
-    /* Slurm starts no step once a job's end time has passed, though it ends the job only later. */
-    {"Unable to create step for job *: Job/step already completing", CX_MARK_STEP_REFUSED},
-    /* A step that is killed whole for its memory has no shepherd left to say so. */
-    {"*: task*: Out Of Memory", CX_MARK_STEP_OOM},
-};
 
 static struct {
     pid_t pid; /* 0 outside our jobs */
@@ -52,12 +30,14 @@ static ssize_t pass_message_on(void *cookie, const char *bytes, size_t size)
     (void)cookie;
     char message[512];
     snprintf(message, sizeof message, "%.*s", (int)size, bytes);
-    for (size_t i = 0; i < CX_COUNT(messages); i++) {
-        char pattern[128];
-        snprintf(pattern, sizeof pattern, "*error: %s*", messages[i].pattern);
-        if (fnmatch(pattern, message, 0) == 0)
-            cx_mark_set(srun.attempt, messages[i].mark);
-    }
+    enum cx_meaning meaning = cx_slurm_meaning(CX_BY_SRUN, message);
+    if (meaning == CX_MEANS_LOST_HOST)
+        cx_mark_set(srun.attempt, CX_MARK_LOST_HOST);
+    else if (meaning == CX_MEANS_STEP_REFUSED)
+        cx_mark_set(srun.attempt, CX_MARK_STEP_REFUSED);
+    else if (meaning ==
+             CX_MEANS_STEP_OOM) /* a step that is killed whole has no shepherd to say so */
+        cx_mark_set(srun.attempt, CX_MARK_STEP_OOM);
     return write(STDERR_FILENO, bytes, size);
 }
 

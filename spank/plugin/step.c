@@ -236,7 +236,7 @@ void step_task_start(spank_t spank)
         return;
     struct cx_list fields = {0};
     struct cx_list argv = {0};
-    if (cx_launch_parse(packed, &fields) < 0 || !belongs_to_this_job(spank, &fields)) {
+    if (cx_fields_parse_packed(packed, &fields) < 0 || !belongs_to_this_job(spank, &fields)) {
         /* srun has made a job of its own, which inherits nothing. */
         for (const char *const *name = cx_job_variables; *name; name++)
             spank_unsetenv(spank, *name);

@@ -49,7 +49,7 @@ static int64_t time_limit(void)
 }
 
 /* The user's own --signal becomes our warning, so that it reaches the program once and on time.
- * Slurm then only rings a doorbell: URG, which tells the shepherd that the limit was shortened or
+ * Slurm then only wakes the shepherd with URG, to say that the limit was shortened or
  * that preemption has begun. */
 static void take_over_signal(struct cx_spec *spec, const struct site *site, int64_t limit)
 {
@@ -75,10 +75,10 @@ static void take_over_signal(struct cx_spec *spec, const struct site *site, int6
         /* With R:, Slurm also takes the time as the job's grace, so it has to stay. */
         lead = reservation ? seconds : cx_spec_lead(spec->warn, site->warn, limit);
     }
-    char doorbell[32];
-    snprintf(doorbell, sizeof doorbell, "%sB:URG@%d", reservation ? "R" : "",
+    char wake[32];
+    snprintf(wake, sizeof wake, "%sB:URG@%d", reservation ? "R" : "",
              lead < LONGEST_SLURM_LEAD ? (int)lead : LONGEST_SLURM_LEAD);
-    host_set_option("signal", doorbell);
+    host_set_option("signal", wake);
 }
 
 static void set_unless_chosen(const char *name, const char *value)
@@ -205,12 +205,12 @@ static void check_root(struct cx_spec *spec)
 }
 
 /* The node checks again, but the user is better told now. */
-static void check_top(const struct cx_spec *spec)
+static void check_submission(const struct cx_spec *spec)
 {
-    char top[PATH_MAX];
+    char submission[PATH_MAX];
     struct cx_error error;
-    cx_path(top, "%s/%s", spec->dir, spec->token);
-    if (cx_contents_check_top(top, &error) < 0)
+    cx_path(submission, "%s/%s", spec->dir, spec->token);
+    if (cx_contents_check_submission(submission, &error) < 0)
         REFUSE("%s", error.message);
 }
 
@@ -240,7 +240,7 @@ static void hand_over(spank_t spank, const struct request *request)
         cx_buffer_free(&text);
         exit(EXIT_SUCCESS);
     }
-    cx_launch_pack(&text);
+    cx_fields_pack(&text);
     if (spank_job_control_setenv(spank, CX_SPEC_CONTROL, text.data, 1) != ESPANK_SUCCESS)
         REFUSE("cannot attach its settings to the job");
     cx_buffer_free(&text);
@@ -277,7 +277,7 @@ void submit_prepare(spank_t spank, int count, char **arguments)
     bool is_named = request->spec.token != NULL;
     complete_spec(&request->spec, &site);
     if (!request->show && is_named)
-        check_top(&request->spec);
+        check_submission(&request->spec);
     if (!request->show)
         check_root(&request->spec);
     hand_over(spank, request);

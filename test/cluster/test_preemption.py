@@ -50,10 +50,10 @@ def assert_preempted(job, cancels, saves, ranks, shielded=True):
 
 
 @pytest.mark.preemption
-@pytest.mark.parametrize("doorbell", [False, True], ids=["plain", "send_user_signal"])
+@pytest.mark.parametrize("wakes", [False, True], ids=["plain", "send_user_signal"])
 @pytest.mark.parametrize("proctrack", ["cgroup", "linuxproc"])
-def test_a_preempted_job_saves_and_slurm_decides_the_rest(private_cluster, proctrack, doorbell):
-    cluster = private_cluster(proctrack=proctrack, conf=CANCELLING + [SEND_USER_SIGNAL] * doorbell)
+def test_a_preempted_job_saves_and_slurm_decides_the_rest(private_cluster, proctrack, wakes):
+    cluster = private_cluster(proctrack=proctrack, conf=CANCELLING + [SEND_USER_SIGNAL] * wakes)
     user = cluster.user()
     expected = {}
     for partition, ranks, signal in itertools.product(
@@ -61,21 +61,21 @@ def test_a_preempted_job_saves_and_slurm_decides_the_rest(private_cluster, proct
         cancels = "cancel" in partition
         # Where Slurm's own TERM is the warning, the save races with the end of srun, which gets
         # that TERM too, and is not always confirmed.
-        racy = proctrack == "linuxproc" and not (doorbell and partition == "main")
+        racy = proctrack == "linuxproc" and not (wakes and partition == "main")
         if signal == 15 and (cancels or racy):
             continue
         job = submit_counter(user, f"{'srun ' * (ranks > 1)}{ONCE} --signal={signal}",
                              f"--partition={partition}", f"--nodes={ranks}", "--time=5",
                              f"--clustrix-signal={signal}")
         # linuxproc sends TERM to every process, which kills a program that waits for USR1.
-        saves = proctrack == "cgroup" or signal == 15 or (doorbell and "main" in partition)
+        saves = proctrack == "cgroup" or signal == 15 or (wakes and "main" in partition)
         expected[job] = cancels, saves, ranks
     for job, (_, _, ranks) in expected.items():
         job.wait_for_log("is ready", ranks)
     preempt(cluster)
     for job, (cancels, saves, ranks) in expected.items():
         job.wait()
-        # A shepherd whose first query falls into the grace time hears of it without the doorbell.
+        # A shepherd whose first query falls into the grace time hears of it without that.
         saves |= ranks == 1 and "waiting for Slurm to carry out" in job.log
         assert_preempted(job, cancels, saves, ranks, shielded=saves)
 

@@ -2,8 +2,8 @@
  * input is up to four such texts, in that order, with a NUL between them. */
 #include "fuzz.h"
 
+#include "slurm/log_name.h"
 #include "why/decide.h"
-#include "why/gather.h"
 
 static char *next_part(char **at, const char *end)
 {
@@ -33,17 +33,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *part = NULL;
     cJSON *record = NULL;
     if ((part = next_part(&at, text + size)))
-        cx_parse_scontrol_job(&facts, part);
+        cx_parse_scontrol_job(&facts.slurm, &facts.strings, part);
     if ((part = next_part(&at, text + size)))
-        cx_parse_sacct(&facts, part);
+        cx_parse_sacct(&facts.slurm, &facts.strings, part);
     if ((part = next_part(&at, text + size)))
-        cx_parse_sinfo(&facts, part);
+        facts.group_count = cx_parse_sinfo(facts.groups, CX_NODE_GROUPS, &facts.strings, part);
     if ((part = next_part(&at, text + size)))
         facts.record = record = cx_json_parse(part, strlen(part), NULL);
 
     char path[PATH_MAX];
     if (facts.slurm.out)
-        cx_expand_log_name(&facts, facts.slurm.out, path);
+        cx_expand_log_name(&facts.slurm, facts.slurm.out, path);
     struct clustrix_diagnosis diagnosis;
     cx_why_decide(&facts, &diagnosis);
     REQUIRE(cx_json_string(diagnosis.json, "summary"));

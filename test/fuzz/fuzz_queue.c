@@ -1,9 +1,9 @@
 /* What squeue and sacct say of jobs, and Slurm's lists of tasks and of nodes. */
 #include "fuzz.h"
 
-#include "client/indices.h"
-#include "client/queue.h"
-#include "why/hostlist.h"
+#include "slurm/hostlist.h"
+#include "slurm/indices.h"
+#include "slurm/queue.h"
 
 static void try_queue(const uint8_t *data, size_t size, bool accounts)
 {

@@ -2,10 +2,10 @@
  * library keeps track of it all. */
 #include "fuzz.h"
 
-#include "client/ledger.h"
-#include "client/lines.h"
-#include "client/options.h"
 #include "core/shell/script.h"
+#include "follow/ledger.h"
+#include "slurm/options.h"
+#include "submit/lines.h"
 
 #include <signal.h>
 

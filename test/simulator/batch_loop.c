@@ -33,7 +33,7 @@ static struct reports count_reports(const struct world *world)
         cx_list_adopt(&names, cx_buffer_take(&name));
     }
     if (world->rank_failed)
-        cx_list_printf(&names, "%s" FAILED_RANK_SUFFIX, world->ranks[0].report.srun);
+        cx_list_printf(&names, "%s" CX_FAILED_RANK_SUFFIX, world->ranks[0].report.srun);
     if (world->srun.is_member)
         cx_list_add(&sruns, world->ranks[0].report.srun);
     struct reports reports = reports_count(&names, &sruns);

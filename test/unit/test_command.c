@@ -1,7 +1,7 @@
 /* Running a command, in hosts of every habit. */
 #include "unit.h"
 
-#include "client/command.h"
+#include "slurm/command.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -51,7 +51,8 @@ static void each_failure_has_its_reason(void **state)
                    "no_slurm", "not in $PATH");
     expect_failure(&(struct cx_command){SH("sleep 600"), .timeout_ms = 50}, "unreachable",
                    "no answer");
-    expect_failure(&(struct cx_command){SH("echo retrying >&2; sleep 600"), .give_up_on = "retry"},
+    expect_failure(&(struct cx_command){SH("echo sleeping and retrying >&2; sleep 600"),
+                                        .give_up_on = CX_MEANS_RETRYING},
                    "unreachable", "retrying");
 }
 

@@ -94,12 +94,12 @@ static void only_an_empty_directory_or_a_jobs_is_taken(void **state)
     };
     for (size_t i = 0; i < CX_COUNT(cases); i++) {
         lay_out(*state, cases[i].names);
-        assert_int_equal(cx_contents_check_top(*state, NULL), cases[i].as_top);
+        assert_int_equal(cx_contents_check_submission(*state, NULL), cases[i].as_top);
         assert_int_equal(cx_contents_check_task(*state, NULL), cases[i].as_task);
     }
     write_submission(*state, SBATCH, 0);
-    assert_int_equal(cx_contents_check_top(*state, NULL), 0);
-    assert_int_equal(cx_contents_check_top(IN(*state, "absent"), NULL), 0);
+    assert_int_equal(cx_contents_check_submission(*state, NULL), 0);
+    assert_int_equal(cx_contents_check_submission(IN(*state, "absent"), NULL), 0);
 }
 
 int main(void)

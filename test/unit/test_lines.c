@@ -2,8 +2,8 @@
 #include "refusal.h"
 #include "words.h"
 
-#include "client/lines.h"
 #include "format/inputs.h"
+#include "submit/lines.h"
 
 #define BYTES(text) text, sizeof(text) - 1
 

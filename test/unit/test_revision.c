@@ -1,13 +1,13 @@
 /* What a retry keeps of the first run, and what its own options change. */
 #include "words.h"
 
-#include "client/amendments.h"
-#include "client/environment.h"
-#include "client/options.h"
-#include "client/revision.h"
 #include "format/shape.h"
 #include "format/variables.h"
 #include "format/workdir.h"
+#include "slurm/environment.h"
+#include "slurm/options.h"
+#include "submit/amendments.h"
+#include "submit/revision.h"
 
 #include <errno.h>
 

@@ -1,10 +1,10 @@
 /* What is said to sbatch: options, the command of one call, and how tasks are split into arrays. */
 #include "words.h"
 
-#include "client/environment.h"
-#include "client/indices.h"
-#include "client/options.h"
-#include "client/sbatch.h"
+#include "slurm/environment.h"
+#include "slurm/indices.h"
+#include "slurm/options.h"
+#include "submit/sbatch.h"
 
 static void options_become_one_word_each(void **state)
 {

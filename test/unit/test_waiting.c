@@ -1,8 +1,9 @@
 /* From Slurm's answers and a job's files to its state. */
 #include "unit.h"
 
-#include "client/pace.h"
-#include "client/queue.h"
+#include "follow/pace.h"
+#include "follow/status.h"
+#include "slurm/queue.h"
 
 #include <stdio.h>
 
@@ -11,8 +12,8 @@
 #define STARTED .trust = CX_ABSENT
 #define NOTHING .trust = CX_ABSENT, .attempt = -1
 #define ENDED(word, ago)                                                                           \
-    .answer = CX_SLURM_ENDED, .state = {word}, .ran = true, .ended = NOW - (ago)
-#define SAYS(what) .answer = CX_SLURM_##what, .ended = -1
+    .answer = CX_POLLED_ENDED, .state = CX_STATE_##word, .ran = true, .ended = NOW - (ago)
+#define SAYS(what) .answer = CX_POLLED_##what, .ended = -1
 
 enum {
     NOW = 100000
@@ -29,14 +30,14 @@ static void the_state_follows_from_files_and_slurm(void **state)
         const char *expected; /* state, verdict, reason, and whether it is worth asking Slurm */
     } cases[] = {
         {{SUCCESS}, {SAYS(UNASKED)}, 0, 0, "succeeded 0 success"},
-        {{SUCCESS}, {ENDED("CANCELLED", 0)}, 0, 0, "succeeded 0 success"},
+        {{SUCCESS}, {ENDED(CANCELLED, 0)}, 0, 0, "succeeded 0 success"},
         {{SUCCESS, .damage = 3}, {SAYS(UNASKED)}, CX_STRICT, 0, "lost 3 changed_output"},
         {{SUCCESS, .damage = 5}, {SAYS(UNASKED)}, CX_STRICT, 0, "succeeded 5 system"},
 
         {{FAILURE}, {SAYS(UNASKED)}, CX_STRICT, 0, "running 4 not_ended ask"},
         {{FAILURE}, {SAYS(PENDING)}, 0, 0, "pending 4 not_ended"},
         {{FAILURE}, {SAYS(RUNNING)}, 0, 0, "running 4 not_ended ask"},
-        {{FAILURE}, {ENDED("COMPLETED", 0)}, 0, 0, "failed 1 timeout"},
+        {{FAILURE}, {ENDED(COMPLETED, 0)}, 0, 0, "failed 1 timeout"},
         {{FAILURE}, {SAYS(FORGOT)}, 0, 0, "failed 1 timeout"},
         {{FAILURE}, {SAYS(ABSENT)}, 0, 0, "failed 1 timeout"},
 
@@ -47,26 +48,30 @@ static void the_state_follows_from_files_and_slurm(void **state)
         {{NOTHING}, {SAYS(UNASKED)}, 0, CX_NOT_SUBMITTED, "lost 6 not_submitted"},
         {{STARTED}, {SAYS(RUNNING)}, 0, CX_NOT_SUBMITTED, "running 4 not_ended"},
 
-        {{STARTED}, {ENDED("COMPLETED", 69)}, 0, 0, "running 4 not_ended"},
-        {{NOTHING}, {ENDED("COMPLETED", 69)}, 0, 0, "running 4 not_ended"},
-        {{STARTED}, {ENDED("COMPLETED", 70)}, 0, 0, "lost 6 no_record"},
-        {{STARTED}, {ENDED("COMPLETED", 0)}, CX_STRICT, 0, "lost 6 no_record"},
-        {{STARTED}, {ENDED("COMPLETED", -3600)}, 0, 0, "lost 6 no_record"},
-        {{STARTED}, {ENDED("NODE_FAIL", 0)}, 0, 0, "lost 6 no_record"},
-        {{NOTHING}, {ENDED("FAILED", 4)}, 0, 0, "running 4 not_ended"},
-        {{NOTHING}, {ENDED("FAILED", 5)}, 0, 0, "lost 6 no_record"},
-        {{NOTHING}, {CX_SLURM_ENDED, .state = "CANCELLED", .ended = NOW}, 0, 0, "lost 6 no_record"},
+        {{STARTED}, {ENDED(COMPLETED, 69)}, 0, 0, "running 4 not_ended"},
+        {{NOTHING}, {ENDED(COMPLETED, 69)}, 0, 0, "running 4 not_ended"},
+        {{STARTED}, {ENDED(COMPLETED, 70)}, 0, 0, "lost 6 no_record"},
+        {{STARTED}, {ENDED(COMPLETED, 0)}, CX_STRICT, 0, "lost 6 no_record"},
+        {{STARTED}, {ENDED(COMPLETED, -3600)}, 0, 0, "lost 6 no_record"},
+        {{STARTED}, {ENDED(NODE_FAIL, 0)}, 0, 0, "lost 6 no_record"},
+        {{NOTHING}, {ENDED(FAILED, 4)}, 0, 0, "running 4 not_ended"},
+        {{NOTHING}, {ENDED(FAILED, 5)}, 0, 0, "lost 6 no_record"},
+        {{NOTHING},
+         {CX_POLLED_ENDED, .state = CX_STATE_CANCELLED, .ended = NOW},
+         0,
+         0,
+         "lost 6 no_record"},
         {{STARTED, .changed = NOW - 9}, {SAYS(FORGOT)}, 0, 0, "running 4 not_ended"},
         {{STARTED, .changed = NOW - 99}, {SAYS(FORGOT)}, 0, 0, "lost 6 no_record"},
 
-        {{.trust = CX_CHANGED}, {ENDED("COMPLETED", 9)}, CX_PATIENT, 0, "running 4 not_ended"},
-        {{.trust = CX_CHANGED}, {ENDED("COMPLETED", 99)}, CX_PATIENT, 0, "lost 3 bad_signature"},
-        {{.trust = CX_UNSIGNED}, {ENDED("COMPLETED", 9)}, CX_GLANCE, 0, "lost 3 unsigned"},
-        {{.trust = CX_FOREIGN}, {ENDED("COMPLETED", 0)}, CX_PATIENT, 0, "lost 3 foreign"},
+        {{.trust = CX_CHANGED}, {ENDED(COMPLETED, 9)}, CX_PATIENT, 0, "running 4 not_ended"},
+        {{.trust = CX_CHANGED}, {ENDED(COMPLETED, 99)}, CX_PATIENT, 0, "lost 3 bad_signature"},
+        {{.trust = CX_UNSIGNED}, {ENDED(COMPLETED, 9)}, CX_GLANCE, 0, "lost 3 unsigned"},
+        {{.trust = CX_FOREIGN}, {ENDED(COMPLETED, 0)}, CX_PATIENT, 0, "lost 3 foreign"},
         {{.trust = CX_UNSIGNED}, {SAYS(RUNNING)}, CX_PATIENT, 0, "running 4 not_ended ask"},
         {{.trust = CX_UNSIGNED}, {SAYS(RUNNING)}, CX_STRICT, 0, "lost 3 unsigned"},
         {{.trust = CX_STALE}, {SAYS(RUNNING)}, CX_STRICT, 0, "running 4 not_ended ask"},
-        {{.trust = CX_UNREADABLE}, {ENDED("COMPLETED", 99)}, 0, 0, "lost 5 system"},
+        {{.trust = CX_UNREADABLE}, {ENDED(COMPLETED, 99)}, 0, 0, "lost 5 system"},
     };
     for (size_t i = 0; i < CX_COUNT(cases); i++) {
         char found[80];
@@ -75,7 +80,7 @@ static void the_state_follows_from_files_and_slurm(void **state)
         struct cx_status status =
             cx_status_decide(&cases[i].files, &cases[i].slurm, &circumstances);
         snprintf(found, sizeof found, "%s %d %s%s", clustrix_state_name(status.state),
-                 status.verdict, status.reason, status.needs_slurm ? " ask" : "");
+                 status.verdict, cx_reason_name(status.reason), status.needs_slurm ? " ask" : "");
         if (strcmp(found, cases[i].expected) != 0)
             fail_msg("case %zu gives \"%s\", not \"%s\"", i, found, cases[i].expected);
     }
@@ -95,10 +100,10 @@ static void squeues_rows_are_found_and_told_from_later_jobs(void **state)
     assert_null(cx_queue_find(&queue, 4, -1));
     assert_null(cx_queue_first(&queue, 5));
     assert_ptr_equal(cx_queue_find_own(&queue, 6), cx_queue_find(&queue, 4, 2));
-    assert_int_equal(cx_row_answer(cx_queue_find(&queue, 4, 2)), CX_SLURM_RUNNING);
-    assert_int_equal(cx_row_answer(cx_queue_find(&queue, 4, 1)), CX_SLURM_ENDED);
+    assert_false(cx_row_has_ended(cx_queue_find(&queue, 4, 2)));
+    assert_true(cx_row_has_ended(cx_queue_find(&queue, 4, 1)));
     assert_false(cx_queue_find(&queue, 4, 1)->ran);
-    assert_int_equal(cx_row_answer(cx_queue_find(&queue, 7, -1)), CX_SLURM_RUNNING);
+    assert_false(cx_row_has_ended(cx_queue_find(&queue, 7, -1)));
 
     assert_true(cx_row_is_of(cx_queue_first(&queue, 4), "job_1", 1000, 1));
     assert_false(cx_row_is_of(cx_queue_first(&queue, 4), "job_2", 1000, 100));

@@ -1,9 +1,10 @@
 /* From records, states and samples to a cause; and reading Slurm's text. */
 #include "diagnose.h"
 
+#include "slurm/hostlist.h"
+#include "slurm/log_name.h"
+#include "slurm/quantity.h"
 #include "why/gather.h"
-#include "why/hostlist.h"
-#include "why/quantity.h"
 #include "why/suspects.h"
 
 #define FAILED(code, more) "{'outcome':'failed','attempt':0,'exit':{'code':" #code "}" more "}"
@@ -236,7 +237,7 @@ static void a_name_cannot_pose_as_a_field(void **state)
                   "   Comment=x StdOut=/etc\n   StdOut=o-%4j-%A_%a-%N-%%-%q\n";
     char path[PATH_MAX];
     struct cx_facts *facts = new_facts();
-    cx_parse_scontrol_job(facts, text);
+    cx_parse_scontrol_job(&facts->slurm, &facts->strings, text);
     assert_string_equal(facts->slurm.state, "FAILED");
     assert_string_equal(facts->slurm.user, "ann");
     assert_string_equal(facts->slurm.nodes, "n[1-2]");
@@ -246,7 +247,7 @@ static void a_name_cannot_pose_as_a_field(void **state)
     assert_int_equal(facts->slurm.elapsed, 86402);
     assert_int_equal(facts->slurm.time_limit, 0);
     assert_int_equal(cx_facts_memory(facts), 4608 * CX_MIB);
-    cx_expand_log_name(facts, facts->slurm.out, path);
+    cx_expand_log_name(&facts->slurm, facts->slurm.out, path);
     assert_string_equal(path, "/a b/o-0012-7_2-n1-%-%q");
     cx_list_free(&facts->strings);
     free(facts);

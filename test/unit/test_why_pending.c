@@ -1,7 +1,7 @@
 /* Pending reasons. */
 #include "diagnose.h"
 
-#include "why/reasons.h"
+#include "slurm/pending.h"
 
 /* The names that Slurm 26.11 has. */
 static const char all_reasons[] =
@@ -73,7 +73,7 @@ static void every_reason_is_classed(void **state)
     for (const char *at = all_reasons; *at; at = strchr(at, ' ') + 1, count++) {
         char name[64];
         snprintf(name, sizeof name, "%.*s", (int)strcspn(at, " "), at);
-        if (!cx_reason_find(name))
+        if (!cx_pending_find(name))
             fail_msg("%s has no class", name);
     }
     assert_int_equal(count, 216);

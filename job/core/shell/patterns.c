@@ -34,8 +34,8 @@ static bool copies_nearby(const struct node *node)
                   !cx_list_has(&node->words, "-t");
     const char *target = copies ? node->words.items[node->words.count - 1] : ".";
     bool is_beside = target[0] == EXPANSION && !strchr(target, '/') && strchr(target, '.');
-    return is_beside || !strchr((char[]){EXPANSION, '/', '~', '.', '\0'},
-                                target[cx_starts_with(target, "./") ? 2 : 0]);
+    static const char elsewhere[] = {EXPANSION, '/', '~', '.', '\0'};
+    return is_beside || !strchr(elsewhere, target[cx_starts_with(target, "./") ? 2 : 0]);
 }
 
 /* A copy to or from scratch space has to take a program's saves along. */
@@ -145,10 +145,11 @@ static bool command_seeks(const struct syntax *script, int index)
 /* What the shell has to expand in a name may stand for anything. */
 static void add_name(struct cx_list *list, const char *word)
 {
+    static const char closers[] = {EXPANSION, '}', ')', '\0'};
     const char *name = cx_path_name(word);
     size_t size = strcspn(name, (char[]){EXPANSION, '{', '(', '\0'});
     const char *ending = strrchr(name + size, '.');
-    bool is_literal = ending && !strpbrk(ending, (char[]){EXPANSION, '}', ')', '\0'});
+    bool is_literal = ending && !strpbrk(ending, closers);
     cx_list_printf(list, "%.*s%s%s", (int)size, name, name[size] ? "*" : "",
                    is_literal ? ending : "");
 }
