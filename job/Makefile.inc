@@ -26,6 +26,8 @@ libcore_la_SOURCES = \
 	job/core/process.h \
 	job/core/programs.c \
 	job/core/programs.h \
+	job/core/questions.c \
+	job/core/questions.h \
 	job/core/readers.c \
 	job/core/readers.h \
 	job/core/real_work.c \
@@ -140,6 +142,7 @@ clustrix_shepherd_SOURCES = $(SHEPHERD) \
 	job/batch/inherit.c \
 	job/batch/leftovers.c \
 	job/batch/main.c \
+	job/batch/marks.c \
 	job/batch/notes.c \
 	job/batch/observe.c \
 	job/batch/outputs.c \
@@ -253,7 +256,7 @@ clustrix_restore_LDADD = libcore.la libnode.la $(LAYOUT_LIBS)
 # It may run inside a container, so it reaches /proc and /sys through its directory.
 clustrix_shepherd_task_CPPFLAGS = $(AM_CPPFLAGS) -DCX_HOST_ROOT='"."'
 clustrix_shepherd_task_SOURCES = $(SHEPHERD) lib/base/proc.c lib/node/oom.c \
-	job/os/mark_cache.c job/os/mark_cache.h job/task/main.c
+	job/task/main.c
 clustrix_shepherd_task_LDADD = libcore.la libnode.la $(LAYOUT_LIBS)
 
 # It is loaded into other people's shells: no sanitizer's runtime, and no version of the C library.

@@ -93,6 +93,7 @@ libclient_la_SOURCES = \
 	lib/follow/submission.c \
 	lib/follow/waiter.c \
 	lib/manage/cancel.c \
+	lib/manage/cancel.h \
 	lib/manage/keygen.c \
 	lib/manage/reading.c \
 	lib/manage/relaunch.c \

@@ -50,6 +50,7 @@ void clustrix_context_free(struct clustrix *context)
         context->free_recent(context->recent);
     free(context->recent);
     free(context->home);
+    free(context->siblings);
     free(context);
 }
 

@@ -28,6 +28,8 @@ struct clustrix {
     char *home;
     char cluster[CX_NAME_LIMIT + 1];
     bool cluster_sought;
+    bool is_federated;  /* the id of a federated job has been seen */
+    char *siblings;     /* as scontrol lists them */
     int64_t array_size; /* 0 until asked for */
     int64_t array_tasks;
 

@@ -19,7 +19,8 @@ spank_clustrix_la_SOURCES = \
 	spank/plugin/srun.c \
 	spank/plugin/step.c \
 	spank/plugin/submit.c \
-	spank/plugin/successor.c
+	spank/plugin/successor.c \
+	spank/plugin/unfit.c
 spank_clustrix_la_LIBADD = libnode.la $(LAYOUT_LIBS) -ldl
 # It stays loaded, since srun and sbatch call into it until they have exited.
 spank_clustrix_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -Wl,-z,nodelete \

@@ -4,6 +4,7 @@
 
 #include "core/batch.h"
 #include "core/failure.h"
+#include "format/mark_cache.h"
 #include "format/record.h"
 #include "os/controller.h"
 #include "os/foresight.h"
@@ -57,9 +58,21 @@ struct stall_watch {
     bool stalled;
 };
 
+struct marks_watch {
+    struct cx_mark_cache cache;
+    int directory; /* the attempt's */
+    int exits;     /* or -1 */
+    int marks;
+    int64_t read_at;
+    int64_t exits_at;
+    bool is_fresh; /* they were read in this turn of the loop */
+    bool has_news; /* this turn has another cause than the passing of time */
+};
+
 struct unwarned_watch {
     int directory; /* checkpoints/ */
     struct timespec changed;
+    bool is_due; /* to be looked at, as the marks have been */
     int64_t looked_at;
     int64_t searched_at;
     int misses; /* searches in a row that have found no program */
@@ -92,6 +105,8 @@ struct attempt {
     struct batch batch;
     struct children children;
     struct controller controller;
+    int64_t alert_at; /* when the tasks expect the warning; or NEVER */
+    struct marks_watch marks;
     struct hold hold;
     struct plan held; /* the plan of the last hold */
     struct done_file done;
@@ -102,7 +117,8 @@ struct attempt {
     struct cut_off_watch cut_off;
     mode_t umask; /* the user's */
     int64_t prune_at;
-    int hashed; /* a memory file, in which the hasher leaves the end note */
+    struct timespec pruned; /* when checkpoints/ had last changed at that time */
+    int hashed;             /* a memory file, in which the hasher leaves the end note */
 
     /* For the record. */
     enum work work;
@@ -139,6 +155,17 @@ void rerun_leave_notes(struct attempt *attempt);
 /* Tells the next attempt when the script has passed over a failure; `report` is that of its watch.
  */
 void rerun_note_failure(const struct attempt *attempt, const char *report, bool is_stage);
+
+/* marks.c: reads the marks and the fence, and seldom while the job is idle. */
+void marks_begin(struct attempt *attempt);
+int marks_look(struct attempt *attempt, int64_t now, bool is_idle);
+int64_t marks_next_look(const struct attempt *attempt);
+
+/* Whether exits/ is worth listing in this turn. */
+bool marks_exits_are_due(struct attempt *attempt, int64_t now);
+
+/* Has the next file that this node creates in a directory wake the shepherd. */
+void marks_await_file(int directory);
 
 /* unwarned.c: the third comes before a hold or a teardown, and the last leaves the final notes. */
 void unwarned_begin(struct attempt *attempt);

@@ -49,7 +49,7 @@ static void put_usage(const struct attempt *attempt)
 {
     cJSON *reported = notes_reported(attempt);
     struct cx_usage usage = cx_usage_of_children();
-    cx_json_put_number(reported, "time_limit", attempt->controller.view.answer.limit);
+    cx_json_put_number(reported, "time_limit", attempt->controller.questions.view.answer.limit);
     cx_json_put_number(reported, "cpu_ms", usage.cpu_ms);
     cx_json_put_number(reported, "peak_memory", usage.peak_memory);
 }
@@ -141,9 +141,11 @@ static void put_ending(struct attempt *attempt)
         cx_json_put_bool(notes_reported(attempt), "script_at_fault", true);
     if (problem && !names_command)
         cx_json_put_text(notes_reported(attempt), "objection", problem);
-    if (attempt->controller.view.answer.node_down || ending->reason == REASON_LOST_HOST)
+    if (attempt->controller.questions.view.answer.node_down || ending->reason == REASON_LOST_HOST)
         cx_json_put_bool(note, "lost_node", true);
-    bool has_ended = attempt->controller.view.answer.state == CX_SLURM_PREEMPTED;
+    bool has_ended = attempt->controller.questions.view.answer.state == CX_SLURM_PREEMPTED;
+    if (ending->is_unconfirmed)
+        cx_json_put_bool(note, "unconfirmed", true);
     if (batch->evidence.term == TERM_REQUEUE ||
         (batch->evidence.term == TERM_PREEMPT && !has_ended))
         cx_json_put_bool(note, "slurm_requeues", true);

@@ -1,6 +1,7 @@
 /* The variables that a job gets. */
 #include "batch/attempt.h"
 
+#include "base/duration.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "format/checkpoint.h"
@@ -56,6 +57,8 @@ static void describe_for_steps(const struct attempt *attempt, const struct cx_li
     cx_fields_put(out, "target", target && strcmp(target, "script") != 0 ? target : NULL);
     cx_fields_put_number(out, "kill_wait", cx_fields_number(&attempt->facts, "kill_wait"));
     cx_fields_put_number(out, "unsignalled", attempt->left == LEFT_UNSIGNALLED);
+    if (attempt->alert_at != NEVER)
+        cx_fields_put_number(out, "alert", cx_wall_ms() + attempt->alert_at - cx_monotonic_ms());
     cx_fields_put_list(out, "variable", variables);
     cx_fields_pack(out);
 }

@@ -83,15 +83,6 @@ static void start_script(struct attempt *attempt)
 static void get_ready(struct attempt *attempt)
 {
     const struct cx_spec *spec = &attempt->directory.spec;
-    attempt->controller = (struct controller){
-        .children = &attempt->children,
-        .job = attempt->directory.job,
-        .attempt = attempt->directory.attempt,
-        .warn = spec->warn,
-        .site_warn = cx_fields_number(&attempt->facts, "site_warn"),
-    };
-    controller_begin(&attempt->controller);
-
     struct policy policy = {.signal = (int)spec->signal, .target = spec->target};
     if (spec->target && strcmp(spec->target, "script") == 0)
         policy = (struct policy){.signal = policy.signal, .script = attempt->children.child};
@@ -107,6 +98,8 @@ static void get_ready(struct attempt *attempt)
         .requeueable = spec->no_requeue != 1,
         .one_node = cx_number(getenv("SLURM_JOB_NUM_NODES"), 1) == 1,
         .watches_stall = spec->stall > 0,
+        .is_frugal = attempt->controller.questions.is_frugal,
+        .alert_at = attempt->alert_at,
         .script = attempt->script,
     };
     batch_init(&attempt->batch, &settings, cx_monotonic_ms());
@@ -120,6 +113,7 @@ int main(int argc, char **argv)
     children_begin();
     attempt.umask = umask(0077);
     attempt_set_up(&attempt, argv + 1);
+    marks_begin(&attempt);
     start_script(&attempt);
     get_ready(&attempt);
 

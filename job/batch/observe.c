@@ -14,26 +14,34 @@ enum {
 static struct events await_events(struct attempt *attempt, int64_t wait_ms)
 {
     struct controller *controller = &attempt->controller;
-    struct schedule schedule = batch_schedule(&attempt->batch, &controller->view);
+    struct schedule schedule = batch_schedule(&attempt->batch, &controller->questions.view);
     if (term_ends_job(attempt->batch.evidence.term))
         schedule = schedule_make(NEVER, 0, NEVER); /* the limit no longer matters */
     int64_t until_due =
         earlier(controller_next_update(controller, &schedule), attempt->cut_off.wake_at) -
         cx_monotonic_ms();
+    until_due = earlier(until_due, marks_next_look(attempt) - cx_monotonic_ms());
     struct events events = children_wait(&attempt->children, earlier(wait_ms, until_due));
     if (events.woken)
-        controller_ask(controller);
+        questions_urge(&controller->questions, cx_monotonic_ms());
     controller_update(controller, &schedule);
     return events;
 }
 
 static void prune_now_and_then(struct attempt *attempt, int64_t now)
 {
-    if (attempt->prune_at == 0 && attempt->directory.attempt == 0)
+    if (attempt->prune_at == 0 && attempt->directory.attempt == 0) {
         attempt->prune_at = now + PRUNE_MS;
+        attempt->pruned = attempt->unwarned.changed;
+    }
     if (now < attempt->prune_at || attempt->batch.phase > BATCH_RELEASED)
         return;
-    checkpoints_prune(&attempt->directory, &attempt->children, false);
+    bool has_changed = cx_time_is_before(attempt->pruned, attempt->unwarned.changed) ||
+                       attempt->hold.stage != HOLD_NONE;
+    if (has_changed && !attempt->children.helpers[HELPER_PRUNER]) {
+        attempt->pruned = attempt->unwarned.changed;
+        checkpoints_prune(&attempt->directory, &attempt->children, false);
+    }
     attempt->prune_at = now + PRUNE_MS;
 }
 
@@ -159,8 +167,10 @@ static void look(struct attempt *attempt, const struct actions *last, struct obs
         observed->has_progress = progress_measure(&attempt->directory, &attempt->globs).any;
     if (looks & LOOK_LEFTOVERS && look_at_leftovers(attempt, observed) < 0)
         observed->seen &= ~(unsigned)LOOK_LEFTOVERS;
-    if (looks & LOOK_WORK)
+    if (looks & LOOK_WORK && marks_exits_are_due(attempt, observed->now))
         observed->work = work_review(attempt, observed->marks);
+    else
+        observed->seen &= ~(unsigned)LOOK_WORK;
     if (looks & LOOK_STALL)
         observed->stalled = stall_look(attempt);
     if (looks & LOOK_END)
@@ -170,15 +180,17 @@ static void look(struct attempt *attempt, const struct actions *last, struct obs
 struct observation attempt_observe(struct attempt *attempt, const struct actions *last)
 {
     struct events events = await_events(attempt, last->wait_ms);
+    const struct controller_view *slurm = &attempt->controller.questions.view;
+    int64_t now = cx_monotonic_ms();
+    int marks = marks_look(attempt, now, last->is_idle && !events.any);
     struct observation observed = {
-        .now = cx_monotonic_ms(),
+        .now = now,
         .term = events.term,
         .request = events.request,
-        .fenced = attempt->controller.view.answer.superseded ||
-                  cx_attempt_dir_is_fenced(&attempt->directory),
+        .fenced = slurm->answer.superseded || attempt->marks.cache.page->fenced,
         .status = attempt->children.status,
-        .marks = cx_marks_read(attempt->directory.path),
-        .slurm = attempt->controller.view,
+        .marks = marks,
+        .slurm = *slurm,
         .outputs = outputs_look(attempt),
     };
     prune_now_and_then(attempt, observed.now);

@@ -131,7 +131,7 @@ void rerun_leave_notes(struct attempt *attempt)
     const struct cx_attempt_dir *directory = &attempt->directory;
     const struct ending *ending = &attempt->batch.ending;
     rerun_conclude(attempt, false);
-    if (ending->kind == CX_ENDING_FINISHED) {
+    if (ending->kind == CX_ENDING_FINISHED && !ending->is_unconfirmed) {
         cx_carried_clear(directory->work);
         return;
     }

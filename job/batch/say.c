@@ -14,7 +14,8 @@ enum {
 static void put_occasion(const struct attempt *attempt, struct cx_buffer *out)
 {
     const struct batch *batch = &attempt->batch;
-    int64_t left = (attempt->controller.view.grace_end_at - batch->warning.due_at + 500) / 1000;
+    int64_t left =
+        (attempt->controller.questions.view.grace_end_at - batch->warning.due_at + 500) / 1000;
     enum cx_cause cause = batch->evidence.cause;
     if (cause == CX_CAUSE_TIME_LIMIT && left > 0)
         cx_buffer_printf(out, "%s before the time limit", cx_duration(left).text);
@@ -69,7 +70,7 @@ void say_warned(struct attempt *attempt, const struct reports *reports)
 static void say_save_time(const struct attempt *attempt, int64_t took_ms)
 {
     const struct batch *batch = &attempt->batch;
-    int64_t deadline = batch_schedule(batch, &attempt->controller.view).give_up_at;
+    int64_t deadline = batch_schedule(batch, &attempt->controller.questions.view).give_up_at;
     bool is_close = deadline != NEVER && took_ms * 10 > (deadline - batch->warning.began_at) * 7;
     const char *hint = " That is close to the time it has.";
     if (batch->evidence.cut_short)

@@ -248,6 +248,16 @@ static void claim(struct attempt *attempt, char **arguments)
     cx_buffer_free(&input);
 }
 
+static void learn_limit(struct attempt *attempt)
+{
+    const struct controller_view *view = &attempt->controller.questions.view;
+    attempt->controller = (struct controller){.children = &attempt->children,
+                                              .job = attempt->directory.job,
+                                              .attempt = attempt->directory.attempt};
+    controller_begin(&attempt->controller, &attempt->facts, &attempt->directory.spec);
+    attempt->alert_at = schedule_make(view->end_at, view->lead_ms, NEVER).warn_at;
+}
+
 void attempt_set_up(struct attempt *attempt, char **arguments)
 {
     struct cx_error error;
@@ -261,6 +271,7 @@ void attempt_set_up(struct attempt *attempt, char **arguments)
     cx_spec_apply_defaults(&attempt->directory.spec);
     if (has_succeeded(&attempt->directory))
         _exit(EXIT_SUCCESS);
+    learn_limit(attempt);
     claim(attempt, arguments);
     read_script(attempt);
 }

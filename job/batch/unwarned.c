@@ -4,7 +4,6 @@
 #include "batch/attempt.h"
 
 #include <fcntl.h>
-#include <signal.h>
 
 enum {
     LOOK_MS = 1000,
@@ -22,12 +21,6 @@ static struct savers_place place_of(const struct attempt *attempt)
                                  .task = -1};
 }
 
-/* The next change from this node wakes the shepherd. Unlike inotify, this has no limit per user. */
-static void await_checkpoint(const struct unwarned_watch *watch)
-{
-    fcntl(watch->directory, F_NOTIFY, DN_CREATE | DN_RENAME);
-}
-
 void unwarned_begin(struct attempt *attempt)
 {
     char path[PATH_MAX];
@@ -37,16 +30,19 @@ void unwarned_begin(struct attempt *attempt)
     watch->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     fstat(watch->directory, &status);
     watch->changed = status.st_mtim;
-    fcntl(watch->directory, F_SETSIG, SIGCHLD);
-    await_checkpoint(watch);
+    marks_await_file(watch->directory);
 }
 
 static bool has_new_checkpoint(struct unwarned_watch *watch)
 {
-    struct stat status;
-    if (fstat(watch->directory, &status) < 0 || !cx_time_is_before(watch->changed, status.st_mtim))
+    struct statx status;
+    /* An NFS client would answer from its cache for up to a minute. */
+    if (statx(watch->directory, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_MTIME, &status) < 0)
         return false;
-    watch->changed = status.st_mtim;
+    struct timespec changed = {status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec};
+    if (!cx_time_is_before(watch->changed, changed))
+        return false;
+    watch->changed = changed;
     return true;
 }
 
@@ -59,13 +55,17 @@ void unwarned_look(struct attempt *attempt, int64_t now)
         return;
     bool have_ended = savers_retire(hold, &place, true);
     bool is_known = hold->savers.count > 0;
+    watch->is_due |= attempt->marks.is_fresh;
     if (is_known && now < watch->looked_at + LOOK_MS)
         return;
     /* A script that writes its checkpoints by itself must not be searched for each of them. */
-    if (!is_known && (watch->misses < MAX_MISSES || now > watch->searched_at + SEARCH_MS))
-        await_checkpoint(watch);
+    bool is_worth_waking = watch->misses < MAX_MISSES || now > watch->searched_at + SEARCH_MS;
+    if (watch->is_due && is_worth_waking)
+        marks_await_file(watch->directory);
     watch->looked_at = now;
-    if (!has_new_checkpoint(watch) && !have_ended)
+    bool has_new = watch->is_due && has_new_checkpoint(watch);
+    watch->is_due = false;
+    if (!has_new && !have_ended)
         return;
     if (!is_known || now > watch->searched_at + SEARCH_MS) {
         savers_guess(hold, &place);

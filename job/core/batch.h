@@ -5,6 +5,7 @@
 
 #include "core/ending.h"
 #include "core/farewell.h"
+#include "core/questions.h"
 #include "core/release.h"
 #include "core/schedule.h"
 #include "core/writers.h"
@@ -39,16 +40,6 @@ enum look {
     LOOK_STALL = 1 << 8,
     LOOK_END = 1 << 9,
     LOOK_FILES = 1 << 10, /* claims.files */
-};
-
-struct controller_view {
-    struct cx_answer answer; /* the last real one */
-    int64_t answered_at;     /* when the query that got it began */
-    int64_t heard_at;        /* when the last query that has ended began */
-    bool checking;           /* a query is under way, and has not yet taken long */
-    int64_t end_at;          /* of the job's time; NEVER if that is not ours to mind */
-    int64_t grace_end_at;    /* where it is being preempted */
-    int64_t lead_ms;
 };
 
 struct observation {
@@ -123,6 +114,7 @@ struct actions {
     enum trap_fallback fallback;
     unsigned looks;  /* for the next observation */
     int64_t wait_ms; /* before it, unless a signal comes or a child ends */
+    bool is_idle;    /* if none does, the marks may be some seconds old */
 };
 
 struct batch_settings {
@@ -133,6 +125,8 @@ struct batch_settings {
     bool requeueable;
     bool one_node;
     bool watches_stall;
+    bool is_frugal;   /* see questions.h */
+    int64_t alert_at; /* when the tasks look for the warning by themselves; or NEVER */
     struct script script;
 };
 
@@ -160,6 +154,9 @@ struct batch {
         bool tasks_have_term; /* and keep it from their programs */
     } warning;
 
+    /* The script has exited 0, and until then Slurm's TERM may yet show that it had not finished.
+     */
+    int64_t unconfirmed_until;
     bool has_awaited_writer; /* that the script had left */
     int64_t writer_lost_at;  /* when what was left first looked like no such writer; or NEVER */
 

@@ -29,7 +29,10 @@ void end_by_teardown(struct turn *turn)
     note_script(turn);
     set_mark(turn, CX_MARK_TERMINATED);
     set_mark(turn, CX_MARK_CLOSED);
-    if (is_marked(turn, CX_MARK_STEPS) && !term_ends_job(turn->batch->evidence.term))
+    /* The tasks that the warning has called are looking already. */
+    bool has_called = turn->batch->phase >= BATCH_SEEKING && turn->batch->phase <= BATCH_SAVING &&
+                      !turn->batch->settings.unsignalled;
+    if (is_marked(turn, CX_MARK_STEPS) && !has_called && !term_ends_job(turn->batch->evidence.term))
         turn->actions.acts |= ACT_WAKE_TASKS;
     turn->actions.acts |= ACT_BEGIN_TEARDOWN | ACT_TEARDOWN;
     enter(turn, BATCH_CLOSING);
@@ -214,7 +217,15 @@ static void gather(struct turn *turn)
 
 static void conclude(struct turn *turn)
 {
-    turn->batch->ending = ending_decide(&turn->batch->evidence);
+    struct batch *batch = turn->batch;
+    batch->ending = ending_decide(&batch->evidence);
+    if (batch->ending.kind == CX_ENDING_FINISHED && batch->evidence.term == TERM_NONE &&
+        turn->observed->now < batch->unconfirmed_until) {
+        struct evidence requeued = batch->evidence;
+        requeued.term = TERM_REQUEUE;
+        batch->ending.save = ending_decide(&requeued).save;
+        batch->ending.is_unconfirmed = true;
+    }
     turn->actions.acts |= ACT_CONCLUDE;
     enter(turn, BATCH_CONCLUDED);
 }
@@ -232,15 +243,27 @@ static void hash_or_conclude(struct turn *turn)
 /* A script can exit 0 before Slurm's TERM reaches it, though its work is not done: a program that
  * stops on its own timer has run `scontrol requeue`, or Slurm has ended or refused its steps. A
  * success record, or a failure that stands, would then keep the next attempt from running. */
-static bool may_have_outrun_term(const struct turn *turn)
+static void check_for_outrun_term(struct turn *turn)
 {
-    const struct batch *batch = turn->batch;
+    struct batch *batch = turn->batch;
     const struct script *script = &batch->settings.script;
     bool deals_with_slurm = script->requeues || script->launches ||
                             is_marked(turn, CX_MARK_STEPS) || batch->evidence.work == WORK_FAILED;
-    return batch->evidence.script == SCRIPT_EXITED && batch->evidence.status == 0 &&
-           batch->evidence.term == TERM_NONE &&
-           (deals_with_slurm || turn->observed->now >= batch->started_at + SHORT_JOB_MS);
+    bool may_have_outrun =
+        batch->evidence.script == SCRIPT_EXITED && batch->evidence.status == 0 &&
+        batch->evidence.term == TERM_NONE &&
+        (deals_with_slurm || turn->observed->now >= batch->started_at + SHORT_JOB_MS);
+    /* A sweep leaves the question to the notary, whose queries no site charges to the user. */
+    bool may_leave_it = batch->settings.is_frugal && !deals_with_slurm &&
+                        ending_decide(&batch->evidence).reason == REASON_UNHASHED;
+    if (may_have_outrun && !may_leave_it) {
+        turn->actions.acts |= ACT_ASK;
+        enter(turn, BATCH_CONFIRMING);
+        return;
+    }
+    if (may_have_outrun)
+        batch->unconfirmed_until = turn->observed->now + CONFIRM_MS;
+    hash_or_conclude(turn);
 }
 
 static void step_gathering(struct turn *turn)
@@ -252,12 +275,7 @@ static void step_gathering(struct turn *turn)
     if ((!is_complete && may_wait) || batch->evidence.term == TERM_ASKING)
         return;
     gather(turn);
-    if (may_have_outrun_term(turn)) {
-        turn->actions.acts |= ACT_ASK;
-        enter(turn, BATCH_CONFIRMING);
-    } else {
-        hash_or_conclude(turn);
-    }
+    check_for_outrun_term(turn);
 }
 
 static void step_confirming(struct turn *turn)
@@ -285,6 +303,12 @@ static void step_hashing(struct turn *turn)
     evidence->outputs = turn->observed->outputs;
     if (evidence->term == TERM_ASKING)
         return;
+    if (term_ends_job(evidence->term) && batch->term_at < batch->unconfirmed_until) {
+        evidence->outputs = OUTPUTS_UNKNOWN;
+        turn->actions.acts |= ACT_STOP_HASHING;
+        conclude(turn);
+        return;
+    }
     if (evidence->outputs == OUTPUTS_UNKNOWN && (is_late || evidence->term != TERM_NONE)) {
         evidence->outputs = OUTPUTS_CUT_OFF;
         turn->actions.acts |= ACT_STOP_HASHING;

@@ -72,6 +72,7 @@ static int64_t choose_period(const struct turn *turn)
 {
     const struct batch *batch = turn->batch;
     bool attentive = is_marked(turn, CX_MARK_STEPS) || batch->settings.watches_stall;
+    int64_t sought_ms = turn->observed->now - batch->warning.due_at;
     if (batch->inquiry_at != NEVER || batch->evidence.term == TERM_ASKING ||
         term_ends_job(batch->evidence.term))
         return BUSY_MS;
@@ -80,7 +81,11 @@ static int64_t choose_period(const struct turn *turn)
     case BATCH_RELEASED:
         return attentive ? STEPS_MS : IDLE_MS;
     case BATCH_SEEKING:
-        return turn->observed->now < batch->warning.due_at + EAGER_SEEK_MS ? SEEK_MS : STEPS_MS;
+        if (sought_ms >= EAGER_SEEK_MS)
+            return STEPS_MS;
+        return is_marked(turn, CX_MARK_WARN) || turn->actions.set_marks
+                   ? eager_wait(sought_ms, SEEK_MS)
+                   : SEEK_MS;
     case BATCH_DRAINING:
         return later(DRAIN_MS, earlier(time_in_phase(turn) / 8, STEPS_MS));
     case BATCH_HASHING:
@@ -121,6 +126,12 @@ static void note_work(const struct turn *turn)
         evidence->unjudged = true;
 }
 
+static bool is_idle(const struct batch *batch)
+{
+    bool is_running = batch->phase == BATCH_RUNNING || batch->phase == BATCH_RELEASED;
+    return is_running && batch->inquiry_at == NEVER && batch->evidence.term == TERM_NONE;
+}
+
 struct actions batch_step(struct batch *batch, const struct observation *observation)
 {
     struct turn turn = {batch, observation, {0}};
@@ -138,5 +149,6 @@ struct actions batch_step(struct batch *batch, const struct observation *observa
     }
     turn.actions.looks |= choose_looks(&turn);
     turn.actions.wait_ms = choose_wait(&turn, phase_before);
+    turn.actions.is_idle = is_idle(batch) && batch->phase == phase_before;
     return turn.actions;
 }

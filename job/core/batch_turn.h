@@ -6,7 +6,7 @@
 
 enum {
     BUSY_MS = 100,
-    IDLE_MS = 4000, /* between looks at the work directory; an old attempt lives this long */
+    IDLE_MS = 4000, /* between looks at the processes */
 };
 
 struct turn {
@@ -53,10 +53,9 @@ static inline struct schedule schedule_of(const struct turn *turn)
     return batch_schedule(turn->batch, &turn->observed->slurm);
 }
 
-/* Whether a moment of the schedule has come, and the limit is not being checked right now. */
 static inline bool has_come(const struct turn *turn, int64_t moment)
 {
-    return turn->observed->now >= moment && !turn->observed->slurm.checking;
+    return turn->observed->now >= moment;
 }
 
 /* batch_term.c: finds out what a TERM means, whether it came to us or to a task. */

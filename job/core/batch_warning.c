@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 enum {
-    REPORT_MS = 10000,     /* for every task to report; they look at least every four seconds */
+    REPORT_MS = 10000,     /* for every task to report; they look at least every eight seconds */
     FALLBACK_MS = 5000,    /* before a trap is warned that has to wait for its command */
     NOBODY_MS = 7000,      /* before a request that nobody takes ends the attempt */
     FORWARD_MS = 1000,     /* for a signal that a trap has passed on to arrive */
@@ -16,6 +16,7 @@ enum {
     ORPHANS_MS = 5000,
     MARGIN_MS = 10000,
     LAST_WRITE_MS = 500,
+    ALERT_MS = 4000, /* after which the tasks look less than once a second */
 };
 
 void warning_request(struct turn *turn, enum cx_cause cause)
@@ -62,7 +63,9 @@ static void call_tasks(struct turn *turn, const struct plan *plan)
     if (plan->sruns == 0 || is_marked(turn, CX_MARK_WARN))
         return;
     set_mark(turn, CX_MARK_WARN);
-    if (!term_ends_job(turn->batch->evidence.term)) /* or else Slurm's TERM has woken them */
+    int64_t since_alert_ms = turn->observed->now - turn->batch->settings.alert_at;
+    bool are_alert = since_alert_ms >= 0 && since_alert_ms < ALERT_MS;
+    if (!are_alert && !term_ends_job(turn->batch->evidence.term)) /* Slurm's TERM wakes them too */
         turn->actions.acts |= ACT_WAKE_TASKS;
 }
 

@@ -116,6 +116,7 @@ struct ending {
     enum reason reason;
     enum cx_cause cause;
     enum save save;
+    bool is_unconfirmed;    /* finished, unless the notary finds that Slurm had ended the attempt */
     bool may_have_finished; /* the warned programs may never have meant to save */
     int status;             /* the wait status for the shepherd to end with */
 };

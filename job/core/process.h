@@ -13,7 +13,8 @@
 #define SIGNAL_BIT(signal) ((signal) > 0 ? UINT64_C(1) << ((signal)-1) : 0)
 
 enum {
-    NAME_SIZE = 128
+    NAME_SIZE = 128,
+    START_HIDDEN = -1, /* as the start of a process that /proc does not show */
 };
 
 /* The names that a process goes by. Any may be "". */

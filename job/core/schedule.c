@@ -4,8 +4,7 @@ enum {
     MARGIN_MS = 10000,
     LEAST_SAVE_MS = 2000,
     LEAST_TEARDOWN_MS = 2000,
-    REQUEUE_MS = 2500,
-    CHECK_AHEAD_MS = 1000
+    REQUEUE_MS = 2500
 };
 
 struct schedule schedule_make(int64_t end, int64_t lead_ms, int64_t warned_at)
@@ -21,14 +20,4 @@ struct schedule schedule_make(int64_t end, int64_t lead_ms, int64_t warned_at)
         give_up_at = start + LEAST_SAVE_MS;
     return (struct schedule){warn_at, give_up_at,
                              later(end - REQUEUE_MS, give_up_at + LEAST_TEARDOWN_MS)};
-}
-
-int64_t schedule_next_query(const struct schedule *schedule, int64_t last_query, int64_t period_ms)
-{
-    const int64_t moments[] = {schedule->warn_at, schedule->give_up_at};
-    int64_t next = last_query + period_ms;
-    for (int i = 0; i < 2; i++)
-        if (moments[i] != NEVER && last_query < moments[i] - 2 * CHECK_AHEAD_MS)
-            next = earlier(next, moments[i] - CHECK_AHEAD_MS);
-    return next;
 }

@@ -1,7 +1,8 @@
 #include "core/task.h"
 
+#include "core/schedule.h"
 #include "format/ending.h"
-#include "format/marks.h"
+#include "format/mark_cache.h"
 #include "format/spec.h"
 
 #include <assert.h>
@@ -10,11 +11,11 @@
 #include <sys/wait.h>
 
 enum {
-    IDLE_MS = 4000,      /* between looks at the work directory; an old attempt lives this long */
-    SEEK_MS = 500,       /* between looks for somebody to warn */
-    BUSY_MS = 200,       /* while a save is under way */
-    PATIENCE_MS = 10000, /* for an answer of the batch shepherd */
-    UNASKED_MS = 1500,   /* for it to act on a TERM of its own */
+    IDLE_MS = CX_MARKS_IDLE_MS + 300, /* on its node, the batch shepherd reads the marks first */
+    SEEK_MS = 500,                    /* between looks for somebody to warn */
+    BUSY_MS = 200,                    /* while a save is under way */
+    PATIENCE_MS = 10000,              /* for an answer of the batch shepherd */
+    UNASKED_MS = 1500,                /* for it to act on a TERM of its own */
     FALLBACK_MS = 5000,
 };
 
@@ -296,15 +297,40 @@ static void step_fenced(struct turn *turn)
         end_with(turn, W_EXITCODE(EXIT_FAILURE, 0));
 }
 
-static int64_t choose_wait(const struct turn *turn)
+static int64_t choose_period(const struct turn *turn)
 {
     const struct task *task = turn->task;
+    int64_t now = turn->observed->now;
+    if (task->phase == TASK_ANNOUNCED)
+        return eager_wait(time_in_phase(turn), BUSY_MS);
     /* Just after it was woken, the marks may be another task's reading from just before. */
-    bool awaits_marks =
-        task->term == TASK_TERM_ASKING || turn->observed->now < task->woken_at + SEEK_MS;
-    if (task->phase == TASK_FENCED || (task->phase == TASK_RUNNING && !awaits_marks))
-        return task->term == TASK_TERM_KEPT || is_marked(turn, CX_MARK_ENDED) ? SEEK_MS : IDLE_MS;
-    return task->phase == TASK_SEEKING && !awaits_marks ? SEEK_MS : BUSY_MS;
+    if (now < task->woken_at + SEEK_MS)
+        return eager_wait(now - task->woken_at, BUSY_MS);
+    if (task->term == TASK_TERM_ASKING && task->phase != TASK_FENCED)
+        return BUSY_MS;
+    if (task->phase == TASK_SEEKING)
+        return SEEK_MS;
+    if (task->phase != TASK_RUNNING && task->phase != TASK_FENCED)
+        return BUSY_MS;
+    int64_t period_ms =
+        task->term == TASK_TERM_KEPT || is_marked(turn, CX_MARK_ENDED) ? SEEK_MS : IDLE_MS;
+    return now < task->settings.alert_at ? period_ms
+                                         : eager_wait(now - task->settings.alert_at, period_ms);
+}
+
+/* All tasks of a node wake when the marks that they share have become too old. */
+static void choose_wait(struct turn *turn, enum task_phase phase_before)
+{
+    const struct task_observation *observed = turn->observed;
+    int64_t period_ms = choose_period(turn);
+    int64_t alert_at = turn->task->settings.alert_at;
+    int64_t wake_at = observed->now + period_ms;
+    if (period_ms == IDLE_MS)
+        wake_at = later(observed->marks_at + IDLE_MS, observed->now + SEEK_MS);
+    if (observed->now < alert_at)
+        wake_at = earlier(wake_at, alert_at);
+    turn->actions.wait_ms = turn->task->phase == phase_before ? wake_at - observed->now : 0;
+    turn->actions.age_ms = turn->task->phase == phase_before ? period_ms : BUSY_MS;
 }
 
 struct task_actions task_step(struct task *task, const struct task_observation *observation)
@@ -332,6 +358,6 @@ struct task_actions task_step(struct task *task, const struct task_observation *
         else
             steps[task->phase](&turn);
     }
-    turn.actions.wait_ms = task->phase == phase_before ? choose_wait(&turn) : 0;
+    choose_wait(&turn, phase_before);
     return turn.actions;
 }

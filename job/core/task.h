@@ -74,6 +74,7 @@ struct task_actions {
     enum trap_fallback fallback;
     struct urgency urgency;
     int64_t wait_ms;
+    int64_t age_ms; /* that the marks may then have, unless a signal has come */
 };
 
 struct task_settings {
@@ -81,6 +82,7 @@ struct task_settings {
     bool broadcast;
     int64_t kill_wait_ms;
     bool unsignalled;
+    int64_t alert_at; /* when the warning is due, unless the limit has changed; or NEVER */
 };
 
 struct task {

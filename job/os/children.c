@@ -148,6 +148,7 @@ static bool is_of_the_job(pid_t pid)
 static void take(const struct children *children, const siginfo_t *info, struct events *events)
 {
     int signal = info->si_signo;
+    events->any = true;
     if (signal == SIGCHLD || signal == SIGPIPE)
         return;
     /* The terminal's signals go to the whole group, but for a hang-up; as do those of `kill 0`. */

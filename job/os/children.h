@@ -47,6 +47,7 @@ struct events {
     bool term; /* from Slurm */
     bool request;
     bool woken; /* by URG */
+    bool any;   /* signal at all */
 };
 
 /* Blocks every signal, and adopts orphans from now on. */

@@ -1,7 +1,8 @@
 #include "os/controller.h"
 
 #include "base/duration.h"
-#include "format/spec.h"
+#include "base/number.h"
+#include "format/fields.h"
 #include "node/launch.h"
 
 #include <stdio.h>
@@ -9,76 +10,66 @@
 #include <unistd.h>
 
 enum {
-    FIRST_MS = 2000,
-    FIRST_RETRY_MS = 2000,
-    PERIOD_MS = 400000, /* less its jitter, at least five minutes */
     RPC_MS = 30000,
-    CHECK_MS = 2500,
     POLL_MS = 250,
+    SWEEP_TASKS = 10, /* a site allows a user 30 queries in a row by default */
 };
 
 static int start_rpc(struct controller *controller, struct cx_helper *rpc, const char *verb,
                      enum helper role)
 {
-    char id[24];
-    snprintf(id, sizeof id, "%lld", (long long)controller->job);
-    char program[] = CX_RPC;
-    char *argv[] = {program, (char *)verb, id, getenv("SLURM_JOB_NODELIST"), NULL};
-    if (cx_helper_start(rpc, argv, environ, -1, -1) < 0)
+    if (cx_rpc_start(rpc, controller->slurm_conf, verb, controller->job,
+                     getenv("SLURM_JOB_NODELIST")) < 0)
         return -1;
     controller->children->helpers[role] = rpc->pid;
     return 0;
 }
 
-static void derive_times(struct controller *controller)
+static int64_t monotonic_time(int64_t date)
 {
-    struct controller_view *view = &controller->view;
-    const struct cx_answer *answer = &view->answer;
-    /* In its grace time a job's end is Slurm's to enforce, and its requeue Slurm's to decide. */
-    bool limited = answer->state == CX_SLURM_RUNNING && answer->limit > 0 && !answer->preempted;
-    view->grace_end_at = cx_monotonic_ms() + answer->end * 1000 - cx_wall_ms();
-    view->end_at = limited ? view->grace_end_at : NEVER;
-    view->lead_ms = cx_spec_lead(controller->warn, controller->site_warn, answer->limit) * 1000;
+    return cx_monotonic_ms() + date * 1000 - cx_wall_ms();
 }
 
-void controller_begin(struct controller *controller)
+static int64_t variable(const char *name)
 {
-    controller->view = (struct controller_view){.answer.limit = -1};
-    derive_times(controller);
-    controller->asked_at = cx_monotonic_ms();
-    controller->wanted_at = controller->asked_at + FIRST_MS;
-    controller->period_ms = FIRST_RETRY_MS;
+    return cx_number(getenv(name), INT32_MAX * INT64_C(4));
 }
 
-static int64_t next_query(const struct controller *controller, const struct schedule *schedule)
+void controller_begin(struct controller *controller, const struct cx_list *facts,
+                      const struct cx_spec *spec)
 {
-    if (controller->wanted_at != NEVER)
-        return controller->wanted_at;
-    return schedule_next_query(schedule, controller->asked_at, controller->period_ms);
+    int64_t start = variable("SLURM_JOB_START_TIME");
+    int64_t limit = variable("SLURM_JOB_END_TIME") - start;
+    bool is_exact = cx_fields_number(facts, "tells_end") == 1 && start > 0 && limit > 0;
+    if (!is_exact) {
+        start = cx_fields_number(facts, "started");
+        limit = later(variable(CX_LIMIT_VARIABLE), 0);
+    }
+    unsetenv(CX_LIMIT_VARIABLE);
+    controller->slurm_conf = cx_fields_get(facts, "slurm_conf");
+    controller->questions = (struct questions){
+        .is_frugal = variable("SLURM_ARRAY_TASK_COUNT") >= SWEEP_TASKS,
+        .is_exact = is_exact,
+        .warn = spec->warn,
+        .site_warn = cx_fields_number(facts, "site_warn"),
+    };
+    questions_begin(&controller->questions, cx_monotonic_ms(), monotonic_time(start + limit),
+                    limit < CX_UNLIMITED ? limit : -1);
 }
 
 static void hear(struct controller *controller, const char *text)
 {
-    struct controller_view *view = &controller->view;
     struct cx_answer answer = cx_answer_parse(text, controller->attempt);
-    if (answer.state != CX_SLURM_UNREACHABLE) {
-        bool is_news = answer.end != view->answer.end || answer.state != view->answer.state ||
-                       answer.limit != view->answer.limit ||
-                       answer.preempted != view->answer.preempted;
-        view->answer = answer;
-        view->answered_at = controller->asked_at;
-        if (is_news)
-            derive_times(controller);
-    }
-    view->heard_at = controller->asked_at;
-    int64_t period_ms = PERIOD_MS;
-    if (view->answer.state == CX_SLURM_UNASKED)
-        period_ms = earlier(2 * controller->period_ms, PERIOD_MS / 8);
-    controller->period_ms = cx_jitter(period_ms);
+    const struct controller_view *view = &controller->questions.view;
+    /* Two readings of the clocks differ by a millisecond, and a deadline must not seem to move. */
+    bool is_same = view->answer.state != CX_SLURM_UNASKED && answer.end == view->answer.end;
+    questions_hear(&controller->questions, &answer,
+                   is_same ? view->grace_end_at : monotonic_time(answer.end));
 }
 
 void controller_update(struct controller *controller, const struct schedule *schedule)
 {
+    struct questions *questions = &controller->questions;
     int64_t now = cx_monotonic_ms();
     if (controller->rpc.pid && controller->children->helpers[HELPER_QUERY] == 0) {
         struct cx_buffer said = {0};
@@ -86,25 +77,27 @@ void controller_update(struct controller *controller, const struct schedule *sch
         hear(controller, cx_buffer_text(&said));
         cx_buffer_free(&said);
     }
-    if (controller->rpc.pid && now > controller->asked_at + RPC_MS)
+    if (controller->rpc.pid && now > questions->asked_at + RPC_MS)
         children_dismiss(controller->children, HELPER_QUERY);
-    if (!controller->rpc.pid && now >= next_query(controller, schedule)) {
-        controller->asked_at = now;
-        controller->wanted_at = NEVER;
+    if (!controller->rpc.pid && now >= questions_next(questions, schedule)) {
+        questions_ask(questions, now);
         if (start_rpc(controller, &controller->rpc, "query", HELPER_QUERY) < 0)
             hear(controller, "");
     }
-    controller->view.checking = controller->rpc.pid && now <= controller->asked_at + CHECK_MS;
+    questions_advance(questions, now);
 }
 
 void controller_ask(struct controller *controller)
 {
-    controller->wanted_at = cx_monotonic_ms();
+    controller->questions.wanted_at = cx_monotonic_ms();
 }
 
 int64_t controller_next_update(const struct controller *controller, const struct schedule *schedule)
 {
-    return controller->rpc.pid ? cx_monotonic_ms() + POLL_MS : next_query(controller, schedule);
+    const struct questions *questions = &controller->questions;
+    if (controller->rpc.pid)
+        return cx_monotonic_ms() + POLL_MS;
+    return earlier(questions_next(questions, schedule), questions->backstop_at);
 }
 
 void controller_wake_tasks(struct controller *controller)

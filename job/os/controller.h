@@ -3,7 +3,8 @@
 #ifndef CX_CONTROLLER_H
 #define CX_CONTROLLER_H
 
-#include "core/batch.h"
+#include "core/questions.h"
+#include "format/spec.h"
 #include "node/helper.h"
 #include "os/children.h"
 
@@ -11,18 +12,15 @@ struct controller {
     struct children *children;
     int64_t job;
     int attempt;
-    int64_t warn; /* the job's and the site's lead, as for cx_spec_lead() */
-    int64_t site_warn;
+    const char *slurm_conf; /* slurmstepd's; or NULL */
 
-    struct controller_view view;
+    struct questions questions;
     struct cx_helper rpc;
-    int64_t asked_at;  /* when the last query began */
-    int64_t wanted_at; /* or NEVER */
-    int64_t period_ms;
 };
 
-/* The first query comes after two seconds, so that a short job makes none. */
-void controller_begin(struct controller *controller);
+/* Learns the job's end from slurmstepd's `facts` and the environment. */
+void controller_begin(struct controller *controller, const struct cx_list *facts,
+                      const struct cx_spec *spec);
 
 /* Collects an answer, and starts a query that is due. */
 void controller_update(struct controller *controller, const struct schedule *schedule);

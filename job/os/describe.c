@@ -123,7 +123,7 @@ static void describe_command(struct process *process, int signal)
     set_name(process, NAME_ARGUMENT, arguments.count > 0 ? arguments.items[0] : "");
     cx_proc_read(process->pid, "comm", text, sizeof text);
     text[strcspn(text, "\n")] = '\0';
-    set_name(process, NAME_TITLE, text);
+    set_name(process, NAME_TITLE, process->start == START_HIDDEN ? "a hidden process" : text);
 
     bool is_command = false;
     bool interprets = program_named(process->names[NAME_FILE])->interprets ||

@@ -17,6 +17,7 @@ enum {
     MAX_ROUNDS = 20,
     SPARE_DESCRIPTORS = 64,
     STOP_MS = 2000,
+    UNSEEN_STOP_MS = 50,
 };
 
 void hold_init(struct hold *hold, struct children *children, const struct policy *policy,
@@ -77,6 +78,8 @@ static void stop_ancestors(struct hold *hold, const struct tree *tree, int index
             continue;
         member_stop(ancestor);
         /* Until the STOP has taken effect, a parent in wait() can still reap a child. */
+        if (ancestor->start == START_HIDDEN)
+            cx_sleep_ms(UNSEEN_STOP_MS);
         while (cx_monotonic_ms() < give_up_at && process_has_thread_in(ancestor->pid, "RS"))
             cx_sleep_ms(1);
     }

@@ -5,8 +5,10 @@
 #include "base/proc.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -20,7 +22,9 @@ struct listing {
     size_t skipped_count;
     void (*visit_zombie)(void *data, pid_t pid); /* or NULL */
     void *data;
-    int children; /* our own, living or not */
+    int children;             /* our own, living or not */
+    struct cx_proc_stat *all; /* of the node, once they are needed */
+    size_t all_count;
     bool failed;
 };
 
@@ -30,9 +34,20 @@ static bool has_ended(const struct cx_proc_stat *stat)
     return (stat->state == 'Z' && stat->threads <= 1) || stat->state == 'X';
 }
 
+/* With hidepid, /proc does not show a process that is setuid or has made itself undumpable. */
+static bool lives_unseen(pid_t pid)
+{
+    struct pollfd end = {.fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN};
+    bool lives = getpgid(pid) >= 0 && poll(&end, 1, 0) == 0;
+    cx_fd_close(end.fd);
+    return lives;
+}
+
 bool process_is_alive(pid_t pid, int64_t start, int *status)
 {
     struct cx_proc_stat stat;
+    if (start == START_HIDDEN)
+        return lives_unseen(pid);
     if (cx_proc_stat(pid, &stat) < 0 || stat.start_ticks != start)
         return false;
     if (has_ended(&stat) && status)
@@ -96,6 +111,14 @@ static void note_failure(struct listing *listing, int parent)
     listing->failed |= parent < 0 || errno == ENOMEM || errno == EMFILE || errno == ENFILE;
 }
 
+static void add_hidden(struct listing *listing, pid_t pid, int parent)
+{
+    struct cx_proc_stat stat = {.pid = pid, .start_ticks = START_HIDDEN};
+    stat.state = lives_unseen(pid) ? 'S' : 'Z';
+    if (getpgid(pid) >= 0)
+        add(listing, &stat, parent);
+}
+
 static void add_children(struct listing *listing, int parent)
 {
     char path[PATH_MAX];
@@ -113,7 +136,9 @@ static void add_children(struct listing *listing, int parent)
         for (const char *at = cx_buffer_text(&text); (child = cx_number_scan(&at, INT32_MAX)) > 0;
              at += *at == ' ') {
             struct cx_proc_stat stat;
-            if (cx_proc_stat((pid_t)child, &stat) == 0 && stat.parent == pid)
+            if (cx_proc_stat((pid_t)child, &stat) < 0)
+                add_hidden(listing, (pid_t)child, parent);
+            else if (stat.parent == pid)
                 add(listing, &stat, parent);
         }
         cx_buffer_free(&text);
@@ -121,37 +146,67 @@ static void add_children(struct listing *listing, int parent)
     cx_list_free(&threads);
 }
 
-/* For kernels without the "children" files: reads every process of the node. */
-static void list_by_scanning(struct listing *listing)
+static void read_all(struct listing *listing)
 {
     struct cx_list names = {0};
+    if (listing->all)
+        return;
     int listed_all = cx_directory_list(CX_HOST_ROOT "/proc", &names);
-    struct cx_proc_stat *all = calloc(names.count + 1, sizeof *all);
-    listing->failed |= listed_all < 0 || !all;
-    size_t count = 0;
-    for (size_t i = 0; all && i < names.count; i++) {
+    listing->all = calloc(names.count + 1, sizeof *listing->all);
+    listing->failed |= listed_all < 0 || !listing->all;
+    for (size_t i = 0; listing->all && i < names.count; i++) {
         int64_t pid = cx_number(names.items[i], INT32_MAX);
-        if (pid > 0 && cx_proc_stat((pid_t)pid, &all[count]) == 0)
-            count++;
+        if (pid > 0 && cx_proc_stat((pid_t)pid, &listing->all[listing->all_count]) == 0)
+            listing->all_count++;
     }
-    for (int parent = -1; parent < listed(listing); parent++) {
-        pid_t pid = pid_at(listing, parent);
-        for (size_t i = 0; i < count; i++)
-            if (all[i].parent == pid)
-                add(listing, &all[i], parent);
-    }
-    free(all);
     cx_list_free(&names);
+}
+
+static bool is_listed(const struct listing *listing, pid_t pid)
+{
+    for (int i = 0; i < listed(listing); i++)
+        if (pid_at(listing, i) == pid)
+            return true;
+    return false;
+}
+
+/* Nothing shows the parent of a hidden process. One that another hidden process has started, as
+ * sudo does, is known only by their process group. */
+static bool is_hidden_below(const struct listing *listing, pid_t pid, int parent)
+{
+    struct cx_proc_stat stat;
+    pid_t group = getpgid(pid_at(listing, parent));
+    return pid > 1 && cx_proc_stat(pid, &stat) < 0 && group > 0 && getpgid(pid) == group &&
+           !is_listed(listing, pid);
+}
+
+/* For a process that is hidden, and for kernels without the "children" files. */
+static void add_by_scanning(struct listing *listing, int parent, bool is_hidden)
+{
+    pid_t pid = pid_at(listing, parent);
+    read_all(listing);
+    for (size_t i = 0; i < listing->all_count; i++) {
+        const struct cx_proc_stat *stat = &listing->all[i];
+        if (stat->parent == pid)
+            add(listing, stat, parent);
+        else if (is_hidden && stat->pid != getpid() &&
+                 is_hidden_below(listing, stat->parent, parent))
+            add_hidden(listing, stat->parent, parent);
+    }
 }
 
 /* Returns the number of our own children, or -1. */
 static int list_once(struct listing listing)
 {
-    if (!cx_file_exists(CX_HOST_ROOT "/proc/thread-self/children"))
-        list_by_scanning(&listing);
-    else
-        for (int parent = -1; parent < listed(&listing); parent++)
+    bool has_children_files = cx_file_exists(CX_HOST_ROOT "/proc/thread-self/children");
+    for (int parent = -1; parent < listed(&listing); parent++) {
+        bool is_hidden = parent >= 0 && listing.tree->items[parent].start == START_HIDDEN;
+        if (has_children_files && !is_hidden)
             add_children(&listing, parent);
+        else
+            add_by_scanning(&listing, parent, is_hidden);
+    }
+    free(listing.all);
     return listing.failed ? -1 : listing.children;
 }
 

@@ -1,5 +1,6 @@
 #include "record/attempt_dir.h"
 
+#include "base/alias.h"
 #include "base/directory.h"
 #include "format/contents.h"
 #include "format/exports.h"
@@ -45,6 +46,7 @@ int cx_attempt_dir_find(struct cx_attempt_dir *directory, const struct cx_list *
     *directory = (struct cx_attempt_dir){
         .cluster = cx_fields_get(facts, "cluster"),
         .node = cx_fields_get(facts, "node"),
+        .slurm_conf = cx_fields_get(facts, "slurm_conf"),
         .job = cx_fields_number(facts, "job"),
         .array_id = cx_fields_number(facts, "array_id"),
         .array_task = cx_fields_number(facts, "array_task"),
@@ -119,10 +121,8 @@ static int keep_script(const struct cx_attempt_dir *directory, const char *scrip
         if (result < 0 && errno != EEXIST)
             return -1;
     }
-    /* A task gets a second name for it, which costs no inode while the file system has room for
-     * more links. */
-    if (directory->task >= 0 && link(kept, copy) < 0 && errno != EEXIST)
-        return symlink("../" CX_SCRIPT, copy) < 0 && errno != EEXIST && errno != EPERM ? -1 : 0;
+    if (directory->task >= 0 && cx_alias_make(kept, "../" CX_SCRIPT, copy) < 0 && errno != EEXIST)
+        return -1;
     return 0;
 }
 

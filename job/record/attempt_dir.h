@@ -10,6 +10,7 @@ struct cx_attempt_dir {
     struct cx_spec spec; /* as submitted */
     const char *cluster;
     const char *node;
+    const char *slurm_conf; /* slurmstepd's; or NULL */
     int64_t job;
     int64_t array_id; /* these three are -1 outside an array */
     int64_t array_task;

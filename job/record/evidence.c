@@ -145,6 +145,7 @@ static void read_notes(struct record_evidence *evidence)
 
     facts->ending = read_ending(evidence->end, marks);
     facts->cause = cx_cause_parse(cx_json_string(evidence->end, "cause"));
+    facts->unconfirmed = cx_json_is_true(evidence->end, "unconfirmed");
     facts->lost_node = cx_json_is_true(evidence->end, "lost_node");
     facts->may_have_finished = cx_json_is_true(evidence->end, "may_have_finished");
     facts->unsignalled = cx_json_is_true(evidence->reported, "unsignalled");

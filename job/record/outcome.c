@@ -51,7 +51,9 @@ static enum cx_outcome find_outcome(const struct outcome_facts *facts,
                                     const struct decision *so_far)
 {
     enum cx_outcome slurms = slurms_outcome(facts->slurm.state);
-    if (facts->ending == CX_ENDING_FINISHED && facts->status == 0 && facts->oom_kills == 0)
+    bool is_refuted = facts->unconfirmed && slurms != CX_OUTCOME_UNKNOWN;
+    if (facts->ending == CX_ENDING_FINISHED && facts->status == 0 && facts->oom_kills == 0 &&
+        !is_refuted)
         return CX_OUTCOME_SUCCESS;
     if (slurms == CX_OUTCOME_TIMEOUT && facts->unsignalled && !facts->progressed)
         return CX_OUTCOME_NO_PROGRESS;

@@ -18,6 +18,7 @@ struct outcome_facts {
     /* From the work directory. */
     enum cx_ending ending;
     enum cx_cause cause;
+    bool unconfirmed; /* a finish that Slurm's word has yet to confirm */
     bool oom_only_in_save;
     bool step_oom;
     bool lost_node;

@@ -18,6 +18,7 @@
 #include "node/say.h"
 #include "resume/answers.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -251,6 +252,17 @@ bool listing_hides(const struct listing *listing, const char *name)
     return has_name(&listing->hidden, name);
 }
 
+/* Where there are no links, an empty file can stand for all but a directory. */
+static int make_name(const char *target, const char *link)
+{
+    struct stat status;
+    if (symlink(target, link) == 0)
+        return 0;
+    if (!cx_lacks_links(errno) || stat(target, &status) < 0 || S_ISDIR(status.st_mode))
+        return -1;
+    return cx_file_publish(link, "", 0, 0600, 0);
+}
+
 /* The shell takes only the names from it. */
 static int make_stand_in(const struct listing *listing, const char *stand_in)
 {
@@ -262,7 +274,7 @@ static int make_stand_in(const struct listing *listing, const char *stand_in)
         const char *name = listing->names.items[i];
         cx_path(target, "%s/%s", listing->dir, name);
         cx_path(link, "%s/%s", stand_in, name);
-        if (!has_name(&listing->hidden, name) && symlink(target, link) < 0)
+        if (!has_name(&listing->hidden, name) && make_name(target, link) < 0)
             return -1;
     }
     return 0;

@@ -1,5 +1,6 @@
 #include "save/done_owner.h"
 
+#include "base/alias.h"
 #include "base/directory.h"
 #include "base/number.h"
 #include "format/digest.h"
@@ -84,21 +85,16 @@ static int find_claim(char claim[PATH_MAX], const struct cx_attempt_dir *directo
 
 static int64_t read_claim(const char *claim)
 {
-    char id[24] = "";
-    return readlink(claim, id, sizeof id - 1) < 0 ? -1 : cx_number(id, UINT32_MAX);
+    char id[PATH_MAX];
+    return cx_pointer_read(id, claim) < 0 ? -1 : cx_number(id, UINT32_MAX);
 }
 
 /* A controller that does not answer has not said that the job is gone. */
-static bool may_be_running(int64_t job)
+static bool may_be_running(const struct cx_attempt_dir *directory, int64_t job)
 {
-    char id[24];
-    char program[] = CX_RPC;
-    char verb[] = "query";
-    char *argv[] = {program, verb, id, NULL};
     struct cx_helper rpc;
     struct cx_buffer said = {0};
-    snprintf(id, sizeof id, "%" PRId64, job);
-    if (cx_helper_start(&rpc, argv, environ, -1, -1) == 0)
+    if (cx_rpc_start(&rpc, directory->slurm_conf, "query", job, NULL) == 0)
         cx_helper_finish(&rpc, QUERY_MS, &said);
     enum cx_slurm_state state = cx_answer_parse(cx_buffer_text(&said), CX_MAX_ATTEMPT).state;
     cx_buffer_free(&said);
@@ -129,11 +125,11 @@ static int64_t take_claim(const struct cx_attempt_dir *directory, const char *pa
     cx_path_parent(parent, claim);
     cx_directory_make(parent, 0700);
     snprintf(id, sizeof id, "%" PRId64, directory->job);
-    for (int tries = 0; tries < 3 && symlink(id, claim) < 0 && errno == EEXIST; tries++) {
+    for (int tries = 0; tries < 3 && cx_pointer_make(id, claim) < 0 && errno == EEXIST; tries++) {
         int64_t holder = read_claim(claim);
         if (holder == directory->job)
             break;
-        if (holder >= 0 && !has_handed_over(directory, holder) && may_be_running(holder))
+        if (holder >= 0 && !has_handed_over(directory, holder) && may_be_running(directory, holder))
             return holder;
         if (read_claim(claim) == holder)
             unlink(claim);

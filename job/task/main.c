@@ -6,9 +6,11 @@
 #include "base/directory.h"
 #include "base/duration.h"
 #include "base/proc.h"
+#include "core/schedule.h"
 #include "core/task.h"
 #include "format/checkpoint.h"
 #include "format/fields.h"
+#include "format/mark_cache.h"
 #include "format/spec.h"
 #include "format/workdir.h"
 #include "node/helper.h"
@@ -16,7 +18,6 @@
 #include "node/say.h"
 #include "node/usage.h"
 #include "os/foresight.h"
-#include "os/mark_cache.h"
 #include "os/report_files.h"
 #include "save/signal.h"
 
@@ -24,7 +25,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -40,7 +40,8 @@ struct shepherd {
     char attempt_dir[PATH_MAX];
     int attempt;
     int64_t started_at;
-    struct mark_cache *cache;
+    struct cx_mark_cache cache;
+    bool awaits_children; /* srun --wait-for-children */
     struct children children;
     struct hold hold;
     struct report_file file;
@@ -135,26 +136,37 @@ static enum rest look_at_outputs(struct shepherd *shepherd)
     return rest;
 }
 
+/* -1 while the task runs. */
+static int task_status(const struct shepherd *shepherd)
+{
+    struct tree tree = {0};
+    int status = shepherd->children.status;
+    if (shepherd->awaits_children && status == 0 &&
+        (children_list(&shepherd->children, &tree) < 0 || tree.count > 0))
+        status = -1;
+    tree_free(&tree);
+    return status;
+}
+
 static struct task_observation observe(struct shepherd *shepherd, const struct task_actions *last)
 {
     struct events events = children_wait(&shepherd->children, last->wait_ms);
-    int64_t age_ms =
-        events.woken || events.term || last->wait_ms < FRESH_MS ? FRESH_MS : last->wait_ms;
-    mark_cache_refresh(shepherd->cache, shepherd->dir, shepherd->attempt,
-                       cx_monotonic_ms() - age_ms);
+    int64_t age_ms = events.woken || events.term ? FRESH_MS : last->age_ms;
+    cx_mark_cache_refresh(&shepherd->cache, cx_monotonic_ms() - age_ms);
+    const struct cx_mark_page *page = shepherd->cache.page;
     struct task_observation observed = {
         .now = cx_monotonic_ms(),
         .term = events.term,
         .request = events.request,
         .woken = events.woken,
-        .fenced = shepherd->cache->fenced,
-        .status = shepherd->children.status,
-        .marks_at = shepherd->cache->read_ms,
+        .fenced = page->fenced,
+        .status = task_status(shepherd),
+        .marks_at = page->read_ms,
         .rank_failed = events.term && another_rank_has_failed(shepherd),
         .unheard = shepherd->unheard,
         .plan = shepherd->held,
     };
-    observed.marks = shepherd->cache->marks; /* after their time, so that they are no older */
+    observed.marks = page->marks; /* after their time, so that they are no older */
     if (shepherd->task.phase == TASK_RUNNING && cx_marked(observed.marks, CX_MARK_ENDED))
         observed.outputs = look_at_outputs(shepherd);
     if (observed.status == 0 && (observed.term || shepherd->task.term != TASK_TERM_NONE))
@@ -278,25 +290,18 @@ static void act(struct shepherd *shepherd, const struct task_actions *actions)
         note_failure(shepherd);
 }
 
-static struct mark_cache *map_cache(void)
-{
-    static struct mark_cache private_cache;
-    void *shared =
-        mmap(NULL, sizeof private_cache, PROT_READ | PROT_WRITE, MAP_SHARED, STDIN_FILENO, 0);
-    return shared == MAP_FAILED ? &private_cache : shared;
-}
-
 static void set_up(struct shepherd *shepherd, const struct cx_list *facts)
 {
     struct policy policy = {.signal = (int)cx_fields_number(facts, "signal"),
                             .target = cx_fields_get(facts, "target")};
     int64_t kill_wait = cx_fields_number(facts, "kill_wait");
+    int64_t alert = cx_fields_number(facts, "alert");
     bool broadcast = cx_fields_number(facts, "broadcast") == 1;
     *shepherd = (struct shepherd){
         .facts = facts,
         .attempt = (int)cx_fields_number(facts, "attempt"),
         .started_at = cx_monotonic_ms(),
-        .cache = map_cache(),
+        .awaits_children = cx_fields_number(facts, "awaits_children") == 1,
         .children = {.child = (pid_t)cx_fields_number(facts, "child"),
                      .status = -1,
                      .requests = {policy.signal == CX_SIGNAL_FILE ? SIGUSR1 : policy.signal},
@@ -306,7 +311,8 @@ static void set_up(struct shepherd *shepherd, const struct cx_list *facts)
         .task.settings = {.signal = policy.signal,
                           .broadcast = broadcast,
                           .kill_wait_ms = (kill_wait > 0 ? kill_wait : USUAL_KILL_WAIT) * 1000,
-                          .unsignalled = cx_fields_number(facts, "unsignalled") == 1},
+                          .unsignalled = cx_fields_number(facts, "unsignalled") == 1,
+                          .alert_at = alert > 0 ? cx_monotonic_ms() + alert - cx_wall_ms() : NEVER},
     };
     snprintf(shepherd->file.report.srun, SRUN_NAME_SIZE, "%s", cx_fields_get(facts, "srun"));
     cx_path(shepherd->dir, CX_HOST_ROOT "%s", cx_fields_get(facts, "dir"));
@@ -314,6 +320,8 @@ static void set_up(struct shepherd *shepherd, const struct cx_list *facts)
     hold_init(&shepherd->hold, &shepherd->children, &policy, shepherd->dir);
     /* Holding the task's descriptors would keep its peers from seeing them close. */
     cx_close_from(STDERR_FILENO + 1);
+    cx_mark_cache_open(&shepherd->cache, dup(STDIN_FILENO), shepherd->dir,
+                       cx_fields_number(facts, "job"), shepherd->attempt);
     umask(0077);
 }
 
@@ -334,7 +342,7 @@ int main(int argc, char **argv)
     if (shepherd.file.report.task == 0)
         cx_mark_set(shepherd.attempt_dir, CX_MARK_STEPS);
 
-    struct task_actions actions = {0};
+    struct task_actions actions = {.age_ms = FRESH_MS};
     while (shepherd.task.phase != TASK_OVER) {
         struct task_observation observed = observe(&shepherd, &actions);
         actions = task_step(&shepherd.task, &observed);

@@ -1,6 +1,8 @@
 # Needs only the C library.
 noinst_LTLIBRARIES += libbase.la
 libbase_la_SOURCES = \
+	lib/base/alias.c \
+	lib/base/alias.h \
 	lib/base/buffer.c \
 	lib/base/buffer.h \
 	lib/base/directory.c \

@@ -69,6 +69,16 @@ void cx_directory_refresh(const char *path)
     errno = saved;
 }
 
+void cx_directory_refresh_all(const char *path, const char *from)
+{
+    char parent[PATH_MAX];
+    if (cx_path_is_below(path, from)) {
+        cx_path_parent(parent, path);
+        cx_directory_refresh_all(parent, from);
+    }
+    cx_directory_refresh(path);
+}
+
 static int walk(char path[PATH_MAX], cx_tree_visitor *visit, void *data)
 {
     struct stat status;

@@ -15,6 +15,9 @@ int cx_directory_list(const char *path, struct cx_list *names);
 /* Makes an NFS client forget what it remembers as absent from this directory. */
 void cx_directory_refresh(const char *path);
 
+/* The same for each directory on the way from `from` down to `path`, any of which may be new. */
+void cx_directory_refresh_all(const char *path, const char *from);
+
 /* Sees each entry, a directory before its contents, names in bytewise order. `status` is NULL,
  * with errno set, for what cannot be examined or listed. A non-zero result ends the walk. */
 typedef int cx_tree_visitor(const char *path, const struct stat *status, void *data);

@@ -233,6 +233,11 @@ void cx_draft_discard(struct cx_draft *draft)
     errno = saved;
 }
 
+bool cx_lacks_links(int number)
+{
+    return number == EPERM || number == EOPNOTSUPP || number == ENOSYS;
+}
+
 /* NFS can report the failure of a link or rename that took place, so errors are checked. */
 static int give_name(const struct cx_draft *draft, const struct stat *own, int flags)
 {
@@ -244,8 +249,7 @@ static int give_name(const struct cx_draft *draft, const struct stat *own, int f
     bool taken = lstat(draft->path, &found) == 0;
     if (taken && found.st_dev == own->st_dev && found.st_ino == own->st_ino)
         return 0;
-    bool has_no_links = failure == EPERM || failure == EOPNOTSUPP || failure == ENOSYS;
-    if (once && has_no_links && !taken)
+    if (once && cx_lacks_links(failure) && !taken)
         return rename(draft->temporary, draft->path);
     errno = once && taken ? EEXIST : failure;
     return -1;

@@ -55,6 +55,9 @@ int cx_file_read_tail(const char *path, off_t offset, size_t limit, struct cx_bu
 /* Why a call above failed, in words that fit its use of errno. */
 const char *cx_file_strerror(int number);
 
+/* Whether this errno of link() or symlink() says that the file system has no such links. */
+bool cx_lacks_links(int number);
+
 int cx_fd_write(int fd, const void *bytes, size_t size);
 
 /* Closes a descriptor that may be -1, and keeps errno. */

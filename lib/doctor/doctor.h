@@ -38,6 +38,13 @@ struct cx_site_facts {
 
     const char *root;
     const char *root_trouble;
+    const char *root_options; /* with which its file system is mounted here */
+    bool root_lacks_links;
+
+    const char *federation; /* as scontrol prints it */
+    bool has_pyxis;
+    bool hides_processes;
+    int64_t ptrace_scope;
 
     struct cx_list strings; /* owns the above */
 };
@@ -47,6 +54,12 @@ void cx_site_examine(struct clustrix *context, const char *const *options,
                      struct cx_site_facts *facts);
 
 void cx_site_judge(const struct cx_site_facts *facts, cJSON *findings);
+
+/* Whether a setting has this word in it, in any case. */
+bool cx_site_has(const struct cx_site_facts *facts, const char *key, const char *word);
+
+/* quirks.c: the settings that only some sites have. Each is listed only where it is found. */
+void cx_site_judge_quirks(const struct cx_site_facts *facts, cJSON *findings);
 
 struct cx_trial {
     struct clustrix *context;

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <glob.h>
+#include <mntent.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <sys/vfs.h>
@@ -43,6 +44,7 @@ static void examine_slurm(struct clustrix *context, struct cx_site_facts *facts)
         return;
     }
     facts->partitions = adopt(facts, CX_ASK(context, "scontrol", "-o", "show", "partition"));
+    facts->federation = adopt(facts, CX_ASK(context, "scontrol", "show", "federation"));
     if (strstr(cx_config_value(facts->config, "PreemptType").text, "qos"))
         facts->qos = adopt(facts, CX_ASK(context, "sacctmgr", "-nP", "show", "qos",
                                          "format=Name,GraceTime,PreemptMode,Preempt"));
@@ -67,6 +69,7 @@ static void read_plugstack(struct cx_site_facts *facts, const char *path, int de
         line += strspn(line, " ");
         if (strstr(line, "spank_clustrix") && cx_word_value(line, "key").text[0])
             facts->key_path = keep(facts, cx_word_value(line, "key").text);
+        facts->has_pyxis |= strstr(line, "spank_pyxis") != NULL;
         if (!cx_starts_with(line, "include ") || depth >= MOST_INCLUDES)
             continue;
         line += strlen("include") + strspn(line + strlen("include"), " ");
@@ -80,6 +83,49 @@ static void read_plugstack(struct cx_site_facts *facts, const char *path, int de
         globfree(&files);
     }
     cx_buffer_free(&text);
+}
+
+/* The options of the file system that holds `path`, which has no links in it; or NULL. */
+static const char *find_mount_options(struct cx_site_facts *facts, const char *path)
+{
+    char strings[2 * PATH_MAX];
+    struct mntent entry;
+    const char *options = NULL;
+    size_t longest = 0;
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    while (mounts && getmntent_r(mounts, &entry, strings, sizeof strings)) {
+        if (strlen(entry.mnt_dir) >= longest && cx_path_is_within(path, entry.mnt_dir)) {
+            longest = strlen(entry.mnt_dir);
+            options = keep(facts, entry.mnt_opts);
+        }
+    }
+    if (mounts)
+        endmntent(mounts);
+    return options;
+}
+
+static void examine_file_system(struct cx_site_facts *facts, const char *directory)
+{
+    char real[PATH_MAX];
+    char inside[PATH_MAX];
+    char trial[PATH_MAX];
+    if (realpath(directory, real))
+        facts->root_options = find_mount_options(facts, real);
+    cx_path(inside, "%s/link", directory);
+    if (cx_path_temporary(trial, inside) < 0)
+        return;
+    facts->root_lacks_links = symlink(".", trial) < 0 && cx_lacks_links(errno);
+    unlink(trial);
+}
+
+static void examine_kernel(struct cx_site_facts *facts)
+{
+    struct cx_buffer scope = {0};
+    const char *options = find_mount_options(facts, "/proc");
+    facts->hides_processes = options && strstr(options, "hidepid=");
+    cx_file_read("/proc/sys/kernel/yama/ptrace_scope", 0, 16, &scope);
+    facts->ptrace_scope = cx_count_parse(scope.data);
+    cx_buffer_free(&scope);
 }
 
 static void examine_root(struct cx_site_facts *facts)
@@ -96,7 +142,9 @@ static void examine_root(struct cx_site_facts *facts)
     if (access(path, W_OK | X_OK) < 0) {
         cx_fail(&error, "cannot write to %s: %m", path);
         facts->root_trouble = keep(facts, error.message);
+        return;
     }
+    examine_file_system(facts, path);
 }
 
 static void examine_plugin(struct clustrix *context, const char *const *options,
@@ -203,4 +251,5 @@ void cx_site_examine(struct clustrix *context, const char *const *options,
     if (facts->config)
         examine_plugin(context, options, facts);
     examine_keys(facts);
+    examine_kernel(facts);
 }

@@ -32,7 +32,7 @@ void cx_finding(cJSON *findings, const char *check, enum cx_grade grade, const c
         cx_put_printable(finding, "mend", "%s", mend);
 }
 
-static bool config_has(const struct cx_site_facts *facts, const char *key, const char *word)
+bool cx_site_has(const struct cx_site_facts *facts, const char *key, const char *word)
 {
     return strcasestr(cx_config_value(facts->config, key).text, word);
 }
@@ -120,8 +120,9 @@ static void judge_directories(const struct cx_site_facts *facts, cJSON *findings
 {
     static const char mend[] = "Choose a shared directory with --clustrix-dir, or for everybody "
                                "with root= in plugstack.conf.";
-    bool private_tmp = config_has(facts, "JobContainerType", "tmpfs") ||
-                       config_has(facts, "NamespaceType", "namespace/");
+    bool private_tmp = cx_site_has(facts, "JobContainerType", "tmpfs") ||
+                       cx_site_has(facts, "NamespaceType", "tmpfs") ||
+                       cx_site_has(facts, "NamespaceType", "linux");
     if (facts->root_trouble)
         cx_finding(findings, "root", CX_GRADE_FAILURE, mend,
                    "Work directories go in %s, but you %s.", facts->root, facts->root_trouble);
@@ -236,8 +237,8 @@ static void survey_qos(const struct cx_site_facts *facts, struct preemption *fou
 static void judge_user_signal(const struct cx_site_facts *facts, cJSON *findings)
 {
     bool old = cx_count_parse(cx_config_value(facts->config, "SLURM_VERSION").text) < 23;
-    if (config_has(facts, "PreemptParameters", "send_user_signal") ||
-        config_has(facts, "SlurmctldParameters", "preempt_send_user_signal"))
+    if (cx_site_has(facts, "PreemptParameters", "send_user_signal") ||
+        cx_site_has(facts, "SlurmctldParameters", "preempt_send_user_signal"))
         cx_finding(findings, "send_user_signal", CX_GRADE_OK, NULL,
                    "A preempted job learns of it as its grace begins.");
     else
@@ -251,10 +252,10 @@ static void judge_user_signal(const struct cx_site_facts *facts, cJSON *findings
 static void judge_preemption(const struct cx_site_facts *facts, cJSON *findings)
 {
     struct preemption found = {0};
-    bool by_qos = config_has(facts, "PreemptType", "qos");
+    bool by_qos = cx_site_has(facts, "PreemptType", "qos");
     if (by_qos)
         survey_qos(facts, &found);
-    else if (config_has(facts, "PreemptType", "partition_prio"))
+    else if (cx_site_has(facts, "PreemptType", "partition_prio"))
         survey_partitions(facts, &found);
 
     if (found.graceless.size)
@@ -282,11 +283,11 @@ static void judge_preemption(const struct cx_site_facts *facts, cJSON *findings)
 
 static void judge_tracking(const struct cx_site_facts *facts, cJSON *findings)
 {
-    if (!config_has(facts, "TaskPlugin", "cgroup"))
+    if (!cx_site_has(facts, "TaskPlugin", "cgroup"))
         cx_finding(findings, "cgroups", CX_GRADE_NOTE,
                    "Add task/cgroup to TaskPlugin, and ConstrainRAMSpace=yes to cgroup.conf.",
                    "Without cgroups, running out of memory looks like any other SIGKILL.");
-    if (!config_has(facts, "AccountingStorageType", "slurmdbd"))
+    if (!cx_site_has(facts, "AccountingStorageType", "slurmdbd"))
         cx_finding(findings, "accounting", CX_GRADE_NOTE, NULL,
                    "With no accounting, a job that leaves no record is forgotten after %s.",
                    cx_config_value(facts->config, "MinJobAge").text);
@@ -310,4 +311,5 @@ void cx_site_judge(const struct cx_site_facts *facts, cJSON *findings)
     judge_requeue(facts, findings);
     judge_preemption(facts, findings);
     judge_tracking(facts, findings);
+    cx_site_judge_quirks(facts, findings);
 }

@@ -229,6 +229,7 @@ static int by_id(struct clustrix_job *job, int64_t id, int64_t task)
 {
     struct cx_submission *submission = job->submission;
     const char *cluster = cx_site_cluster(job->context);
+    cx_site_note_id(job->context, id);
     snprintf(submission->cluster, sizeof submission->cluster, "%s", cluster ? cluster : "");
     /* Ids are reused, and a job that has not started is in no index, so Slurm has to be asked. */
     const struct cx_queue *queue = cx_queue_recent(job->context);

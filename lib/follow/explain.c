@@ -64,6 +64,8 @@ void cx_job_explain(const struct clustrix_job *job, struct cx_buffer *out)
     }
     if (files->explanation)
         cx_buffer_printf(out, ": %s", files->explanation);
+    if (cx_job_is_parked(job))
+        cx_buffer_printf(out, " (Slurm holds it as %s)", job->slurm.word);
 }
 
 const struct clustrix_job *cx_job_worst(const struct clustrix_job *job)

@@ -178,8 +178,8 @@ struct cx_job_name cx_job_name(const struct clustrix_job *job)
     struct cx_job_name name;
     /* An id is looked up on the local cluster, where it may be another job's. */
     const char *local = job->context->cluster;
-    bool elsewhere = submission->ledger->exists && local[0] && submission->cluster[0] &&
-                     strcmp(local, submission->cluster) != 0;
+    bool elsewhere = submission->ledger->exists && !cx_id_is_federated(job->id) && local[0] &&
+                     submission->cluster[0] && strcmp(local, submission->cluster) != 0;
     if (!submission->is_map && !elsewhere && format_id(&name, job))
         return name;
     const char *token = submission->token[0] || !submission->path ? submission->token

@@ -62,6 +62,12 @@ struct clustrix_job {
     char *directory;
 };
 
+/* Whether a job without tasks has failed, and Slurm has then requeued and held it. */
+static inline bool cx_job_is_parked(const struct clustrix_job *job)
+{
+    return job->status.state == CLUSTRIX_STATE_FAILED && cx_job_state_is_parked(job->slurm.state);
+}
+
 /* A handle that knows nothing yet, or NULL. */
 struct clustrix_job *cx_job_new(struct clustrix *context);
 

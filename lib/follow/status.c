@@ -81,6 +81,8 @@ struct cx_status cx_status_decide(const struct cx_files *files, const struct cx_
         return lost(CLUSTRIX_MISSING, CX_REASON_NOT_SUBMITTED);
     if (slurm->answer == CX_POLLED_UNASKED)
         return alive(begun ? CLUSTRIX_STATE_RUNNING : CLUSTRIX_STATE_PENDING, true);
+    if (trusted && cx_job_state_is_parked(slurm->state))
+        return by_record(files);
     if (slurm->answer == CX_POLLED_PENDING)
         return alive(CLUSTRIX_STATE_PENDING, slurm->ending);
     if (slurm->answer == CX_POLLED_RUNNING)

@@ -9,6 +9,7 @@
 #include "format/index.h"
 #include "format/inputs.h"
 #include "slurm/indices.h"
+#include "slurm/site.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -24,6 +25,7 @@ static void assign(struct clustrix_job *job, int entry, int64_t id, int64_t arra
         cx_job_reset(job);
     job->entry = entry;
     job->id = id;
+    cx_site_note_id(job->context, id);
     job->array_task = array_task;
 }
 

@@ -27,6 +27,8 @@ liblayout_la_SOURCES = \
 	lib/format/shape.c \
 	lib/format/shape.h \
 	lib/format/sitekey_check.c \
+	lib/format/mark_cache.c \
+	lib/format/mark_cache.h \
 	lib/format/notes.c \
 	lib/format/notes.h \
 	lib/format/spec.c \

@@ -1,5 +1,6 @@
 #include "format/index.h"
 
+#include "base/alias.h"
 #include "base/directory.h"
 
 #include <errno.h>
@@ -30,14 +31,8 @@ int cx_index_path(char path[PATH_MAX], const char *home, const char *cluster, in
     return cx_path(path, "%s/" CX_INDEX "/%s/%" PRId64 "/%" PRId64, home, cluster, job / 1000, job);
 }
 
-static int read_link(char target[PATH_MAX], const char *path)
-{
-    ssize_t size = readlink(path, target, PATH_MAX - 1);
-    target[size < 0 ? 0 : size] = '\0';
-    return size < 0 ? -1 : 0;
-}
-
-/* Calls link() or symlink(), making the directory and replacing an older entry as needed. */
+/* Calls link() or cx_pointer_make(), making the directory and replacing an older entry as needed.
+ */
 static int place(int (*make)(const char *, const char *), const char *from, const char *path)
 {
     char other[PATH_MAX];
@@ -62,9 +57,9 @@ static int place(int (*make)(const char *, const char *), const char *from, cons
 static int point(const char *path, const char *target)
 {
     char current[PATH_MAX];
-    if (read_link(current, path) == 0 && strcmp(current, target) == 0)
+    if (cx_pointer_read(current, path) == 0 && strcmp(current, target) == 0)
         return 0;
-    return place(symlink, target, path);
+    return place(cx_pointer_make, target, path);
 }
 
 int cx_index_add_root(const char *home, const char *root)
@@ -89,22 +84,46 @@ int cx_index_add(const char *home, const char *cluster, int64_t job, const char 
 int cx_index_add_task(const char *home, const char *cluster, int64_t array, int64_t job)
 {
     char from[PATH_MAX];
+    char submission[PATH_MAX];
     char path[PATH_MAX];
     cx_index_path(from, home, cluster, array);
     cx_index_path(path, home, cluster, job);
-    return array == job ? 0 : place(link, from, path); /* a second name costs no inode */
+    if (array == job || place(link, from, path) == 0) /* a second name costs no inode */
+        return 0;
+    return cx_pointer_read(submission, from) < 0 ? -1 : point(path, submission);
+}
+
+static int read_entry(char submission[PATH_MAX], char path[PATH_MAX], const char *home,
+                      const char *cluster, int64_t job)
+{
+    char parent[PATH_MAX];
+    cx_index_path(path, home, cluster, job);
+    if (cx_pointer_read(submission, path) == 0)
+        return 0;
+    cx_path_parent(parent, path);
+    cx_directory_refresh_all(parent, home);
+    return cx_pointer_read(submission, path);
+}
+
+int cx_index_find_entry(char submission[PATH_MAX], char path[PATH_MAX], const char *home,
+                        const char *cluster, int64_t job)
+{
+    struct cx_list clusters = {0};
+    int result = read_entry(submission, path, home, cluster, job);
+    if (result == 0 || !cx_id_is_federated(job))
+        return result;
+    cx_path(path, "%s/" CX_INDEX, home);
+    cx_directory_list(path, &clusters);
+    for (size_t i = 0; i < clusters.count && result < 0; i++)
+        result = read_entry(submission, path, home, clusters.items[i], job);
+    cx_list_free(&clusters);
+    return result;
 }
 
 int cx_index_find(char submission[PATH_MAX], const char *home, const char *cluster, int64_t job)
 {
     char path[PATH_MAX];
-    char parent[PATH_MAX];
-    cx_index_path(path, home, cluster, job);
-    if (read_link(submission, path) == 0)
-        return 0;
-    cx_path_parent(parent, path);
-    cx_directory_refresh(parent);
-    return read_link(submission, path);
+    return cx_index_find_entry(submission, path, home, cluster, job);
 }
 
 int cx_index_roots(const char *home, struct cx_list *roots)
@@ -117,7 +136,7 @@ int cx_index_roots(const char *home, struct cx_list *roots)
         char path[PATH_MAX];
         char root[PATH_MAX];
         cx_path(path, "%s/%s", directory, names.items[i]);
-        if (read_link(root, path) == 0 && !cx_list_has(roots, root))
+        if (cx_pointer_read(root, path) == 0 && !cx_list_has(roots, root))
             cx_list_add(roots, root);
     }
     cx_list_free(&names);

@@ -111,7 +111,8 @@ static bool is_wanted(const struct cx_record *record, const struct cx_identity *
 {
     const struct cx_statement *said = &record->statement;
     return (!wanted->token || cx_json_equals(record->json, "job.token", wanted->token)) &&
-           (!wanted->cluster || strcmp(wanted->cluster, said->cluster) == 0) &&
+           (!wanted->cluster || cx_id_is_federated(said->job) ||
+            strcmp(wanted->cluster, said->cluster) == 0) &&
            wanted->task == cx_json_number(record->json, "job.task") &&
            (wanted->job < 0 || wanted->job == said->job || wanted->job == said->array_id) &&
            (wanted->uid < 0 || wanted->uid == said->uid);

@@ -78,4 +78,8 @@ int cx_spec_decode(struct cx_spec *spec, const char *text, struct cx_error *erro
 /* Writes `submission` in a job's submission's directory. `flags` are those of cx_file_publish(). */
 int cx_spec_store(const struct cx_spec *spec, const char *submission, int flags);
 
+enum {
+    CX_URG_AHEAD = 10 /* Slurm is asked for its URG so many seconds before the warning */
+};
+
 #endif

@@ -1,5 +1,6 @@
 #include "format/workdir.h"
 
+#include "base/alias.h"
 #include "base/directory.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -140,7 +141,6 @@ int cx_workdir_withdraw(const char *dir)
     return 0;
 }
 
-/* A hard link costs no inode, but not every file system has them across directories. */
 static int link_up(const char *dir, int attempt, const char *name, const char *suffix)
 {
     char relative[PATH_MAX];
@@ -149,9 +149,8 @@ static int link_up(const char *dir, int attempt, const char *name, const char *s
     cx_path(relative, CX_ATTEMPTS "/%d/" CX_RECORD "%s", attempt, suffix);
     cx_path(from, "%s/%s", dir, relative);
     cx_path(to, "%s/%s%s", dir, name, suffix);
-    if (link(from, to) == 0 || errno == EEXIST) /* NFS: the first reply was lost */
-        return 0;
-    return errno == ENOENT ? -1 : symlink(relative, to);
+    /* On NFS, EEXIST says that the first reply was lost. */
+    return cx_alias_make(from, relative, to) < 0 && errno != EEXIST ? -1 : 0;
 }
 
 int cx_workdir_conclude(const char *dir, int attempt, bool success)

@@ -64,6 +64,13 @@ enum {
     CX_MAX_ATTEMPT = 65535            /* Slurm counts restarts in 16 bits */
 };
 
+/* A federation puts the number of a job's first cluster into its id. Any of its clusters may run
+ * the job, and each attempt may be on another. */
+static inline bool cx_id_is_federated(int64_t job)
+{
+    return job >= INT64_C(1) << 26;
+}
+
 struct cx_token {
     char text[CX_TOKEN_LIMIT + 1];
 };

@@ -46,7 +46,6 @@ int clustrix_self_open(struct clustrix *context, struct clustrix_self **self)
     new->context = context;
     new->own = own;
     new->keep = cx_number(keep, CX_KEEP_ALL) > 0 ? cx_number(keep, CX_KEEP_ALL) : CX_KEEP_ALL;
-    new->listener = -1;
     take_variable(new->dir, "CLUSTRIX_DIR");
     take_variable(new->stop, "CLUSTRIX_STOP");
     take_variable(new->done, "CLUSTRIX_DONE");
@@ -62,9 +61,39 @@ int clustrix_self_open(struct clustrix *context, struct clustrix_self **self)
 
 void clustrix_self_free(struct clustrix_self *self)
 {
-    if (self)
+    if (self && self->has_asked) {
         cx_fd_close(self->listener);
+        cx_mark_cache_close(&self->cache);
+    }
     free(self);
+}
+
+static void begin_listening(struct clustrix_self *self)
+{
+    self->has_asked = true;
+    self->listener = memfd_create(CX_LISTENER, MFD_CLOEXEC);
+    cx_mark_cache_open(&self->cache, -1, self->dir, self->own.job, self->own.attempt);
+}
+
+/* While a shepherd on this node sees no warning, a thousand ranks need not ask the file server. */
+static bool is_quiet(struct clustrix_self *self, int64_t now)
+{
+    const int warnings = 1 << CX_MARK_WARN | 1 << CX_MARK_WARNED | 1 << CX_MARK_STOP;
+    bool is_stale = now > self->cache.page->read_ms + CX_MARKS_IDLE_MS + REFRESH_MS;
+    if (is_stale && now >= self->next_refresh)
+        cx_mark_cache_follow(&self->cache);
+    const struct cx_mark_page *page = self->cache.page;
+    return page->read_ms > 0 && now <= page->read_ms + CX_MARKS_IDLE_MS + REFRESH_MS &&
+           !(page->marks & warnings);
+}
+
+static bool sees_stop_file(struct clustrix_self *self, int64_t now)
+{
+    if (now >= self->next_refresh) {
+        cx_directory_refresh(self->attempt_dir);
+        self->next_refresh = now + REFRESH_MS;
+    }
+    return cx_file_exists(self->stop);
 }
 
 int clustrix_self_stop_requested(struct clustrix_self *self)
@@ -74,17 +103,13 @@ int clustrix_self_stop_requested(struct clustrix_self *self)
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
     int64_t now = (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
-    if (now < self->next_scan)
+    if (now < self->next_look)
         return 0;
     int saved = errno;
-    self->next_scan = now + LOOK_MS;
-    if (self->listener < 0)
-        self->listener = memfd_create(CX_LISTENER, MFD_CLOEXEC);
-    if (now >= self->next_refresh) {
-        cx_directory_refresh(self->attempt_dir);
-        self->next_refresh = now + REFRESH_MS;
-    }
-    self->stopping = cx_file_exists(self->stop);
+    self->next_look = now + LOOK_MS;
+    if (!self->has_asked)
+        begin_listening(self);
+    self->stopping = !is_quiet(self, now) && sees_stop_file(self, now);
     errno = saved;
     return self->stopping;
 }

@@ -4,6 +4,7 @@
 
 #include "context.h"
 #include "format/checkpoint.h"
+#include "format/mark_cache.h"
 
 struct clustrix_self {
     struct clustrix *context;
@@ -14,9 +15,11 @@ struct clustrix_self {
     char resume[PATH_MAX];
     struct cx_checkpoint own; /* $CLUSTRIX_CHECKPOINT */
     int64_t keep;
+    bool has_asked; /* whether to stop; the next two are open from then on */
     int listener;
+    struct cx_mark_cache cache;
     bool stopping;
-    int64_t next_scan;
+    int64_t next_look;
     int64_t next_refresh;
 
     bool has_ended_stage;

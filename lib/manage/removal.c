@@ -27,12 +27,11 @@ static void forget_id(const struct cx_submission *submission, int64_t id)
     char ledger_path[PATH_MAX];
     const char *home = cx_context_home(submission->owner->context);
     if (id < 0 || !submission->cluster[0] ||
-        cx_index_find(target, home, submission->cluster, id) < 0)
+        cx_index_find_entry(target, link, home, submission->cluster, id) < 0)
         return;
     cx_path(ledger_path, "%s/" CX_SUBMISSION, target);
     bool leads_here = strcmp(cx_path_name(target), cx_path_name(submission->path)) == 0;
-    if (leads_here && !cx_file_exists(ledger_path) &&
-        cx_index_path(link, home, submission->cluster, id) == 0)
+    if (leads_here && !cx_file_exists(ledger_path))
         unlink(link);
 }
 

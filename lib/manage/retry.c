@@ -6,6 +6,7 @@
 #include "slurm/options.h"
 
 #include "base/duration.h"
+#include "manage/cancel.h"
 
 #include <string.h>
 
@@ -66,6 +67,8 @@ static int choose(struct cx_launch *launch)
                               is_leaving(job) && cx_monotonic_ms() + pause < deadline;
          pause *= 2)
         cx_sleep_ms(pause);
+    if (code == CLUSTRIX_OK)
+        code = cx_cancel_parked(job);
     if (code != CLUSTRIX_OK)
         return code;
     /* A success whose outputs are lost counts as lost too, but finding that out takes long. */

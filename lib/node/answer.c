@@ -1,7 +1,10 @@
 #include "node/answer.h"
 
+#include "base/file.h"
 #include "format/fields.h"
+#include "node/launch.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static const char *const names[] = {
@@ -11,6 +14,17 @@ static const char *const names[] = {
     [CX_SLURM_PREEMPTED] = "preempted", [CX_SLURM_NODE_FAILURE] = "node_failure",
     [CX_SLURM_ENDED] = "ended",
 };
+
+int cx_rpc_start(struct cx_helper *rpc, const char *slurm_conf, const char *verb, int64_t job,
+                 const char *nodes)
+{
+    char id[24];
+    char variable[PATH_MAX];
+    snprintf(id, sizeof id, "%lld", (long long)job);
+    cx_path(variable, "SLURM_CONF=%s", slurm_conf ? slurm_conf : "");
+    char *argv[] = {CX_RPC, (char *)verb, id, (char *)nodes, NULL};
+    return cx_helper_start(rpc, argv, (char *[]){slurm_conf ? variable : NULL, NULL}, -1, -1);
+}
 
 const char *cx_slurm_state_name(enum cx_slurm_state state)
 {
@@ -22,14 +36,13 @@ const char *cx_slurm_state_name(enum cx_slurm_state state)
  * and the job then has its whole time. */
 bool cx_preemption_applies(const struct cx_answer *answer, int64_t start, int64_t preempt_time)
 {
-    const int64_t unlimited = 365L * 24 * 60 * 60; /* how far off Slurm puts such a job's end */
     if (preempt_time == 0)
         return false;
     if (answer->state == CX_SLURM_PENDING || answer->end <= start)
         return true;
     if (preempt_time != start)
         return preempt_time > start;
-    return answer->end - start < (answer->limit < 0 ? unlimited : answer->limit);
+    return answer->end - start < (answer->limit < 0 ? CX_UNLIMITED : answer->limit);
 }
 
 void cx_answer_format(const struct cx_answer *answer, struct cx_buffer *out)

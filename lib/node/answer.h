@@ -3,6 +3,7 @@
 #define CX_ANSWER_H
 
 #include "base/buffer.h"
+#include "node/helper.h"
 
 #include <stdint.h>
 
@@ -16,6 +17,10 @@ enum cx_slurm_state {
     CX_SLURM_PREEMPTED,
     CX_SLURM_NODE_FAILURE,
     CX_SLURM_ENDED, /* in any other way, or forgotten */
+};
+
+enum {
+    CX_UNLIMITED = 365 * 24 * 60 * 60 /* how far off Slurm puts the end of a job with no limit */
 };
 
 /* Exit statuses of clustrix-rpc. */
@@ -34,6 +39,11 @@ struct cx_answer {
     int64_t end;   /* seconds since 1970 */
     int64_t limit; /* seconds; -1 for none */
 };
+
+/* Starts clustrix-rpc with nothing of the job's environment, where a stale SLURM_JWT or SLURM_CONF
+ * would keep it from the controller. `slurm_conf` and `nodes` may be NULL. */
+int cx_rpc_start(struct cx_helper *rpc, const char *slurm_conf, const char *verb, int64_t job,
+                 const char *nodes);
 
 const char *cx_slurm_state_name(enum cx_slurm_state state);
 

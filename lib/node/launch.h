@@ -12,6 +12,10 @@
 #define CX_SPEC_CONTROL "CLUSTRIX_SPEC"
 #define CX_SPEC_VARIABLE "SLURM_SPANK_" CX_SPEC_CONTROL
 
+/* The seconds of --time, in the same way. Before 23.02, a job is not told when it ends. */
+#define CX_LIMIT_CONTROL "CLUSTRIX_LIMIT"
+#define CX_LIMIT_VARIABLE "SLURM_SPANK_" CX_LIMIT_CONTROL
+
 /* From slurmstepd to the batch shepherd: its facts about the job and the site. */
 #define CX_LAUNCH_VARIABLE "SLURM_CLUSTRIX_LAUNCH"
 
@@ -21,6 +25,9 @@
 /* From an srun to its tasks: its name, made of its pid and its start time. */
 #define CX_SRUN_VARIABLE "SLURM_CLUSTRIX_SRUN"
 #define CX_SRUN_NAME "%d-%lld"
+
+/* The same way: 1 if it has --wait-for-children, and otherwise 0. */
+#define CX_AWAIT_VARIABLE "SLURM_CLUSTRIX_AWAIT"
 
 #define CX_SHEPHERD CX_LIBEXEC_DIR "/clustrix-shepherd"
 #define CX_TASK_SHEPHERD CX_LIBEXEC_DIR "/clustrix-shepherd-task"

@@ -111,7 +111,6 @@ void cx_parse_scontrol_job(struct cx_slurm_facts *slurm, struct cx_list *strings
     slurm->name = keep_value(strings, name + 9, (size_t)(body - name - 9));
     *name = '\0';
     slurm->id = cx_count_parse(cx_word_value(text, "JobId").text);
-    slurm->sluid = keep(strings, cx_word_value(body, "SLUID").text);
     slurm->array_id = cx_count_parse(cx_word_value(text, "ArrayJobId").text);
     slurm->array_task = cx_count_parse(cx_word_value(text, "ArrayTaskId").text);
     for (size_t i = 0; i < CX_COUNT(job_fields); i++) {

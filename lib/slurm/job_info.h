@@ -32,7 +32,6 @@ struct cx_slurm_facts {
     const char *err;
     const char *cancelled_by;
     const char *oom_step;
-    const char *sluid;
     int64_t id; /* a task's own */
     int64_t array_id;
     int64_t array_task;

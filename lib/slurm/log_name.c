@@ -14,8 +14,6 @@ static const char *text_of(const struct cx_slurm_facts *slurm, char letter)
         return slurm->user;
     case 'N':
         return slurm->batch_host;
-    case 'S':
-        return slurm->sluid;
     case 's':
         return "batch";
     default:

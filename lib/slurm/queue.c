@@ -60,6 +60,9 @@ void cx_queue_start(struct clustrix *context, struct cx_command *command,
         cx_list_printf(&argv, "--user=%" PRId64, question->uid);
     if (question->ids)
         cx_list_printf(&argv, "--jobs=%s", question->ids);
+    bool is_elsewhere = cx_site_is_elsewhere(context, question->cluster);
+    if (context->is_federated && !is_elsewhere)
+        cx_list_add(&argv, question->accounts ? "--federation" : "--sibling");
     cx_queue_name_cluster(context, question->cluster, &argv);
     *command = (struct cx_command){.argv = (const char *const *)argv.items,
                                    .timeout_ms = question->accounts ? ACCOUNTS_TIMEOUT_MS : 0};
@@ -157,6 +160,31 @@ static int compare_rows(const void *left, const void *right)
     return (a->task > b->task) - (a->task < b->task);
 }
 
+/* In a federation, several clusters may have a copy of a job. */
+static bool is_better_copy(const struct cx_row *row, const struct cx_row *other)
+{
+    if (row->restarts != other->restarts)
+        return row->restarts > other->restarts;
+    if (row->state == CX_STATE_REVOKED || other->state == CX_STATE_REVOKED)
+        return row->state != CX_STATE_REVOKED;
+    return cx_job_state_phase(row->state) == CX_PHASE_RUNNING || cx_row_has_ended(other);
+}
+
+static void drop_copies(struct cx_queue *queue)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < queue->count; i++) {
+        const struct cx_row *row = &queue->rows[i];
+        bool is_copy = kept > 0 && cx_id_is_federated(row->id) &&
+                       compare_rows(row, &queue->rows[kept - 1]) == 0;
+        if (!is_copy)
+            queue->rows[kept++] = *row;
+        else if (is_better_copy(row, &queue->rows[kept - 1]))
+            queue->rows[kept - 1] = *row;
+    }
+    queue->count = kept;
+}
+
 int cx_queue_parse(struct cx_queue *queue, char *text, bool accounts)
 {
     *queue = (struct cx_queue){.text = text};
@@ -166,6 +194,7 @@ int cx_queue_parse(struct cx_queue *queue, char *text, bool accounts)
     if (queue->count > 0)
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that cx_queue_free() clears rows
         qsort(queue->rows, queue->count, sizeof *queue->rows, compare_rows);
+    drop_copies(queue);
     return 0;
 }
 
@@ -186,6 +215,8 @@ int cx_queue_finish(struct clustrix *context, struct cx_command *command, struct
                          command->name);
     if (code != CLUSTRIX_OK)
         cx_queue_free(queue);
+    for (size_t i = 0; i < queue->count; i++)
+        cx_site_note_id(context, queue->rows[i].id);
     cx_command_free(command);
     return code;
 }
@@ -194,9 +225,14 @@ int cx_queue_ask(struct clustrix *context, const struct cx_question *question,
                  struct cx_queue *queue)
 {
     struct cx_command command;
+    bool was_federated = context->is_federated;
     cx_queue_start(context, &command, question);
     cx_command_wait(&command, -1);
-    return cx_queue_finish(context, &command, queue);
+    int code = cx_queue_finish(context, &command, queue);
+    if (context->is_federated == was_federated)
+        return code;
+    cx_queue_free(queue);
+    return cx_queue_ask(context, question, queue);
 }
 
 void cx_queue_free(struct cx_queue *queue)

@@ -3,8 +3,10 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "context.h"
+#include "slurm/ask.h"
 #include "slurm/command.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* What follows "KEY=" or "KEY = " at the start of a line, in slurm.conf or from scontrol. */
@@ -74,10 +76,25 @@ const char *cx_site_cluster(struct clustrix *context)
     return context->cluster[0] ? context->cluster : NULL;
 }
 
+static bool is_sibling(struct clustrix *context, const char *cluster)
+{
+    char word[CX_NAME_LIMIT + 3];
+    if (context->is_federated && !context->siblings)
+        context->siblings = CX_ASK(context, "scontrol", "show", "federation");
+    /* Its lines are "Sibling:  NAME:HOST:PORT ...". */
+    snprintf(word, sizeof word, " %s:", cluster);
+    return context->siblings && strstr(context->siblings, word);
+}
+
 bool cx_site_is_elsewhere(struct clustrix *context, const char *cluster)
 {
     const char *local = cluster && cluster[0] ? cx_site_cluster(context) : NULL;
-    return local && strcmp(local, cluster) != 0;
+    return local && strcmp(local, cluster) != 0 && !is_sibling(context, cluster);
+}
+
+void cx_site_note_id(struct clustrix *context, int64_t id)
+{
+    context->is_federated |= cx_id_is_federated(id);
 }
 
 int cx_site_array_limits(struct clustrix *context)

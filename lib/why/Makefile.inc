@@ -6,6 +6,7 @@ libwhy_la_SOURCES = \
 	lib/doctor/doctor.h \
 	lib/doctor/examine.c \
 	lib/doctor/judge.c \
+	lib/doctor/quirks.c \
 	lib/doctor/trial.c \
 	lib/why/accessors.c \
 	lib/why/cause.c \

@@ -336,6 +336,9 @@ void cx_decide_ended(const struct cx_facts *facts, struct clustrix_diagnosis *di
                         : "");
         cx_cite_logs(facts, diagnosis, cx_lead_find(facts, -1));
     }
+    if (cx_job_state_is_parked(cx_facts_state(facts)))
+        cx_advise(diagnosis, "Slurm has requeued the job, and holds it. `scontrol release` runs it "
+                             "again as it is, and `clustrix retry` takes its place.");
     cx_cite_record(facts, diagnosis);
     cx_cite_slurm(facts, diagnosis);
     if (diagnosis->cause != CX_WHY_SUCCEEDED)

@@ -41,6 +41,7 @@ enum cx_phase cx_facts_phase(const struct cx_facts *facts)
      * has requeued the job. */
     bool concluded =
         facts->record && facts->slurm.restarts <= cx_json_number(facts->record, "attempt");
+    concluded |= facts->record && cx_job_state_is_parked(cx_facts_state(facts));
     return concluded || phase == CX_PHASE_UNSURE ? CX_PHASE_ENDED : phase;
 }
 

@@ -18,7 +18,11 @@ enum {
 static void ask_controller(struct cx_inquiry *inquiry)
 {
     struct cx_facts *facts = &inquiry->facts;
-    char *text = CX_ASK(inquiry->context, "scontrol", "--all", "show", "job", facts->slurm_name);
+    /* With --all, a federation would show the copy that it has revoked. */
+    const char *id = facts->slurm_name;
+    const char *reach =
+        cx_id_is_federated(cx_number_scan(&id, UINT32_MAX)) ? "--federation" : "--all";
+    char *text = CX_ASK(inquiry->context, "scontrol", reach, "show", "job", facts->slurm_name);
     facts->slurm = (struct cx_slurm_facts){0};
     if (text)
         cx_parse_scontrol_job(&facts->slurm, &facts->strings, text);
@@ -27,12 +31,13 @@ static void ask_controller(struct cx_inquiry *inquiry)
     free(text);
 }
 
-/* sacct has known the names of logs only since 24.05, and refuses the whole question before. */
+/* sacct has known the names of logs only since 24.05, and refuses the whole question before. Only
+ * it knows what some patterns stood for, such as %S. */
 static void ask_log_names(struct cx_inquiry *inquiry)
 {
     struct cx_facts *facts = &inquiry->facts;
-    char *text = CX_ASK(inquiry->context, "sacct", "-nPX", "--delimiter=\n", "-oStdOut,StdErr",
-                        "-j", facts->slurm_name);
+    char *text = CX_ASK(inquiry->context, "sacct", "-nPX", "--expand-patterns", "--delimiter=\n",
+                        "-oStdOut,StdErr", "-j", facts->slurm_name);
     char *rest = text;
     const char *out = strsep(&rest, "\n");
     const char *err = strsep(&rest, "\n");

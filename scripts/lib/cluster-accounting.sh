@@ -43,7 +43,7 @@ boot_accounting() {
 # Both users are in the account "science", with the QOS "normal" and no limits yet.
 register_accounts() {
     await slurmdbd is_listening "$(sed -n 's/^DbdPort=//p' "$dir/etc/slurmdbd.conf")"
-    on head sacctmgr -Qi add cluster test
+    on head sacctmgr -Qi add cluster test ${federation:+other}
     on head sacctmgr -Qi add account science
     on head sacctmgr -Qi add user "${USERS[@]}" account=science
 }

@@ -116,6 +116,7 @@ write_config() {
     fi
     printf '%s\n' "${plugstack[@]}" >"$dir/etc/plugstack.conf"
     if [[ $accounting ]]; then write_accounting_config; fi
+    if [[ $federation ]]; then write_sibling_config; fi
     for user in "${USERS[@]}" root; do
         # With .clustrix in it, a one-user cluster keeps out of the real home.
         mkdir -p "$dir/home/$user/.clustrix"

@@ -87,6 +87,7 @@ link add switch address 02:00:00:00:01:00 type bridge
 address add $(address_of head)/24 dev switch
 link set switch up
 END
+        if [[ $nfs ]]; then serve_homes; fi
     fi
     mungekey --create --keyfile="$dir/etc/munge.key"
     munged --force --key-file="$dir/etc/munge.key" --socket="$dir/run/munge" \
@@ -144,13 +145,14 @@ link set eth0 up
 END
     nsenter --net=/proc/self/fd/3 ip link set "$1" master switch up
     mount_local_disks
+    if [[ $nfs ]]; then connect_to_homes "$1"; fi
     join_cgroups "$1"
     exec unshare --cgroup "$self" _node "$dir" "$@" 3<&-
 }
 
 boot_node() {
     if has cgroups; then mount_own_cgroups; fi
-    env -i PATH="$PATH" SLURM_CONF="$dir/etc/node.conf" "${node_env[@]}" slurmd -N "$@"
+    env -i PATH="$PATH" SLURM_CONF="$(settings_of "$1")/node.conf" "${node_env[@]}" slurmd -N "$@"
     idle_as "$1"
 }
 

@@ -13,12 +13,13 @@ CONFINED=(unshare --mount --pid --fork --kill-child)
 
 create_tree() {
     local mirror proxy=''
-    mirror=${CLUSTRIX_TEST_MIRROR:-$(debian_mirror)}
+    mirror=${CLUSTRIX_TEST_MIRROR:-$(debian_mirror)} || return
     eval "$(apt-config shell proxy Acquire::http::Proxy)"
     echo "Creating a Debian $suite tree in ${tree#"$top"/}"
+    # The script "sid" fits every release, also one that this debootstrap has not heard of.
     rm -rf --one-file-system "$tree"
     http_proxy=${http_proxy:-$proxy} quietly "$tree.log" "${CONFINED[@]}" --mount-proc \
-        debootstrap --variant=minbase "$suite" "$tree" "$mirror"
+        debootstrap --variant=minbase "$suite" "$tree" "$mirror" sid || return
     apt-config dump Acquire::http Acquire::https >"$tree/etc/apt/apt.conf.d/50network"
     echo force-unsafe-io >"$tree/etc/dpkg/dpkg.cfg.d/speed"
     touch "$tree.complete"
@@ -46,6 +47,18 @@ enter_tree() {
     cd "$PWD" 2>/dev/null || cd "$top" || exit
 }
 
+# The packages of these suites change daily, and on some days do not fit together.
+give_up_on_tree() {
+    case $suite in
+    testing | unstable | sid) ;;
+    *) die "cannot fetch Debian $suite" ;;
+    esac
+    rm -f "$tree.complete"
+    echo "Debian $suite cannot be fetched today, so NOTHING WAS TESTED on its Slurm."
+    echo "0 passed, 0 failed, 0 skipped"
+    exit
+}
+
 # run_in_release ARGUMENT...: becomes scripts/test in the tree.
 run_in_release() {
     is_isolated || die "--slurm needs root"
@@ -54,8 +67,8 @@ run_in_release() {
     mkdir -p "${tree%/*}"
     exec 9<"${tree%/*}"
     flock 9
-    [[ -e $tree.complete ]] || create_tree
-    install_in_tree
+    [[ -e $tree.complete ]] || create_tree || give_up_on_tree
+    install_in_tree || give_up_on_tree
     enter_tree
     exec 9<&-
     echo "Debian $suite has $(slurmd -V)"

@@ -1,14 +1,14 @@
 # shellcheck shell=bash disable=SC2154  # the settings belong to scripts/test
-# scripts/test --cgroup=v2: the tests in a virtual machine whose kernel has only cgroup v2. It has
-# no network, and sees this machine's files through an overlay that takes all of its writes.
+# scripts/test --cgroup=v2 or --nfs: the tests in a virtual machine whose kernel has only cgroup v2.
+# It has no network, and sees this machine's files through an overlay that takes all of its writes.
 
-VM_MODULES=(virtio_pci 9pnet_virtio 9p overlay bridge veth fuse)
+VM_MODULES=(virtio_pci 9pnet_virtio 9p overlay bridge veth fuse nfsd nfsv4)
 
 # Unpacked, not installed: this machine keeps its own kernel and boot loader.
 fetch_kernel() {
     local package
     package=$(apt-cache depends linux-image-amd64 | awk '/Depends: linux-image/ { print $2; exit }')
-    [[ $package ]] || die "--cgroup=v2 needs apt to know Debian's linux-image-amd64"
+    [[ $package ]] || die "$in_vm needs apt to know Debian's linux-image-amd64"
     echo "Unpacking $package in ${vm#"$top"/}"
     rm -rf "$vm"/{kernel,*.deb}
     quietly "$vm/log" env -C "$vm" apt-get -o Acquire::Retries=3 download "$package"
@@ -33,7 +33,7 @@ write_initrd() {
     {
         printf 'export %q\n' PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 CI="${CI:-}" \
             CLUSTRIX_TEST_PATIENCE="$patience" CLUSTRIX_TEST_WORKERS="$workers" \
-            CLUSTRIX_TEST_BUILT="$storage/prefix"
+            CLUSTRIX_TEST_BUILT="$storage/prefix" ${nfs:+CLUSTRIX_TEST_NFS=1}
         printf '%q ' cd "$PWD"
         echo
         printf '%q ' "$top/scripts/test" "$@"
@@ -63,9 +63,9 @@ choose_accelerator() {
 
 # run_in_vm ARGUMENT...: once clustrix is installed in the stage, for the guest to copy.
 run_in_vm() {
-    is_isolated || die "--cgroup=v2 needs root"
-    "$top/scripts/packages" vm
-    vm=$top/build/vm
+    is_isolated || die "$in_vm needs root"
+    "$top/scripts/packages" vm ${nfs:+nfs}
+    vm=$top/build/vm${CLUSTRIX_TEST_SUITE:+-$CLUSTRIX_TEST_SUITE}
     mkdir -p "$vm"
     exec 9<"$vm"
     flock 9

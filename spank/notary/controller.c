@@ -2,11 +2,10 @@
 
 #include "base/duration.h"
 #include "node/helper.h"
-#include "node/launch.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 enum {
     PAUSE_MS = 2000
@@ -15,14 +14,11 @@ enum {
 /* Returns the exit status of the last try, and what that one printed. */
 static int call(const char *verb, int64_t job, int64_t deadline, struct cx_buffer *said)
 {
-    char id[24];
-    snprintf(id, sizeof id, "%lld", (long long)job);
-    char *argv[] = {CX_RPC, (char *)verb, id, NULL};
     while (cx_monotonic_ms() < deadline) {
         struct cx_helper rpc;
         int status = -1;
         cx_buffer_free(said);
-        if (cx_helper_start(&rpc, argv, environ, -1, -1) == 0)
+        if (cx_rpc_start(&rpc, getenv("SLURM_CONF"), verb, job, NULL) == 0)
             status = cx_helper_finish(&rpc, deadline - cx_monotonic_ms(), said);
         if (status >= 0 && WIFEXITED(status) && WEXITSTATUS(status) != CX_RPC_UNREACHABLE)
             return WEXITSTATUS(status);

@@ -20,6 +20,10 @@
 #include <time.h>
 #include <unistd.h>
 
+enum {
+    CONFIRM_MS = 5000 /* a success does not wait longer for a silent controller */
+};
+
 /* Shares, in percent, of the time after which the plugin kills us. */
 enum {
     CONTROLLER_SHARE = 45,
@@ -134,8 +138,12 @@ static int serve(struct writer *writer, const struct cx_list *facts,
     struct cx_digest digest;
     if (receive(writer, &wish, sizeof wish, error) < 0)
         return -1;
-    if (wish != WISH_SIGN && wish != WISH_REQUEUE)
+    if (wish != WISH_SIGN && wish != WISH_CONFIRM && wish != WISH_REQUEUE)
         return 0;
+    int64_t confirm_ms = controller_ms < CONFIRM_MS ? controller_ms : CONFIRM_MS;
+    if (wish == WISH_CONFIRM)
+        hearing->slurm =
+            controller_query(statement->job, statement->attempt, cx_monotonic_ms() + confirm_ms);
     if (wish == WISH_REQUEUE && hearing->slurm.state == CX_SLURM_RUNNING)
         controller_requeue(hearing, statement->job, statement->attempt,
                            cx_monotonic_ms() + controller_ms);
@@ -189,7 +197,7 @@ static int notarise(const struct cx_list *facts)
     struct hearing hearing = {0};
     struct cx_error error;
     int64_t deadline = cx_monotonic_ms() + share(facts, CONTROLLER_SHARE);
-    /* A success needs no word from the controller. Of a task that never started, only the
+    /* A success mostly needs no word from the controller. Of a task that never started, only the
      * controller knows which attempt it was. */
     bool ran = statement.attempt >= 0;
     if (statement.status != 0 || statement.oom_kills > 0)

@@ -15,6 +15,7 @@
 enum wish {
     WISH_NOTHING = 'n',
     WISH_SIGN = 's',
+    WISH_CONFIRM = 'c', /* that the job is still running, and then sign */
     WISH_REQUEUE = 'r'
 };
 

@@ -3,6 +3,7 @@
 #include "notary/notary.h"
 
 #include "base/directory.h"
+#include "format/carried.h"
 #include "format/fields.h"
 #include "format/marks.h"
 #include "node/say.h"
@@ -108,6 +109,8 @@ static int write_record(int parent, const struct cx_attempt_dir *directory,
     evidence_gather(&evidence, directory, cx_fields_number(facts, "site_max_restarts"));
     struct hearing hearing;
     char wish = outcome_decide(&evidence.facts).wants_requeue ? WISH_REQUEUE : WISH_SIGN;
+    if (evidence.facts.unconfirmed && slurm->state == CX_SLURM_UNASKED)
+        wish = WISH_CONFIRM;
     if (exchange(parent, &wish, sizeof wish, &hearing, sizeof hearing) < 0)
         return EXIT_FAILURE;
     evidence.facts.slurm = hearing.slurm;
@@ -133,6 +136,8 @@ static int write_record(int parent, const struct cx_attempt_dir *directory,
     cx_say("%s", cx_buffer_text(&message));
     if (decision.outcome == CX_OUTCOME_SUCCESS)
         secrets_remove(directory);
+    if (decision.outcome == CX_OUTCOME_SUCCESS && evidence.facts.unconfirmed)
+        cx_carried_clear(directory->work);
     return EXIT_SUCCESS;
 }
 

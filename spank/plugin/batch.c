@@ -87,6 +87,8 @@ static void note_site(const struct site *site)
     cx_fields_put_number(&batch.facts, "site_warn", site->warn);
     cx_fields_put_number(&batch.facts, "site_max_restarts", site->max_restarts);
     cx_fields_put_number(&batch.facts, "kill_wait", host_kill_wait());
+    cx_fields_put(&batch.facts, "slurm_conf", getenv("SLURM_CONF"));
+    cx_fields_put_number(&batch.facts, "tells_end", host_tells_end());
     cx_fields_put_number(&batch.facts, "broadcast", host_signals_every_process());
 }
 

@@ -54,10 +54,15 @@ char *host_option(const char *name)
     return ours;
 }
 
-char *host_option_if_set(const char *name)
+bool host_option_is_set(const char *name)
 {
     struct options options;
-    return find_options(&options) && options.is_set(options.all, name) ? host_option(name) : NULL;
+    return find_options(&options) && options.is_set(options.all, name);
+}
+
+char *host_option_if_set(const char *name)
+{
+    return host_option_is_set(name) ? host_option(name) : NULL;
 }
 
 void host_set_option(const char *name, const char *value)
@@ -83,6 +88,11 @@ int host_kill_wait(void)
 {
     int seconds = configuration() ? configuration()->kill_wait : 30;
     return seconds < 5 ? 5 : seconds;
+}
+
+bool host_tells_end(void)
+{
+    return SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 2, 0);
 }
 
 int host_unkillable_timeout(void)

@@ -35,6 +35,10 @@ struct request *options_request(void);
 void submit_check_srun(void);
 void submit_prepare(spank_t spank, int count, char **arguments);
 
+/* unfit.c: why this sbatch or srun cannot work with clustrix, or NULL. */
+const char *unfit_sbatch(void);
+const char *unfit_srun(void);
+
 /* successor.c: in an sbatch that one of our jobs runs. The first comes before sbatch overwrites
  * the job's name in its environment, and the second before the job's variables are dropped. */
 void successor_begin(void);
@@ -72,10 +76,12 @@ bool host_is_sbatch(void);
 bool host_has_options(void);
 char *host_option(const char *name);        /* the caller frees it; NULL if unknown */
 char *host_option_if_set(const char *name); /* NULL also if the user did not set it */
+bool host_option_is_set(const char *name);
 void host_set_option(const char *name, const char *value);
 const char *host_cluster(void);        /* or NULL */
 int host_unkillable_timeout(void);     /* seconds that an ending step may take */
 int host_kill_wait(void);              /* seconds from TERM to KILL */
+bool host_tells_end(void);             /* in SLURM_JOB_END_TIME */
 bool host_signals_every_process(void); /* rather than only a step's tasks */
 const char *job_variable(spank_t spank, const char *name); /* valid until the next change */
 

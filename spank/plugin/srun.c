@@ -119,6 +119,7 @@ void srun_begin(void)
     cx_proc_stat(srun.pid, &self);
     snprintf(name, sizeof name, CX_SRUN_NAME, (int)srun.pid, (long long)self.start_ticks);
     setenv(CX_SRUN_VARIABLE, name, 1);
+    setenv(CX_AWAIT_VARIABLE, host_option_is_set("wait-for-children") ? "1" : "0", 1);
     listen_to_messages();
     if (!getenv(CX_WATCH_SRUN_VARIABLE) && parent_is_shell())
         on_exit(report_failure, NULL);

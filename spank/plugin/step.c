@@ -12,6 +12,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "format/fields.h"
+#include "format/mark_cache.h"
 #include "format/workdir.h"
 #include "node/launch.h"
 #include "node/say.h"
@@ -23,19 +24,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
-
-enum {
-    CACHE_SIZE = 4096
-};
 
 static struct step {
     bool active;
     bool broadcast;
     int host_root;
-    int cache; /* of the marks: a page that this node's shepherds share */
+    int cache; /* of the marks: a page that this step's shepherds share */
     /* Relative to the host's root, and free of links, which would lead into the container. */
     char shepherd[PATH_MAX];
     char loader[PATH_MAX];
@@ -66,16 +62,6 @@ static int note_library(struct dl_phdr_info *library, size_t size, void *data)
     return 0;
 }
 
-static int make_cache(void)
-{
-    int fd = memfd_create("clustrix-marks", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd >= 0 && ftruncate(fd, CACHE_SIZE) == 0 &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) == 0)
-        return fd;
-    cx_fd_close(fd);
-    return -1;
-}
-
 void step_begin(spank_t spank)
 {
     if (!job_variable(spank, CX_STEP_VARIABLE))
@@ -83,7 +69,7 @@ void step_begin(spank_t spank)
     step.active = true;
     step.broadcast = host_signals_every_process();
     step.host_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    step.cache = make_cache();
+    step.cache = cx_mark_page_make();
     relative_to_root(step.shepherd, CX_TASK_SHEPHERD);
     dl_iterate_phdr(note_library, NULL);
     cx_buffer_puts(&step.libraries, "./lib");
@@ -148,7 +134,7 @@ static void add_variable(struct cx_list *argv, spank_t spank, const char *key, c
 
 static void build_command(struct cx_list *argv, spank_t spank, const struct cx_list *fields)
 {
-    static const char *const passed[] = {"dir",    "attempt",   "signal",
+    static const char *const passed[] = {"dir",    "attempt",   "signal",     "alert",
                                          "target", "kill_wait", "unsignalled"};
     if (root_has_changed()) {
         cx_list_add(argv, step.loader);
@@ -171,6 +157,7 @@ static void build_command(struct cx_list *argv, spank_t spank, const struct cx_l
     add_variable(argv, spank, "node", "SLURMD_NODENAME");
     cx_list_printf(argv, "cpus=%s", cpus ? cpus : "1");
     cx_list_printf(argv, "broadcast=%d", step.broadcast);
+    add_variable(argv, spank, "awaits_children", CX_AWAIT_VARIABLE);
 }
 
 /* The watch is not in a container's image. */

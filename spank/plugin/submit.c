@@ -31,6 +31,9 @@ void submit_check_srun(void)
     if (request->has_settings)
         REFUSE("the --clustrix-* options belong to sbatch, not to srun. Move them to the sbatch "
                "command or to #SBATCH lines.");
+    const char *unfit = getenv(CX_STEP_VARIABLE) ? unfit_srun() : NULL;
+    if (unfit)
+        REFUSE("%s", unfit);
     srun_begin();
 }
 
@@ -49,19 +52,20 @@ static int64_t time_limit(void)
 }
 
 /* The user's own --signal becomes our warning, so that it reaches the program once and on time.
- * Slurm then only wakes the shepherd with URG, to say that the limit was shortened or
- * that preemption has begun. */
+ * Slurm then only sends URG, from which the shepherd learns that the limit has changed or that
+ * preemption has begun: see core/questions.h. */
 static void take_over_signal(struct cx_spec *spec, const struct site *site, int64_t limit)
 {
     char *own = host_option_if_set("signal"); /* [R][B]:NAME[@SECONDS] */
-    int64_t lead = cx_spec_lead(spec->warn, site->warn, limit);
-    bool reservation = false;
+    int64_t lead = -1;
     if (own) {
         char *colon = strchr(own, ':');
         char *at = strchr(own, '@');
         int64_t seconds = at ? cx_number(at + 1, LONGEST_SLURM_LEAD) : 60;
         int64_t chosen = spec->signal;
-        reservation = colon && own[0] == 'R';
+        /* With R:, Slurm also takes the time as the job's grace, so it has to stay. */
+        if (colon && own[0] == 'R')
+            lead = seconds;
         if (at)
             *at = '\0';
         bool usable = cx_spec_set(spec, "signal", colon ? colon + 1 : own, NULL) == 0;
@@ -72,9 +76,10 @@ static void take_over_signal(struct cx_spec *spec, const struct site *site, int6
             spec->signal = chosen;
         if (spec->warn < 0 && seconds > 0)
             spec->warn = seconds;
-        /* With R:, Slurm also takes the time as the job's grace, so it has to stay. */
-        lead = reservation ? seconds : cx_spec_lead(spec->warn, site->warn, limit);
     }
+    bool reservation = lead >= 0;
+    if (!reservation)
+        lead = cx_spec_lead(spec->warn, site->warn, limit) + CX_URG_AHEAD;
     char wake[32];
     snprintf(wake, sizeof wake, "%sB:URG@%d", reservation ? "R" : "",
              lead < LONGEST_SLURM_LEAD ? (int)lead : LONGEST_SLURM_LEAD);
@@ -95,12 +100,6 @@ static void adjust_sbatch(struct cx_spec *spec, const struct site *site)
         cx_say("cannot adjust the options of this sbatch. Add --requeue --open-mode=append.");
         return;
     }
-    char *container = host_option_if_set("container");
-    if (container)
-        REFUSE(
-            "--clustrix cannot run the batch script itself in the container %s. Give --container "
-            "to the srun commands in the script.",
-            container);
     int64_t limit = time_limit();
     if (limit > 0 && spec->warn >= limit)
         REFUSE("--clustrix-warn=%s must be below the time limit of %s.",
@@ -244,6 +243,9 @@ static void hand_over(spank_t spank, const struct request *request)
     if (spank_job_control_setenv(spank, CX_SPEC_CONTROL, text.data, 1) != ESPANK_SUCCESS)
         REFUSE("cannot attach its settings to the job");
     cx_buffer_free(&text);
+    cx_buffer_printf(&text, "%lld", (long long)time_limit());
+    spank_job_control_setenv(spank, CX_LIMIT_CONTROL, cx_buffer_text(&text), 1);
+    cx_buffer_free(&text);
 }
 
 void submit_prepare(spank_t spank, int count, char **arguments)
@@ -269,6 +271,10 @@ void submit_prepare(spank_t spank, int count, char **arguments)
     if (!host_is_sbatch())
         REFUSE("--clustrix is an option of sbatch: only a batch job can be requeued. Put the "
                "commands in a script, and submit that with sbatch --clustrix.");
+
+    const char *unfit = unfit_sbatch();
+    if (unfit)
+        REFUSE("%s", unfit);
 
     struct site site;
     struct cx_error error;

@@ -7,7 +7,9 @@
 /* From 26.05 on, this keeps the calls that take a job id as an integer. */
 #define SLURM_BACKWARD_COMPAT
 
+#include "base/duration.h"
 #include "base/number.h"
+#include "format/workdir.h"
 #include "node/answer.h"
 
 #include <errno.h>
@@ -16,6 +18,11 @@
 #include <slurm/slurm_errno.h>
 #include <stdio.h>
 #include <string.h>
+
+enum {
+    SIBLING_LOOKS = 16,
+    SIBLING_LOOK_MS = 500
+};
 
 static uint32_t id_of(const slurm_job_info_t *job)
 {
@@ -68,7 +75,7 @@ static bool any_is_down(const char *names)
     void *nodes = slurm_hostlist_create(names); /* its type differs between releases */
     if (!nodes)
         return false;
-    if (slurm_load_node(0, &reply, SHOW_ALL) == SLURM_SUCCESS) {
+    if (slurm_load_node(0, &reply, SHOW_ALL | SHOW_LOCAL) == SLURM_SUCCESS) {
         for (uint32_t i = 0; i < reply->record_count; i++) {
             const node_info_t *node = &reply->node_array[i];
             found |= node->name && (node->node_state & NODE_STATE_BASE) == NODE_STATE_DOWN &&
@@ -80,27 +87,64 @@ static bool any_is_down(const char *names)
     return found;
 }
 
+static bool is_revoked(const slurm_job_info_t *job)
+{
+    return job->job_state & JOB_REVOKED;
+}
+
+/* The id of an array's last task is also the array's, and brings all of its tasks. In a federation
+ * each cluster may have a copy. The one that ran a requeued job shows it as cancelled, so that with
+ * the most restarts counts. */
+static const slurm_job_info_t *choose_copy(const job_info_msg_t *reply, uint32_t id)
+{
+    const slurm_job_info_t *best = NULL;
+    for (uint32_t i = 0; reply && i < reply->record_count; i++) {
+        const slurm_job_info_t *job = &reply->job_array[i];
+        if (id_of(job) != id)
+            continue;
+        bool is_better_copy = best && job->restart_cnt == best->restart_cnt && !is_revoked(job) &&
+                              (is_revoked(best) || state_of(job) == CX_SLURM_RUNNING);
+        if (!best || job->restart_cnt > best->restart_cnt || is_better_copy)
+            best = job;
+    }
+    return best;
+}
+
+static struct cx_answer answer_of(const job_info_msg_t *reply, const slurm_job_info_t *job)
+{
+    bool limited = job->time_limit != INFINITE && job->time_limit != NO_VAL;
+    struct cx_answer answer = {
+        .state = state_of(job),
+        .restarts = job->restart_cnt,
+        .end = job->end_time,
+        .limit = limited ? (int64_t)job->time_limit * 60 : -1,
+    };
+    for (uint32_t i = 0; i < reply->record_count; i++) {
+        const slurm_job_info_t *copy = &reply->job_array[i];
+        if (id_of(copy) == id_of(job) && (copy == job || answer.state == CX_SLURM_PENDING))
+            answer.preempted |=
+                cx_preemption_applies(&answer, copy->start_time, copy->preempt_time);
+    }
+    return answer;
+}
+
 static int query(uint32_t id, const char *nodes)
 {
     job_info_msg_t *reply = NULL;
     struct cx_answer answer = {.state = CX_SLURM_ENDED, .limit = -1};
-    if (slurm_load_job(&reply, id, SHOW_ALL) != SLURM_SUCCESS && errno != ESLURM_INVALID_JOB_ID)
+    /* Without SHOW_LOCAL, libslurm first asks whether there is a federation. */
+    uint16_t reach = cx_id_is_federated(id) ? SHOW_FEDERATION | SHOW_SIBLING : SHOW_LOCAL;
+    if (slurm_load_job(&reply, id, SHOW_ALL | reach) != SLURM_SUCCESS &&
+        errno != ESLURM_INVALID_JOB_ID)
         return report_failure();
-    /* The id of an array's last task is also the array's, and brings all of its tasks. */
-    for (uint32_t i = 0; reply && i < reply->record_count; i++) {
-        const slurm_job_info_t *job = &reply->job_array[i];
-        bool limited = job->time_limit != INFINITE && job->time_limit != NO_VAL;
-        if (id_of(job) != id)
-            continue;
-        answer = (struct cx_answer){
-            .state = state_of(job),
-            .restarts = job->restart_cnt,
-            .end = job->end_time,
-            .limit = limited ? (int64_t)job->time_limit * 60 : -1,
-        };
-        answer.preempted = cx_preemption_applies(&answer, job->start_time, job->preempt_time);
-    }
+    const slurm_job_info_t *job = choose_copy(reply, id);
+    if (job)
+        answer = answer_of(reply, job);
+    /* Only the origin has answered, which does not know how the job fares on another cluster. */
+    bool is_unheard = job && is_revoked(job) && reply->record_count == 1;
     slurm_free_job_info_msg(reply);
+    if (is_unheard)
+        return CX_RPC_UNREACHABLE;
     if (nodes && answer.state == CX_SLURM_PENDING && !answer.preempted)
         answer.node_down = any_is_down(nodes);
     struct cx_buffer text = {0};
@@ -110,12 +154,32 @@ static int query(uint32_t id, const char *nodes)
     return CX_RPC_DONE;
 }
 
+static bool runs_here_for_sibling(uint32_t id)
+{
+    job_info_msg_t *reply = NULL;
+    if (!cx_id_is_federated(id) ||
+        slurm_load_job(&reply, id, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
+        return false;
+    const slurm_job_info_t *job = choose_copy(reply, id);
+    bool runs = job && state_of(job) == CX_SLURM_RUNNING && job->cluster && job->fed_origin_str &&
+                strcmp(job->cluster, job->fed_origin_str) != 0;
+    slurm_free_job_info_msg(reply);
+    return runs;
+}
+
 /* By number, since the same id as a string would mean a whole array. JOB_RUNNING keeps it from
- * reviving a job that was cancelled meanwhile. */
+ * reviving a job that was cancelled meanwhile. But the request goes to the job's origin, where a
+ * job that another cluster runs is pending; and the origin tells that cluster only a moment later.
+ */
 static int requeue(uint32_t id, const char *nodes)
 {
     (void)nodes;
-    return slurm_requeue(id, JOB_RUNNING) == SLURM_SUCCESS ? CX_RPC_DONE : report_failure();
+    bool is_for_sibling = runs_here_for_sibling(id);
+    if (slurm_requeue(id, is_for_sibling ? 0 : JOB_RUNNING) != SLURM_SUCCESS)
+        return report_failure();
+    for (int i = 0; is_for_sibling && i < SIBLING_LOOKS && runs_here_for_sibling(id); i++)
+        cx_sleep_ms(SIBLING_LOOK_MS);
+    return CX_RPC_DONE;
 }
 
 /* Wakes the shepherds of the job's tasks. URG is ignored by default, so it is harmless even where

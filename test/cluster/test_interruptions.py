@@ -1,10 +1,11 @@
 """What users and administrators do to a running job: limits, requeues, cancels and suspension."""
 
 import json
+import re
 import time
 
 import pytest
-from harness import program, wait_until
+from harness import wait_until
 from harness.counter import NEXT_LINE, assert_resumed_once, causes, request_save, submit_counter
 
 LAUNCHERS = pytest.mark.parametrize("launcher, ranks", [("", 1), ("srun", 2)],
@@ -37,7 +38,6 @@ def test_a_raised_limit_puts_off_the_warning(user):
     job = submit_counter(user, "$COUNTER", "--time=1", "--clustrix-warn=35s")
     job.wait_for_log("is ready")
     was_due = end_time(job) - 35
-    wait_until(lambda: time.time() > was_due - 18, "the shepherd to have learnt the first limit")
     set_limit(job, 2)
     assert_resumed_once(job)
     assert warning_time(job) > was_due + 60 - 0.1
@@ -98,15 +98,18 @@ def test_under_linuxproc_a_requeue_is_never_a_finish(linuxproc_cluster, launcher
 
 
 def test_under_linuxproc_a_save_may_end_before_the_controller_has_answered(private_cluster):
-    # The prolog points the job, and so its shepherd, at a port where no controller listens.
-    prolog = program("no-controller")
-    conf = [f"TaskProlog={prolog}", "KillWait=30"]
-    user = private_cluster(proctrack="linuxproc", conf=conf).user()
+    user = private_cluster(proctrack="linuxproc", conf=["KillWait=30"]).user()
     job = submit_counter(user, "$COUNTER --signal=15 --gate=open", "--clustrix-signal=TERM")
     job.wait_for_log("is ready")
+    # This points the shepherd at a port where no controller listens.
+    settings = user.cluster.dir / "etc/node.conf"
+    sound = settings.read_text()
+    settings.write_text(re.sub(r"SlurmctldPort=\d+", "SlurmctldPort=1", sound))
     user.run("scontrol", "requeue", job)
     job.wait_for_log("is saving")
     user.run("touch", "open")
+    job.wait_for_log("saved after")
+    settings.write_text(sound)
     assert_resumed_once(job)
     assert causes(job) == ["requeued"]
 

@@ -10,6 +10,7 @@ from harness.counter import NEXT_LINE, assert_resumed_once, causes, request_save
 
 
 @pytest.mark.main_path
+@pytest.mark.nfs
 def test_a_job_outlives_its_time_limit(user):
     job = submit_counter(user, "$COUNTER", "--time=1", "--clustrix-warn=50s")
     job.wait_for_log("is ready")
@@ -29,6 +30,7 @@ def test_a_job_outlives_its_time_limit(user):
 
 
 @pytest.mark.main_path
+@pytest.mark.nfs
 def test_tasks_of_srun_outlive_the_time_limit(user):
     job = submit_counter(user, "srun $COUNTER", "--nodes=2", "--ntasks=4", *warned_after(8))
     assert_resumed_once(job, ranks=4)

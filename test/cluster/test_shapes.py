@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from harness import PLUGIN, SOURCE, STAGE, program
+from harness import PLUGIN, SOURCE, STAGE, program, spank_plugin
 from harness.counter import NEXT_LINE, assert_resumed_once, causes, request_save, submit_counter
 
 TWO_NODES = ["--nodes=2", "--ntasks=2"]
@@ -116,13 +116,9 @@ def test_only_the_parent_saves_where_slurm_signals_children(private_cluster, clu
     check_shape(private_cluster(**settings).user(), "srun $COUNTER --workers", 1, [])
 
 
-def plugin(name):
-    return program(name, "-shared", "-fPIC")
-
-
 def test_on_an_old_kernel_a_launchers_status_speaks_for_its_workers(private_cluster):
     user = private_cluster(
-        plugstack=[f"required {plugin('spank_old_kernel')}", f"required {PLUGIN}"]).user()
+        plugstack=[f"required {spank_plugin('spank_old_kernel')}", f"required {PLUGIN}"]).user()
     good = [submit_counter(user, script, *TWO_NODES) for script in (
         "launcher 2 $COUNTER", "srun -N1 -n1 launcher 2 $COUNTER", f"{MPIRUN} $COUNTER")]
     bad = [submit_counter(user, script, "--no-requeue", *TWO_NODES) for script in (
@@ -140,7 +136,7 @@ def test_on_an_old_kernel_a_launchers_status_speaks_for_its_workers(private_clus
 @pytest.mark.needs_root
 def test_a_step_in_a_container_is_warned(private_cluster):
     user = private_cluster(
-        plugstack=[f"required {plugin('spank_chroot')}", f"required {PLUGIN}"]).user()
+        plugstack=[f"required {spank_plugin('spank_chroot')}", f"required {PLUGIN}"]).user()
     # The image has no C library, no /proc and nothing of clustrix.
     image = user.mkdir("image/tmp").parent
     # ASan would make this as a shepherd starts, and ends one that loses the race to do so.

@@ -2,11 +2,11 @@
 
 from .cluster import Cluster
 from .job import Job, warned_after
-from .stage import LIBRARY, PLUGIN, PREFIX, SANITIZER, SOURCE, STAGE, program
+from .stage import LIBRARY, PLUGIN, PREFIX, SANITIZER, SOURCE, STAGE, program, spank_plugin
 from .user import User
 from .waiting import PATIENCE, wait_until
 
 __all__ = [
     "Cluster", "Job", "LIBRARY", "PATIENCE", "PLUGIN", "PREFIX", "SANITIZER", "SOURCE", "STAGE",
-    "User", "program", "wait_until", "warned_after",
+    "User", "program", "spank_plugin", "wait_until", "warned_after",
 ]

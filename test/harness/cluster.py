@@ -1,5 +1,6 @@
 """A cluster of scripts/cluster, as one test sees it."""
 
+import functools
 import os
 import re
 import subprocess
@@ -29,14 +30,22 @@ class QueueEntry(NamedTuple):
     cwd: str
 
 
+@functools.cache
+def slurm_release() -> tuple[int, int]:
+    """Such as (22, 5)."""
+    said = subprocess.check_output(["/usr/sbin/slurmd", "-V"], text=True)
+    year, month = re.findall(r"\d+", said)[:2]
+    return int(year), int(month)
+
+
 def up_options(*, plugin_args: str = "", plugstack: Optional[Sequence[str]] = None,
                conf: Sequence[str] = (), cgroup_conf: Sequence[str] = (),
-               proctrack: str = "", accounting: bool = False,
+               proctrack: str = "", accounting: bool = False, federation: bool = False,
                loopback: bool = False) -> list[str]:
     """The options of `scripts/cluster up`. plugstack replaces the line that loads clustrix."""
     if plugstack is None:
         plugstack = [f"required {PLUGIN} {plugin_args}"]
-    if accounting and os.geteuid() != 0:
+    if (accounting or federation) and os.geteuid() != 0:
         pytest.skip("accounting needs root")
     if proctrack == "cgroup" and os.geteuid() != 0:
         pytest.skip(FEATURES["cgroups"])
@@ -51,7 +60,9 @@ def up_options(*, plugin_args: str = "", plugstack: Optional[Sequence[str]] = No
         "--owner": [os.environ["CLUSTRIX_TEST_OWNER"]],
     }
     options = [word for name, lines in values.items() for line in lines for word in (name, line)]
-    return options + ["--accounting"] * accounting + ["--loopback"] * loopback
+    switches = {"--accounting": accounting, "--federation": federation, "--loopback": loopback,
+                "--nfs": "CLUSTRIX_TEST_NFS" in os.environ}
+    return options + [name for name, is_on in switches.items() if is_on]
 
 
 class Cluster:
@@ -104,9 +115,7 @@ class Cluster:
 
     @property
     def version(self) -> tuple[int, int]:
-        """Slurm's release, such as (22, 5)."""
-        year, month = re.findall(r"\d+", self.admin("sinfo", "--version"))[:2]
-        return int(year), int(month)
+        return slurm_release()
 
     def log(self, name: str) -> str:
         """The log of a node (n1) or a daemon (slurmctld)."""
@@ -126,6 +135,11 @@ class Cluster:
                 lines += self.admin("squeue", "-ahr", "-tall", "-o%i|%F|%T|%Z").split("\n")
                 cache.write_text("\n".join(lines))
         return [QueueEntry(*line.split("|", 3)) for line in lines[1:] if line.count("|") >= 3]
+
+    def requests_of(self, name: str) -> int:
+        """How many the controller has had from a user."""
+        counts = re.findall(rf"^\s*{name} +\(.*count:(\d+)", self.admin("sdiag"), re.MULTILINE)
+        return sum(map(int, counts))
 
     def node_state(self, node: str) -> str:
         """As sinfo puts it: idle, mixed, down*, and so on."""

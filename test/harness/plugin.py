@@ -9,7 +9,7 @@ import pytest
 from xdist.scheduler import LoadScheduling
 
 from . import evidence
-from .cluster import Cluster, up_options
+from .cluster import Cluster, slurm_release, up_options
 from .stage import STAGE, exclusively
 from .user import User
 
@@ -95,7 +95,17 @@ def pytest_addoption(parser: pytest.Parser) -> None:
                      help=f"of a test with more than {LONG_TABLE} cases, run every Nth")
 
 
+def _exists_here(item: pytest.Item) -> bool:
+    """A test of a feature that this Slurm or kernel lacks is left out, and not skipped."""
+    since = item.get_closest_marker("slurm")
+    if since and slurm_release() < since.args:
+        return False
+    has_v2 = os.path.exists("/sys/fs/cgroup/cgroup.controllers")
+    return has_v2 or not item.get_closest_marker("cgroup_v2")
+
+
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    items[:] = filter(_exists_here, items)
     tables: dict[str, list[pytest.Item]] = {}
     for item in items:
         tables.setdefault(item.nodeid.partition("[")[0], []).append(item)

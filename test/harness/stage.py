@@ -43,3 +43,8 @@ def program(name: str, *flags: str) -> Path:
                  f"-I{PREFIX}/include", f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib",
                  "-o", str(binary), str(PROGRAMS / f"{name}.c"), *flags], check=True)
     return binary
+
+
+def spank_plugin(name: str) -> Path:
+    """The same for a plugin of Slurm."""
+    return program(name, "-shared", "-fPIC")

@@ -7,6 +7,7 @@
  *   stall   no call returns until the caller gets a signal, as on a hard NFS mount
  *   quota   close() fails with EDQUOT, and what was written is lost
  *   late    other hosts see a new name only after some seconds, and a signature after its record
+ *   bare    there are no links, hard or symbolic
  *
  * CONTROL/hit appears once a fault has struck. */
 #define FUSE_USE_VERSION 31
@@ -181,13 +182,22 @@ static int on_mkdir(const char *path, mode_t mode)
     return made(admit(path) ? mkdir(backing(path), mode) : -1, path);
 }
 
+static bool lacks_links(void)
+{
+    return faccessat(control, "bare", F_OK, 0) == 0;
+}
+
 static int on_symlink(const char *target, const char *path)
 {
+    if (lacks_links())
+        return -EOPNOTSUPP;
     return made(admit(path) ? symlink(target, backing(path)) : -1, path);
 }
 
 static int on_link(const char *from, const char *to)
 {
+    if (lacks_links())
+        return -EOPNOTSUPP;
     return made(admit(to) ? link(backing(from), backing(to)) : -1, to);
 }
 

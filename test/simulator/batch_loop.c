@@ -146,7 +146,7 @@ static struct observation observe(struct world *world)
         .request = world->site.request,
         .status = world->script.status,
         .marks = world->now < world->marks_fail_until ? -1 : world->marks,
-        .slurm = world->slurm.view,
+        .slurm = world->slurm.questions.view,
         .outputs = world->now >= world->hashed_at ? OUTPUTS_LISTED : OUTPUTS_UNKNOWN,
     };
     world->site.term = false;
@@ -277,7 +277,7 @@ static void act(struct world *world, const struct actions *actions)
         begin_teardown(world);
     world->marks = (world->marks & ~actions->clear_marks) | actions->set_marks;
     if (actions->acts & ACT_ASK)
-        world->slurm.wanted_at = world->now;
+        world->slurm.questions.wanted_at = world->now;
     act_on_warning(world, actions->acts);
     act_on_end(world, actions);
 }

@@ -55,7 +55,7 @@ static void move_limit(struct world *world, int64_t end_at)
     if (!runs_freely(world))
         return;
     world->slurm.end_at = end_at;
-    world->slurm.wanted_at = world->now; /* as if the next query were due */
+    world->slurm.questions.wanted_at = world->now; /* as if the next query were due */
 }
 
 /* In the grace time only the steps have TERM. */

@@ -8,6 +8,7 @@ const struct job jobs[] = {
     {"one that saves on Slurm's TERM", .local = {HABIT_SAVES}, .warns_by_term = true,
      .broadcast = true, .shrugs = true},
     {"one that finishes", .local = {HABIT_FINISHES}},
+    {"a task of a sweep", .local = {HABIT_SAVES}, .frugal = true},
     {"one that finishes and one that saves", .local = {HABIT_FINISHES, HABIT_SAVES}},
     {"one that is deaf and one that saves", .local = {HABIT_DEAF, HABIT_SAVES}, .resumed = true},
     {"one whose status is lost", .local = {HABIT_FINISHES}, .untraced = true},
@@ -39,6 +40,7 @@ void job_print(const struct job *job)
         {job->untraced, "untraced"},
         {job->resumed, "resumed"},
         {job->endless, "endless"},
+        {job->frugal, "frugal"},
     };
     printf("The job: %s; local: %s, %s; ranks: %s, %s;", job->name, habits[job->local[0]],
            habits[job->local[1]], habits[job->ranks[0]], habits[job->ranks[1]]);

@@ -31,6 +31,7 @@ void notary_run(struct world *world)
         .cause = world->said.conclusions > 0 ? ending->cause : CX_CAUSE_UNKNOWN,
         .progressed = world->said.whole && world->truth.written_at > 0,
         .may_have_finished = ending->may_have_finished,
+        .unconfirmed = ending->is_unconfirmed,
         .max_restarts = 10,
         .max_idle = 3,
     };

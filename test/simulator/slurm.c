@@ -5,12 +5,8 @@
 
 enum {
     LIMIT_MS = 45000,
-    FIRST_QUERY_MS = 2000,
-    RETRY_MS = 4000,
-    PERIOD_MS = 400000,
     REPLY_MS = 30,
     GIVE_UP_MS = 9000, /* on a controller that is silent */
-    CHECK_MS = 2500,
 };
 
 void slurm_begin(struct world *world)
@@ -19,11 +15,11 @@ void slurm_begin(struct world *world)
         .answer = {.state = CX_SLURM_RUNNING, .limit = LIMIT_MS / 1000},
         .end_at = world->now + LIMIT_MS,
         .kill_at = NEVER,
-        .view = {.answer.limit = -1, .end_at = NEVER, .lead_ms = LEAD_MS},
-        .wanted_at = world->now + FIRST_QUERY_MS,
+        .questions = {.is_frugal = world->job->frugal, .is_exact = true, .warn = LEAD_MS / 1000},
         .reply_at = NEVER,
         .wake_at = NEVER,
     };
+    questions_begin(&world->slurm.questions, world->now, world->slurm.end_at, LIMIT_MS / 1000);
 }
 
 bool slurm_is_silent(const struct world *world)
@@ -70,21 +66,17 @@ void slurm_end_job(struct world *world, enum cx_slurm_state state)
 static int64_t next_query(const struct world *world)
 {
     const struct slurm *slurm = &world->slurm;
-    if (slurm->wanted_at != NEVER)
-        return slurm->wanted_at;
     struct schedule schedule = {NEVER, NEVER, NEVER};
     if (!term_ends_job(world->batch.evidence.term))
-        schedule = batch_schedule(&world->batch, &slurm->view);
-    bool never_answered = slurm->view.answer.state == CX_SLURM_UNASKED;
-    return schedule_next_query(&schedule, slurm->asked_at, never_answered ? RETRY_MS : PERIOD_MS);
+        schedule = batch_schedule(&world->batch, &slurm->questions.view);
+    return questions_next(&slurm->questions, &schedule);
 }
 
 /* The answer is that of the query's start, so it can be out of date when it comes. */
 static void ask(struct world *world)
 {
     struct slurm *slurm = &world->slurm;
-    slurm->asked_at = world->now;
-    slurm->wanted_at = NEVER;
+    questions_ask(&slurm->questions, world->now);
     slurm->reply = slurm->answer;
     slurm->reply.end = slurm->end_at;
     slurm->reply_at = world->now + REPLY_MS;
@@ -97,17 +89,9 @@ static void ask(struct world *world)
 static void hear(struct world *world)
 {
     struct slurm *slurm = &world->slurm;
-    struct controller_view *view = &slurm->view;
     slurm->reply_at = NEVER;
-    view->heard_at = slurm->asked_at;
     world->site.wake_at = world->now;
-    if (slurm->reply.state == CX_SLURM_UNREACHABLE)
-        return;
-    bool is_limited = slurm->reply.state == CX_SLURM_RUNNING && !slurm->reply.preempted;
-    view->answer = slurm->reply;
-    view->answered_at = slurm->asked_at;
-    view->grace_end_at = earlier(slurm->reply.end, NEVER / 2);
-    view->end_at = is_limited ? slurm->reply.end : NEVER;
+    questions_hear(&slurm->questions, &slurm->reply, earlier(slurm->reply.end, NEVER / 2));
 }
 
 void slurm_advance(struct world *world)
@@ -124,12 +108,15 @@ void slurm_advance(struct world *world)
         hear(world);
     if (slurm->reply_at == NEVER && world->now >= next_query(world))
         ask(world);
-    slurm->view.checking = slurm->reply_at != NEVER && world->now <= slurm->asked_at + CHECK_MS;
+    if (world->now >= slurm->questions.backstop_at)
+        world->site.wake_at = world->now;
+    questions_advance(&slurm->questions, world->now);
 }
 
 int64_t slurm_next(const struct world *world)
 {
     const struct slurm *slurm = &world->slurm;
     int64_t line_at = slurm->reply_at == NEVER ? next_query(world) : slurm->reply_at;
+    line_at = earlier(line_at, slurm->questions.backstop_at);
     return earlier(earlier(slurm->end_at, slurm->kill_at), earlier(slurm->wake_at, line_at));
 }

@@ -11,8 +11,7 @@ enum {
 
 static void refresh_marks(const struct world *world, struct rank *rank)
 {
-    bool is_urgent = rank->site.woken || rank->site.term || rank->last.wait_ms < FRESH_MS;
-    int64_t age_ms = is_urgent ? FRESH_MS : rank->last.wait_ms;
+    int64_t age_ms = rank->site.woken || rank->site.term ? FRESH_MS : rank->last.age_ms;
     if (rank->marks_at > 0 && rank->marks_at > world->now - age_ms)
         return;
     if (world->now >= world->marks_fail_until) {

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 TOP = Path(__file__).resolve().parents[2]
-CORE = ["batch", "batch_end", "batch_term", "batch_warning", "ending", "parts", "release",
-        "reports", "schedule", "task"]
+CORE = ["batch_step", "batch_end", "batch_term", "batch_warning", "ending", "parts",
+        "questions", "release", "reports", "schedule", "task"]
 SOURCES = [*sorted((TOP / "test/simulator").glob("*.c")),
            *(TOP / f"job/core/{name}.c" for name in CORE),
-           TOP / "job/record/outcome.c", TOP / "lib/format/marks.c",
+           TOP / "job/record/outcome.c", TOP / "lib/format/marks.c", TOP / "lib/format/spec.c",
            *(TOP / f"lib/base/{name}.c" for name in ["buffer", "list", "number"])]
 
 

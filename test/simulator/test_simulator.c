@@ -131,8 +131,8 @@ static struct job draw_job(uint64_t *seed)
         job.local[i] = draw_habit(seed);
     for (int i = 0; i < tasks; i++)
         job.ranks[i] = draw_habit(seed);
-    bool *flags[] = {&job.warns_by_term, &job.saves_on_term, &job.broadcast,
-                     &job.shrugs,        &job.resumed,       &job.endless};
+    bool *flags[] = {&job.warns_by_term, &job.saves_on_term, &job.broadcast, &job.shrugs,
+                     &job.resumed,       &job.endless,       &job.frugal};
     for (size_t i = 0; i < CX_COUNT(flags); i++)
         *flags[i] = draw(seed, 3) == 0;
     job.untraced = draw(seed, 8) == 0;

@@ -14,6 +14,11 @@ static int64_t work_ms(const struct job *job, int64_t place)
     return job->endless ? NEVER / 2 : WORK_MS + place * STAGGER_MS;
 }
 
+static int64_t alert_at(const struct world *world)
+{
+    return world->slurm.end_at - LEAD_MS;
+}
+
 static void begin_rank(struct world *world, int index)
 {
     const struct job *job = world->job;
@@ -22,8 +27,10 @@ static void begin_rank(struct world *world, int index)
     rank->site.wake_at = rank->start_at;
     rank->alive = true;
     rank->report = (struct report){.srun = "7-1", .task = index, .tasks = world->tasks};
-    rank->task.settings = (struct task_settings){
-        .signal = warning_signal(world), .broadcast = job->broadcast, .kill_wait_ms = KILL_WAIT_MS};
+    rank->task.settings = (struct task_settings){.signal = warning_signal(world),
+                                                 .broadcast = job->broadcast,
+                                                 .kill_wait_ms = KILL_WAIT_MS,
+                                                 .alert_at = alert_at(world)};
     worker_begin(world, &rank->site.workers[0], job->ranks[index],
                  work_ms(job, MAX_WORKERS + index));
 }
@@ -33,6 +40,7 @@ void world_begin(struct world *world, const struct job *job)
     *world = (struct world){.job = job, .now = START_MS, .hashed_at = NEVER};
     while (world->tasks < MAX_TASKS && job->ranks[world->tasks] != HABIT_ABSENT)
         world->tasks++;
+    slurm_begin(world);
     for (int i = 0; i < MAX_WORKERS; i++)
         worker_begin(world, &world->site.workers[i], job->local[i], work_ms(job, i));
     for (int i = 0; i < world->tasks; i++)
@@ -40,12 +48,13 @@ void world_begin(struct world *world, const struct job *job)
     world->script = (struct runner){.alive = true, .status = -1, .end_at = NEVER};
     world->srun = (struct runner){.alive = world->tasks > 0, .status = -1, .end_at = NEVER};
     world->site.wake_at = world->now + FIRST_LOOK_MS;
-    slurm_begin(world);
 
     struct batch_settings settings = {.signal = warning_signal(world),
                                       .broadcast = job->broadcast,
                                       .kill_wait_ms = KILL_WAIT_MS,
                                       .requeueable = true,
+                                      .is_frugal = job->frugal,
+                                      .alert_at = alert_at(world),
                                       .one_node = world->tasks == 0,
                                       .script.launches = world->tasks > 0};
     batch_init(&world->batch, &settings, world->now);

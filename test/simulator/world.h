@@ -48,6 +48,7 @@ struct job {
     bool untraced;      /* the statuses of the local programs are lost to the shepherd */
     bool resumed;       /* there is a checkpoint from an earlier attempt */
     bool endless;       /* the work outlasts the time limit */
+    bool frugal;        /* a task of a sweep */
 };
 
 enum event {
@@ -153,9 +154,7 @@ struct slurm {
     int64_t silent_until;
 
     /* The batch shepherd's line to it. */
-    struct controller_view view;
-    int64_t wanted_at;
-    int64_t asked_at;
+    struct questions questions;
     int64_t reply_at;
     struct cx_answer reply;
     int64_t wake_at; /* of the tasks */

@@ -12,7 +12,7 @@ CORE_TEST_LIBS = libcore.la libjobrecord.la libnode.la $(LDADD)
 check_PROGRAMS += test/unit/test_patterns
 check_PROGRAMS += test/unit/test_handing test/unit/test_readers test/unit/test_same_run \
 	test/unit/test_seam
-check_PROGRAMS += test/unit/test_release test/unit/test_source
+check_PROGRAMS += test/unit/test_questions test/unit/test_release test/unit/test_source
 check_PROGRAMS += test/unit/test_ending test/unit/test_failure test/unit/test_farewell \
 	test/unit/test_outcome test/unit/test_parts test/unit/test_plan test/unit/test_programs \
 	test/unit/test_handling test/unit/test_sequel test/unit/test_shepherd test/unit/test_tree \
@@ -26,6 +26,7 @@ test_unit_test_patterns_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_same_run_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_seam_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_handling_LDADD = $(CORE_TEST_LIBS)
+test_unit_test_questions_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_release_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_source_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_sequel_LDADD = $(CORE_TEST_LIBS)

@@ -31,16 +31,6 @@ static void a_save_is_given_up_shortly_before_the_end(void **state)
     assert_int_equal(schedule_make(NEVER, 90000, NEVER).warn_at, NEVER);
 }
 
-static void the_limit_is_checked_once_before_each_moment(void **state)
-{
-    (void)state;
-    struct schedule schedule = {.warn_at = 900000, .give_up_at = 980000};
-    assert_int_equal(schedule_next_query(&schedule, 2000, 300000), 302000);
-    assert_int_equal(schedule_next_query(&schedule, 700000, 300000), 899000);
-    assert_int_equal(schedule_next_query(&schedule, 899000, 300000), 979000);
-    assert_int_equal(schedule_next_query(&schedule, 979000, 300000), 1279000);
-}
-
 static void oom_kills_are_counted_in_the_steps_own_cgroup(void **state)
 {
     const char *mount = *state;
@@ -65,7 +55,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_lead_is_the_users_or_at_most_half_the_limit),
         cmocka_unit_test(a_save_is_given_up_shortly_before_the_end),
-        cmocka_unit_test(the_limit_is_checked_once_before_each_moment),
         scratch_test(oom_kills_are_counted_in_the_steps_own_cgroup),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

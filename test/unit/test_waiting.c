@@ -64,6 +64,9 @@ static void the_state_follows_from_files_and_slurm(void **state)
         {{STARTED, .changed = NOW - 9}, {SAYS(FORGOT)}, 0, 0, "running 4 not_ended"},
         {{STARTED, .changed = NOW - 99}, {SAYS(FORGOT)}, 0, 0, "lost 6 no_record"},
 
+        {{FAILURE}, {SAYS(PENDING), .state = CX_STATE_REQUEUE_HOLD}, 0, 0, "failed 1 timeout"},
+        {{STARTED}, {SAYS(PENDING), .state = CX_STATE_REQUEUE_HOLD}, 0, 0, "pending 4 not_ended"},
+
         {{.trust = CX_CHANGED}, {ENDED(COMPLETED, 9)}, CX_PATIENT, 0, "running 4 not_ended"},
         {{.trust = CX_CHANGED}, {ENDED(COMPLETED, 99)}, CX_PATIENT, 0, "lost 3 bad_signature"},
         {{.trust = CX_UNSIGNED}, {ENDED(COMPLETED, 9)}, CX_GLANCE, 0, "lost 3 unsigned"},
@@ -115,6 +118,27 @@ static void squeues_rows_are_found_and_told_from_later_jobs(void **state)
     cx_queue_free(&queue);
 }
 
+static void of_a_federations_copies_the_latest_counts(void **state)
+{
+    (void)state;
+    static const char *const cases[][3] = {
+        {"0|REVOKED", "0|RUNNING", "RUNNING"},   {"0|REVOKED", "0|COMPLETED", "COMPLETED"},
+        {"0|PENDING", "0|RUNNING", "RUNNING"},   {"1|COMPLETING", "0|CANCELLED", "COMPLETING"},
+        {"1|REVOKED", "0|CANCELLED", "REVOKED"}, {"1|PENDING", "1|CANCELLED", "PENDING"},
+    };
+    for (size_t i = 0; i < 2 * CX_COUNT(cases); i++) {
+        struct cx_queue queue;
+        struct cx_buffer text = {0};
+        for (size_t k = 0; k < 2; k++)
+            cx_buffer_printf(&text, "67108866|N/A|67108866|1000|1|2|%s|n3||\n",
+                             cases[i / 2][(i + k) % 2]);
+        assert_int_equal(cx_queue_parse(&queue, cx_buffer_take(&text), false), 0);
+        assert_int_equal(queue.count, 1);
+        assert_string_equal(queue.rows[0].word, cases[i / 2][2]);
+        cx_queue_free(&queue);
+    }
+}
+
 static void saccts_rows_are_read(void **state)
 {
     (void)state;
@@ -123,7 +147,7 @@ static void saccts_rows_are_read(void **state)
                         "4_0|5|1000|160|NODE_FAIL|n[1-2]\n");
     assert_int_equal(cx_queue_parse(&queue, text, true), 0);
     assert_int_equal(queue.count, 4);
-    assert_string_equal(cx_queue_find(&queue, 4, 3)->state, "CANCELLED");
+    assert_int_equal(cx_queue_find(&queue, 4, 3)->state, CX_STATE_CANCELLED);
     assert_false(cx_queue_find(&queue, 4, 3)->ran);
     assert_int_equal(cx_queue_find(&queue, 4, 0)->ended, 160);
     cx_queue_free(&queue);
@@ -153,6 +177,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_state_follows_from_files_and_slurm),
         cmocka_unit_test(squeues_rows_are_found_and_told_from_later_jobs),
+        cmocka_unit_test(of_a_federations_copies_the_latest_counts),
         cmocka_unit_test(saccts_rows_are_read),
         cmocka_unit_test(slurm_is_asked_ever_less_often),
     };

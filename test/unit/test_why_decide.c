@@ -234,7 +234,7 @@ static void a_name_cannot_pose_as_a_field(void **state)
                   "   ReqNodeList=(null) ExcNodeList=n9\n   NodeList=n[1-2]\n   BatchHost=n1\n"
                   "   NumNodes=2-4 NumCPUs=6\n   ReqTRES=cpu=6\n   AllocTRES=cpu=8\n"
                   "   MinCPUsNode=1 MinMemoryCPU=1.5G\n   WorkDir=/a b\n"
-                  "   Comment=x StdOut=/etc\n   StdOut=o-%4j-%A_%a-%N-%%-%q\n";
+                  "   Comment=x StdOut=/etc\n   StdOut=o-%4j-%A_%a-%N-%%-%q-%r\n";
     char path[PATH_MAX];
     struct cx_facts *facts = new_facts();
     cx_parse_scontrol_job(&facts->slurm, &facts->strings, text);
@@ -248,7 +248,7 @@ static void a_name_cannot_pose_as_a_field(void **state)
     assert_int_equal(facts->slurm.time_limit, 0);
     assert_int_equal(cx_facts_memory(facts), 4608 * CX_MIB);
     cx_expand_log_name(&facts->slurm, facts->slurm.out, path);
-    assert_string_equal(path, "/a b/o-0012-7_2-n1-%-%q");
+    assert_string_equal(path, "/a b/o-0012-7_2-n1-%-%q-1");
     cx_list_free(&facts->strings);
     free(facts);
 }
