@@ -22,6 +22,10 @@ static struct events await_events(struct attempt *attempt, int64_t wait_ms)
         cx_monotonic_ms();
     until_due = earlier(until_due, marks_next_look(attempt) - cx_monotonic_ms());
     struct events events = children_wait(&attempt->children, earlier(wait_ms, until_due));
+    if (events.suspended)
+        controller->questions.suspended_at = cx_monotonic_ms();
+    if (events.resumed)
+        questions_resume(&controller->questions, cx_monotonic_ms());
     if (events.woken)
         questions_urge(&controller->questions, cx_monotonic_ms());
     controller_update(controller, &schedule);

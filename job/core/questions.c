@@ -30,6 +30,7 @@ void questions_begin(struct questions *questions, int64_t now, int64_t end_at, i
     questions->wanted_at = questions->knows_end ? NEVER : now + FIRST_MS;
     questions->urged_at = NEVER;
     questions->backstop_at = NEVER;
+    questions->suspended_at = NEVER;
 }
 
 /* Whether it trusts the end that it has until there is a sign of a change. */
@@ -98,6 +99,18 @@ void questions_urge(struct questions *questions, int64_t now)
         questions->backstop_at = earlier(questions->backstop_at, now + ANSWER_MS);
     /* It may also be the start of a grace time. */
     if (!is_expected || !is_sure(questions))
+        questions->wanted_at = now;
+}
+
+void questions_resume(struct questions *questions, int64_t now)
+{
+    if (questions->suspended_at == NEVER)
+        return;
+    if (questions->view.end_at != NEVER)
+        questions->view.end_at += now - questions->suspended_at;
+    questions->suspended_at = NEVER;
+    questions->is_exact = false;
+    if (!questions->is_frugal)
         questions->wanted_at = now;
 }
 

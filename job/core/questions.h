@@ -31,10 +31,11 @@ struct questions {
     bool knows_end;
     bool has_moved; /* the end */
     int64_t started_at;
-    int64_t asked_at;    /* when the last query began */
-    int64_t wanted_at;   /* or NEVER */
-    int64_t urged_at;    /* by the last URG; or NEVER */
-    int64_t backstop_at; /* when an URG that no answer explains becomes the warning; or NEVER */
+    int64_t asked_at;     /* when the last query began */
+    int64_t wanted_at;    /* or NEVER */
+    int64_t urged_at;     /* by the last URG; or NEVER */
+    int64_t backstop_at;  /* when an URG that no answer explains becomes the warning; or NEVER */
+    int64_t suspended_at; /* or NEVER */
 };
 
 /* `limit` is in seconds: -1 for none, and 0 if it is not known. */
@@ -51,6 +52,9 @@ void questions_hear(struct questions *questions, const struct cx_answer *answer,
 
 /* Slurm has sent URG. */
 void questions_urge(struct questions *questions, int64_t now);
+
+/* Slurm has sent CONT. Time in suspension does not count against the limit. */
+void questions_resume(struct questions *questions, int64_t now);
 
 /* Time has passed. */
 void questions_advance(struct questions *questions, int64_t now);

@@ -160,6 +160,8 @@ static void take(const struct children *children, const siginfo_t *info, struct 
     bool from_slurm = info->si_pid == getppid();
     if (!from_slurm && is_of_the_job(info->si_pid) && signal != SIGUSR1)
         return;
+    events->suspended |= signal == SIGTSTP && from_slurm;
+    events->resumed |= signal == SIGCONT && from_slurm;
     if (signal == SIGCONT)
         members_stop_again(&children->members); /* it may have reached them too */
     if (signal == SIGCONT && is_held(children))

@@ -46,8 +46,10 @@ struct children {
 struct events {
     bool term; /* from Slurm */
     bool request;
-    bool woken; /* by URG */
-    bool any;   /* signal at all */
+    bool woken;     /* by URG */
+    bool suspended; /* Slurm sends TSTP, and stops the job 2 s later */
+    bool resumed;
+    bool any; /* signal at all */
 };
 
 /* Blocks every signal, and adopts orphans from now on. */

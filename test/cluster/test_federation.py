@@ -30,7 +30,7 @@ def status(user, job):
 
 
 def cause(user, job):
-    said = user.clustrix("why", "--json", "--no-probe", job, status=None).stdout
+    said = user.clustrix("why", "--json", job, status=None).stdout
     return json.loads(said)["cause"]
 
 

@@ -8,7 +8,7 @@ import time
 import pytest
 from harness import program, wait_until
 from harness.counter import assert_resumed_once, causes, request_save, submit_counter
-from harness.work import ROWS, TWO_NODES, assert_resumed, assert_right, submit_work
+from harness.work import SUM, TWO_NODES, assert_resumed, assert_right, submit_work
 
 IN_OPEN = 0x20
 IN_CLOSE = 0x18
@@ -50,12 +50,12 @@ def test_idle_steps_and_tasks_add_no_listings_to_their_nodes(user, node):
 
 @pytest.mark.nfs
 def test_ranks_on_two_nodes_save_and_resume(user):
-    rows = submit_work(user, 'srun $WORK 1 rows --apart | sort -nu >"$CLUSTRIX_RESULT"', *TWO_NODES)
+    sums = submit_work(user, 'srun $WORK 1 --apart >"$CLUSTRIX_RESULT"', *TWO_NODES)
     ranks = submit_counter(user, "srun $COUNTER", *TWO_NODES)
     polling = submit_counter(user, "srun $COUNTER --signal=0", "--clustrix-signal=file", *TWO_NODES)
-    for job in rows, ranks, polling:
+    for job in sums, ranks, polling:
         request_save(job, ranks=2)
-    assert_resumed(rows, ROWS, copies=2)
+    assert_resumed(sums, SUM * 2, copies=2)
     assert_resumed_once(ranks, ranks=2)
     assert_resumed_once(polling, ranks=2, signals=0)
 
@@ -80,7 +80,7 @@ def test_an_attempt_returns_to_a_node_that_has_seen_an_older_directory(user):
     for attempt, node in enumerate(["n2", "n1"], 1):
         job.wait_for_log("is ready", attempt)
         user.run("scontrol", "requeuehold", job)
-        job.wait_for_state("REQUEUE_HOLD")
+        job.wait_for_state("PENDING", "REQUEUE_HOLD")
         user.run("scontrol", "update", f"JobId={job}", f"ReqNodeList={node}")
         user.run("scontrol", "release", job)
     user.clustrix("wait", job)

@@ -119,7 +119,7 @@ def assert_held_after_failure(user, option, state):
     job = user.submit('[ -e mended ] || exit 3; echo 55 >"$CLUSTRIX_RESULT"', option)
     user.clustrix("wait", job, status=1)
     job.wait_for_state(state)
-    assert json.loads(user.clustrix("status", "--json", job, status=1).stdout)["state"] == "failed"
+    assert json.loads(user.clustrix("status", "--json", job).stdout)["state"] == "failed"
     assert json.loads(user.clustrix("why", "--json", job, status=None).stdout)["cause"] == "app_error"
     user.write("mended", "")
     assert_right(user.job(user.clustrix("retry", job).stdout))

@@ -217,6 +217,21 @@ static int on_chmod(const char *path, mode_t mode, struct fuse_file_info *file)
     return answer(admit(path) ? chmod(backing(path), mode) : -1);
 }
 
+static int on_truncate(const char *path, off_t size, struct fuse_file_info *file)
+{
+    if (file)
+        return answer(ftruncate((int)file->fh, size));
+    return answer(admit(path) ? truncate(backing(path), size) : -1);
+}
+
+static int on_utimens(const char *path, const struct timespec times[2], struct fuse_file_info *file)
+{
+    if (file)
+        return answer(futimens((int)file->fh, times));
+    return answer(admit(path) ? utimensat(AT_FDCWD, backing(path), times, AT_SYMLINK_NOFOLLOW)
+                              : -1);
+}
+
 static int on_open(const char *path, struct fuse_file_info *file)
 {
     int fd = admit(path) ? open(backing(path), file->flags & ~O_CREAT, 0) : -1;
@@ -287,6 +302,8 @@ int main(int argc, char **argv)
         .unlink = on_remove,
         .rmdir = on_remove,
         .chmod = on_chmod,
+        .truncate = on_truncate,
+        .utimens = on_utimens,
         .open = on_open,
         .create = on_create,
         .read = on_read,

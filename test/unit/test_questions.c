@@ -16,7 +16,8 @@ struct story {
     const char *expected; /* each query, and the warning */
     int limit;            /* as the job knows it at its start; 0 if it does not */
     int real_limit;
-    int urg_at; /* or 0 */
+    int urg_at;     /* or 0 */
+    int resumed_at; /* after 600 s of suspension; or 0 */
     bool is_frugal;
     bool is_estimate;
     bool is_silent;
@@ -38,6 +39,12 @@ static void tell(const struct story *story, struct cx_buffer *out)
     questions_begin(&questions, START_MS, START_MS + story->limit * INT64_C(1000), story->limit);
     for (int64_t now = START_MS; now < START_MS + 2000000; now += STEP_MS) {
         double seconds = (double)(now - START_MS) / 1000;
+        if (story->resumed_at > 0 && seconds == story->resumed_at - 600) {
+            questions.suspended_at = now;
+            now += 600000;
+            seconds += 600;
+            questions_resume(&questions, now);
+        }
         if (story->urg_at > 0 && seconds == story->urg_at)
             questions_urge(&questions, now);
         struct schedule schedule =
@@ -69,6 +76,8 @@ static void the_warning_waits_for_no_answer_and_a_sweep_asks_only_on_a_sign(void
         {"a sweep, from an estimate", "470 505 warned 510", 600, 600, 470, .is_frugal = true,
          .is_estimate = true},
         {"cut, and no answer", "180 warned 184", 600, 300, 180, .is_silent = true},
+        {"suspended, and no answer", "700 1105 warned 1110", 600, 600, .resumed_at = 700,
+         .is_silent = true},
         {"a default limit", "0.5 505 warned 510", 0, 600, .is_estimate = true},
         {"the same, and no answer", "0.5 2.5 5 10 20 22 warned 26", 0, 60, 22, .is_silent = true},
     };
