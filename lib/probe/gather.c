@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "format/workdir.h"
 #include "slurm/command.h"
 #include "slurm/hostlist.h"
 
@@ -33,18 +34,31 @@ void cx_probe_print_part(const cJSON *sample)
     cx_buffer_free(&text);
 }
 
-static int find_nodes(struct clustrix *context, int64_t job, struct cx_list *nodes)
+/* `cluster` gets the name of the one that runs a federated job. */
+static int find_nodes(struct clustrix *context, int64_t job, struct cx_list *nodes,
+                      struct cx_buffer *cluster)
 {
     char id[24];
     snprintf(id, sizeof id, "%lld", (long long)job);
-    const char *const argv[] = {"squeue", "-ah", "-tR", "-j", id, "-o%A %N", NULL};
+    const char *const argv[] = {"squeue",
+                                "-ah",
+                                "-tR",
+                                "-j",
+                                id,
+                                "-OJobID: ,NodeList: ,Cluster:",
+                                cx_id_is_federated(job) ? "--federation" : NULL,
+                                NULL};
     struct cx_command command = {.argv = argv, .timeout_ms = SQUEUE_TIMEOUT_MS};
     int code = cx_command_run(context, &command);
     /* One task of an array has the array's id, and for that squeue lists them all. */
     char *rest = command.out.data;
-    for (const char *line = NULL; code == CLUSTRIX_OK && (line = strsep(&rest, "\n"));)
-        if (cx_number_scan(&line, INT64_MAX) == job && *line == ' ')
-            cx_hostlist_expand(line + 1, nodes);
+    for (char *line = NULL; code == CLUSTRIX_OK && (line = strsep(&rest, "\n"));) {
+        if (cx_number(strsep(&line, " "), INT64_MAX) != job || !line)
+            continue;
+        cx_hostlist_expand(strsep(&line, " "), nodes);
+        if (line && cx_id_is_federated(job))
+            cx_buffer_puts(cluster, line);
+    }
     cx_command_free(&command);
     if (code == CLUSTRIX_OK && nodes->count == 0)
         return cx_report(context, CLUSTRIX_MISSING, CX_REASON_NO_SUCH_JOB, "job %s is not running",
@@ -66,7 +80,7 @@ static void list_job_variables(struct cx_list *names)
 }
 
 static void run_step(struct clustrix *context, int64_t job, size_t nodes,
-                     struct cx_command *command)
+                     const struct cx_buffer *cluster, struct cx_command *command)
 {
     static const char *const options[] = {
         "--overlap",       "--ntasks-per-node=1", "--cpus-per-task=1", "--mem=0",
@@ -77,6 +91,8 @@ static void run_step(struct clustrix *context, int64_t job, size_t nodes,
     struct cx_list variables = {0};
     cx_list_add(&argv, "srun");
     cx_list_printf(&argv, "--jobid=%lld", (long long)job);
+    if (cluster->size > 0)
+        cx_list_printf(&argv, "--clusters=%s", cluster->data);
     cx_list_printf(&argv, "--nodes=%zu", nodes);
     cx_list_printf(&argv, "--ntasks=%zu", nodes);
     for (size_t i = 0; i < CX_COUNT(options); i++)
@@ -150,15 +166,17 @@ static void trim(cJSON *report)
 cJSON *cx_probe_gather(struct clustrix *context, int64_t job)
 {
     struct cx_list nodes = {0};
+    struct cx_buffer cluster = {0};
     struct cx_command command = {0};
     cJSON *report = cJSON_CreateObject();
     size_t answered = 0;
-    if (find_nodes(context, job, &nodes) == CLUSTRIX_OK) {
+    if (find_nodes(context, job, &nodes, &cluster) == CLUSTRIX_OK) {
         cx_list_sort(&nodes);
-        run_step(context, job, nodes.count, &command);
+        run_step(context, job, nodes.count, &cluster, &command);
         answered = assemble(cx_json_put_array(report, "probes"), &nodes, command.out.data);
     }
     cx_command_free(&command);
+    cx_buffer_free(&cluster);
     cx_list_free(&nodes);
     if (answered == 0) {
         cJSON_Delete(report);

@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from . import ended, hashing, loop, overhead, python, queries, why, warning
+from . import ended, files, hashing, loop, overhead, python, queries, why, warning
 
 MEASURES = {
     "task": overhead.cpu_per_task,
@@ -14,6 +14,7 @@ MEASURES = {
     "shepherd": overhead.shepherd,
     "loop": loop.loops,
     "warning": warning.lateness,
+    "files": files.calls,
     "inodes": overhead.inodes,
     "queries": queries.controller_queries,
     "status": ended.status_and_verify,

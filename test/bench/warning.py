@@ -32,5 +32,5 @@ def lateness(quick: bool) -> Iterator[Row]:
                 late += [float(time) - moment for time in times]
             yield Row(f"Lateness of the warning, {name}",
                       f"{min(late):.2f} to {max(late):.2f} s in {count} jobs",
-                      "Slurm's `EndTime`, less the lead time", "within 2 s",
-                      max(map(abs, late)) <= 2)
+                      "Slurm's `EndTime`, less the lead time", "within 0.1 s",
+                      max(map(abs, late)) <= 0.1)

@@ -22,10 +22,11 @@ BAD_SPECS = {
 
 
 def sbatch_with(user, variables, *options, text="echo the script ran"):
-    """--export-file hands variables to the job, and not to sbatch."""
+    """--export-file hands variables to the job, and not to sbatch. Without --export, Slurm 26.05
+    ignores it."""
     lines = {"PATH": "/usr/bin:/bin", "HOME": user.home, **variables}
     user.write("variables", "".join(f"{name}={value}\0" for name, value in lines.items()))
-    return user.sbatch("--export-file=variables", *options, user.script(text))
+    return user.sbatch("--export=ALL", "--export-file=variables", *options, user.script(text))
 
 
 @pytest.mark.parametrize("kind", BAD_SPECS)

@@ -55,12 +55,13 @@ def test_wrap_works(user):
 
 
 @pytest.mark.main_path
-@pytest.mark.parametrize("export", ["--export=NONE", "--export=PATH", "--export-file=variables"])
+@pytest.mark.parametrize("export",
+                         ["--export=NONE", "--export=PATH", "--export=ALL --export-file=variables"])
 def test_a_job_works_whatever_it_exports(user, export):
-    if export != "--export-file=variables" and not user.cluster.has("namespaces"):
+    if "ALL" not in export and not user.cluster.has("namespaces"):
         pytest.skip("Slurm needs root to make a login environment")
     user.write("variables", "PATH=/usr/bin:/bin\0")
-    job = submit_counter(user, f"srun {program('counter')}", export)
+    job = submit_counter(user, f"srun {program('counter')}", *export.split())
     request_save(job)
     assert_resumed_once(job)
 

@@ -161,12 +161,17 @@ static int questions_in(int64_t ms, bool urgent)
     return count;
 }
 
+static bool is_between(int64_t count, int least, int most)
+{
+    return count >= least && count <= most;
+}
+
 static void slurm_is_asked_ever_less_often(void **state)
 {
     (void)state;
-    assert_in_range(questions_in(60000, false), 5, 10);
-    assert_in_range(questions_in(3600000, false), 80, 90);
-    assert_in_range(questions_in(3600000, true), 80, 95);
+    assert_true(is_between(questions_in(60000, false), 5, 10));
+    assert_true(is_between(questions_in(3600000, false), 80, 90));
+    assert_true(is_between(questions_in(3600000, true), 80, 95));
     assert_true(cx_pace_slurm(3600000, 0) * 3 / 4 >= 1000);
     assert_int_equal(cx_pace_files(3600000, 1), 2000);
     assert_int_equal(cx_pace_files(0, 1000), 4000);
