@@ -71,6 +71,7 @@ int environment_export(const struct attempt *attempt, const char *resume)
     describe_for_steps(attempt, &variables, &steps);
     for (const char *const *name = cx_job_variables; *name; name++)
         unsetenv(*name);
+    unsetenv(CX_TASK_VARIABLE);
     int result = variables.failed || steps.failed ? -1 : setenv(CX_STEP_VARIABLE, steps.data, 1);
     for (size_t i = 0; i < variables.count && result == 0; i++) {
         char *equals = strchr(variables.items[i], '=');

@@ -1,6 +1,7 @@
 #include "core/writers.h"
 
 #include "core/programs.h"
+#include "node/watch.h"
 
 #include <signal.h>
 
@@ -162,14 +163,15 @@ enum rest writers_of_save(const struct tree *tree)
     return rest;
 }
 
-/* A script starts its background commands with INT and QUIT ignored. Those of >(...) are not. */
+/* A script starts its background commands with INT and QUIT ignored. */
 bool writers_in_background(const struct tree *tree, int index)
 {
     for (int i = index; i >= 0; i = tree->items[i].parent) {
         const struct process *process = &tree->items[i];
         bool quit_is_harmless = (process->ignored | process->caught) & SIGNAL_BIT(SIGQUIT);
+        bool is_substituted = process->ignored & SIGNAL_BIT(CX_SUBSTITUTION_SIGNAL);
         if (kind_of(process) == KIND_SRUN ||
-            (process->ignored & SIGNAL_BIT(SIGINT) && quit_is_harmless))
+            (process->ignored & SIGNAL_BIT(SIGINT) && quit_is_harmless && !is_substituted))
             return true;
     }
     return false;

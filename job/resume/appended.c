@@ -6,6 +6,7 @@
 
 #include "core/readers.h"
 #include "format/marks.h"
+#include "node/watch.h"
 #include "watch/watch.h"
 
 #include <stdio.h>
@@ -61,7 +62,7 @@ bool appended_may_repeat(const struct rerun *rerun, const struct cx_kept *kept,
         return false;
     first_pass_read(rerun, &fields);
     bool is_new =
-        !rerun_is_repeating(rerun) && !getenv("SLURM_STEP_ID") && !rerun_is_blind(rerun) &&
+        !rerun_is_repeating(rerun) && !getenv(CX_TASK_VARIABLE) && !rerun_is_blind(rerun) &&
         first_pass_count(&fields, text_hash_command(words->items), 0, rerun->journal.until) == 0;
     cx_list_free(&fields);
     return !is_new;

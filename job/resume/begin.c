@@ -4,6 +4,7 @@
 #include "base/duration.h"
 #include "format/lent.h"
 #include "format/stage.h"
+#include "node/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +16,7 @@ enum {
 /* The words of an srun have those of its task in them too. */
 static bool is_run_of(const struct start *start, const struct note *program)
 {
-    bool is_in_task = getenv("SLURM_STEP_ID") != NULL;
+    bool is_in_task = getenv(CX_TASK_VARIABLE) != NULL;
     return note_is(program, "task", "0") == is_in_task &&
            !start_is_of_other_stage(start, program) &&
            note_likeness(program, start->words, start->source, &start->rerun->script) == LIKE_RUN;

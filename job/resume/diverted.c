@@ -10,6 +10,7 @@
 #include "core/shell/locate.h"
 #include "format/lent.h"
 #include "format/marks.h"
+#include "node/watch.h"
 #include "watch/watch.h"
 
 #include <fcntl.h>
@@ -37,7 +38,7 @@ bool diverted_begin(const struct rerun *rerun, const struct cx_kept *kept, size_
     char link[PATH_MAX];
     char real[PATH_MAX];
     /* With no known end to the repetition, new rows might be held back for good. */
-    if (rerun_last_start(rerun) < 0 || rerun_is_blind(rerun) || getenv("SLURM_STEP_ID") ||
+    if (rerun_last_start(rerun) < 0 || rerun_is_blind(rerun) || getenv(CX_TASK_VARIABLE) ||
         cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_SIDE_BY_SIDE))
         return false;
     await_path(rerun, CX_WATCH_SPOOL, kept->file, spool);

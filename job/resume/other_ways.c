@@ -8,6 +8,7 @@
 #include "format/lent.h"
 #include "format/marks.h"
 #include "node/made.h"
+#include "node/watch.h"
 #include "watch/watch.h"
 
 #include <ctype.h>
@@ -19,7 +20,7 @@
 static bool is_heard(const struct rerun *rerun, const struct cx_list *words)
 {
     return rerun_is_repeating(rerun) && !run_stage(words) && !rerun_names_attempts(rerun) &&
-           !getenv("SLURM_STEP_ID");
+           !getenv(CX_TASK_VARIABLE);
 }
 
 bool other_ways_is_new(const struct rerun *rerun, const struct cx_list *words)

@@ -7,6 +7,7 @@
 #include "format/marks.h"
 #include "format/stage.h"
 #include "format/workdir.h"
+#include "node/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,7 @@ static bool is_of_command(const struct start *start, const struct note *stream,
                           const struct note *program)
 {
     int64_t task = note_number(stream, "task");
-    const char *own = getenv("SLURM_STEP_ID") ? getenv("SLURM_PROCID") : NULL;
+    const char *own = getenv(CX_TASK_VARIABLE) ? getenv("SLURM_PROCID") : NULL;
     if (program && note_text(program, "srun")[0] && !note_is(program, "task", "0") && task >= 0)
         return note_is(stream, "srun", note_text(program, "srun"));
     return (task < 0 ||

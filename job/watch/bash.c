@@ -13,6 +13,7 @@ extern void *bind_variable(const char *name, char *value, int flags) __attribute
 extern void xfree(void *memory) __attribute__((weak));
 extern char return_catch[] __attribute__((weak)); /* where `return` jumps to */
 extern int running_trap __attribute__((weak));    /* its signal, plus 1 */
+extern int subshell_environment __attribute__((weak));
 extern int return_catch_value __attribute__((weak));
 
 typedef void jumper(void *place, int value);
@@ -27,6 +28,7 @@ static struct {
 enum {
     EXIT_TRAP = 0,
     IN_DOUBLE_QUOTES = 1,
+    IN_PROCESS_SUBSTITUTION = 0x20, /* a bit of subshell_environment */
 };
 
 /* Puts one element of an array, and returns whether there is one. */
@@ -77,10 +79,15 @@ bool bash_runs_exit_trap(void)
     return &running_trap && running_trap == EXIT_TRAP + 1;
 }
 
-/* bash makes this call before it runs the first command of a trap. */
+/* bash makes this call before it runs the first command of a trap or a substitution. */
 EXPORT int sigemptyset(sigset_t *set)
 {
     static bool has_noted;
+    static bool has_marked;
+    if (!has_marked && &subshell_environment && subshell_environment & IN_PROCESS_SUBSTITUTION) {
+        has_marked = true;
+        sigaction(CX_SUBSTITUTION_SIGNAL, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    }
     if (!has_noted && bash_runs_exit_trap()) {
         int saved = errno;
         has_noted = true;

@@ -77,7 +77,7 @@ void rerun_enter(const struct shell *shell, char *const environment[])
     rerun.first_pid = getpid();
     rerun.is_in_stage = !strstr(rerun.stretch, CX_WATCH_STRETCH CX_CHECKPOINT_STEM);
     for (char *const *entry = environment; *entry; entry++)
-        rerun.is_in_task |= strncmp(*entry, "SLURM_STEP_ID=", strlen("SLURM_STEP_ID=")) == 0;
+        rerun.is_in_task |= strcmp(*entry, CX_TASK_VARIABLE "=1") == 0;
     if (!cx_journal_find(&rerun.journal, rerun.attempt))
         return;
     text_add(&awaited, rerun.attempt);

@@ -50,6 +50,14 @@
 /* Given to `clustrix stage` where it is to start a shell: the LD_PRELOAD for that shell. */
 #define CX_WATCH_STAGE_VARIABLE "SLURM_CLUSTRIX_PRELOAD"
 
+/* Set in the tasks of srun. $SLURM_STEP_ID does not tell: Slurm 26.05 gives the script one too, and
+ * a job that is submitted from a step inherits that step's. */
+#define CX_TASK_VARIABLE "SLURM_CLUSTRIX_TASK"
+
+/* The processes of bash's >(...) ignore this signal, which Linux never sends. From bash 5.3 on,
+ * nothing else tells them from those of `&`. */
+#define CX_SUBSTITUTION_SIGNAL SIGSTKFLT
+
 #define CX_WATCH_APPENDER ">>" /* as the program of a shell's own opening */
 
 /* Whether a file that a program is given is to be noted. */

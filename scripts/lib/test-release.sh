@@ -25,12 +25,13 @@ create_tree() {
     touch "$tree.complete"
 }
 
+# install_in_tree GROUPS: further groups of scripts/packages.
 # With the tree's own /dev, no /sys and a read-only /proc, so that no package sets up the kernel.
 install_in_tree() {
     cp -L /etc/hosts /etc/resolv.conf "$tree/etc/"
     cp "$top/scripts/packages" "$tree/packages"
     PATH=/usr/sbin:/usr/bin "${CONFINED[@]}" chroot "$tree" \
-        sh -c 'mount -t proc -o ro proc /proc && /packages build cluster test'
+        sh -c "mount -t proc -o ro proc /proc && /packages build cluster test $1"
 }
 
 # Not chroot, which nsenter would undo.
@@ -68,7 +69,9 @@ run_in_release() {
     exec 9<"${tree%/*}"
     flock 9
     [[ -e $tree.complete ]] || create_tree || give_up_on_tree
-    install_in_tree || give_up_on_tree
+    local more=applications
+    (($# == 0)) || more=''
+    install_in_tree "$more" || give_up_on_tree
     enter_tree
     exec 9<&-
     echo "Debian $suite has $(slurmd -V)"

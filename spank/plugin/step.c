@@ -190,6 +190,7 @@ static void hand_on_watch(spank_t spank, const struct cx_list *fields)
         spank_setenv(spank, CX_WATCH_DIR_VARIABLE, exits, 1);
         spank_setenv(spank, "LD_PRELOAD", cx_buffer_text(&preload), 1);
     }
+    spank_setenv(spank, CX_TASK_VARIABLE, "1", 1);
     spank_unsetenv(spank, CX_WATCH_SRUN_VARIABLE);
     cx_buffer_free(&preload);
 }

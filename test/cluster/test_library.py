@@ -82,8 +82,8 @@ def test_a_program_with_no_signal_handler_learns_of_the_stop(user, launcher):
 
 
 def test_threads_are_clean_under_thread_sanitizer(user):
-    sources = [path for part in ("base", "format", "client")
-               for path in SOURCE.glob(f"lib/{part}/*.c")]
+    parts = ".", "base", "format", "slurm", "submit", "follow", "manage", "inside"
+    sources = [path for part in parts for path in SOURCE.glob(f"lib/{part}/*.c")]
     libraries = subprocess.check_output("pkg-config --cflags --libs libsodium libcjson".split())
     subprocess.run(
         ["cc", "-fsanitize=thread", "-g", "-std=c11", "-D_GNU_SOURCE", '-DPACKAGE_VERSION=""',

@@ -94,7 +94,7 @@ def test_what_the_job_sees(user):
     assert set(theirs) <= set(ours)
     assert {name for name in theirs if ours[name] != theirs[name]} <= {
         "SLURM_JOB_ID", "SLURM_JOBID", "SLURM_TASK_PID", "SLURM_JOB_START_TIME",
-        "SLURM_JOB_END_TIME"}
+        "SLURM_JOB_END_TIME", "SLURM_JOB_SLUID"}
     assert {name: ours[name] for name in ours if name.startswith("CLUSTRIX")} == {
         "CLUSTRIX_DIR": f"{job.dir}",
         "CLUSTRIX_ATTEMPT": "0",

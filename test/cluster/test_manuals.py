@@ -41,8 +41,7 @@ def test_every_call_and_reason_is_in_the_manual():
     header = re.sub("typedef.*", "", (PREFIX / "include/clustrix.h").read_text())
     described = set(re.findall(r"\bclustrix_\w+", manual)) - {"clustrix_request", "clustrix_job"}
     assert set(re.findall(r"\b(clustrix_\w+)\(", header)) == described
-    source = "".join(path.read_text() for path in SOURCE.glob("lib/client/*.c"))
-    reasons = set(re.findall(r'CLUSTRIX_[A-Z_]+,\s+"([a-z_]+)"[,)]', source))
+    reasons = set(re.findall(r'\] = "([a-z_]+)"', (SOURCE / "lib/format/reason.c").read_text()))
     assert len(reasons) > 10
     assert [r for r in reasons - {"failed"} if f"`{r}`" not in guide or f" {r}" not in manual] == []
 

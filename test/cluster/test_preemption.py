@@ -175,12 +175,11 @@ def test_a_preemption_meets_other_events(private_cluster):
 
 
 @pytest.mark.needs_root
+@pytest.mark.slurm(22, 5, until=(22, 5))
 def test_a_preemption_ends_with_its_attempt_though_the_node_failed(private_cluster):
     """Slurm then keeps the job's PreemptTime, while backfill gives it a whole new time limit."""
     only_backfill = "SchedulerParameters=sched_interval=-1,bf_interval=1"
     cluster = private_cluster(conf=[only_backfill, "SlurmdTimeout=600"])
-    if cluster.version > (22, 5):
-        pytest.skip("these steps are known to leave a PreemptTime behind only on Slurm 22.05")
     job = submit_counter(cluster.user(), "$COUNTER", "--partition=abrupt", "--time=60")
 
     def schedule_until(condition):

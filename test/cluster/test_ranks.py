@@ -199,11 +199,12 @@ def test_ranks_of_which_only_the_first_can_say_so_have_finished(user):
 
 
 @pytest.mark.parametrize("launch, files", [
-    (MPIRUN, "each"), ("srun --mpi=pmix", "each"), (MPIRUN, "shared")])
+    (MPIRUN, "each"), (MPIRUN, "shared"),
+    pytest.param("srun --mpi=pmix", "each", marks=pytest.mark.pmix)])
 def test_an_mpi_program_may_write_its_results(user, launch, files):
     flags = user.run("mpicc", "--showme").stdout.split()[1:]
     job = submit_work(user, f"""
-        export OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ob1 PMIX_MCA_gds=hash
+        export OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ob1 PMIX_MCA_gds=hash OMPI_MCA_reachable=weighted
         {launch} {program("finale", *flags)} {files}
         cat part* >"$CLUSTRIX_RESULT"
     """, *TWO_NODES)

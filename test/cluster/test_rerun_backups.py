@@ -104,7 +104,10 @@ def test_a_file_is_lent_into_a_directory_that_the_script_has_removed(user):
     assert_resumed(job, f"550\n{SUM}")
 
 
-def test_inputs_are_renamed_once(user):
+@pytest.mark.parametrize("inherited", [{}, {"SLURM_STEP_ID": "0", "SLURM_CLUSTRIX_TASK": "1"}],
+                         ids=["from a login", "from a step"])
+def test_inputs_are_renamed_once(user, inherited):
+    user.env.update(inherited)
     user.sh("mkdir in; touch in/a in/b")
     job = interrupted(user, f"""for f in in/*; do mv $f in/new-$(basename $f); done
         $WORK 1; ls in >{RESULT}""")

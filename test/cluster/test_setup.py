@@ -138,8 +138,8 @@ def test_a_task_that_ends_before_its_shepherd_starts_has_a_record(private_cluste
         for path in (user.dir / "open", user.dir / "shut", "never"))
     asked.wait_for_log("at the gate").cancel("--batch", "--signal=USR1")
     cancelled.wait_for_log("at the gate").cancel()
-    # The signal kills the task in Slurm 22.05, and is ignored in 24.11.
-    kills = user.cluster.version < (24, 11)
+    # The signal kills the task in Slurm 22.05 and 26.05, and is ignored in 24.11.
+    kills = not (24, 11) <= user.cluster.version < (26, 5)
     asked.wait_for_log("at the gate", 2 if kills else 1)
     user.write("open", "")
 

@@ -275,11 +275,12 @@ def test_a_terminal_works_as_without_us(user):
     assert run_both_ways(user, "./terminal.py") == ["= True True 5"]
 
 
-@pytest.mark.parametrize("launch", [MPIRUN, "srun --mpi=pmix"])
+@pytest.mark.parametrize("launch",
+                         [MPIRUN, pytest.param("srun --mpi=pmix", marks=pytest.mark.pmix)])
 def test_an_mpi_program_works_as_without_us(user, launch):
     flags = user.run("mpicc", "--showme").stdout.split()[1:]
     lines = run_both_ways(user, f"""
-        export OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ob1 PMIX_MCA_gds=hash
+        export OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ob1 PMIX_MCA_gds=hash OMPI_MCA_reachable=weighted
         {launch} {program("ring", *flags)} | sed 's/^/=/'
     """, "--nodes=2", "--ntasks=3")
     assert lines == [f"=rank {rank} has the sum 3" for rank in range(3)]

@@ -196,8 +196,13 @@ def test_the_site_sets_defaults_and_a_ceiling(private_cluster):
     assert timed.dir.parent == user.home / f"{user.name}-jobs"
 
 
-def test_a_term_that_the_controller_does_not_explain_is_taken_for_a_warning(user):
-    # With this token, the shepherd's own queries fail.
-    job = submit_counter(user, "unset SLURM_JWT\nsrun $COUNTER", "--export=ALL,SLURM_JWT=junk")
-    job.wait_for_log("is ready").cancel("--signal=TERM")
+@pytest.mark.needs_root
+def test_a_term_that_the_controller_does_not_explain_is_taken_for_a_warning(private_cluster):
+    cluster = private_cluster()
+    job = submit_counter(cluster.user(), "srun $COUNTER").wait_for_log("is ready")
+    settings = cluster.dir / "etc/slurm.conf"
+    settings.chmod(0o600)  # so the shepherd's own queries fail
+    cluster.admin("scancel", "--signal=TERM", job)
+    job.wait_for_log("saved after")
+    settings.chmod(0o644)
     assert_resumed_once(job)

@@ -49,7 +49,7 @@ def test_a_request_beyond_the_partition_stands_beside_the_limit(private_cluster,
 
 
 def test_more_nodes_than_an_unlimited_partition_has(user):
-    if user.cluster.version >= (24, 11):
+    if (24, 11) <= user.cluster.version < (26, 5):
         refusal = user.run("sbatch", "--nodes=5", "--wrap=true", status=1).stderr
         assert "node configuration is not available" in refusal
         return

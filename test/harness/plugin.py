@@ -1,5 +1,6 @@
 """The fixtures, and how pytest runs and counts the tests. setup.cfg loads this."""
 
+import glob
 import os
 import uuid
 from contextlib import ExitStack
@@ -98,7 +99,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def _exists_here(item: pytest.Item) -> bool:
     """A test of a feature that this Slurm or kernel lacks is left out, and not skipped."""
     since = item.get_closest_marker("slurm")
-    if since and slurm_release() < since.args:
+    if since and not since.args <= slurm_release() <= since.kwargs.get("until", slurm_release()):
+        return False
+    if item.get_closest_marker("pmix") and not glob.glob("/usr/lib/*/slurm-wlm/mpi_pmix*.so"):
         return False
     has_v2 = os.path.exists("/sys/fs/cgroup/cgroup.controllers")
     return has_v2 or not item.get_closest_marker("cgroup_v2")
