@@ -41,12 +41,12 @@ static int find_nodes(struct clustrix *context, int64_t job, struct cx_list *nod
     char id[24];
     snprintf(id, sizeof id, "%lld", (long long)job);
     const char *const argv[] = {"squeue",
-                                "-ah",
+                                "-h",
                                 "-tR",
                                 "-j",
                                 id,
                                 "-OJobID: ,NodeList: ,Cluster:",
-                                cx_id_is_federated(job) ? "--federation" : NULL,
+                                cx_id_is_federated(job) ? "--federation" : "--all",
                                 NULL};
     struct cx_command command = {.argv = argv, .timeout_ms = SQUEUE_TIMEOUT_MS};
     int code = cx_command_run(context, &command);

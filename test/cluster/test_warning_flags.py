@@ -5,7 +5,7 @@ import re
 import signal
 
 import pytest
-from harness import warned_after
+from harness import PREFIX, warned_after
 from harness.counter import NEXT_LINE, assert_resumed_once, causes, request_save, submit_counter
 
 TWO_NODES = ["--nodes=2", "--ntasks=2"]
@@ -199,10 +199,10 @@ def test_the_site_sets_defaults_and_a_ceiling(private_cluster):
 @pytest.mark.needs_root
 def test_a_term_that_the_controller_does_not_explain_is_taken_for_a_warning(private_cluster):
     cluster = private_cluster()
-    job = submit_counter(cluster.user(), "srun $COUNTER").wait_for_log("is ready")
-    settings = cluster.dir / "etc/slurm.conf"
-    settings.chmod(0o600)  # so the shepherd's own queries fail
-    cluster.admin("scancel", "--signal=TERM", job)
-    job.wait_for_log("saved after")
-    settings.chmod(0o644)
+    # Only root can run this copy, so the shepherd's own queries fail.
+    helper = PREFIX / "libexec/clustrix/clustrix-rpc"
+    cluster.admin("install", "-m700", helper, "/tmp/rpc", node="n1")
+    cluster.admin("mount", "--bind", "/tmp/rpc", helper, node="n1")
+    job = submit_counter(cluster.user(), "srun $COUNTER", "--nodelist=n1")
+    job.wait_for_log("is ready").cancel("--signal=TERM")
     assert_resumed_once(job)
