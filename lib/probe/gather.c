@@ -46,7 +46,7 @@ static int find_nodes(struct clustrix *context, int64_t job, struct cx_list *nod
                                 "-j",
                                 id,
                                 "-OJobID: ,NodeList: ,Cluster:",
-                                cx_id_is_federated(job) ? "--federation" : "--all",
+                                cx_id_is_federated(job) ? "--sibling" : "--all",
                                 NULL};
     struct cx_command command = {.argv = argv, .timeout_ms = SQUEUE_TIMEOUT_MS};
     int code = cx_command_run(context, &command);

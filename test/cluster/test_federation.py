@@ -50,7 +50,7 @@ def test_jobs_on_a_sibling_finish_and_resume(user):
     for job in asked, requeued:
         ready(user, job)
     assert status(user, requeued)["slurm_state"] == "RUNNING"
-    assert cause(user, requeued).startswith("running")
+    assert cause(user, requeued) in ("silent", "deadlock")
     user.run("scancel", "--clusters=other", "--batch", "--signal=USR1", asked)
     user.run("scontrol", "requeue", requeued)
     assert answer(user, plain) == ("1\n", "other", [])

@@ -6,7 +6,8 @@ import pytest
 from harness import program
 from harness.counter import request_save
 from harness.faulty import FaultyDisk
-from harness.work import MPIRUN, SUM, TWO_NODES, assert_right, assert_stopped, submit_work
+from harness.work import (MPIRUN, SUM, TWO_NODES, assert_right, assert_stopped, mpi_over_tcp,
+                          submit_work)
 
 # Each rank counts to ten by itself, and keeps its count in the file that the pattern gives.
 SHARDS = """
@@ -204,7 +205,7 @@ def test_ranks_of_which_only_the_first_can_say_so_have_finished(user):
 def test_an_mpi_program_may_write_its_results(user, launch, files):
     flags = user.run("mpicc", "--showme").stdout.split()[1:]
     job = submit_work(user, f"""
-        export OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ob1 PMIX_MCA_gds=hash OMPI_MCA_reachable=weighted
+        {mpi_over_tcp(user)}
         {launch} {program("finale", *flags)} {files}
         cat part* >"$CLUSTRIX_RESULT"
     """, *TWO_NODES)

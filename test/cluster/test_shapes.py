@@ -7,9 +7,9 @@ import subprocess
 import pytest
 from harness import PLUGIN, SOURCE, STAGE, program, spank_plugin
 from harness.counter import NEXT_LINE, assert_resumed_once, causes, request_save, submit_counter
+from harness.work import MPIRUN, mpi_over_tcp
 
 TWO_NODES = ["--nodes=2", "--ntasks=2"]
-MPIRUN = "mpirun --oversubscribe --bind-to none"
 OWN_TRAP = """
     requeue() {
         echo the trap ran
@@ -280,7 +280,7 @@ def test_a_terminal_works_as_without_us(user):
 def test_an_mpi_program_works_as_without_us(user, launch):
     flags = user.run("mpicc", "--showme").stdout.split()[1:]
     lines = run_both_ways(user, f"""
-        export OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ob1 PMIX_MCA_gds=hash OMPI_MCA_reachable=weighted
+        {mpi_over_tcp(user)}
         {launch} {program("ring", *flags)} | sed 's/^/=/'
     """, "--nodes=2", "--ntasks=3")
     assert lines == [f"=rank {rank} has the sum 3" for rank in range(3)]

@@ -30,6 +30,13 @@ def needs(command: str) -> pytest.MarkDecorator:
                               reason=f"needs {command}: scripts/packages applications")
 
 
+def mpi_over_tcp(user: User) -> str:
+    """A line of a script. Left alone, Open MPI 6 takes the nodes for one host, and uses loopback."""
+    interface = "eth0" if user.cluster.has("namespaces") else "lo"
+    return ("export OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ob1 PMIX_MCA_gds=hash "
+            f"OMPI_MCA_btl_tcp_if_include={interface}")
+
+
 def submit_work(user: User, text: str, *options: object) -> Job:
     """Submits text, in which $WORK is the program. A job that would loop soon gives up."""
     user.env["WORK"] = str(program("work"))
