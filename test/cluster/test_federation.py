@@ -1,5 +1,5 @@
-"""Two clusters in one federation. Jobs are submitted to "test", whose nodes are down, and so
-run on "other"."""
+"""Two clusters in one federation. Jobs are submitted to "test", whose partition is down, and
+so run on "other"."""
 
 import json
 
@@ -10,14 +10,14 @@ from harness.work import ROWS, SUM, submit_work
 pytestmark = [pytest.mark.sites, pytest.mark.needs_root]
 
 
-def set_state(cluster, nodes, state):
-    cluster.admin("scontrol", "update", f"NodeName={nodes}", f"State={state}", "Reason=elsewhere")
+def set_state(cluster, name, state):
+    cluster.admin("scontrol", f"--clusters={name}", "update", "PartitionName=main", f"State={state}")
 
 
 @pytest.fixture
 def user(private_cluster):
     cluster = private_cluster(federation=True)
-    set_state(cluster, "n[1-2]", "DOWN")
+    set_state(cluster, "test", "DOWN")
     return cluster.user()
 
 
@@ -79,7 +79,7 @@ def test_a_job_on_a_sibling_fails_is_retried_and_is_cancelled(user):
 def test_the_next_attempt_may_run_on_another_cluster(user):
     job = submit_work(user, '$WORK 1 >"$CLUSTRIX_RESULT"')
     ready(user, job)
-    user.cluster.admin("scontrol", "--clusters=other", "update", "PartitionName=main", "State=DOWN")
-    set_state(user.cluster, "n[1-2]", "RESUME")
+    set_state(user.cluster, "other", "DOWN")
+    set_state(user.cluster, "test", "UP")
     user.run("scancel", "--clusters=other", "--batch", "--signal=USR1", job)
     assert answer(user, job) == (SUM, "test", ["requested"])
