@@ -230,7 +230,6 @@ static _Noreturn void run_relay(const struct stage *stage, const struct relay *r
             stage->is_log || (relay->earlier.size == 0 && relay->restart != CX_RESTART_OLDER),
     };
     struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {line, POLLIN, 0}};
-    prctl(PR_SET_NAME, CX_STAGE_RELAY);
     for (size_t i = 0; i < CX_COUNT(outlived); i++)
         signal(outlived[i], SIG_IGN);
     while (TEMP_FAILURE_RETRY(poll(sources, CX_COUNT(sources), -1)) > 0) {
@@ -251,10 +250,16 @@ int relay_start(struct stage *stage, const struct relay *relay)
 {
     int ends[2];
     int line[2];
+    char name[16] = "";
     pid_t pid = -1;
+    /* The relay is born with its name, since a warning may come before it has first run. */
+    prctl(PR_GET_NAME, name);
+    prctl(PR_SET_NAME, CX_STAGE_RELAY);
     if (pipe2(ends, O_CLOEXEC) == 0 &&
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) == 0)
         pid = fork();
+    if (pid != 0)
+        prctl(PR_SET_NAME, name);
     if (pid < 0) {
         cli_complain("cannot start stage %s: %m", stage->name);
         return -1;

@@ -259,16 +259,15 @@ static void act(struct shepherd *shepherd, const struct task_actions *actions)
     struct hold *hold = &shepherd->hold;
     const struct task *task = &shepherd->task;
     unsigned acts = actions->acts;
-    bool unheard = cx_marks_set(shepherd->attempt_dir, actions->set_marks) < 0;
     if (acts & TASK_ACT_HOLD) {
         shepherd->oom_before = cx_own_oom_kills();
         shepherd->held = hold_begin(hold, actions->fallback);
     }
     if (acts & TASK_ACT_PRESUME)
         hold_presume(hold);
-    if (acts & TASK_ACT_REPORT && report(shepherd, actions) < 0)
-        unheard = true;
-    shepherd->unheard = unheard;
+    /* The report comes first: whoever sees `warned` must not find that this task has nobody. */
+    shepherd->unheard = acts & TASK_ACT_REPORT && report(shepherd, actions) < 0;
+    shepherd->unheard |= cx_marks_set(shepherd->attempt_dir, actions->set_marks) < 0;
     if (acts & TASK_ACT_SIGNAL)
         save_by_signal(hold);
     if (acts & TASK_ACT_SAY_UNHEARD)

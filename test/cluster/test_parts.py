@@ -20,7 +20,8 @@ PAIRS = {
     "steps": ("srun --exact -n1 {A} &\nsrun --exact -n1 {B} &\nwait", ["-n2"]),
     "step_and_program": ("srun {A} &\n{B}\nwait", []),
     "in_one_task": ("srun bash -c '{A} & {B}; wait'", []),
-    "mpirun": (MPIRUN + " -n 1 {A} : -n 1 {B}", ["-n2"]),
+    # The mpirun of Open MPI 5.0.7 crashes on `A : B`.
+    "mpirun": (MPIRUN + " -n 2 sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] && exec {A}; exec {B}'", ["-n2"]),
 }
 
 
