@@ -55,7 +55,7 @@ static void find_place(struct attempt *attempt)
 /* Slurm can run a job again that has succeeded: after a late requeue, or a node's failure. */
 static bool has_succeeded(const struct cx_attempt_dir *directory)
 {
-    if (directory->attempt == 0)
+    if (directory->attempt == 0 || !cx_workdir_may_have_result(directory->work))
         return false;
     struct cx_keyring ring = {0};
     struct cx_record record;

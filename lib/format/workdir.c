@@ -127,18 +127,29 @@ int cx_retried_path(char path[PATH_MAX], const char *dir, const struct cx_retrie
     return cx_path(path, "%s/" CX_RETRIED "/%d.%" PRId64, dir, retried->number, retried->job);
 }
 
+bool cx_workdir_may_have_result(const char *dir)
+{
+    struct cx_list found = {0};
+    bool may = cx_directory_list(dir, &found) < 0 || cx_list_has(&found, CX_RESULT);
+    cx_list_free(&found);
+    return may;
+}
+
 int cx_workdir_withdraw(const char *dir)
 {
     /* A record goes before its signature, so that no reader finds it unsigned. */
     static const char *const names[] = {CX_RESULT, CX_ERROR, CX_RESULT CX_SIGNATURE_SUFFIX,
                                         CX_ERROR CX_SIGNATURE_SUFFIX};
-    for (size_t i = 0; i < CX_COUNT(names); i++) {
+    struct cx_list found = {0};
+    int result = cx_directory_list(dir, &found) < 0 ? -1 : 0;
+    for (size_t i = 0; i < CX_COUNT(names) && result == 0; i++) {
         char path[PATH_MAX];
         cx_path(path, "%s/%s", dir, names[i]);
-        if (unlink(path) < 0 && errno != ENOENT)
-            return -1;
+        if (cx_list_has(&found, names[i]) && unlink(path) < 0 && errno != ENOENT)
+            result = -1;
     }
-    return 0;
+    cx_list_free(&found);
+    return result;
 }
 
 static int link_up(const char *dir, int attempt, const char *name, const char *suffix)

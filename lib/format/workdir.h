@@ -129,6 +129,10 @@ struct cx_entry {
 /* The entry of this name in one of these places, or NULL. */
 const struct cx_entry *cx_workdir_entry(const char *name, unsigned places);
 
+/* This and the next list the directory, and look up no name that is absent. An NFS client would
+ * remember that absence, and hide the result from a dependent job on this node. */
+bool cx_workdir_may_have_result(const char *dir);
+
 /* Removes result.json, error.json and their signatures. The attempts keep their records. */
 int cx_workdir_withdraw(const char *dir);
 

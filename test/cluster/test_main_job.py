@@ -15,7 +15,8 @@ def test_a_job_outlives_its_time_limit(user):
     job = submit_counter(user, "$COUNTER", "--time=1", "--clustrix-warn=50s")
     job.wait_for_log("is ready")
     end = user.run("squeue", "-hj", job, "-o%e", env={"SLURM_TIME_FORMAT": "%s"}).stdout
-    dependent = user.sbatch(f"--dependency=afterok:{job}", f"--wrap=cat {job.dir}/result.json")
+    dependent = user.sbatch(f"--dependency=afterok:{job}", f"--nodelist={job.node}",
+                            f"--wrap=cat {job.dir}/result.json >seen")
 
     assert_resumed_once(job)
     # That it is no later than it should be is for the benchmark to show.
@@ -25,7 +26,7 @@ def test_a_job_outlives_its_time_limit(user):
     assert "requeued because of its time limit" in job.log
     assert causes(job) == ["time_limit"]
     assert dependent.wait() == "COMPLETED"
-    assert json.loads(dependent.log) == job.result
+    assert json.loads(user.read("seen")) == job.result
     user.clustrix("verify", job)
 
 
