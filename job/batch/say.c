@@ -14,8 +14,9 @@ enum {
 static void put_occasion(const struct attempt *attempt, struct cx_buffer *out)
 {
     const struct batch *batch = &attempt->batch;
-    int64_t left =
-        (attempt->controller.questions.view.grace_end_at - batch->warning.due_at + 500) / 1000;
+    const struct controller_view *view = &attempt->controller.questions.view;
+    int64_t end_at = view->end_at == NEVER ? view->grace_end_at : view->end_at;
+    int64_t left = (end_at - batch->warning.due_at + 500) / 1000;
     enum cx_cause cause = batch->evidence.cause;
     if (cause == CX_CAUSE_TIME_LIMIT && left > 0)
         cx_buffer_printf(out, "%s before the time limit", cx_duration(left).text);

@@ -34,6 +34,16 @@ static bool minds_position(const char *name, const char *word)
     return false;
 }
 
+/* As awk's `print x >"file"` does. */
+static bool prints_to_own_file(const struct cx_list *words)
+{
+    for (size_t i = 1; i < words->count; i++)
+        for (const char *at = words->items[i]; (at = strstr(at, "print")); at++)
+            if (at[strcspn(at, ">;}\n")] == '>' && !strstr(at, "/dev/std"))
+                return true;
+    return false;
+}
+
 enum filter filter_of_command(const struct cx_list *words)
 {
     static const char *const lines[] = {"cat", "tee", "grep", "egrep",  "sed", "cut",
@@ -45,7 +55,7 @@ enum filter filter_of_command(const struct cx_list *words)
     if (word_is_one_of(name, compressors))
         return FILTER_COMPRESSOR;
     if (word_is_one_of(name, summaries))
-        return cx_list_has(words, "-o") ? FILTER_NONE : FILTER_SUMMARY;
+        return cx_list_has(words, "-o") || prints_to_own_file(words) ? FILTER_NONE : FILTER_SUMMARY;
     if (!word_is_one_of(name, lines))
         return FILTER_NONE;
     for (size_t i = 1; i < words->count; i++)
@@ -66,6 +76,23 @@ static bool is_redirected(const struct syntax *script, int index)
     return false;
 }
 
+static bool only_echo(const struct syntax *script, int from, int to)
+{
+    static const char *const names[] = {"read", "echo", "printf", "date", "hostname", "logger", "[",
+                                        "[[",   "test", ":",      "true", "continue", NULL};
+    for (const struct node *node = &script->nodes[from]; node < &script->nodes[to]; node++) {
+        if (node->kind == NODE_COMMAND && !word_is_one_of(syntax_name(node), names) &&
+            filter_of_command(&node->words) != FILTER_LINES)
+            return false;
+        for (size_t i = 0; i < node->words.count; i++)
+            if (strstr(node->words.items[i], (char[]){EXPANSION, '(', '(', '\0'}) ||
+                (strcmp(syntax_name(node), "printf") == 0 &&
+                 strcmp(node->words.items[i], "-v") == 0))
+                return false;
+    }
+    return true;
+}
+
 static const char *find_later_in_pipeline(const struct syntax *script, int index)
 {
     const char *user = NULL;
@@ -76,6 +103,10 @@ static const char *find_later_in_pipeline(const struct syntax *script, int index
             node->kind == NODE_COMMAND ? filter_of_command(&node->words) : FILTER_SUMMARY;
         if (filter == FILTER_NONE)
             return syntax_name(node);
+        /* A loop, or the >(...) of a tee. */
+        if (!only_echo(script, i + 1, node->end) &&
+            (node->kind != NODE_COMMAND || strcmp(syntax_name(node), "tee") == 0))
+            return "the script";
         if (filter != FILTER_LINES && !user)
             user = node->kind == NODE_COMMAND ? syntax_name(node) : "the script";
         last = i;
@@ -106,7 +137,8 @@ static const char *find_user(const struct syntax *script, int command, int depth
             return find_user_of_calls(script, node, depth);
         if (parent->kind == NODE_PIPELINE)
             user = find_later_in_pipeline(script, i);
-        else if (parent->kind == NODE_COMMAND && node->role != ROLE_TEXT)
+        else if (node->role == ROLE_PIPED ||
+                 (parent->kind == NODE_COMMAND && node->role != ROLE_TEXT))
             user = "the script";
     }
     return user;
@@ -115,4 +147,15 @@ static const char *find_user(const struct syntax *script, int command, int depth
 const char *filter_in_script(const struct syntax *script, int command)
 {
     return command < 0 ? NULL : find_user(script, command, 0);
+}
+
+bool filter_only_echoes(const struct syntax *script, int command)
+{
+    for (int i = command; i > 0; i = script->nodes[i].parent) {
+        const struct node *node = &script->nodes[i];
+        const struct node *parent = &script->nodes[node->parent];
+        if (parent->kind == NODE_PIPELINE && node->end < parent->end)
+            return only_echo(script, node->end, parent->end);
+    }
+    return false;
 }

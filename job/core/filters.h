@@ -16,4 +16,7 @@ enum filter filter_of_command(const struct cx_list *words);
 /* By a script's text: the name of what uses up the output of one of its commands; or NULL. */
 const char *filter_in_script(const struct syntax *script, int command);
 
+/* Whether the lines that read a command's output only print each line that they get. */
+bool filter_only_echoes(const struct syntax *script, int command);
+
 #endif

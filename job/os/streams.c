@@ -249,7 +249,8 @@ static struct stream *add_spent(const struct trail *trail, int reader)
     savers_put_commands(&stream->fields, trail->tree, trail->origin);
     cx_fields_put(&stream->fields, "reader", process_name(&trail->tree->items[reader]));
     int watch = watch_once(savers, pipe.link, IN_MODIFY);
-    bool is_unwritten = savers->items[trail->saver].is_driven && has_only_logged(origin);
+    bool is_unwritten = (savers->items[trail->saver].is_driven && has_only_logged(origin)) ||
+                        (S_ISREG(pipe.status.st_mode) && pipe.status.st_size == 0);
     if (is_unwritten || is_watched_as_unwritten(trail->tree, trail->origin, pipe.status.st_ino))
         stream->watch = watch;
     return stream;
@@ -302,16 +303,33 @@ static enum filter filter_of(const struct process *process, int fd)
     return filter;
 }
 
+/* What it prints is of no account, but a shell may keep variables and write files as it reads. */
+static void follow_to_log(const struct trail *trail)
+{
+    if (trail->is_fed || trail->summarizer < 0 ||
+        kind_of(&trail->tree->items[trail->summarizer]) != KIND_SHELL)
+        return;
+    struct stream *stream = add_spent(trail, trail->summarizer);
+    if (stream)
+        cx_fields_put(&stream->fields, "loop", trail->is_log ? CX_LOOP_OF_LOG : CX_LOOP_OF_OUTPUT);
+}
+
 static void follow_to_file(const struct trail *trail, int index, const struct descriptor *output)
 {
     bool appends = read_flags(&trail->tree->items[index], STDOUT_FILENO) & O_APPEND;
     if (!trail->is_fed && !is_whole(trail, appends))
         cx_list_add(&trail->savers->downstream, cx_path_name(output->target));
     struct stream *spent = NULL;
-    if (trail->is_fed || is_whole(trail, appends))
+    int parent = trail->tree->items[index].parent;
+    /* A file with no name is read by whoever made it, as for bash's ${ command; }. */
+    if (output->status.st_nlink == 0 && !trail->is_fed)
+        add_spent(trail, parent < 0 ? index : parent);
+    else if (trail->is_fed || is_whole(trail, appends))
         add_file(trail, index, STDOUT_FILENO, output, CX_STREAM_PRINTED);
     else if (!cx_is_named_as_log(output->target))
         spent = add_spent(trail, trail->summarizer < 0 ? index : trail->summarizer);
+    else if (!trail->is_log)
+        follow_to_log(trail);
     /* awk and wc print a sum even of nothing. */
     if (spent && appends && !cx_is_value_path(output->target)) {
         spent->summary = strdup(output->target);
@@ -379,23 +397,31 @@ static int find_printer(const struct tree *tree, int index)
     return index;
 }
 
-static void follow(struct trail trail)
+/* From one descriptor of a process on. `pipes` is how many the output has passed. */
+static void follow(struct trail trail, int index, int from, int pipes)
 {
-    int index = trail.origin;
-    for (int pipes = 0; pipes < MAX_PIPES; pipes++) {
-        struct descriptor output;
-        int fd = STDIN_FILENO;
-        if (!examine(&trail.tree->items[index], STDOUT_FILENO, &output) ||
-            is_ours(&output.status) || S_ISCHR(output.status.st_mode))
-            return;
-        if (S_ISREG(output.status.st_mode)) {
-            follow_to_file(&trail, index, &output);
-            return;
-        }
-        int reader = find_reader(trail.tree, index, output.status.st_ino, &fd);
-        if (reader < 0 || !pass_through(&trail, index, reader, fd))
-            return;
-        index = reader;
+    struct descriptor output;
+    const struct tree *tree = trail.tree;
+    int fd = STDIN_FILENO;
+    if (pipes == MAX_PIPES || !examine(&tree->items[index], from, &output))
+        return;
+    if (is_ours(&output.status) || S_ISCHR(output.status.st_mode)) {
+        follow_to_log(&trail);
+        return;
+    }
+    if (S_ISREG(output.status.st_mode)) {
+        follow_to_file(&trail, index, &output);
+        return;
+    }
+    int reader = find_reader(tree, index, output.status.st_ino, &fd);
+    if (reader < 0 || !pass_through(&trail, index, reader, fd))
+        return;
+    follow(trail, reader, STDOUT_FILENO, pipes + 1);
+    /* tee >(command) */
+    for (int i = 0; i < tree->end_count && process_goes_by(&tree->items[reader], "tee"); i++) {
+        const struct pipe_end *end = &tree->ends[i];
+        if (end->process == reader && end->writes && end->fd > STDERR_FILENO)
+            follow(trail, reader, end->fd, pipes + 1);
     }
 }
 
@@ -423,7 +449,7 @@ void streams_note(struct hold *hold, int saver, const struct tree *tree, int ind
     trail.is_log = has_errors && examine(&tree->items[printer], STDOUT_FILENO, &output) &&
                    is_same(&output.status, &errors.status);
     if (!leads_to_save(tree, printer))
-        follow(trail);
+        follow(trail, printer, STDOUT_FILENO, 0);
     trail.is_log = false;
     if (!hold->children->is_batch)
         add_file_of_task(&trail);

@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "core/filters.h"
 #include "core/shell/locate.h"
 #include "format/marks.h"
 #include "format/stage.h"
@@ -443,6 +444,13 @@ void rerun_object_to_spent(const struct rerun *rerun, const struct note *stream)
 {
     struct cx_list words = {0};
     note_command(stream, 0, &words);
-    rerun_object_to_pipe(rerun, &words, note_text(stream, "reader"));
+    bool is_harmless = false;
+    if (note_text(stream, "loop")[0]) {
+        int at = locate_command(&rerun->script, &(struct wanted){.words = &words});
+        is_harmless = at >= 0 ? filter_only_echoes(&rerun->script, at)
+                              : note_is(stream, "loop", CX_LOOP_OF_LOG);
+    }
+    if (!is_harmless)
+        rerun_object_to_pipe(rerun, &words, note_text(stream, "reader"));
     cx_list_free(&words);
 }

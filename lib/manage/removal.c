@@ -195,7 +195,10 @@ static int make_sure_it_is_gone(struct clustrix_job *job)
                              cx_job_name(job).text);
         if (liveness == ALIVE || cx_monotonic_ms() + pause > deadline)
             return cx_report(job->context, CLUSTRIX_NOT_ENDED, CX_REASON_NOT_ENDED,
-                             "job %s is kept, because it has not ended", cx_job_name(job).text);
+                             "job %s is kept, because it has not ended%s", cx_job_name(job).text,
+                             clustrix_job_state(job) == CLUSTRIX_STATE_FAILED
+                                 ? " for Slurm, which holds it. Cancel it first."
+                                 : "");
         cx_sleep_ms(pause);
     }
 }

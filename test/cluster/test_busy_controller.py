@@ -25,6 +25,7 @@ def test_the_warning_needs_no_controller(private_cluster):
     cluster.start_controller()
     for ranks, job in jobs.items():
         assert_resumed_once(job, ranks)
+        assert "s before the time limit: warned" in job.log
         assert causes(job) == ["time_limit"]
 
 

@@ -300,6 +300,14 @@ def test_the_retry_of_a_program_that_crashed_in_a_pipe_is_stopped(user):
     assert_stopped(crash_and_retry(user, "python3 rows.py | sort -n >rows"), "pipe to sort")
 
 
+@pytest.mark.parametrize("line", [
+    "python3 rows.py | while read row; do total=$((total + 1)); echo $total >sum; done",
+    "while read row; do total=$((total + 1)); done < <(python3 rows.py); wait $!",
+    "python3 rows.py | tee >(wc -l >count) >rows"])
+def test_so_is_one_whose_rows_were_added_up_on_the_side(user, line):
+    assert_stopped(crash_and_retry(user, line), "only the rest")
+
+
 def test_a_guard_that_skips_a_program_which_took_no_warning_stops_the_job(user):
     user.write("rows.py", textwrap.dedent(CRASHER))
     job = submit_work(user, "[ -s rows ] || python3 rows.py >rows &\n$WORK 1 --state=own; wait")

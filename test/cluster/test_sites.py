@@ -121,6 +121,7 @@ def assert_held_after_failure(user, option, state):
     job.wait_for_state(state)
     assert json.loads(user.clustrix("status", "--json", job).stdout)["state"] == "failed"
     assert json.loads(user.clustrix("why", "--json", job, status=None).stdout)["cause"] == "app_error"
+    assert "which holds it" in user.clustrix("clean", job, status=4).stderr
     user.write("mended", "")
     assert_right(user.job(user.clustrix("retry", job).stdout))
     assert job.state == "CANCELLED"
