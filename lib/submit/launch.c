@@ -231,7 +231,8 @@ static size_t keep_offset(const struct cx_launch *launch, size_t most, struct cx
     return count;
 }
 
-/* A task's directory holds the script that it runs, which the node would take from the submission. */
+/* A task's directory holds the script that it runs, which the node would take from the submission.
+ */
 static int place_own_script(const struct cx_launch *launch, char path[PATH_MAX])
 {
     char dir[PATH_MAX];

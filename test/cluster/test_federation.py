@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.sites, pytest.mark.needs_root]
 
 
 def set_state(cluster, name, state):
-    cluster.admin("scontrol", f"--clusters={name}", "update", "PartitionName=main", f"State={state}")
+    cluster.admin("scontrol", "-M", name, "update", "PartitionName=main", f"State={state}")
 
 
 @pytest.fixture

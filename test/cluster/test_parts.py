@@ -21,7 +21,8 @@ PAIRS = {
     "step_and_program": ("srun {A} &\n{B}\nwait", []),
     "in_one_task": ("srun bash -c '{A} & {B}; wait'", []),
     # The mpirun of Open MPI 5.0.7 crashes on `A : B`.
-    "mpirun": (MPIRUN + " -n 2 sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] && exec {A}; exec {B}'", ["-n2"]),
+    "mpirun": (MPIRUN + " -n 2 sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] && exec {A}; exec {B}'",
+               ["-n2"]),
 }
 
 

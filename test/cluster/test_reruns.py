@@ -62,7 +62,8 @@ SOUND = {
     "in_step": (f"srun sh -c '$WORK 1 rows >rows; cp rows {RESULT}'", ROWS),
     "file_of_step": (f"srun -o rows -e /dev/null sh -c 'exec $WORK 1 rows 2>>{LOG}'\n"
                      f"cp rows {RESULT}", ROWS),
-    "file_of_task": (f"srun -o rows.%t -e {LOG} --open-mode=append $WORK 1 rows\n"
+    # With a file for each task, Slurm 26.05 sends the errors there too, whatever --error says.
+    "file_of_task": (f'srun -o rows.%t --open-mode=append sh -c "exec $WORK 1 rows 2>>{LOG}"\n'
                      f"cp rows.0 {RESULT}", ROWS),
     "launcher": (f"{MPIRUN} -n 1 $WORK 1 rows >rows; cp rows {RESULT}", ROWS),
     "filter": (f"$WORK 1 rows | grep -v x >rows; cp rows {RESULT}", ROWS),
@@ -198,7 +199,7 @@ def crash_and_retry(user, line, code=CRASHER):
 @pytest.mark.parametrize("line", [
     "python3 rows.py >rows", "python3 rows.py >>rows", "python3 rows.py | tee rows",
     "clustrix stage a -- python3 rows.py | cat -s >rows",
-    "srun --output=rows.%t --error=all python3 rows.py; mv rows.0 rows",
+    "srun -o rows.%t sh -c 'exec python3 rows.py 2>>slurm-$SLURM_JOB_ID.out'; mv rows.0 rows",
 ])
 def test_the_rows_since_the_last_save_of_a_program_that_crashed_are_there_once(user, line):
     assert_right(crash_and_retry(user, line), f"row\n{ROWS}")

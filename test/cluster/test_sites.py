@@ -85,7 +85,8 @@ def test_an_asynchronous_step_is_refused_at_submission(user):
 
 @pytest.mark.slurm(26, 5)
 def test_an_asynchronous_step_that_the_script_hides_stops_the_job(private_cluster):
-    user = private_cluster(conf=["SlurmctldParameters=enable_stepmgr", "PrologFlags=Contain"]).user()
+    settings = ["SlurmctldParameters=enable_stepmgr", "PrologFlags=Contain"]
+    user = private_cluster(conf=settings).user()
     text = "options=--async; srun $options touch ran; until [ -e ran ]; do sleep 1; done"
     job = user.submit(text.replace("; until", " || exit; until"))
     assert_stopped(job)
@@ -120,7 +121,8 @@ def assert_held_after_failure(user, option, state):
     user.clustrix("wait", job, status=1)
     job.wait_for_state(state)
     assert json.loads(user.clustrix("status", "--json", job).stdout)["state"] == "failed"
-    assert json.loads(user.clustrix("why", "--json", job, status=None).stdout)["cause"] == "app_error"
+    said = user.clustrix("why", "--json", job, status=None).stdout
+    assert json.loads(said)["cause"] == "app_error"
     assert "which holds it" in user.clustrix("clean", job, status=4).stderr
     user.write("mended", "")
     assert_right(user.job(user.clustrix("retry", job).stdout))

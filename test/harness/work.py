@@ -31,7 +31,7 @@ def needs(command: str) -> pytest.MarkDecorator:
 
 
 def mpi_over_tcp(user: User) -> str:
-    """A line of a script. Left alone, Open MPI 6 takes the nodes for one host, and uses loopback."""
+    """A line of a script. Left alone, Open MPI 6 talks between these nodes over loopback."""
     interface = "eth0" if user.cluster.has("namespaces") else "lo"
     return ("export OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ob1 PMIX_MCA_gds=hash "
             f"OMPI_MCA_btl_tcp_if_include={interface}")
