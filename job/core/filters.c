@@ -80,12 +80,13 @@ static bool only_echo(const struct syntax *script, int from, int to)
 {
     static const char *const names[] = {"read", "echo", "printf", "date", "hostname", "logger", "[",
                                         "[[",   "test", ":",      "true", "continue", NULL};
+    static const char arithmetic[] = {EXPANSION, '(', '(', '\0'};
     for (const struct node *node = &script->nodes[from]; node < &script->nodes[to]; node++) {
         if (node->kind == NODE_COMMAND && !word_is_one_of(syntax_name(node), names) &&
             filter_of_command(&node->words) != FILTER_LINES)
             return false;
         for (size_t i = 0; i < node->words.count; i++)
-            if (strstr(node->words.items[i], (char[]){EXPANSION, '(', '(', '\0'}) ||
+            if (strstr(node->words.items[i], arithmetic) ||
                 (strcmp(syntax_name(node), "printf") == 0 &&
                  strcmp(node->words.items[i], "-v") == 0))
                 return false;
