@@ -69,7 +69,8 @@ def test_preempted(private_cluster):
 
 @pytest.mark.needs_root
 def test_a_node_that_dies_is_named(private_cluster):
-    cluster = private_cluster()
+    # Or a registration that is still under way would bring the node back.
+    cluster = private_cluster(conf=["ReturnToService=0"])
     user = cluster.user()
     options = ["--no-requeue", "-wn2"], ["--no-requeue", "-N2", "-wn1,n2"]
     jobs = [user.submit(WAITS, *words).wait_for_log("started") for words in options]
