@@ -150,8 +150,11 @@ static size_t measure_header(struct cx_view earlier, struct cx_view later, bool 
 {
     struct cx_view line = first_line(later);
     struct cx_view head = whole_lines(cx_view_part(earlier, 0, cx_view_common(earlier, later)));
+    /* One of bare numbers shows by standing in the way of the rows' count. */
     bool is_header =
-        cx_seam_has_letter(line) || cx_seam_count_different(head) >= CX_SEAM_TELLING_LINES;
+        cx_seam_has_letter(line) || cx_seam_count_different(head) >= CX_SEAM_TELLING_LINES ||
+        (head.size > 0 && head.size < later.size &&
+         cx_seam_counts_on(cx_view_from(earlier, head.size), cx_view_from(later, head.size)));
     if (head.size == 0 || !is_header || !is_unique(earlier, line))
         return 0;
     head = without_chance_rows(head, earlier, later);

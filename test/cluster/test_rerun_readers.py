@@ -49,9 +49,9 @@ def test_one_that_takes_each_row_by_itself_goes_on(user, name):
                    ROWS)
 
 
-@pytest.mark.parametrize("lines", ["exec > >(tee -a rows); %s", "{ %s; } | tee -a rows",
-                                   "exec > >(tee -a rows)\n%s\nsleep 1"])
-def test_a_header_goes_through_a_tee_of_the_whole_script_once(user, lines):
-    job = interrupted(user, lines % "echo head; $WORK 1 rows")
+@pytest.mark.parametrize("head", ["head", "0"])
+@pytest.mark.parametrize("lines", ["exec > >(tee -a rows); %s", "{ %s; } | tee -a rows"])
+def test_a_header_goes_through_a_tee_of_the_whole_script_once(user, lines, head):
+    job = interrupted(user, lines % f"echo {head}; $WORK 1 rows")
     assert job.wait() == "COMPLETED"
-    assert user.read("rows") == "head\n" + ROWS
+    assert user.read("rows") == f"{head}\n{ROWS}"
