@@ -8,7 +8,6 @@
 #include "node/launch.h"
 #include "node/watch.h"
 #include "os/code.h"
-#include "os/savers.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -22,7 +22,8 @@ int cx_rpc_start(struct cx_helper *rpc, const char *slurm_conf, const char *verb
     char variable[PATH_MAX];
     snprintf(id, sizeof id, "%lld", (long long)job);
     cx_path(variable, "SLURM_CONF=%s", slurm_conf ? slurm_conf : "");
-    char *argv[] = {CX_RPC, (char *)verb, id, (char *)nodes, NULL};
+    char program[] = CX_RPC;
+    char *argv[] = {program, (char *)verb, id, (char *)nodes, NULL};
     return cx_helper_start(rpc, argv, (char *[]){slurm_conf ? variable : NULL, NULL}, -1, -1);
 }
 

@@ -35,6 +35,7 @@ enum cx_pending_topic {
     CX_TOPIC_RESOURCE_MINUTES,
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order in which a row is read
 struct cx_pending_reason {
     const char *pattern; /* for fnmatch(), without regard to case */
     enum cx_pending_class class;

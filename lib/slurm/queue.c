@@ -213,10 +213,10 @@ int cx_queue_finish(struct clustrix *context, struct cx_command *command, struct
         !(queue->text && cx_starts_with(queue->text, "CLUSTER:")))
         code = cx_report(context, CLUSTRIX_SYSTEM, CX_REASON_SYSTEM, "cannot read the answer of %s",
                          command->name);
-    if (code != CLUSTRIX_OK)
-        cx_queue_free(queue);
     for (size_t i = 0; i < queue->count; i++)
         cx_site_note_id(context, queue->rows[i].id);
+    if (code != CLUSTRIX_OK)
+        cx_queue_free(queue);
     cx_command_free(command);
     return code;
 }

@@ -44,3 +44,8 @@ END
     nsenter --net=/proc/self/fd/3 ip link set "$port" master storage up
     mount_homes "${1#n}"
 }
+
+# The head is a client too, and would wait for ever for a server that has ended with it.
+stop_serving_homes() {
+    has_ended head || on head sh -c "umount --force $homes; rpc.nfsd 0" || true
+}

@@ -61,16 +61,20 @@ choose_accelerator() {
     accelerator=(-accel "tcg,thread=multi") patience=4 workers=2
 }
 
-# run_in_vm ARGUMENT...: once clustrix is installed in the stage, for the guest to copy.
-run_in_vm() {
+# Before a tree of another release is entered, since that uses this kernel too.
+provide_kernel() {
     is_isolated || die "$in_vm needs root"
     "$top/scripts/packages" vm ${nfs:+nfs}
-    vm=$top/build/vm${CLUSTRIX_TEST_SUITE:+-$CLUSTRIX_TEST_SUITE}
+    vm=$top/build/vm
     mkdir -p "$vm"
     exec 9<"$vm"
     flock 9
     [[ -e $vm/version ]] || fetch_kernel
     exec 9<&-
+}
+
+# run_in_vm ARGUMENT...: once clustrix is installed in the stage, for the guest to copy.
+run_in_vm() {
     choose_accelerator
     write_initrd "$@"
     boot_vm $((900 * patience)) '' | sed -u 's/\r//g' | tee "$stage/console" || true

@@ -29,4 +29,4 @@ ln -s /proc/self/fd/2 /new/dev/stderr
 ip link set lo up
 hostname localhost
 cp /command /bin/busybox /new/run/
-exec switch_root /new /bin/bash -c 'bash /run/command </dev/null 2>&1 | cat; /run/busybox reboot -f'
+exec switch_root /new /bin/bash -c 'bash /run/command </dev/null 2>&1 | cat; /run/busybox reboot -nf'

@@ -1,5 +1,6 @@
 """The calls that a job makes on its work directory, which a file server would have to answer."""
 
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -13,6 +14,7 @@ from .tools import Row, boot
 IDLE_SECONDS = 20
 # Closing a file that was only read, or seeking in it, asks nothing of a server.
 TRACED = "%file,%fstat,getdents64,read,write,pread64,pwrite64,fsync,fdatasync,ftruncate,flock"
+BY_PATH = re.compile(r'\("|at[x2]?\([^,]*, "[^"]')
 
 
 def shepherds(job: Job) -> list[str]:
@@ -22,8 +24,9 @@ def shepherds(job: Job) -> list[str]:
     return [pid for pid in members if "clustrix" in Path(f"/proc/{pid}/comm").read_text()]
 
 
-def calls_during(job: Job, action: Callable[[], object]) -> int:
-    """By its shepherds and the helpers that they start."""
+def calls_during(job: Job, action: Callable[[], object]) -> tuple[int, int]:
+    """By its shepherds and their helpers: those that name a path, and all. The others read or write
+    what has just been opened."""
     log, pids = job.cluster.dir / "calls", shepherds(job)
     with subprocess.Popen(["strace", "-fqq", "-y", f"--trace={TRACED}", f"--output={log}",
                            *(f"--attach={pid}" for pid in pids)]) as tracer:
@@ -33,8 +36,9 @@ def calls_during(job: Job, action: Callable[[], object]) -> int:
         tracer.terminate()
     calls = [line for line in log.read_text(errors="replace").splitlines()
              if str(job.dir) in line and "resumed>" not in line]
-    assert calls
-    return len(calls)
+    by_path = [line for line in calls if BY_PATH.search(line)]
+    assert by_path
+    return len(by_path), len(calls)
 
 
 def save(job: Job) -> None:
@@ -50,14 +54,14 @@ def calls(quick: bool) -> Iterator[Row]:
                               "--time=30", "--clustrix-max-restarts=0")
             job.wait_for_log("is ready", tasks)
             time.sleep(10)
-            count = calls_during(job, lambda: time.sleep(3 * IDLE_SECONDS)) / 3
+            count, total = calls_during(job, lambda: time.sleep(3 * IDLE_SECONDS))
             yield Row(f"Calls on the work directory in {IDLE_SECONDS} idle seconds, "
-                      f"`srun -N{nodes} -n{tasks}`", f"{count:.0f}", "", "≤ 10 for each node",
-                      count <= 10 * nodes)
+                      f"`srun -N{nodes} -n{tasks}`", f"{count / 3:.0f} ({total / 3:.0f})", "",
+                      "≤ 10 for each node", count / 3 <= 10 * nodes)
             if nodes > 1:
-                count = calls_during(job, lambda: save(job))
+                count, total = calls_during(job, lambda: save(job))
                 assert job.log.count("saved after") == tasks, job.log
                 yield Row(f"Those of a save of {tasks} ranks, on 2 nodes",
-                          f"{count} ({count / tasks:.0f} for each rank)", "", "", True)
+                          f"{count} ({total})", "", "≤ 20 for each rank", count <= 20 * tasks)
             job.cancel()
             job.wait()

@@ -13,7 +13,7 @@ static void try_queue(const uint8_t *data, size_t size, bool accounts)
             const struct cx_row *row = &queue.rows[i];
             const struct cx_row *found = cx_queue_find(&queue, row->id, row->task);
             REQUIRE(found && found->id == row->id && found->task == row->task);
-            cx_row_answer(row);
+            cx_row_has_ended(row);
             cx_row_is_of(row, "job_1", 1000, 1798175456);
         }
     }
