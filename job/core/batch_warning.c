@@ -13,6 +13,7 @@ enum {
     LAST_CHANCE_MS = 1000, /* for a script that has requeued itself to exit */
     WITNESS_MS = 3000,     /* for a launcher to say how its ranks have ended */
     RELAY_MS = 3000,       /* for another process to begin writing the save */
+    STARTING_MS = 5000,    /* for ranks to take the signal, after the first of them has begun to */
     ORPHANS_MS = 5000,
     MARGIN_MS = 10000,
     LAST_WRITE_MS = 500,
@@ -281,6 +282,12 @@ static bool follow_save(struct turn *turn, const struct tally *tally)
     if (observed->forwards && since_ms < FORWARD_MS)
         return false;
     if (tally->parts[PART_UNKNOWN] > 0 && since_ms < WITNESS_MS)
+        return false;
+    /* A warning that has waited for a program finds its ranks one by one. */
+    int warned_tasks = tally_warned(&observed->reports.tally);
+    bool may_be_starting =
+        batch->said & ACT_SAY_NOBODY && warned_tasks > 0 && warned_tasks < observed->reports.tasks;
+    if (may_be_starting && since_ms < STARTING_MS)
         return false;
     enum release judged = judge_release(turn, tally);
     if (judged == RELEASE_YES)

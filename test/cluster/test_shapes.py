@@ -182,6 +182,18 @@ def test_a_task_that_is_still_being_set_up_is_not_taken_for_the_program(private_
     assert_resumed_once(job)
 
 
+def test_a_warning_that_has_waited_for_a_step_waits_for_its_slower_ranks(user):
+    job = submit_counter(user, """
+        srun sh -c 'until [ -e go ]; do sleep 0.2; done
+                    until [ $SLURM_PROCID = 0 ] || grep -q "saved after" slurm-*; do sleep 1; done
+                    exec $COUNTER'
+    """, *TWO_NODES)
+    job.wait_for_log("starts on").cancel("--batch", "--signal=USR1")
+    job.wait_for_log("nobody is warned")
+    user.write("go", "")
+    assert_resumed_once(job, ranks=2)
+
+
 def test_a_program_that_starts_late_is_still_warned(user):
     job = submit_counter(user, "until [ -e go ]; do sleep 0.2; done\nsrun sleep 1\nsrun $COUNTER")
     job.wait_for_log("starts on").cancel("--batch", "--signal=USR1")
