@@ -187,11 +187,15 @@ struct observation attempt_observe(struct attempt *attempt, const struct actions
     const struct controller_view *slurm = &attempt->controller.questions.view;
     int64_t now = cx_monotonic_ms();
     int marks = marks_look(attempt, now, last->is_idle && !events.any);
+    /* The cache's word may be a second old, and an attempt that has been replaced must not end. */
+    bool is_fenced =
+        attempt->marks.cache.page->fenced ||
+        (attempt->children.status >= 0 && cx_attempt_dir_is_fenced(&attempt->directory));
     struct observation observed = {
         .now = now,
         .term = events.term,
         .request = events.request,
-        .fenced = slurm->answer.superseded || attempt->marks.cache.page->fenced,
+        .fenced = slurm->answer.superseded || is_fenced,
         .status = attempt->children.status,
         .marks = marks,
         .slurm = *slurm,

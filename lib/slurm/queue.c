@@ -214,6 +214,7 @@ int cx_queue_finish(struct clustrix *context, struct cx_command *command, struct
         code = cx_report(context, CLUSTRIX_SYSTEM, CX_REASON_SYSTEM, "cannot read the answer of %s",
                          command->name);
     for (size_t i = 0; i < queue->count; i++)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that cx_queue_free() clears rows
         cx_site_note_id(context, queue->rows[i].id);
     if (code != CLUSTRIX_OK)
         cx_queue_free(queue);

@@ -26,11 +26,13 @@
  * What it does in place of the second half:
  *   --crash=N          raises this signal
  *   --fail=N           exits with this status */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -210,7 +212,10 @@ int main(int argc, char **argv)
     add_up_to(TERMS);
     if (!option("rows"))
         fprintf(option("--out") ? create(option("--out")) : stdout, "%ld\n", sum);
-    if (warned && option("--done") && number(option("--done"), rank) == rank)
+    if (warned && option("--done") && number(option("--done"), rank) == rank) {
+        /* Two creations in the same instant may count as one. */
+        flock(open(".", O_RDONLY | O_CLOEXEC), LOCK_EX);
         fclose(create(getenv("CLUSTRIX_DONE")));
+    }
     return 0;
 }
