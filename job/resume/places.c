@@ -126,14 +126,14 @@ static bool find_missing(const struct rerun *rerun, const struct note *program,
 /* As after `./train --out run || mv run failed`. A trap may have seen to it that nothing is lost.
  */
 static bool was_taken_away(const struct rerun *rerun, const struct note *program,
-                           const struct place *place)
+                           const struct place *place, bool lacks_files)
 {
     struct cx_list fields = {0};
     first_pass_read(rerun, &fields);
     bool was = first_pass_find_removal(&fields, place->dir,
                                        note_number(program, "started") + CX_TICK_NS) >= 0;
     cx_list_free(&fields);
-    return was && (!note_has(program, "ran") || note_has(program, "old")) &&
+    return was && (lacks_files || !note_has(program, "ran") || note_has(program, "old")) &&
            !amended_has_in_tree(rerun, place->dir) &&
            !strstr(cx_buffer_text(&rerun->text), "trap ");
 }
@@ -171,13 +171,14 @@ void places_check(const struct rerun *rerun, const struct note *program,
     for (size_t at = 0; is_checked && next_place(&program->fields, &at, &place);) {
         if (!is_replaced(program, &place, &directories))
             continue;
-        if (was_taken_away(rerun, program, &place))
+        bool lacks_files = find_missing(rerun, program, &place, &directories, missing);
+        if (was_taken_away(rerun, program, &place, lacks_files))
             cx_object(
                 rerun->attempt_dir,
                 "`%.200s` would go on from its save, but the script has since moved or removed "
                 "its directory %.500s. Copy its files back and retry, or add --fresh.",
                 run_program(&saved), place.dir);
-        else if (find_missing(rerun, program, &place, &directories, missing))
+        else if (lacks_files)
             cx_object(rerun->attempt_dir,
                       "`%.200s` would go on from its save in a new directory, without the files "
                       "that it had written before, such as %.500s. Give it one that has the same "
