@@ -35,7 +35,5 @@ start_sibling() {
     on head env SLURM_CONF="$dir/etc/other/slurm.conf" slurmctld
     await "the second controller" is_listening \
         "$(sed -n 's/^SlurmctldPort=//p' "$dir/etc/other/slurm.conf")"
-    # It fails until both controllers have registered.
-    await "slurmdbd to know both clusters" on head sacctmgr -Qi add federation both clusters=test,other
     await "the federation" is_federated
 }
