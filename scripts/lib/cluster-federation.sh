@@ -31,9 +31,16 @@ is_federated() {
     [[ $(on head scontrol show federation) == *"PersistConnSend/Recv:Yes/Yes Synced:Yes"* ]]
 }
 
+both_have_registered() {
+    [[ $(on head sacctmgr -nP show clusters format=ControlPort | grep -c '^[1-9]') == 2 ]]
+}
+
 start_sibling() {
     on head env SLURM_CONF="$dir/etc/other/slurm.conf" slurmctld
     await "the second controller" is_listening \
         "$(sed -n 's/^SlurmctldPort=//p' "$dir/etc/other/slurm.conf")"
+    # While they are registering, slurmdbd may refuse a federation, or even end.
+    await "both controllers to register" both_have_registered
+    on head sacctmgr -Qi add federation both clusters=test,other
     await "the federation" is_federated
 }
