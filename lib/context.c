@@ -74,24 +74,12 @@ void cx_forget_reason(struct clustrix *context)
     context->reason = CX_REASON_NONE;
 }
 
-static CX_PRINTF(2, 0) void format_line(struct cx_buffer *line, const char *format, va_list args)
-{
-    char *text = NULL;
-    int size = vasprintf(&text, format, args);
-    if (size < 0) {
-        line->failed = true;
-        return;
-    }
-    cx_text_printable(line, text, (size_t)size);
-    free(text);
-}
-
 int cx_report(struct clustrix *context, int code, enum cx_reason reason, const char *format, ...)
 {
     struct cx_buffer line = {0};
     va_list args;
     va_start(args, format);
-    format_line(&line, format, args);
+    cx_text_format_printable(&line, format, args);
     va_end(args);
     cx_buffer_free(&context->message);
     context->message = line;
@@ -124,7 +112,7 @@ void cx_log(struct clustrix *context, int level, const char *format, ...)
     struct cx_buffer line = {0};
     va_list args;
     va_start(args, format);
-    format_line(&line, format, args);
+    cx_text_format_printable(&line, format, args);
     va_end(args);
     if (!line.failed)
         context->logger(context->logger_data, level, cx_buffer_text(&line));

@@ -1,6 +1,8 @@
 #include "base/text.h"
 
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
@@ -130,4 +132,16 @@ bool cx_text_is_name(const char *text, size_t max)
     size_t size = strlen(text);
     return size > 0 && size <= max && text[0] != '.' && text[0] != '-' &&
            strspn(text, ALPHANUMERIC "._-") == size;
+}
+
+void cx_text_format_printable(struct cx_buffer *out, const char *format, va_list args)
+{
+    char *text = NULL;
+    int size = vasprintf(&text, format, args);
+    if (size < 0) {
+        out->failed = true;
+        return;
+    }
+    cx_text_printable(out, text, (size_t)size);
+    free(text);
 }

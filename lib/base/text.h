@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 
+#include <stdarg.h>
 #include <string.h>
 
 static inline bool cx_starts_with(const char *text, const char *prefix)
@@ -25,6 +26,10 @@ void cx_text_repair(struct cx_buffer *out, const char *bytes, size_t size);
 /* Appends the bytes so that a terminal can only show them: controls (newline too), direction
  * overrides and bytes that are not UTF-8 become \xNN. */
 void cx_text_printable(struct cx_buffer *out, const char *bytes, size_t size);
+
+/* The same for the text that a format gives. */
+CX_PRINTF(2, 0)
+void cx_text_format_printable(struct cx_buffer *out, const char *format, va_list args);
 
 /* Appends `text` as one printable word that bash reads back as exactly `text`. */
 void cx_text_quote(struct cx_buffer *out, const char *text);

@@ -10,19 +10,6 @@ enum {
     MOST_LINES_SIZE = 3072
 };
 
-static CX_PRINTF(2, 0) void format_printable(struct cx_buffer *out, const char *format,
-                                             va_list args)
-{
-    char *text = NULL;
-    int size = vasprintf(&text, format, args);
-    if (size < 0) {
-        out->failed = true;
-        return;
-    }
-    cx_text_printable(out, text, (size_t)size);
-    free(text);
-}
-
 /* Frees the text. A failed allocation spoils the parent, as format/json.h has it. */
 static void put(cJSON *json, const char *key, struct cx_buffer *text)
 {
@@ -35,7 +22,7 @@ void cx_put_printable(cJSON *json, const char *key, const char *format, ...)
     struct cx_buffer text = {0};
     va_list args;
     va_start(args, format);
-    format_printable(&text, format, args);
+    cx_text_format_printable(&text, format, args);
     va_end(args);
     put(json, key, &text);
 }
@@ -61,7 +48,7 @@ void cx_conclude(struct clustrix_diagnosis *diagnosis, enum cx_why cause, const 
     struct cx_buffer text = {0};
     va_list args;
     va_start(args, format);
-    format_printable(&text, format, args);
+    cx_text_format_printable(&text, format, args);
     va_end(args);
     if (text.size > 0 && !strchr(".!?", text.data[text.size - 1]))
         cx_buffer_puts(&text, ".");
@@ -92,7 +79,7 @@ cJSON *cx_evidence(struct clustrix_diagnosis *diagnosis, const char *source, con
     struct cx_buffer text = {0};
     va_list args;
     va_start(args, format);
-    format_printable(&text, format, args);
+    cx_text_format_printable(&text, format, args);
     va_end(args);
     return add_evidence(diagnosis, source, &text);
 }
@@ -120,7 +107,7 @@ void cx_advise(struct clustrix_diagnosis *diagnosis, const char *format, ...)
     struct cx_buffer text = {0};
     va_list args;
     va_start(args, format);
-    format_printable(&text, format, args);
+    cx_text_format_printable(&text, format, args);
     va_end(args);
     put(cx_json_get(diagnosis->json, "advice"), NULL, &text);
 }
