@@ -82,6 +82,8 @@ static int look_at_reports(struct attempt *attempt, struct observation *observed
         reports->tally.programs == 1 && reports->program == hold_program(&attempt->hold);
     if (is_one_program && hold_sruns_are_joined(&attempt->hold))
         observed->reports.tally.programs = 0;
+    if (reports->passed_over > 0 && hold_sruns_are_joined(&attempt->hold))
+        reports->tally.traits |= TRAIT_ABSENT;
     if (observed->reports.failed[0])
         memcpy(attempt->failed_srun, observed->reports.failed, SRUN_NAME_SIZE);
     cx_list_free(&sruns);

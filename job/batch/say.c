@@ -109,6 +109,10 @@ static void say_save(const struct attempt *attempt)
         cx_say("the save is not confirmed: it was still under way after %.1f s, %s.",
                (double)took_ms / 1000, when_it_was_given_up(batch->evidence.term));
         break;
+    case SAVE_LACKS_RANK:
+        cx_say("the save is not confirmed: a rank did not take the warning, and may have been "
+               "starting. Have every rank take it, or save to $CLUSTRIX_CHECKPOINT.N.");
+        break;
     case SAVE_IN_DOUBT:
         cx_say("the save is not confirmed: its program had to be stopped, and may have had more "
                "files to write.");

@@ -13,7 +13,6 @@ enum {
     LAST_CHANCE_MS = 1000, /* for a script that has requeued itself to exit */
     WITNESS_MS = 3000,     /* for a launcher to say how its ranks have ended */
     RELAY_MS = 3000,       /* for another process to begin writing the save */
-    STARTING_MS = 5000,    /* for ranks to take the signal, after the first of them has begun to */
     ORPHANS_MS = 5000,
     MARGIN_MS = 10000,
     LAST_WRITE_MS = 500,
@@ -191,6 +190,13 @@ static void step_seeking(struct turn *turn)
     end_unwarned(turn);
 }
 
+static bool save_has_had_its_time(const struct turn *turn)
+{
+    int64_t lead_ms = turn->observed->slurm.lead_ms;
+    return turn->observed->now >
+           turn->batch->warning.began_at + later(lead_ms - MARGIN_MS, lead_ms / 2);
+}
+
 /* When to stop waiting for processes that neither write nor end. */
 static bool patience_is_over(const struct turn *turn, const struct tally *tally)
 {
@@ -207,9 +213,8 @@ static bool patience_is_over(const struct turn *turn, const struct tally *tally)
     if (running == tally->traps_running && batch->settings.script.requeues &&
         term_ends_job(batch->evidence.term))
         return observed->now > later(batch->term_at, batch->warning.began_at) + LAST_CHANCE_MS;
-    int64_t allowed_ms = later(observed->slurm.lead_ms - MARGIN_MS, observed->slurm.lead_ms / 2);
     bool has_a_result = has_saved || running < tally_warned(tally) || running == 0;
-    return has_a_result && observed->now > batch->warning.began_at + allowed_ms;
+    return has_a_result && save_has_had_its_time(turn);
 }
 
 static enum release judge_release(struct turn *turn, const struct tally *tally)
@@ -261,6 +266,17 @@ static bool all_have_reported(const struct turn *turn)
            observed->now > schedule_of(turn).give_up_at - WITNESS_MS;
 }
 
+/* It may add its part to a directory once it has started, or once another rank has told it to. */
+static bool awaits_absent_rank(const struct turn *turn, const struct tally *tally)
+{
+    const struct changes *changes = &turn->observed->changes;
+    if (!(tally->traits & TRAIT_ABSENT) || tally->parts[PART_FAILED] > 0 ||
+        save_has_had_its_time(turn))
+        return false;
+    return changes->looked_at < turn->batch->warning.ended_at ||
+           (changes->is_directory && !changes_have_settled(changes, DIRECTORY_SETTLE_MS));
+}
+
 /* Returns whether the save is over, and nothing more is to be expected of waiting. */
 static bool follow_save(struct turn *turn, const struct tally *tally)
 {
@@ -283,16 +299,10 @@ static bool follow_save(struct turn *turn, const struct tally *tally)
         return false;
     if (tally->parts[PART_UNKNOWN] > 0 && since_ms < WITNESS_MS)
         return false;
-    /* A warning that has waited for a program finds its ranks one by one. */
-    int warned_tasks = tally_warned(&observed->reports.tally);
-    bool may_be_starting =
-        batch->said & ACT_SAY_NOBODY && warned_tasks > 0 && warned_tasks < observed->reports.tasks;
-    if (may_be_starting && since_ms < STARTING_MS)
-        return false;
     enum release judged = judge_release(turn, tally);
     if (judged == RELEASE_YES)
         release(turn);
-    if (judged != RELEASE_NO)
+    if (judged != RELEASE_NO || awaits_absent_rank(turn, tally))
         return false;
     /* The reader of a FIFO opens the checkpoint only once the save has reached it. */
     bool is_awaited = batch->warning.plan.others > 0 && observed->changes.last_at == 0;
@@ -309,6 +319,8 @@ static void step_saving(struct turn *turn)
     tally_add(&tally, &observed->reports.tally);
     if (has_seen(turn, LOOK_REPORTS) && observed->reports.failed[0])
         batch->evidence.work = WORK_RANK_FAILED;
+    if (has_seen(turn, LOOK_PARTS | LOOK_REPORTS))
+        batch->evidence.traits = tally.traits;
     bool is_over = all_have_reported(turn) && follow_save(turn, &tally);
     if (batch->phase != BATCH_SAVING)
         return;

@@ -41,6 +41,18 @@ static bool save_is_claimed(const struct evidence *evidence)
     return evidence->undisturbed || saved_on_term;
 }
 
+/* A rank that is still starting looks like one that leaves the save to the others. Only the second
+ * is believed of a program that has long been running, or where the first rank alone has written
+ * one file. */
+static bool may_lack_rank(const struct evidence *evidence)
+{
+    const struct changes *changes = &evidence->before_term;
+    unsigned traits = evidence->traits;
+    bool may_be_starting = traits & TRAIT_ABSENT && traits & TRAIT_YOUNG && !(traits & TRAIT_MIXED);
+    return may_be_starting && changes->last_at > 0 &&
+           (changes->is_directory || traits & TRAIT_PRESENT);
+}
+
 static enum save judge_save(const struct evidence *evidence)
 {
     const struct tally *tally = &evidence->tally;
@@ -67,6 +79,8 @@ static enum save judge_save(const struct evidence *evidence)
         return SAVE_UNKNOWN;
     if (evidence->work == WORK_RANK_FAILED)
         return SAVE_FAILED;
+    if (may_lack_rank(evidence))
+        return SAVE_LACKS_RANK;
     bool may_lack_files = evidence->before_term.is_directory && !evidence->changed_after_term &&
                           !changes_have_settled(&evidence->before_term, DIRECTORY_SETTLE_MS);
     return may_lack_files && tally_summary(tally) == PART_STOPPED ? SAVE_IN_DOUBT : SAVE_WHOLE;

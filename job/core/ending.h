@@ -69,6 +69,7 @@ struct evidence {
     bool unjudged;      /* a program may have failed in a save that nobody followed */
     bool cut_short;     /* processes that might have gone on saving were told to end */
     bool abandoned;     /* a process was still writing the save when its time was up */
+    unsigned traits;    /* of the ranks, when the save was last followed */
     struct changes before_term;
     bool changed_after_term;
     bool oom_in_save;
@@ -108,7 +109,8 @@ enum save {
     SAVE_WHOLE,
     SAVE_FAILED,
     SAVE_UNDER_WAY,
-    SAVE_IN_DOUBT, /* a directory, whose program had to be stopped soon after its last file */
+    SAVE_LACKS_RANK, /* which may have been starting when the others were warned */
+    SAVE_IN_DOUBT,   /* a directory, whose program had to be stopped soon after its last file */
 };
 
 struct ending {

@@ -160,3 +160,27 @@ bool filter_only_echoes(const struct syntax *script, int command)
     }
     return false;
 }
+
+static bool reads_a_file(const struct node *node)
+{
+    static const char substitution[] = {EXPANSION, '(', ')', '\0'};
+    return node->read.count > 0 && !cx_list_has(&node->read, substitution);
+}
+
+bool filter_all_loops_echo(const struct syntax *script)
+{
+    static const char *const readers[] = {"read", "mapfile", "readarray", NULL};
+    bool any = false;
+    for (int i = 0; i < script->count; i++) {
+        const struct node *node = &script->nodes[i];
+        if (!word_is_one_of(syntax_name(node), readers) || reads_a_file(node))
+            continue;
+        int loop = syntax_around(script, i, NODE_LOOP);
+        if (loop >= 0 && reads_a_file(&script->nodes[loop]))
+            continue;
+        if (loop < 0 || !only_echo(script, loop, script->nodes[loop].end))
+            return false;
+        any = true;
+    }
+    return any;
+}

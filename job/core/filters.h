@@ -19,4 +19,7 @@ const char *filter_in_script(const struct syntax *script, int command);
 /* Whether the lines that read a command's output only print each line that they get. */
 bool filter_only_echoes(const struct syntax *script, int command);
 
+/* The same of all that a script reads from pipes. False if it reads none. */
+bool filter_all_loops_echo(const struct syntax *script);
+
 #endif

@@ -33,8 +33,8 @@ static inline bool rest_is_final(enum rest rest)
     return rest >= REST_GONE;
 }
 
-/* Of the ranks after the first, once they have ended. */
 enum trait {
+    /* Of the ranks after the first, once they have ended. */
     TRAIT_WROTE = 1 << 0,            /* to storage, since the warning; or that is not known */
     TRAIT_DECLARES = 1 << 1,         /* their program has been given one of the job's checkpoints */
     TRAIT_UNITED = 1 << 2,           /* its code has one rank create $CLUSTRIX_DONE for all */
@@ -43,6 +43,11 @@ enum trait {
     TRAIT_APART = 1 << 5,            /* its code has each rank create $CLUSTRIX_DONE for itself */
     TRAIT_PRESENT = 1 << 6,          /* such a rank was warned */
     TRAIT_READ = 1 << 7,             /* and so was rank 1, whose code is read for all */
+
+    /* Of a step or a launcher. */
+    TRAIT_ABSENT = 1 << 8, /* a rank is still running, and was not warned with the others */
+    TRAIT_YOUNG = 1 << 9,  /* a warned one had started so lately that others may be starting */
+    TRAIT_MIXED = 1 << 10, /* it was told to run different programs */
 };
 
 /* The parts of one shepherd, or of all of them. */

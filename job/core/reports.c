@@ -76,6 +76,7 @@ static size_t count_step(struct reports *reports, const struct cx_list *names, s
     int64_t last_task = -1;
     int64_t program = 0;
     bool is_mixed = false;
+    bool has_absent = false;
     struct report report;
     size_t index = first;
     for (; index < names->count; index++) {
@@ -85,6 +86,7 @@ static size_t count_step(struct reports *reports, const struct cx_list *names, s
         reported += report.task != last_task;
         last_task = report.task;
         ranks[report.part]++;
+        has_absent |= report.part == PART_NONE && !rest_is_final(report.rest);
         is_mixed |= program != 0 && report.program != 0 && report.program != program;
         if (report.program != 0)
             program = report.program;
@@ -92,7 +94,12 @@ static size_t count_step(struct reports *reports, const struct cx_list *names, s
         reports->tally.progressed |= report.progressed;
         reports->tally.traits |= report.traits;
     }
+    int warned_before = tally_warned(&reports->tally);
     tally_add_program(&reports->tally, ranks);
+    if (has_absent && tally_warned(&reports->tally) > warned_before)
+        reports->tally.traits |= TRAIT_ABSENT;
+    else
+        reports->passed_over += has_absent;
     reports->tally.programs += is_mixed;
     reports->program = program;
     reports->steps++;

@@ -38,8 +38,9 @@ struct reports {
     struct tally tally;
     int64_t program; /* of any one warned task; or 0 */
     int steps;
-    int tasks;    /* of those steps, whether they have reported or not */
-    int short_of; /* running sruns and reporting steps of which some task has not reported */
+    int tasks;       /* of those steps, whether they have reported or not */
+    int passed_over; /* steps with a running task, but with no warned one */
+    int short_of;    /* running sruns and reporting steps of which some task has not reported */
     char failed[SRUN_NAME_SIZE]; /* such an srun with a rank that failed unwarned; or "" */
 };
 

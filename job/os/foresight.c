@@ -171,11 +171,10 @@ static bool is_busy(pid_t pid)
     char text[128];
     char *waited = NULL;
     struct cx_proc_stat stat;
-    struct timespec now;
-    if (cx_proc_stat(pid, &stat) < 0 || clock_gettime(CLOCK_BOOTTIME, &now) < 0)
+    if (cx_proc_stat(pid, &stat) < 0)
         return false;
     int64_t ticks = sysconf(_SC_CLK_TCK);
-    int64_t age_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000 - stat.start_ticks * 1000 / ticks;
+    int64_t age_ms = process_age_ns(stat.start_ticks) / 1000000;
     cx_proc_read(pid, "schedstat", text, sizeof text);
     strtoll(text, &waited, 10);
     int64_t busy_ms = stat.cpu_ticks * 1000 / ticks + strtoll(waited, NULL, 10) / 1000000;

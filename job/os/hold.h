@@ -37,8 +37,9 @@ void hold_note_command(struct hold *hold, const struct cx_list *words);
 unsigned hold_search_files(struct hold *hold, const char *attempt_dir, int ranks,
                            const struct cx_list *outputs);
 
-/* traits.c: the first comes before the signal. The second gives bits of enum trait. It looks at
- * files only once, so ask when the parts and their writers have ended. */
+/* traits.c: the first two come before the signal. The last looks at files only once, so ask when
+ * the parts and their writers have ended. The results are bits of enum trait. */
+unsigned traits_at_warning(const struct hold *hold, const struct member *member);
 void traits_note(struct hold *hold, struct member *member, const struct process *process);
 unsigned traits_of(struct hold *hold, const struct member *member);
 

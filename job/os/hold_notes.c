@@ -103,6 +103,7 @@ static void note_program(struct hold *hold, const struct process *process)
 void hold_note_member(struct hold *hold, struct member *member, const struct process *process)
 {
     bool is_warned = member->standing == STANDING_WARNED;
+    member->traits = traits_at_warning(hold, member);
     if (is_warned && member->program->find_state)
         note_state_file(member);
     if (is_warned || member->duty == DUTY_FOLLOW)

@@ -63,6 +63,7 @@ struct member {
     pid_t thread;     /* another of its threads that is traced for a moment; or 0 */
     enum news news;
 
+    unsigned traits;       /* those that are known at the warning */
     bool is_later_rank;    /* than rank 0 */
     int64_t blocks_before; /* that it had written to storage at the warning */
     int64_t blocks;        /* and at its end; -1 while unknown */

@@ -106,11 +106,8 @@ bool savers_is_in_stage(pid_t pid)
 static int64_t start_time(const struct process *process)
 {
     struct timespec now;
-    struct timespec up;
     clock_gettime(CLOCK_REALTIME, &now);
-    clock_gettime(CLOCK_BOOTTIME, &up);
-    return cx_nanoseconds(now) - cx_nanoseconds(up) +
-           process->start * (1000000000 / sysconf(_SC_CLK_TCK));
+    return cx_nanoseconds(now) - process_age_ns(process->start);
 }
 
 static void describe(struct saver *saver, const struct tree *tree, int index)

@@ -303,15 +303,31 @@ static enum filter filter_of(const struct process *process, int fd)
     return filter;
 }
 
+static bool only_echoes(const struct process *shell)
+{
+    struct cx_list words = {0};
+    struct cx_buffer text = {0};
+    struct syntax script;
+    cx_proc_arguments(shell->pid, &words);
+    process_read_script(shell->pid, &words, &text);
+    syntax_parse(&script, cx_buffer_text(&text));
+    bool does = filter_all_loops_echo(&script);
+    syntax_free(&script);
+    cx_buffer_free(&text);
+    cx_list_free(&words);
+    return does;
+}
+
 /* What it prints is of no account, but a shell may keep variables and write files as it reads. */
 static void follow_to_log(const struct trail *trail)
 {
-    if (trail->is_fed || trail->summarizer < 0 ||
-        kind_of(&trail->tree->items[trail->summarizer]) != KIND_SHELL)
+    const struct process *reader =
+        trail->summarizer < 0 ? NULL : &trail->tree->items[trail->summarizer];
+    if (trail->is_fed || !reader || kind_of(reader) != KIND_SHELL || only_echoes(reader))
         return;
     struct stream *stream = add_spent(trail, trail->summarizer);
     if (stream)
-        cx_fields_put(&stream->fields, "loop", trail->is_log ? CX_LOOP_OF_LOG : CX_LOOP_OF_OUTPUT);
+        cx_fields_put_number(&stream->fields, "loop", 1);
 }
 
 static void follow_to_file(const struct trail *trail, int index, const struct descriptor *output)
@@ -328,13 +344,24 @@ static void follow_to_file(const struct trail *trail, int index, const struct de
         add_file(trail, index, STDOUT_FILENO, output, CX_STREAM_PRINTED);
     else if (!cx_is_named_as_log(output->target))
         spent = add_spent(trail, trail->summarizer < 0 ? index : trail->summarizer);
-    else if (!trail->is_log)
+    else
         follow_to_log(trail);
     /* awk and wc print a sum even of nothing. */
     if (spent && appends && !cx_is_value_path(output->target)) {
         spent->summary = strdup(output->target);
         spent->size = output->status.st_size;
     }
+}
+
+static bool names_only_logs(const struct process *tee)
+{
+    struct cx_list words = {0};
+    cx_proc_arguments(tee->pid, &words);
+    bool does = words.count > 0;
+    for (size_t i = 1; i < words.count; i++)
+        does &= words.items[i][0] == '-' || cx_is_named_as_log(words.items[i]);
+    cx_list_free(&words);
+    return does;
 }
 
 /* Returns whether the output goes on from that process. */
@@ -358,10 +385,10 @@ static bool pass_through(struct trail *trail, int writer, int reader, int fd)
     if (filter <= FILTER_SUMMARY && trail->summarizer < 0)
         trail->summarizer = reader;
     trail->needs_append |= filter == FILTER_COMPRESSOR;
-    if (is_tee && trail->summarizer >= 0 && !trail->is_fed)
-        add_spent(trail, trail->summarizer);
-    else if (is_tee)
+    if (is_tee && (trail->summarizer < 0 || trail->is_fed))
         add_open_files(trail, reader, CX_STREAM_PRINTED);
+    else if (is_tee && !names_only_logs(process))
+        add_spent(trail, trail->summarizer);
     return filter != FILTER_NONE;
 }
 

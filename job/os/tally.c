@@ -68,6 +68,20 @@ static bool has_renewed_state(const struct member *member)
            memcmp(&status.st_mtim, &member->state_time, sizeof status.st_mtim) != 0;
 }
 
+static unsigned traits_of_launcher(const struct members *members, int top)
+{
+    unsigned traits = 0;
+    bool may_be_warned = false;
+    for (int i = top; i < members->count; i++) {
+        const struct member *member = &members->items[i];
+        if (launcher_of(members, i) != top)
+            continue;
+        may_be_warned |= member->standing == STANDING_WARNED || member->duty == DUTY_SRUN;
+        traits |= member->traits & (member->ended ? ~(unsigned)TRAIT_ABSENT : ~0U);
+    }
+    return may_be_warned ? traits : 0;
+}
+
 static void tally_program(const struct hold *hold, int top, struct tally *tally)
 {
     const struct members *members = &hold->children->members;
@@ -88,6 +102,7 @@ static void tally_program(const struct hold *hold, int top, struct tally *tally)
     }
     tally_add_program(tally, ranks);
     tally->programs += is_mixed;
+    tally->traits |= is_launcher ? traits_of_launcher(members, top) : members->items[top].traits;
 }
 
 static bool writer_has_failed(const struct member *member)

@@ -1,7 +1,9 @@
-/* What shows whether a warned rank may have saved, although it has not said so. */
+/* What shows whether a warned rank may have saved although it has not said so, and whether the
+ * save may lack a rank. */
 #include "os/hold.h"
 
 #include "base/proc.h"
+#include "core/programs.h"
 #include "format/fields.h"
 #include "os/code.h"
 #include "os/own_state.h"
@@ -10,7 +12,8 @@
 #include <string.h>
 
 enum {
-    BLOCK_SIZE = 512
+    BLOCK_SIZE = 512,
+    YOUNG_MS = 10 * 60 * 1000,
 };
 
 /* The innermost launcher's variable comes first. RANK alone may be the user's own. */
@@ -51,6 +54,41 @@ void traits_note(struct hold *hold, struct member *member, const struct process 
     if (rank == 1 && !hold->ranks.is_unread)
         note_program(hold, process);
     cx_list_free(&variables);
+}
+
+/* A launcher's own helpers have no rank from it. */
+static bool is_rank_of_launcher(const struct hold *hold, const struct member *member)
+{
+    static const char *const names[] = {"OMPI_COMM_WORLD_RANK", "LOCAL_RANK", "PMI_RANK"};
+    const struct member *members = hold->children->members.items;
+    struct cx_list variables = {0};
+    bool is_rank = false;
+    if (member->parent >= 0 && members[member->parent].program->kind == KIND_LAUNCHER)
+        cx_proc_variables(member->pid, &variables);
+    for (size_t i = 0; i < CX_COUNT(names); i++)
+        is_rank |= cx_fields_get(&variables, names[i]) != NULL;
+    cx_list_free(&variables);
+    return is_rank;
+}
+
+static bool runs_several_programs(pid_t launcher)
+{
+    struct cx_list words = {0};
+    cx_proc_arguments(launcher, &words);
+    bool does = cx_list_has(&words, "--multi-prog") || cx_list_has(&words, "--app") ||
+                cx_list_has(&words, ":");
+    cx_list_free(&words);
+    return does;
+}
+
+unsigned traits_at_warning(const struct hold *hold, const struct member *member)
+{
+    if (member->standing == STANDING_WARNED || member->duty == DUTY_FOLLOW)
+        return process_age_ns(member->start) / 1000000 < YOUNG_MS ? TRAIT_YOUNG : 0;
+    if (member->duty == DUTY_SRUN || member->program->kind == KIND_LAUNCHER)
+        return runs_several_programs(member->pid) ? TRAIT_MIXED : 0;
+    return member->standing == STANDING_OTHER && is_rank_of_launcher(hold, member) ? TRAIT_ABSENT
+                                                                                   : 0;
 }
 
 /* Where the kernel does not count, any new file of the user's may be this rank's. */

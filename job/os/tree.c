@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -53,6 +54,14 @@ bool process_is_alive(pid_t pid, int64_t start, int *status)
     if (has_ended(&stat) && status)
         *status = stat.wait_status;
     return !has_ended(&stat);
+}
+
+int64_t process_age_ns(int64_t start)
+{
+    struct timespec up;
+    clock_gettime(CLOCK_BOOTTIME, &up);
+    return up.tv_sec * INT64_C(1000000000) + up.tv_nsec -
+           start * (1000000000 / sysconf(_SC_CLK_TCK));
 }
 
 bool process_has_thread_in(pid_t pid, const char *states)

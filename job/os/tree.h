@@ -43,6 +43,9 @@ void tree_visit_own_zombies(void (*visit)(void *data, pid_t pid), void *data);
 /* Whether it still runs. If not, and it is a zombie, sets *status; `status` may be NULL. */
 bool process_is_alive(pid_t pid, int64_t start, int *status);
 
+/* Of a process with this `start`. */
+int64_t process_age_ns(int64_t start);
+
 /* Whether one of its threads is in one of these states of proc(5), such as "RS". */
 bool process_has_thread_in(pid_t pid, const char *states);
 

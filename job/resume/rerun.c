@@ -434,7 +434,7 @@ void rerun_object_to_pipe(const struct rerun *rerun, const struct cx_list *words
               "What `%.300s` printed before it saved went through a pipe to %s, which would now "
               "get only the rest. Run it as a stage, with the pipe or $(...) outside: `%.600s`. It "
               "then starts over, and its output is kept. If that output is only a log, add 2>&1 "
-              "and send it to a file such as run.log.",
+              "and send it straight to a file such as run.log.",
               cx_buffer_text(&command), reader, cx_buffer_text(&line));
     cx_buffer_free(&command);
     cx_buffer_free(&line);
@@ -444,13 +444,11 @@ void rerun_object_to_spent(const struct rerun *rerun, const struct note *stream)
 {
     struct cx_list words = {0};
     note_command(stream, 0, &words);
-    bool is_harmless = false;
-    if (note_text(stream, "loop")[0]) {
-        int at = locate_command(&rerun->script, &(struct wanted){.words = &words});
-        is_harmless = at >= 0 ? filter_only_echoes(&rerun->script, at)
-                              : note_is(stream, "loop", CX_LOOP_OF_LOG);
-    }
-    if (!is_harmless)
+    /* A shell has read it and printed only to a log, so the script's text says what is lost. */
+    int at = note_has(stream, "loop")
+                 ? locate_command(&rerun->script, &(struct wanted){.words = &words})
+                 : -1;
+    if (!filter_only_echoes(&rerun->script, at))
         rerun_object_to_pipe(rerun, &words, note_text(stream, "reader"));
     cx_list_free(&words);
 }

@@ -63,11 +63,6 @@
 #define CX_STREAM_SPENT "spent"     /* a pipe, whose reader has made something of the first half */
 #define CX_STREAM_FED "fed"         /* by a stage, through a pipe; so it will be written anew */
 
-/* The field "loop" of a spent stream: a shell has read it and printed only to a log, so it depends
- * on the script's text whether anything is lost. With the first, the errors went there too. */
-#define CX_LOOP_OF_LOG "log"
-#define CX_LOOP_OF_OUTPUT "output"
-
 /* Appends a `command`. */
 void cx_note_put_command(struct cx_buffer *text, const struct cx_list *words);
 

@@ -160,8 +160,7 @@ static int compare_rows(const void *left, const void *right)
     return (a->task > b->task) - (a->task < b->task);
 }
 
-/* In a federation, several clusters may have a copy of a job. */
-static bool is_better_copy(const struct cx_row *row, const struct cx_row *other)
+bool cx_row_is_better_copy(const struct cx_row *row, const struct cx_row *other)
 {
     if (row->restarts != other->restarts)
         return row->restarts > other->restarts;
@@ -179,7 +178,7 @@ static void drop_copies(struct cx_queue *queue)
                        compare_rows(row, &queue->rows[kept - 1]) == 0;
         if (!is_copy)
             queue->rows[kept++] = *row;
-        else if (is_better_copy(row, &queue->rows[kept - 1]))
+        else if (cx_row_is_better_copy(row, &queue->rows[kept - 1]))
             queue->rows[kept - 1] = *row;
     }
     queue->count = kept;

@@ -62,6 +62,9 @@ static inline bool cx_row_has_ended(const struct cx_row *row)
     return cx_job_state_phase(row->state) == CX_PHASE_ENDED;
 }
 
+/* In a federation, several clusters may have a copy of a job. */
+bool cx_row_is_better_copy(const struct cx_row *row, const struct cx_row *other);
+
 /* Whether the row is of the job with this token, which had been submitted by `time`, and not of a
  * later one that got the same id. "" and -1 stand for what is not known. */
 bool cx_row_is_of(const struct cx_row *row, const char *token, int64_t uid, int64_t time);

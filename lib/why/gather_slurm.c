@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "slurm/ask.h"
+#include "slurm/queue.h"
 
 #include <pwd.h>
 #include <stdlib.h>
@@ -15,16 +16,38 @@ enum {
     CLOCK_SLACK = 120 /* seconds */
 };
 
+static struct cx_row row_of(const struct cx_slurm_facts *slurm)
+{
+    return (struct cx_row){.restarts = (int)slurm->restarts,
+                           .state = cx_job_state_parse(slurm->state)};
+}
+
+/* The first cluster of a federation hears only after a while that another has started the job. */
+static void take_best_copy(struct cx_facts *facts, char *text)
+{
+    for (char *next = NULL; text; text = next) {
+        struct cx_slurm_facts copy = {0};
+        next = strstr(text, "\n\nJobId=");
+        next = next ? next + 2 : NULL;
+        cx_parse_scontrol_job(&copy, &facts->strings, text);
+        struct cx_row row = row_of(&copy);
+        struct cx_row best = row_of(&facts->slurm);
+        if (!facts->slurm.state || cx_row_is_better_copy(&row, &best))
+            facts->slurm = copy;
+    }
+}
+
 static void ask_controller(struct cx_inquiry *inquiry)
 {
     struct cx_facts *facts = &inquiry->facts;
-    /* With --all, a federation would show the copy that it has revoked. */
     const char *id = facts->slurm_name;
-    const char *reach =
-        cx_id_is_federated(cx_number_scan(&id, UINT32_MAX)) ? "--federation" : "--all";
+    bool is_federated = cx_id_is_federated(cx_number_scan(&id, UINT32_MAX));
+    const char *reach = is_federated ? "--sibling" : "--all";
     char *text = CX_ASK(inquiry->context, "scontrol", reach, "show", "job", facts->slurm_name);
     facts->slurm = (struct cx_slurm_facts){0};
-    if (text)
+    if (text && is_federated)
+        take_best_copy(facts, text);
+    else if (text)
         cx_parse_scontrol_job(&facts->slurm, &facts->strings, text);
     else if (cx_last_reason(inquiry->context) == CX_REASON_UNREACHABLE)
         facts->slurm.unreachable = cx_facts_keep(facts, clustrix_message(inquiry->context));

@@ -47,10 +47,12 @@ def test_jobs_on_a_sibling_finish_and_resume(user):
     timed = submit_work(user, '$WORK 1 >"$CLUSTRIX_RESULT"', "--time=1", "--clustrix-warn=45s")
     asked = submit_work(user, 'srun $WORK 1 rows >"$CLUSTRIX_RESULT"')
     requeued = submit_work(user, '$WORK 1 >"$CLUSTRIX_RESULT"')
-    for job in asked, requeued:
+    for job in requeued, asked:
         ready(user, job)
-    assert status(user, requeued)["slurm_state"] == "RUNNING"
-    assert cause(user, requeued) in ("silent", "deadlock")
+        assert status(user, job)["slurm_state"] == "RUNNING"
+        assert cause(user, job) in ("silent", "deadlock")
+    # Slurm refuses a requeue until the first cluster has heard of the start.
+    wait_until(lambda: not user.run("squeue", "--local", "-htPENDING", "-j", requeued).stdout)
     user.run("scancel", "--clusters=other", "--batch", "--signal=USR1", asked)
     user.run("scontrol", "requeue", requeued)
     assert answer(user, plain) == ("1\n", "other", [])

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 from harness import PLUGIN, program, wait_until
 from harness.counter import request_save
-from harness.work import MPIRUN, ROWS, SUM, TWO_NODES, assert_resumed, assert_right
+from harness.work import HAS_FUNSUB, MPIRUN, ROWS, SUM, TWO_NODES, assert_resumed, assert_right
 from harness.work import assert_stopped, submit_work
 
 RESULT = '"$CLUSTRIX_RESULT"'
@@ -304,7 +304,8 @@ def test_the_retry_of_a_program_that_crashed_in_a_pipe_is_stopped(user):
 @pytest.mark.parametrize("line", [
     "python3 rows.py | while read row; do total=$((total + 1)); echo $total >sum; done",
     "while read row; do total=$((total + 1)); done < <(python3 rows.py); wait $!",
-    "python3 rows.py | tee >(wc -l >count) >rows"])
+    "python3 rows.py | tee >(wc -l >count) >rows",
+    *(["rows=${ python3 rows.py; }", 'rows="${ python3 rows.py;}"'] if HAS_FUNSUB else [])])
 def test_so_is_one_whose_rows_were_added_up_on_the_side(user, line):
     assert_stopped(crash_and_retry(user, line), "only the rest")
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from harness import PLUGIN, SOURCE, STAGE, program, spank_plugin
 from harness.counter import NEXT_LINE, assert_resumed_once, causes, request_save, submit_counter
-from harness.work import MPIRUN, mpi_over_tcp
+from harness.work import MPIRUN, SHORT_LEAD, mpi_over_tcp
 
 TWO_NODES = ["--nodes=2", "--ntasks=2"]
 OWN_TRAP = """
@@ -62,7 +62,8 @@ MORE_SHAPES = {
     "dash": ("#!/bin/sh\ntrap 'echo cleaned up with $?' EXIT\n$COUNTER", 1, []),
     "multi_prog": ('echo "0-1 $COUNTER" >conf\nsrun --multi-prog conf', 2, TWO_NODES),
     "one_rank_listens": (
-        'printf "0 $COUNTER\\n1 ./idle.sh\\n" >conf\nsrun --multi-prog conf', 1, TWO_NODES),
+        'printf "0 $COUNTER\\n1 ./idle.sh\\n" >conf\nsrun --multi-prog conf', 1,
+        [*TWO_NODES, *SHORT_LEAD]),
     "one_rank_is_gone": (
         'printf "0 $COUNTER\\n1 true\\n" >conf\nsrun --multi-prog conf', 1, TWO_NODES),
     "kill_on_bad_exit": ("srun --kill-on-bad-exit $COUNTER --exit=85", 2, TWO_NODES),
@@ -180,18 +181,6 @@ def test_a_task_that_is_still_being_set_up_is_not_taken_for_the_program(private_
     assert "nobody is warned" in job.wait_for_log("a save was requested").log
     user.write("open", "")
     assert_resumed_once(job)
-
-
-def test_a_warning_that_has_waited_for_a_step_waits_for_its_slower_ranks(user):
-    job = submit_counter(user, """
-        srun sh -c 'until [ -e go ]; do sleep 0.2; done
-                    until [ $SLURM_PROCID = 0 ] || grep -q "saved after" slurm-*; do sleep 1; done
-                    exec $COUNTER'
-    """, *TWO_NODES)
-    job.wait_for_log("starts on").cancel("--batch", "--signal=USR1")
-    job.wait_for_log("nobody is warned")
-    user.write("go", "")
-    assert_resumed_once(job, ranks=2)
 
 
 def test_a_program_that_starts_late_is_still_warned(user):

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 from typing import Any, Iterable
 
 import pytest
@@ -17,6 +18,7 @@ TWO_NODES = ["--nodes=2", "--ntasks=2"]
 MPIRUN = "mpirun --oversubscribe --bind-to none"
 # A process that is warned and never ends is then waited for 10 s.
 SHORT_LEAD = ["--time=30", "--clustrix-warn=20s"]
+HAS_FUNSUB = subprocess.run(["bash", "-c", "x=${ :; }"], capture_output=True).returncode == 0
 
 
 def cases(names: Iterable[str], main_path: str) -> list[Any]:

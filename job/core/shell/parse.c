@@ -41,12 +41,13 @@ static void close_node(struct parser *parser)
 
 static bool at_closer(const struct parser *parser)
 {
-    static const char *const closers[] = {"then", "do", "done", "elif", "else", "fi", "esac", "}"};
+    static const char *const closers[] = {"then", "do", "done", "elif", "else", "fi", "esac"};
     for (size_t i = 0; i < CX_COUNT(closers); i++)
         if (at_keyword(parser, closers[i]))
             return true;
-    return !*parser->at || *parser->at == ')' || cx_starts_with(parser->at, ";;") ||
-           cx_starts_with(parser->at, ";&") || (*parser->at == '`' && parser->in_backticks);
+    return !*parser->at || *parser->at == ')' || *parser->at == '}' ||
+           cx_starts_with(parser->at, ";;") || cx_starts_with(parser->at, ";&") ||
+           (*parser->at == '`' && parser->in_backticks);
 }
 
 static void parse_simple(struct parser *parser)

@@ -110,6 +110,10 @@ static void read_expansion(struct parser *parser, struct cx_buffer *word)
         read_substitution(parser, word, ")", ROLE_PLAIN);
         return;
     }
+    if (take(parser, "{ ") || take(parser, "{\t") || take(parser, "{\n")) { /* since bash 5.3 */
+        read_substitution(parser, word, "}", ROLE_PLAIN);
+        return;
+    }
     add_character(word, EXPANSION);
     if (*parser->at == '(')
         read_brackets(parser, word, '(', ')');
