@@ -139,7 +139,7 @@ static void judge_held(struct flow *flow, bool is_all)
         flow->to_drop = 0;
         flow->is_sieved = true;
         flow->is_checked = true;
-        cx_sieve_open(&flow->sieve, relay->earlier);
+        cx_sieve_open(&flow->sieve, relay->earlier, relay->restart == CX_RESTART_UNEVEN);
         sieve_held(flow, is_all);
         return;
     }

@@ -196,6 +196,7 @@ clustrix_restore_SOURCES = \
 	job/resume/driven.c \
 	job/resume/earlier.c \
 	job/resume/emptying.c \
+	job/resume/finished_ranks.c \
 	job/resume/first_answers.c \
 	job/resume/first_pass.c \
 	job/resume/first_pass.h \

@@ -99,6 +99,7 @@ struct attempt {
     struct cx_list programs; /* that this attempt or an earlier one has warned, and their drivers */
     enum duty_left left;
     bool is_rerun;          /* and clustrix-restore has yet to conclude */
+    bool lacked_rank;       /* see struct evidence */
     bool follows_lost_node; /* on which the last attempt may still be running */
     enum cx_successor earlier_successor;
 

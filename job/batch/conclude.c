@@ -143,6 +143,12 @@ static void put_ending(struct attempt *attempt)
         cx_json_put_text(notes_reported(attempt), "objection", problem);
     if (attempt->controller.questions.view.answer.node_down || ending->reason == REASON_LOST_HOST)
         cx_json_put_bool(note, "lost_node", true);
+    if (cx_marked(batch->evidence.marks, CX_MARK_LOST_CONTROLLER))
+        cx_json_put_bool(notes_reported(attempt), "lost_controller", true);
+    /* It may have crashed for the end of those that were warned. */
+    bool has_crashed = batch->evidence.tally.parts[PART_NONE] > 0 && ending->save == SAVE_FAILED;
+    if (batch->evidence.traits & TRAIT_ABSENT || has_crashed)
+        cx_json_put_bool(note, "unwarned_rank", true);
     bool has_ended = attempt->controller.questions.view.answer.state == CX_SLURM_PREEMPTED;
     if (ending->is_unconfirmed)
         cx_json_put_bool(note, "unconfirmed", true);

@@ -39,6 +39,7 @@ static enum duty_left choose(struct attempt *attempt, int last, cJSON *start_not
     int64_t finished = find_finished(start, end);
     attempt->earlier_successor = cx_marks_successor(cx_marks_read(path));
     read_programs(attempt, end);
+    attempt->lacked_rank = cx_json_is_true(end, "unwarned_rank");
     attempt->follows_lost_node = !record || cx_json_is_true(end, "lost_node");
 
     enum duty_left left = LEFT_SCRIPT;

@@ -95,6 +95,7 @@ static void get_ready(struct attempt *attempt)
         .broadcast = attempt->children.broadcast,
         .kill_wait_ms = cx_fields_number(&attempt->facts, "kill_wait") * 1000,
         .unsignalled = attempt->left == LEFT_UNSIGNALLED,
+        .lacked_rank = attempt->lacked_rank,
         .requeueable = spec->no_requeue != 1,
         .one_node = cx_number(getenv("SLURM_JOB_NUM_NODES"), 1) == 1,
         .watches_stall = spec->stall > 0,

@@ -75,6 +75,7 @@ static int look_at_reports(struct attempt *attempt, struct observation *observed
     int result = 0;
     /* In this order, so that an srun vouches only for reports that were there to be seen. */
     observed->sruns_vouch = hold_sruns(&attempt->hold, &sruns);
+    observed->sruns_are_over = sruns.count > 0 && !hold_has_running_srun(&attempt->hold);
     if (sruns.count > 0 || observed->marks < 0 || cx_marked(observed->marks, CX_MARK_TASKS))
         result = report_files_count(attempt->directory.path, &sruns, &observed->reports);
     struct reports *reports = &observed->reports;
@@ -134,6 +135,8 @@ static void look_at_end(struct attempt *attempt, struct observation *observed)
         save->changed_after_term |= checkpoint_watch_look(&save->watch, &attempt->directory, true);
         observed->end.changed_after_term = save->changed_after_term;
     }
+    if (attempt->batch.evidence.traits & TRAIT_YOUNG && attempt->is_rerun)
+        observed->end.fewer_entries = checkpoint_count_if_fewer(&attempt->directory);
     if (attempt->batch.warning.began_at > 0)
         observed->end.oom_in_save = cx_own_oom_kills() > save->oom_kills;
     observed->end.step_failed = cx_marked(observed->marks, CX_MARK_FAILURES);

@@ -110,8 +110,8 @@ static void say_save(const struct attempt *attempt)
                (double)took_ms / 1000, when_it_was_given_up(batch->evidence.term));
         break;
     case SAVE_LACKS_RANK:
-        cx_say("the save is not confirmed: a rank did not take the warning, and may have been "
-               "starting. Have every rank take it, or save to $CLUSTRIX_CHECKPOINT.N.");
+        cx_say("the save is not confirmed: it lacks a rank, which may have been starting. Have "
+               "every rank take the warning and save, or save to $CLUSTRIX_CHECKPOINT.N.");
         break;
     case SAVE_IN_DOUBT:
         cx_say("the save is not confirmed: its program had to be stopped, and may have had more "
@@ -142,7 +142,9 @@ void say_ending(const struct attempt *attempt)
         cx_say("the script exited 0 without %s, so it is to run again.", attempt->done.path);
         break;
     case REASON_LOST_HOST:
-        cx_say("srun could not reach a node, so the script is to run again.");
+        cx_say("srun could not reach %s, so the script is to run again.",
+               cx_marked(attempt->batch.evidence.marks, CX_MARK_LOST_CONTROLLER) ? "the controller"
+                                                                                 : "a node");
         break;
     case REASON_STEP_REFUSED:
         cx_say("Slurm refused to start a step, since the job's time is over.");

@@ -55,8 +55,9 @@ struct observation {
     unsigned seen; /* of enum look: what was wanted, less the listings that failed */
     struct plan plan;
     struct tally local;
-    bool sruns_vouch; /* every srun that was running at the warning has exited 0 */
-    bool forwards;    /* a trap may be passing the signal on */
+    bool sruns_vouch;    /* every srun that was running at the warning has exited 0 */
+    bool sruns_are_over; /* there was one, and all have ended */
+    bool forwards;       /* a trap may be passing the signal on */
     struct reports reports;
     struct changes changes;
     struct claims claims;
@@ -69,6 +70,7 @@ struct observation {
     bool stalled;
     struct {
         struct changes before_term;
+        int fewer_entries;
         bool changed_after_term;
         bool oom_in_save;
         bool step_failed;
@@ -122,6 +124,7 @@ struct batch_settings {
     bool broadcast; /* Slurm sends its signals to every process of a step */
     int64_t kill_wait_ms;
     bool unsignalled; /* the last attempt before no_progress: nobody is warned */
+    bool lacked_rank; /* see struct evidence */
     bool requeueable;
     bool one_node;
     bool watches_stall;
@@ -148,7 +151,8 @@ struct batch {
     struct {
         int64_t due_at; /* NEVER until the warning is due */
         int64_t began_at;
-        int64_t ended_at; /* when the last part had ended; or 0 */
+        int64_t ended_at;      /* when the last part had ended; or 0 */
+        int64_t sruns_over_at; /* when one was last seen to run */
         enum delivery delivery;
         struct plan plan;
         bool tasks_have_term; /* and keep it from their programs */

@@ -206,6 +206,7 @@ static void gather(struct turn *turn)
     tally_add(&evidence->tally, &observed->reports.tally);
     evidence->tasks_missing = observed->reports.short_of > 0 && !sruns_are_witnesses(turn);
     evidence->before_term = observed->end.before_term;
+    evidence->fewer_entries = observed->end.fewer_entries;
     evidence->changed_after_term = observed->end.changed_after_term;
     evidence->oom_in_save = observed->end.oom_in_save;
     evidence->successor = observed->end.successor;

@@ -22,7 +22,7 @@ void batch_init(struct batch *batch, const struct batch_settings *settings, int6
         .writer_lost_at = NEVER,
         .tasks_over_at = NEVER,
         .gone_at = NEVER,
-        .evidence = {.cause = CX_CAUSE_UNKNOWN},
+        .evidence = {.cause = CX_CAUSE_UNKNOWN, .lacked_rank = settings->lacked_rank},
     };
 }
 

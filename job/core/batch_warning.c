@@ -82,6 +82,7 @@ static void begin_save(struct turn *turn, const struct plan *plan)
     batch->warning.plan = *plan;
     batch->warning.began_at = turn->observed->now;
     batch->warning.ended_at = 0;
+    batch->warning.sruns_over_at = turn->observed->now;
     enter(turn, BATCH_SAVING);
 }
 
@@ -266,14 +267,15 @@ static bool all_have_reported(const struct turn *turn)
            observed->now > schedule_of(turn).give_up_at - WITNESS_MS;
 }
 
-/* It may add its part to a directory once it has started, or once another rank has told it to. */
+/* It may be warned once it has started, or add its part to a directory when another tells it to. */
 static bool awaits_absent_rank(const struct turn *turn, const struct tally *tally)
 {
     const struct changes *changes = &turn->observed->changes;
     if (!(tally->traits & TRAIT_ABSENT) || tally->parts[PART_FAILED] > 0 ||
         save_has_had_its_time(turn))
         return false;
-    return changes->looked_at < turn->batch->warning.ended_at ||
+    return rank_may_be_starting(&turn->batch->evidence) ||
+           changes->looked_at < turn->batch->warning.ended_at ||
            (changes->is_directory && !changes_have_settled(changes, DIRECTORY_SETTLE_MS));
 }
 
@@ -299,16 +301,29 @@ static bool follow_save(struct turn *turn, const struct tally *tally)
         return false;
     if (tally->parts[PART_UNKNOWN] > 0 && since_ms < WITNESS_MS)
         return false;
+    if (awaits_absent_rank(turn, tally))
+        return false;
     enum release judged = judge_release(turn, tally);
     if (judged == RELEASE_YES)
         release(turn);
-    if (judged != RELEASE_NO || awaits_absent_rank(turn, tally))
+    if (judged != RELEASE_NO)
         return false;
     /* The reader of a FIFO opens the checkpoint only once the save has reached it. */
     bool is_awaited = batch->warning.plan.others > 0 && observed->changes.last_at == 0;
     if (is_awaited && since_ms < RELAY_MS)
         return false;
     return is_written && (tally->rests[REST_ORPHANS] == 0 || patience_is_over(turn, tally));
+}
+
+/* As `srun --wait` kills them, with their shepherds. Their reports may only be late in showing. */
+static bool tasks_are_lost(struct turn *turn)
+{
+    const struct observation *observed = turn->observed;
+    int64_t *over_at = &turn->batch->warning.sruns_over_at;
+    if (!observed->sruns_are_over)
+        *over_at = observed->now;
+    return observed->reports.tally.parts[PART_SAVING] > 0 && observed->now > *over_at + REPORT_MS &&
+           has_seen(turn, LOOK_PARTS) && observed->local.parts[PART_SAVING] == 0;
 }
 
 static void step_saving(struct turn *turn)
@@ -321,7 +336,9 @@ static void step_saving(struct turn *turn)
         batch->evidence.work = WORK_RANK_FAILED;
     if (has_seen(turn, LOOK_PARTS | LOOK_REPORTS))
         batch->evidence.traits = tally.traits;
-    bool is_over = all_have_reported(turn) && follow_save(turn, &tally);
+    batch->evidence.tasks_lost = tasks_are_lost(turn);
+    bool is_over =
+        batch->evidence.tasks_lost || (all_have_reported(turn) && follow_save(turn, &tally));
     if (batch->phase != BATCH_SAVING)
         return;
 

@@ -41,16 +41,24 @@ static bool save_is_claimed(const struct evidence *evidence)
     return evidence->undisturbed || saved_on_term;
 }
 
-/* A rank that is still starting looks like one that leaves the save to the others. Only the second
- * is believed of a program that has long been running, or where the first rank alone has written
- * one file. */
+/* It looks like one that leaves the save to the others. That is believed of a program that has long
+ * been running, or that has had two attempts' time to start. */
+bool rank_may_be_starting(const struct evidence *evidence)
+{
+    unsigned traits = evidence->traits;
+    bool has_had_time = evidence->lacked_rank && evidence->cause == CX_CAUSE_TIME_LIMIT;
+    return traits & TRAIT_ABSENT && traits & TRAIT_YOUNG && !(traits & TRAIT_MIXED) &&
+           !has_had_time;
+}
+
+/* A rank may also take the signal while it loads, and end with nothing to save. */
 static bool may_lack_rank(const struct evidence *evidence)
 {
-    const struct changes *changes = &evidence->before_term;
-    unsigned traits = evidence->traits;
-    bool may_be_starting = traits & TRAIT_ABSENT && traits & TRAIT_YOUNG && !(traits & TRAIT_MIXED);
-    return may_be_starting && changes->last_at > 0 &&
-           (changes->is_directory || traits & TRAIT_PRESENT);
+    bool has_shrunk =
+        evidence->fewer_entries > 0 && evidence->traits & TRAIT_YOUNG &&
+        (evidence->traits & TRAIT_ABSENT ||
+         evidence->fewer_entries < tally_warned(&evidence->tally) - evidence->tally.traps);
+    return evidence->before_term.last_at > 0 && (has_shrunk || rank_may_be_starting(evidence));
 }
 
 static enum save judge_save(const struct evidence *evidence)
@@ -61,6 +69,8 @@ static enum save judge_save(const struct evidence *evidence)
         return SAVE_NONE;
     if (evidence->marks < 0 || !evidence->tally_known)
         return SAVE_UNKNOWN;
+    if (evidence->tasks_lost)
+        return SAVE_FAILED;
     if (evidence->abandoned || tally->parts[PART_SAVING] > 0 || !tally_is_final(tally))
         return SAVE_UNDER_WAY;
     if (tally->parts[PART_FAILED] > 0 || tally->rests[REST_TORN] > 0 || evidence->oom_in_save)

@@ -70,7 +70,10 @@ struct evidence {
     bool cut_short;     /* processes that might have gone on saving were told to end */
     bool abandoned;     /* a process was still writing the save when its time was up */
     unsigned traits;    /* of the ranks, when the save was last followed */
+    bool lacked_rank;   /* the last attempt's save had one that was not warned */
+    bool tasks_lost;    /* their srun has ended while they were saving */
     struct changes before_term;
+    int fewer_entries; /* that its directory has, if the save before it had more; or 0 */
     bool changed_after_term;
     bool oom_in_save;
 
@@ -124,6 +127,9 @@ struct ending {
 };
 
 struct ending ending_decide(const struct evidence *evidence);
+
+/* Whether a rank that has not taken the signal may yet do so. */
+bool rank_may_be_starting(const struct evidence *evidence);
 
 /* Whether the checkpoint has stood still for `least_ms`, and for as long as it took to write. */
 bool changes_have_settled(const struct changes *changes, int64_t least_ms);

@@ -196,6 +196,21 @@ int run_count_twins(const struct syntax *script, int index)
     return count;
 }
 
+bool run_are_in_a_row(const struct syntax *script, const struct cx_list *one,
+                      const struct cx_list *other)
+{
+    const struct cx_list *words[] = {one, other};
+    int chains[CX_COUNT(words)];
+    for (size_t i = 0; i < CX_COUNT(words); i++) {
+        int at = script ? locate_command(script, &(struct wanted){.words = words[i]}) : -1;
+        if (at < 0 || script->nodes[script->nodes[at].parent].role != ROLE_PLAIN)
+            return false;
+        chains[i] = syntax_around(script, at, NODE_CHAIN);
+    }
+    return chains[0] != chains[1] &&
+           script->nodes[chains[0]].parent == script->nodes[chains[1]].parent;
+}
+
 enum likeness run_likeness(const struct cx_list *saved, const struct cx_list *words,
                            const struct syntax *script)
 {

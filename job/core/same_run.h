@@ -39,4 +39,8 @@ void run_put(struct cx_buffer *out, const struct cx_list *words);
 /* Appends the line that runs it as a stage. `number` sets the stage's name apart. */
 void run_put_stage(struct cx_buffer *out, const struct cx_list *words, int number);
 
+/* Whether two commands stand one after the other, so that neither takes the other's place. */
+bool run_are_in_a_row(const struct syntax *script, const struct cx_list *one,
+                      const struct cx_list *other);
+
 #endif

@@ -51,6 +51,8 @@ int hold_tally(struct hold *hold, struct tally *tally);
 /* Appends the name of each srun that was running, and returns whether all have exited 0. */
 bool hold_sruns(const struct hold *hold, struct cx_list *names);
 
+bool hold_has_running_srun(const struct hold *hold);
+
 /* False for a program below a trap that has not passed the signal on. */
 bool hold_has_warned(const struct hold *hold, pid_t pid);
 

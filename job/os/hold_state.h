@@ -15,11 +15,13 @@ struct saver {
     int64_t start;   /* as in struct process */
     int64_t started; /* in nanoseconds, by the clock of files */
     int ranks;
+    int64_t ranks_here;   /* that its launcher has started on this node; or -1 */
+    int64_t ranks_in_all; /* and on all nodes */
     bool is_srun;
     bool is_rank; /* of a launcher, whose other ranks may be on other nodes */
     bool is_driven;
     bool is_exact;        /* the watch will show its words */
-    bool has_ended_ranks; /* of an srun: without a save */
+    bool has_ended_ranks; /* without a save */
     char srun[48];
     char stage[CX_OWNER_LIMIT + 1];
     char *code; /* from code_find() */

@@ -1,5 +1,6 @@
 #include "os/savers.h"
 
+#include "base/number.h"
 #include "base/proc.h"
 #include "core/programs.h"
 #include "format/fields.h"
@@ -110,6 +111,24 @@ static int64_t start_time(const struct process *process)
     return cx_nanoseconds(now) - process_age_ns(process->start);
 }
 
+static void count_ranks(struct saver *saver, const struct tree *tree, int index)
+{
+    static const char *const names[][2] = {{"OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"},
+                                           {"LOCAL_WORLD_SIZE", "WORLD_SIZE"},
+                                           {"MPI_LOCALNRANKS", "PMI_SIZE"}};
+    struct cx_list variables = {0};
+    int parent = tree->items[index].parent;
+    cx_proc_variables(saver->pid, &variables);
+    for (size_t i = 0; i < CX_COUNT(names) && saver->ranks_in_all <= 0; i++) {
+        saver->ranks_here = cx_fields_number(&variables, names[i][0]);
+        saver->ranks_in_all = cx_fields_number(&variables, names[i][1]);
+    }
+    /* Its tasks are the launcher's helpers, and the ranks on this node may all have ended. */
+    if (saver->is_srun && parent >= 0 && kind_of(&tree->items[parent]) == KIND_LAUNCHER)
+        saver->ranks_in_all = cx_number(getenv("SLURM_NTASKS"), INT32_MAX);
+    cx_list_free(&variables);
+}
+
 static void describe(struct saver *saver, const struct tree *tree, int index)
 {
     char path[PATH_MAX];
@@ -121,6 +140,7 @@ static void describe(struct saver *saver, const struct tree *tree, int index)
     saver->is_driven = savers_put_commands(&saver->commands, tree, index);
     saver->is_exact = !saver->is_driven && !process->program->own_signals;
     saver_note_places(saver);
+    count_ranks(saver, tree, index);
     if (saver->is_srun) {
         snprintf(saver->srun, sizeof saver->srun, CX_SRUN_NAME, (int)process->pid,
                  (long long)process->start);

@@ -136,12 +136,33 @@ static bool has_older_save(const struct hold *hold, const struct saver *saver,
            FILES_STATE;
 }
 
+/* Whether the checkpoint is a directory of numbered parts, and has too few for the ranks. */
+static bool lacks_parts(const struct saver *saver, const struct savers_place *place)
+{
+    char path[PATH_MAX];
+    struct cx_list names = {0};
+    int64_t ranks = saver->ranks_in_all > saver->ranks ? saver->ranks_in_all : saver->ranks;
+    int64_t parts = 0;
+    if (ranks > 1 &&
+        cx_checkpoint_path(path, place->dir, saver->stage, place->job, place->attempt) == 0)
+        cx_directory_list(path, &names);
+    for (size_t i = 0; i < names.count; i++)
+        parts += strpbrk(names.items[i], "0123456789") != NULL;
+    bool lacks = parts > 0 && parts == (int64_t)names.count && parts < ranks;
+    cx_list_free(&names);
+    return lacks;
+}
+
 static void judge_saves(struct hold *hold, const struct savers_place *place)
 {
     unsigned files = 0; /* the search takes time, so it is made only once, and only if need be */
     for (int i = 0; i < hold->savers.count; i++) {
         struct saver *saver = &hold->savers.items[i];
         saver->save = CX_SAVE_CHECKPOINT;
+        /* A task may end before the others have saved. */
+        if (!place->srun && !hold->savers.are_guessed && saver->ranks > 0)
+            saver->has_ended_ranks |=
+                (saver->is_rank && saver->ranks < saver->ranks_here) || lacks_parts(saver, place);
         if (saver->ranks == 0 || savers_have_checkpoint(place, saver->stage, saver->started))
             continue;
         if (!files)
@@ -179,8 +200,8 @@ static bool is_alone(const struct savers *savers, const char *stage)
 /* Whether some of its ranks had run to their end, and so may print again what they have printed. */
 static bool is_uneven(const struct saver *saver, const struct savers_place *place)
 {
-    return (saver->ranks > 1 || saver->is_rank) &&
-           (saver->has_ended_ranks || cx_marked(cx_marks_read(place->attempt_dir), CX_MARK_DONE));
+    return saver->has_ended_ranks || ((saver->ranks > 1 || saver->is_rank) &&
+                                      cx_marked(cx_marks_read(place->attempt_dir), CX_MARK_DONE));
 }
 
 static void leave(struct savers *savers, int saver, const char *dir, const char *kind,
@@ -215,6 +236,7 @@ static void leave_program(struct savers *savers, int index, const struct savers_
     cx_fields_put_number(&note, "feeds", savers->feeds_unknown);
     cx_fields_put_list(&note, "downstream", &savers->downstream);
     cx_fields_put_number(&note, "ranks", saver->ranks);
+    cx_fields_put_number(&note, "uneven", is_uneven(saver, place));
     cx_fields_put_number(&note, "driven", saver->is_driven);
     cx_fields_put(&note, "code", saver->is_exact ? NULL : saver->code);
     cx_fields_put_number(&note, "done", cx_marked(cx_marks_read(place->attempt_dir), CX_MARK_DONE));

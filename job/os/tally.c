@@ -191,6 +191,15 @@ bool hold_sruns(const struct hold *hold, struct cx_list *names)
     return all_exited_0 && names->count > 0;
 }
 
+bool hold_has_running_srun(const struct hold *hold)
+{
+    const struct members *members = &hold->children->members;
+    for (int i = 0; i < members->count; i++)
+        if (members->items[i].duty == DUTY_SRUN && !members->items[i].ended)
+            return true;
+    return false;
+}
+
 bool hold_has_warned(const struct hold *hold, pid_t pid)
 {
     const struct members *members = &hold->children->members;

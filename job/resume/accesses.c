@@ -186,7 +186,7 @@ static void take_change(const struct accesses *accesses, struct note *note, stru
     bool knows_of_rerun = command->knows_resume && rerun->resume_path;
     if (is_first && takes_later_state(rerun, note, command))
         arguments_object_to_turn(rerun, &command->words);
-    if (doer == DOER_JOB && !knows_of_rerun && rerun_is_repeating(rerun))
+    if (doer == DOER_JOB && rerun_is_repeating(rerun))
         grown_note(accesses, command, note);
     if (doer == DOER_JOB && !knows_of_rerun && note_has(note, "input"))
         second_answers_note_file(rerun, command, file);

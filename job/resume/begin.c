@@ -13,15 +13,6 @@ enum {
     STAGGER_MS = 50
 };
 
-/* The words of an srun have those of its task in them too. */
-static bool is_run_of(const struct start *start, const struct note *program)
-{
-    bool is_in_task = getenv(CX_TASK_VARIABLE) != NULL;
-    return note_is(program, "task", "0") == is_in_task &&
-           !start_is_of_other_stage(start, program) &&
-           note_likeness(program, start->words, start->source, &start->rerun->script) == LIKE_RUN;
-}
-
 static bool is_unfinished_stage(const struct rerun *rerun, const struct cx_list *words)
 {
     char stage[CX_OWNER_LIMIT + 1];
@@ -47,7 +38,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         .rerun = rerun, .pid = pid, .path = path, .source = source, .words = words};
     struct note *program = NULL;
     for (size_t i = 0; i < rerun->programs.count; i++)
-        if (is_run_of(&start, &rerun->programs.items[i]))
+        if (start_is_run_of(&start, &rerun->programs.items[i]))
             program = &rerun->programs.items[i];
     start.is_saved = program;
     start.has_checkpoint = program && rerun_may_be_saver(rerun, program);
@@ -109,6 +100,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     if (!start.is_saved) {
         other_ways_begin(rerun, pid, path, words);
         amended_begin(rerun, path, words);
+        grown_begin_step(rerun, pid, path, words);
     }
     taken_begin(rerun, words);
     begin_tool(rerun, path, words);
@@ -133,6 +125,8 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         own_files_begin_unnoted(&start);
     if (resumes || is_open_stage || is_last_command)
         reopened_begin(rerun, pid, path, words);
+    if (is_interrupted || is_open_stage)
+        finished_ranks_begin(&start, resumes);
     gromacs_check(rerun, words, program);
     if (is_interrupted && start.has_checkpoint)
         stagger(rerun, program);

@@ -18,6 +18,7 @@ struct start {
 /* start.c: what the notes say of the command. Two stages may run one program on much the same
  * words. */
 bool start_is_of_other_stage(const struct start *start, const struct note *note);
+bool start_is_run_of(const struct start *start, const struct note *program);
 bool start_is_writer(const struct start *start, const struct note *stream);
 
 /* As a trap does with `cat "$scratch/rows" >>rows`. */
@@ -32,5 +33,8 @@ void outputs_begin_tee(const struct start *start);
  * or NULL. */
 void own_files_begin(const struct start *start, const struct note *program);
 void own_files_begin_unnoted(const struct start *start);
+
+/* finished_ranks.c: before an interrupted program or stage. */
+void finished_ranks_begin(const struct start *start, bool resumes);
 
 #endif

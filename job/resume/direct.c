@@ -94,7 +94,7 @@ static void sift_in_any_order(struct cx_view earlier, struct cx_buffer *lines)
 {
     struct cx_sieve sieve;
     struct cx_buffer new = {0};
-    cx_sieve_open(&sieve, earlier);
+    cx_sieve_open(&sieve, earlier, false);
     cx_sieve_pass(&sieve, (struct cx_view){lines->data, lines->size}, &new);
     cx_sieve_close(&sieve);
     cx_buffer_free(lines);

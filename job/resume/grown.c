@@ -7,6 +7,7 @@
 #include "watch/watch.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* As awk does with `print >>"rows"`. */
 static bool appends_by_itself(const struct reader *command)
@@ -22,9 +23,9 @@ static bool had_finished(const struct accesses *accesses, const struct reader *c
 {
     int64_t start = rerun_last_start(accesses->rerun);
     return first_pass_count(&accesses->first_pass, command->hash, 0, start + CX_TICK_NS) > 0 &&
-           (command->interest == INTEREST_POSSIBLE || appends_by_itself(command)) &&
-           !command->is_like_saved && !command->drives &&
-           !unended_is_last(accesses->rerun, command->hash);
+           (command->interest == INTEREST_POSSIBLE || command->interest == INTEREST_RESUMES ||
+            appends_by_itself(command)) &&
+           !command->drives && !unended_is_last(accesses->rerun, command->hash);
 }
 
 /* A script that is given a shared table may only be reading it. */
@@ -77,6 +78,43 @@ void grown_note(const struct accesses *accesses, const struct reader *command,
     await_end(rerun, (pid_t)command->pid);
     cx_buffer_free(&words);
     cx_buffer_free(&lines);
+}
+
+/* Nobody hears of what a step writes on other nodes, so any of the work's files may grow. */
+void grown_begin_step(const struct rerun *rerun, pid_t pid, const char *path,
+                      const struct cx_list *words)
+{
+    char cwd[PATH_MAX];
+    struct cx_list saves = {0};
+    struct accesses accesses = {.rerun = rerun};
+    struct reader step = {.pid = pid,
+                          .hash = text_hash_command(words->items),
+                          .words = *words,
+                          .path = (char *)path,
+                          .source = "",
+                          .cwd = getcwd(cwd, sizeof cwd),
+                          .interest = INTEREST_POSSIBLE};
+    if (!step.cwd || strcmp(cx_path_name(words->items[0]), "srun") != 0 ||
+        !rerun_is_repeating(rerun))
+        return;
+    first_pass_read(rerun, &accesses.first_pass);
+    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &saves);
+    for (size_t i = 0; i < saves.count; i++) {
+        struct cx_view bytes;
+        struct note start = {0};
+        const char *file = cx_field_value(saves.items[i], "file");
+        if (!file || cx_view_open(&bytes, file) < 0)
+            continue;
+        cx_list_printf(&start.fields, "file=%s", file);
+        cx_list_printf(&start.fields, "found=%zu", bytes.size);
+        cx_list_printf(&start.fields, "tail=%lld", (long long)cx_fingerprint_tail(bytes));
+        cx_list_add(&start.fields, "shared=1");
+        cx_view_close(&bytes);
+        grown_note(&accesses, &step, &start);
+        cx_list_free(&start.fields);
+    }
+    cx_list_free(&saves);
+    cx_list_free(&accesses.first_pass);
 }
 
 /* The rows that are left are judged here, and are no second edit. */

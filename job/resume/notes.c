@@ -126,15 +126,20 @@ static enum likeness best_likeness(const struct note *note, const struct cx_list
 {
     enum likeness best = LIKE_NOTHING;
     struct cx_list saved = {0};
+    int located = 0;
+    int apart = 0;
     for (size_t i = 0; note_command(note, i, &saved); i++) {
         bool is_drivers = i == 0 && note_has(note, "driven") && !note_text(note, "srun")[0];
         bool is_wrapped = !is_in_script(script, &saved) && has_command_in(note, script);
         enum likeness likeness =
             run_likeness(&saved, words, is_drivers || is_wrapped ? NULL : script);
         best = likeness > best ? likeness : best;
+        located += is_in_script(script, &saved);
+        apart += saved.count > 0 && run_are_in_a_row(script, &saved, words);
         cx_list_free(&saved);
     }
-    return best;
+    /* Another line may have the same arguments and some more. */
+    return best == LIKE_RUN && apart > 0 && apart == located ? LIKE_PROGRAM : best;
 }
 
 enum likeness note_likeness(const struct note *note, const struct cx_list *words,

@@ -13,6 +13,16 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Each attempt has had an srun of its own. */
+static bool is_of_same_step(const struct start *start, const struct note *stream)
+{
+    const struct notes *programs = &start->rerun->programs;
+    for (const struct note *at = programs->items; at < programs->items + programs->count; at++)
+        if (note_is(stream, "srun", note_text(at, "srun")) && start_is_run_of(start, at))
+            return true;
+    return false;
+}
+
 /* Whether it is the command, or a task of the step, that an earlier attempt ran as this one. */
 static bool is_of_command(const struct start *start, const struct note *stream,
                           const struct note *program)
@@ -20,7 +30,7 @@ static bool is_of_command(const struct start *start, const struct note *stream,
     int64_t task = note_number(stream, "task");
     const char *own = getenv(CX_TASK_VARIABLE) ? getenv("SLURM_PROCID") : NULL;
     if (program && note_text(program, "srun")[0] && !note_is(program, "task", "0") && task >= 0)
-        return note_is(stream, "srun", note_text(program, "srun"));
+        return is_of_same_step(start, stream);
     return (task < 0 ||
             (task == cx_number(own, INT32_MAX) && !note_is(stream, "kind", CX_STREAM_OF_SLURM))) &&
            start_is_writer(start, stream);

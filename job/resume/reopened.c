@@ -1,7 +1,7 @@
 /* A program that opens its file anew for each row is not seen to write it. It appends some rows
  * again if it goes back to an older save, had gone on after its last one, or starts over after a
  * failure. A note reopened.KEY has file, pid, at (the file's size when the program started again),
- * tail (a fingerprint of its end then) unsure, and late=1 for CX_RESTART_LATE. */
+ * tail (a fingerprint of its end then) unsure, and restart. */
 #include "resume/inputs.h"
 
 #include "core/readers.h"
@@ -21,7 +21,7 @@ void reopened_note(const struct rerun *rerun, pid_t pid, const char *file, enum 
     cx_fields_put_number(&note, "at", (int64_t)bytes.size);
     cx_fields_put_number(&note, "tail", cx_fingerprint_tail(bytes));
     cx_fields_put_number(&note, "unsure", !is_sure);
-    cx_fields_put_number(&note, "late", restart == CX_RESTART_LATE);
+    cx_fields_put_number(&note, "restart", restart);
     cx_carried_write(rerun->dir, CX_CARRIED_REOPENED, kept.key, &note, 0);
     await_end(rerun, pid);
     cx_view_close(&bytes);
@@ -98,9 +98,12 @@ void reopened_end(const struct rerun *rerun, pid_t pid)
         bool has_grown = bytes.size > at && cx_fingerprint_tail(cx_view_part(bytes, 0, at)) ==
                                                 note_number(note, "tail");
         cx_view_close(&bytes);
-        if (has_grown)
+        enum cx_restart restart = (enum cx_restart)note_number(note, "restart");
+        if (has_grown && restart == CX_RESTART_UNEVEN)
+            repeats_remove_of_ranks(rerun, kept.file, at);
+        else if (has_grown)
             repeats_remove(rerun, &kept, NULL, at,
-                           note_has(note, "late") ? CX_RESTART_LATE : CX_RESTART_OLDER,
+                           restart == CX_RESTART_LATE ? restart : CX_RESTART_OLDER,
                            !note_has(note, "unsure"));
         cx_carried_remove(rerun->dir, CX_CARRIED_REOPENED, note->name);
     }

@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -112,7 +113,7 @@ bool repeats_sieve(const struct rerun *rerun, const struct note *stream, const c
 {
     if (cx_is_named_as_log(file))
         return false;
-    if (cx_sieve_all(earlier, later, new))
+    if (cx_sieve_all(earlier, later, rerun_restart(rerun, stream) == CX_RESTART_UNEVEN, new))
         return true;
     cx_object(rerun->attempt_dir, "In %.500s, `%.300s` " CX_SIEVE_DOUBT, file,
               stream ? note_text(stream, "program") : "the program");
@@ -174,6 +175,30 @@ static void cut(const struct rerun *rerun, const char *file, struct cx_view byte
     cx_buffer_add(&rest, after.data, after.size);
     repeats_replace_end(rerun, file, bytes.size, at, &rest);
     cx_buffer_free(&rest);
+}
+
+void repeats_remove_of_ranks(const struct rerun *rerun, const char *file, size_t at)
+{
+    struct cx_view bytes;
+    struct cx_buffer new = {0};
+    cx_view_open(&bytes, file);
+    struct cx_view earlier = cx_view_part(bytes, 0, at);
+    struct cx_view later = cx_view_from(bytes, at);
+    bool is_text = !memchr(bytes.data, '\0', bytes.size);
+    bool is_sure = is_text && cx_sieve_all(earlier, later, true, &new);
+    if (!is_sure && (is_text || memmem(later.data, later.size, earlier.data, earlier.size))) {
+        cx_carried_object(rerun->dir, rerun->attempt_dir,
+                          "A rank or program with no save to go on from has started over, and "
+                          "%.500s may now have its rows twice. Give each a file of its own that it "
+                          "empties when it starts over, and retry with --fresh.",
+                          file);
+    } else if (is_sure && new.size < later.size &&
+               repeats_replace_end(rerun, file, bytes.size, at, &new)) {
+        await_note(rerun, CX_WATCH_MENDED, file);
+        read_back_check(rerun, file);
+    }
+    cx_buffer_free(&new);
+    cx_view_close(&bytes);
 }
 
 /* Returns false if the lines come in their order, so that there is a seam to look for. */

@@ -236,6 +236,14 @@ static bool has_been_uneven(const struct rerun *rerun, const struct note *stream
         if (note_has(other, "uneven") && note_is(other, "program", note_text(stream, "program")))
             return true;
     }
+    /* A task does not know of the others, which may share a file that has no number. */
+    bool may_be_shared = note_number(stream, "task") >= 0 &&
+                         !strpbrk(cx_path_name(note_text(stream, "file")), "0123456789");
+    for (size_t i = 0; i < rerun->programs.count && may_be_shared; i++) {
+        const struct note *program = &rerun->programs.items[i];
+        if (note_has(program, "uneven") && note_is(program, "srun", note_text(stream, "srun")))
+            return true;
+    }
     return false;
 }
 

@@ -402,6 +402,8 @@ int unended_locate(const struct rerun *rerun, const char *last);
 bool unended_has_finished(const struct rerun *rerun, const struct cx_list *words, int64_t since);
 
 /* grown.c: for a command that turns out to run stages; and after a command. */
+void grown_begin_step(const struct rerun *rerun, pid_t pid, const char *path,
+                      const struct cx_list *words);
 void grown_forget(const struct rerun *rerun, pid_t pid);
 void grown_end(const struct rerun *rerun, pid_t pid);
 
@@ -547,6 +549,10 @@ int repeats_lock(const struct rerun *rerun, const char *file);
  * appending to it, this stops the job. */
 bool repeats_replace_end(const struct rerun *rerun, const char *file, size_t size, size_t at,
                          const struct cx_buffer *end);
+
+/* Takes out the lines from `at` on that a rank has appended for the second time, or stops the job.
+ */
+void repeats_remove_of_ranks(const struct rerun *rerun, const char *file, size_t at);
 
 /* Takes an earlier part out. */
 void repeats_cut(const struct rerun *rerun, const struct cx_kept *kept, size_t at, size_t size);

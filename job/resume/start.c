@@ -4,7 +4,9 @@
 #include "core/filters.h"
 #include "format/stage.h"
 #include "format/workdir.h"
+#include "node/watch.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 bool start_is_of_other_stage(const struct start *start, const struct note *note)
@@ -13,6 +15,15 @@ bool start_is_of_other_stage(const struct start *start, const struct note *note)
     const char *stage = note_text(note, "stage");
     rerun_owner_of(start->words, owner);
     return stage[0] && owner[0] && !note_has(note, "old") && !cx_stage_is_within(stage, owner);
+}
+
+/* The words of an srun have those of its task in them too. */
+bool start_is_run_of(const struct start *start, const struct note *program)
+{
+    bool is_in_task = getenv(CX_TASK_VARIABLE) != NULL;
+    return note_is(program, "task", "0") == is_in_task &&
+           !start_is_of_other_stage(start, program) &&
+           note_likeness(program, start->words, start->source, &start->rerun->script) == LIKE_RUN;
 }
 
 bool start_is_writer(const struct start *start, const struct note *stream)

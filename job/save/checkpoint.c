@@ -50,6 +50,39 @@ static struct look look_at(const struct cx_attempt_dir *directory)
     return look;
 }
 
+/* -1 unless it is a directory. */
+static int count_entries(const char *path)
+{
+    struct cx_list names = {0};
+    int count = cx_directory_list(path, &names) < 0 ? -1 : (int)names.count;
+    cx_list_free(&names);
+    return count;
+}
+
+int checkpoint_count_if_fewer(const struct cx_attempt_dir *directory)
+{
+    char path[PATH_MAX];
+    struct cx_checkpoints list;
+    struct cx_list paths = {0};
+    int fewer = 0;
+    if (cx_checkpoints_list(directory->work, directory->job, &list) < 0)
+        return 0;
+    find(directory, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        struct cx_checkpoint own;
+        cx_checkpoint_parse(cx_path_name(paths.items[i]), &own);
+        const struct cx_checkpoint *last = cx_checkpoints_newest(&list, own.owner);
+        int count = last && last->number < 0 ? count_entries(paths.items[i]) : -1;
+        if (count > 0 &&
+            cx_path(path, "%s/" CX_CHECKPOINTS "/%s", directory->work, last->name) == 0 &&
+            count < count_entries(path))
+            fewer = count;
+    }
+    cx_list_free(&paths);
+    cx_checkpoints_free(&list);
+    return fewer;
+}
+
 void checkpoint_watch_begin(struct checkpoint_watch *watch, const struct cx_attempt_dir *directory)
 {
     *watch = (struct checkpoint_watch){.fingerprint = look_at(directory).fingerprint};

@@ -20,6 +20,9 @@ void checkpoint_watch_begin(struct checkpoint_watch *watch, const struct cx_atte
 bool checkpoint_watch_look(struct checkpoint_watch *watch, const struct cx_attempt_dir *directory,
                            bool now_or_never);
 
+/* The entries of a directory that has fewer than the save before it; or 0. */
+int checkpoint_count_if_fewer(const struct cx_attempt_dir *directory);
+
 /* Flushes it, if there is one, and marks it as whole. */
 int checkpoint_confirm(const struct cx_attempt_dir *directory);
 

@@ -64,6 +64,7 @@
 /* file=, output=: what the interrupted work may have written, or printed to; early=: the same, if
  * not the line before it; product=: what has been written since a stage first finished */
 #define CX_JOB_SAVES "saves"
+#define CX_JOB_OF_RANKS "of-ranks"         /* see resume/finished_ranks.c */
 #define CX_JOB_LAST_STAGE "last-stage"     /* stage=: the last to have begun */
 #define CX_JOB_LAST_COMMAND "last-command" /* see unended.c */
 #define CX_JOB_IN_DOUBT "in-doubt"         /* see first_answers.c */

@@ -24,6 +24,7 @@ static const char *const names[] = {
     [CX_MARK_TERMINATED] = "terminated",
     [CX_MARK_STEPS] = "steps",
     [CX_MARK_LOST_HOST] = "lost-host",
+    [CX_MARK_LOST_CONTROLLER] = "lost-controller",
     [CX_MARK_STEP_REFUSED] = "step-refused",
     [CX_MARK_STEP_OOM] = "step-oom",
     [CX_MARK_SUCCESSOR] = "successor",

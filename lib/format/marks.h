@@ -20,9 +20,10 @@ enum cx_mark {
     CX_MARK_TERMINATED, /* the job's processes are being sent TERM */
     CX_MARK_STEPS,      /* an srun step has started */
     CX_MARK_LOST_HOST,  /* an srun could not reach a node or the controller */
-    CX_MARK_STEP_REFUSED, /* Slurm refused a step, since the job's time is over */
-    CX_MARK_STEP_OOM,     /* Slurm told an srun that its step had run out of memory */
-    CX_MARK_SUCCESSOR,    /* the script has submitted itself; these three as enum cx_successor */
+    CX_MARK_LOST_CONTROLLER, /* and it was the controller */
+    CX_MARK_STEP_REFUSED,    /* Slurm refused a step, since the job's time is over */
+    CX_MARK_STEP_OOM,        /* Slurm told an srun that its step had run out of memory */
+    CX_MARK_SUCCESSOR,       /* the script has submitted itself; these three as enum cx_successor */
     CX_MARK_SUCCESSOR_AFTER_SUCCESS,
     CX_MARK_SUCCESSOR_AFTER_FAILURE,
     CX_MARK_OWN_STOP,  /* the script has asked to be run again, with nobody warned */

@@ -14,6 +14,7 @@
  *       downstream the name of each file that the reader of a pipe writes
  *       place      each directory that it works in, and then: its identity; some files it has made
  *       done=1     some program had created $CLUSTRIX_DONE
+ *       uneven=1   some of its ranks had finished, or have no part in the save
  *       ran=1      a later attempt has run it again
  *
  *   stream.KEY.JOB.ATTEMPT    a file or pipe that such a program was writing to

@@ -193,7 +193,9 @@ bool cx_command_wait(struct cx_command *command, int64_t ms)
 
 static enum cx_reason reason_of(const struct cx_command *command)
 {
-    if (command->meaning == CX_MEANS_NO_SLURM || command->ending == CX_COMMAND_NOT_FOUND)
+    /* Whoever names a configuration expects a Slurm. */
+    bool has_none = command->meaning == CX_MEANS_NO_SLURM && !getenv("SLURM_CONF");
+    if (has_none || command->ending == CX_COMMAND_NOT_FOUND)
         return CX_REASON_NO_SLURM;
     if (command->meaning == CX_MEANS_NOT_SENT || command->meaning == CX_MEANS_NO_REPLY ||
         command->ending == CX_COMMAND_KILLED)

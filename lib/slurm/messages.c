@@ -48,9 +48,9 @@ static const struct {
     {CX_BY_SRUN, CX_MEANS_LOST_HOST, "error: Aborting, io error and missing step on node"},
     {CX_BY_SRUN, CX_MEANS_LOST_HOST, "error: Aborting, step missing and io error on node"},
     {CX_BY_SRUN, CX_MEANS_LOST_HOST, "error: Aborting, can not test connection to node"},
-    {CX_BY_SRUN, CX_MEANS_LOST_HOST, STEP_FAILED "Unable to contact slurm controller"},
-    {CX_BY_SRUN, CX_MEANS_LOST_HOST, STEP_FAILED "Socket timed out"},
-    {CX_BY_SRUN, CX_MEANS_LOST_HOST, STEP_FAILED "Zero Bytes were transmitted"},
+    {CX_BY_SRUN, CX_MEANS_LOST_CONTROLLER, STEP_FAILED "Unable to contact slurm controller"},
+    {CX_BY_SRUN, CX_MEANS_LOST_CONTROLLER, STEP_FAILED "Socket timed out"},
+    {CX_BY_SRUN, CX_MEANS_LOST_CONTROLLER, STEP_FAILED "Zero Bytes were transmitted"},
     {CX_BY_SRUN, CX_MEANS_STEP_REFUSED, STEP_FAILED "Job/step already completing"},
     {CX_BY_SRUN, CX_MEANS_STEP_OOM, "error: *: task*: Out Of Memory"},
 };

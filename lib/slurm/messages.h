@@ -20,6 +20,7 @@ enum cx_meaning {
     CX_MEANS_ERROR, /* of any other kind */
 
     CX_MEANS_LOST_HOST,
+    CX_MEANS_LOST_CONTROLLER,
     CX_MEANS_STEP_REFUSED, /* the job's time is over, though Slurm ends it only later */
     CX_MEANS_STEP_OOM,
 };

@@ -307,7 +307,8 @@ static branch *choose(const struct cx_facts *facts)
     if (state == CX_STATE_FAILED && facts->slurm.signal == LOG_FAILURE && !succeeded_by_record)
         return log_unwritable;
     /* When another of its nodes dies, the script sees only that srun failed. */
-    if (cx_facts_cause(facts) == CX_CAUSE_NODE_FAILURE ||
+    bool lost_controller = cx_json_is_true(facts->record, "reported.lost_controller");
+    if ((cx_facts_cause(facts) == CX_CAUSE_NODE_FAILURE && !lost_controller) ||
         (state == CX_STATE_NODE_FAIL && !succeeded_by_record))
         return node_failed;
     for (size_t i = 0; i < CX_COUNT(branches); i++) {

@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "slurm/ask.h"
+#include "slurm/messages.h"
 #include "slurm/queue.h"
 
 #include <pwd.h>
@@ -49,7 +50,9 @@ static void ask_controller(struct cx_inquiry *inquiry)
         take_best_copy(facts, text);
     else if (text)
         cx_parse_scontrol_job(&facts->slurm, &facts->strings, text);
-    else if (cx_last_reason(inquiry->context) == CX_REASON_UNREACHABLE)
+    else if (cx_last_reason(inquiry->context) != CX_REASON_NO_SLURM &&
+             cx_slurm_meaning(CX_BY_COMMAND, clustrix_message(inquiry->context)) !=
+                 CX_MEANS_NO_SUCH_JOB)
         facts->slurm.unreachable = cx_facts_keep(facts, clustrix_message(inquiry->context));
     free(text);
 }

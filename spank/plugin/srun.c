@@ -31,7 +31,9 @@ static ssize_t pass_message_on(void *cookie, const char *bytes, size_t size)
     char message[512];
     snprintf(message, sizeof message, "%.*s", (int)size, bytes);
     enum cx_meaning meaning = cx_slurm_meaning(CX_BY_SRUN, message);
-    if (meaning == CX_MEANS_LOST_HOST)
+    if (meaning == CX_MEANS_LOST_CONTROLLER)
+        cx_mark_set(srun.attempt, CX_MARK_LOST_CONTROLLER);
+    if (meaning == CX_MEANS_LOST_HOST || meaning == CX_MEANS_LOST_CONTROLLER)
         cx_mark_set(srun.attempt, CX_MARK_LOST_HOST);
     else if (meaning == CX_MEANS_STEP_REFUSED)
         cx_mark_set(srun.attempt, CX_MARK_STEP_REFUSED);

@@ -116,3 +116,27 @@ def test_a_sweep_follows_a_raised_and_a_cut_limit(user):
     assert_resumed(cut)
     assert raised.wait() == "COMPLETED"
     assert not re.search("warned|requeued", raised.log)
+
+
+@pytest.mark.parametrize("variable", [{"SLURM_JWT": "expired"}, {"SLURM_CONF": "/dev/null"}])
+def test_a_job_is_not_taken_for_lost_by_a_shell_that_cannot_ask_slurm(user, variable):
+    job = user.submit("echo is ready; sleep 600")
+    job.wait_for_log("is ready")
+    status, why = (json.loads(user.clustrix(verb, "--json", job, env=variable, status=None).stdout)
+                   for verb in ("status", "why"))
+    assert (status["state"], why["cause"]) == ("running", "controller_unreachable")
+
+
+@pytest.mark.needs_root
+def test_no_node_is_blamed_for_a_step_that_found_no_controller(private_cluster):
+    cluster = private_cluster(conf=["SlurmdTimeout=600"])
+    user = cluster.user()
+    job = user.submit("echo is ready; until [ -e go ]; do sleep 0.5; done; srun true",
+                      "--no-requeue")
+    job.wait_for_log("is ready")
+    cluster.stop_controller()
+    user.write("go", "")
+    wait_until(lambda: "srun could not reach the controller" in user.read(f"slurm-{job}.out"))
+    cluster.start_controller()
+    job.wait()
+    assert json.loads(user.clustrix("why", "--json", job).stdout)["cause"] == "unfinished"

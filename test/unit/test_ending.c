@@ -110,9 +110,9 @@ static void each_attempt_has_its_ending(void **state)
     }
 }
 
-#define WITHOUT_A_RANK(more, is_directory)                                                         \
-    WARNED, PART(EXITED) = 1, .traits = TRAIT_ABSENT | (more),                                     \
-            .before_term = {100, 200, 300, is_directory}
+#define RANKS(warned, bits)                                                                        \
+    WARNED, PART(EXITED) = (warned), .traits = (bits), .before_term.last_at = 1
+#define STARTING (TRAIT_ABSENT | TRAIT_YOUNG)
 
 static void a_save_is_whole_only_when_every_writer_has_ended_well(void **state)
 {
@@ -137,11 +137,14 @@ static void a_save_is_whole_only_when_every_writer_has_ended_well(void **state)
         {{WARNED, PART(EXITED) = 1, .oom_in_save = true}, SAVE_FAILED},
         {{WARNED, PART(EXITED) = 1, .tasks_missing = true}, SAVE_UNKNOWN},
         {{WARNED, PART(EXITED) = 1, .tally.uneven = true}, SAVE_UNDER_WAY},
-        {{WITHOUT_A_RANK(TRAIT_YOUNG, true)}, SAVE_LACKS_RANK},
-        {{WITHOUT_A_RANK(TRAIT_YOUNG | TRAIT_PRESENT, false)}, SAVE_LACKS_RANK},
-        {{WITHOUT_A_RANK(TRAIT_YOUNG, false)}, SAVE_WHOLE},
-        {{WITHOUT_A_RANK(TRAIT_YOUNG | TRAIT_MIXED, true)}, SAVE_WHOLE},
-        {{WITHOUT_A_RANK(0, true)}, SAVE_WHOLE},
+        {{WARNED, PART(SAVING) = 1, .tasks_lost = true}, SAVE_FAILED},
+        {{RANKS(1, STARTING)}, SAVE_LACKS_RANK},
+        {{RANKS(1, STARTING), .lacked_rank = true}, SAVE_LACKS_RANK},
+        {{RANKS(1, STARTING | TRAIT_MIXED)}, SAVE_WHOLE},
+        {{RANKS(1, STARTING | TRAIT_MIXED), .fewer_entries = 1}, SAVE_LACKS_RANK},
+        {{RANKS(1, TRAIT_ABSENT), .fewer_entries = 1}, SAVE_WHOLE},
+        {{RANKS(2, TRAIT_YOUNG), .fewer_entries = 1}, SAVE_LACKS_RANK},
+        {{RANKS(1, TRAIT_YOUNG), .fewer_entries = 1}, SAVE_WHOLE},
         {{WARNED, PART(STOPPED) = 1, .cut_short = true, .before_term = {100, 200, 2200, false}},
          SAVE_WHOLE},
         {{WARNED, PART(STOPPED) = 1, .cut_short = true, .before_term = {100, 200, 60199, true}},

@@ -272,7 +272,7 @@ static void the_lines_of_ranks_are_sieved_only_where_that_is_sure(void **state)
     };
     for (size_t i = 0; i < CX_COUNT(rows); i++) {
         struct cx_buffer new = {0};
-        bool is_sure = cx_sieve_all(view(rows[i].earlier), view(rows[i].later), &new);
+        bool is_sure = cx_sieve_all(view(rows[i].earlier), view(rows[i].later), false, &new);
         bool is_right =
             rows[i].new ? is_sure &&strcmp(cx_buffer_text(&new), rows[i].new) == 0 : !is_sure;
         cx_buffer_free(&new);

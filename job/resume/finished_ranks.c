@@ -1,0 +1,63 @@
+/* A rank that has no part in the save starts over, and appends its rows again. So do all, if
+ * the save does not count. If one had ended before the warning, nobody has seen to which files. So
+ * any that the job has written since the program began may be one. job.of-ranks lists them, since
+ * an attempt may end before that rank has come to them again. */
+#include "resume/begin.h"
+
+#include "format/stage.h"
+#include "resume/inputs.h"
+
+static bool has_rank_without_save(const struct start *start, bool resumes)
+{
+    char owner[CX_OWNER_LIMIT + 1];
+    const struct notes *programs = &start->rerun->programs;
+    rerun_owner_of(start->words, owner);
+    for (const struct note *at = programs->items; at && at < programs->items + programs->count;
+         at++) {
+        bool is_passed_over =
+            !resumes && note_is(at, "save", CX_SAVE_CHECKPOINT) && note_number(at, "warned") > 0;
+        if ((note_has(at, "uneven") || is_passed_over) &&
+            (run_stage(start->words) ? note_is(at, "stage", owner) : start_is_run_of(start, at)))
+            return true;
+    }
+    return false;
+}
+
+static void list_files(const struct rerun *rerun, struct cx_list *files)
+{
+    static const char *const lists[] = {CX_JOB_OF_RANKS, CX_JOB_SAVES};
+    struct cx_buffer note = {0};
+    for (size_t i = 0; i < CX_COUNT(lists); i++) {
+        struct cx_list fields = {0};
+        cx_carried_read(rerun->dir, CX_CARRIED_JOB, lists[i], &fields);
+        for (size_t k = 0; k < fields.count; k++) {
+            const char *file = cx_field_value(fields.items[k], "file");
+            if (file && !cx_list_has(files, file))
+                cx_list_add(files, file);
+        }
+        cx_list_free(&fields);
+    }
+    cx_fields_put_list(&note, "file", files);
+    cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_OF_RANKS, &note, CX_FILE_DURABLE);
+    cx_buffer_free(&note);
+}
+
+void finished_ranks_begin(const struct start *start, bool resumes)
+{
+    const struct rerun *rerun = start->rerun;
+    struct cx_list files = {0};
+    if (has_rank_without_save(start, resumes))
+        list_files(rerun, &files);
+    for (size_t i = 0; i < files.count; i++) {
+        struct cx_kept kept;
+        cx_kept_name(&kept, rerun->dir, files.items[i]);
+        const struct note *stream = rerun_stream(rerun, kept.key);
+        bool is_followed = stream && (resumes || !note_is(stream, "kind", CX_STREAM_OWN));
+        if (!input_is_bookkeeping(rerun, kept.file) && !rerun_is_save(rerun, kept.file) &&
+            !is_followed && !rerun_is_for_stage(rerun, &kept) && rerun_size_of(kept.file) > 0) {
+            read_back_note(rerun, start->words, kept.file);
+            reopened_note(rerun, start->pid, kept.file, CX_RESTART_UNEVEN, true);
+        }
+    }
+    cx_list_free(&files);
+}

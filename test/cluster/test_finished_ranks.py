@@ -1,0 +1,121 @@
+"""Ranks that have no part in a save, and so start over while the others resume."""
+
+import re
+
+import pytest
+from harness.work import (MPIRUN, SHORT_LEAD, TWO_NODES, assert_right, assert_stopped,
+                          mpi_over_tcp, submit_work)
+
+# Each rank writes nine rows, and waits for the warning after three more in each of `stops`
+# attempts. In `quick=RANK` that rank does not. In `late=RANK.ATTEMPT` it is still loading.
+ROWS = """
+    #!/usr/bin/python3
+    import os, pathlib, signal, sys, time
+
+    rank = int(os.environ.get("OMPI_COMM_WORLD_RANK", os.environ.get("SLURM_PROCID", 0)))
+    attempt, warned = int(os.environ["CLUSTRIX_ATTEMPT"]), []
+    options = dict((word + "=").split("=")[:2] for word in sys.argv[1:])
+    name = options.get("name", "rank") + str(rank)
+
+    def await_warning():
+        pathlib.Path(f".ready.{attempt}.{name}").touch()
+        while not warned:
+            time.sleep(0.1)
+
+    if "early" in options or options.get("late") != f"{rank}.{attempt}":
+        signal.signal(signal.SIGUSR1, lambda *_: warned.append(1))
+    if options.get("late") == f"{rank}.{attempt}":
+        await_warning()
+        sys.exit()
+    part = pathlib.Path(os.environ.get("CLUSTRIX_RESUME", "none"), name)
+    done = int(part.read_text()) if part.exists() else 0
+    file = options.get("file", "").format(rank)
+    output = open(file, "a") if "open" in options else sys.stdout
+    for row in range(done + 1, 10):
+        line = f"{name} {row}" + (f" {time.time()}" if "timed" in options else "")
+        print(line, file=open(file, "a") if file and "open" not in options else output, flush=True)
+        stops = 0 if options.get("quick") == str(rank) else int(options.get("stops", 1))
+        if attempt < stops and row == 3 * attempt + 3:
+            await_warning()
+            os.makedirs(os.environ["CLUSTRIX_CHECKPOINT"], exist_ok=True)
+            pathlib.Path(os.environ["CLUSTRIX_CHECKPOINT"], name).write_text(str(row))
+            sys.exit()
+    pathlib.Path(f".ready.{attempt}.{name}").touch()
+"""
+ONE_NODE = ["--nodes=1", "--ntasks=2"]
+
+
+def rows_of(*names):
+    return "".join(f"{name} {row}\n" for name in names for row in range(1, 10))
+
+
+def run(user, line, *options, stops=1, names=("rank0", "rank1")):
+    user.script(ROWS, "rows")
+    job = submit_work(user, f'{mpi_over_tcp(user)}\n{line}\nsort table* >"$CLUSTRIX_RESULT"',
+                      *options, *SHORT_LEAD)
+    for attempt in range(stops):
+        job.wait_until(lambda: all((user.dir / f".ready.{attempt}.{name}").exists()
+                                   for name in names))
+        job.cancel("--batch", "--signal=USR1")
+    return job
+
+
+FINISHED = {
+    "reopened": ("srun ./rows quick=0 file=table", TWO_NODES),
+    "held_open": ("srun ./rows quick=0 file=table open", TWO_NODES),
+    "own_file": ("srun ./rows quick=1 file=table.{} open", TWO_NODES),
+    "wrapper": ("srun sh -c './rows quick=1 >>table.$SLURM_PROCID'", TWO_NODES),
+    "stage": ("clustrix stage a -- srun ./rows quick=1 file=table", ONE_NODE),
+    "mpirun": (f"{MPIRUN} ./rows quick=1 file=table", ONE_NODE),
+    "mpirun_printed": (f"{MPIRUN} ./rows quick=1 >table", ONE_NODE),
+    "mpirun_on_two_nodes": (f"{MPIRUN} ./rows quick=0 file=table", TWO_NODES),
+}
+
+
+@pytest.mark.parametrize("name", FINISHED)
+def test_a_finished_rank_appends_its_rows_once(user, name):
+    line, options = FINISHED[name]
+    assert_right(run(user, line, *options), rows_of("rank0", "rank1"), restarts=1)
+
+
+@pytest.mark.parametrize("name", FINISHED)
+def test_and_so_do_all_where_no_save_counts(user, name):
+    line, options = FINISHED[name]
+    job = run(user, re.sub(r"quick=(.)", r"late=\1.0", line), *options)
+    assert_right(job, rows_of("rank0", "rank1"), restarts=1)
+
+
+def test_also_after_two_interruptions(user):
+    job = run(user, "srun ./rows quick=1 stops=2 file=table.{}", *TWO_NODES, stops=2)
+    assert_right(job, rows_of("rank0", "rank1"), restarts=2)
+
+
+@pytest.mark.parametrize("line", ["srun ./rows file=table", "srun ./rows file=table open",
+                                  "srun ./rows >table",
+                                  "clustrix stage table -- srun ./rows >table"])
+def test_rows_that_come_again_with_a_new_time_stop_the_job(user, line):
+    job = run(user, line.replace("rows", "rows quick=0 timed"), *TWO_NODES)
+    assert_stopped(job, "table", restarts=1)
+
+
+LATE = {
+    "own_file": "srun ./rows late=1.1 stops=2 file=table.{} open",
+    "file_of_slurm": "srun -o table.%t ./rows late=0.1 stops=2",
+    "exits_while_loading": "srun ./rows late=1.1 early stops=2 >table",
+    "multi_prog": "echo '0-1 ./rows late=1.1 stops=2 file=table.{} open' >conf\n"
+                  "srun --multi-prog conf",
+}
+
+
+@pytest.mark.parametrize("name", LATE)
+def test_a_rank_that_is_loading_keeps_its_part_of_the_save_before(user, name):
+    job = run(user, LATE[name], *TWO_NODES, stops=2)
+    assert_right(job, rows_of("rank0", "rank1"), restarts=2)
+    assert "it lacks a rank" in job.log
+
+
+@pytest.mark.parametrize("launch", ["", "srun"])
+def test_an_earlier_run_of_the_same_program_appends_its_rows_once(user, launch):
+    job = run(user, f"{launch} ./rows name=a quick=0 file=table\n{launch} ./rows file=table",
+              names=["rank0"])
+    assert_right(job, rows_of("a0", "rank0"), restarts=1)
