@@ -308,6 +308,8 @@ int hold_scan(struct hold *hold, struct tree *tree)
             member = members_add(&hold->children->members, tree, i);
         if (!member)
             continue;
+        if (member->duty == DUTY_SRUN)
+            process->program = member->program; /* it has no name while it exits */
         process->standing = member->standing;
         process->told = member->told;
         process->writes_save &= !member->lends_save;

@@ -52,7 +52,8 @@ void finished_ranks_begin(const struct start *start, bool resumes)
         struct cx_kept kept;
         cx_kept_name(&kept, rerun->dir, files.items[i]);
         const struct note *stream = rerun_stream(rerun, kept.key);
-        bool is_followed = stream && (resumes || !note_is(stream, "kind", CX_STREAM_OWN));
+        bool is_followed = stream && (resumes || !note_is(stream, "kind", CX_STREAM_OWN) ||
+                                      !note_has(stream, "append"));
         if (!input_is_bookkeeping(rerun, kept.file) && !rerun_is_save(rerun, kept.file) &&
             !is_followed && !rerun_is_for_stage(rerun, &kept) && rerun_size_of(kept.file) > 0) {
             read_back_note(rerun, start->words, kept.file);

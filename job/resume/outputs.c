@@ -1,6 +1,7 @@
 /* A command is about to print to a file of an earlier attempt: what is to become of that? */
 #include "resume/begin.h"
 
+#include "base/number.h"
 #include "core/filters.h"
 #include "core/readers.h"
 #include "format/marks.h"
@@ -30,6 +31,15 @@ static enum duty_to_file choose_blindly(const struct start *start)
                                                                           : FILE_CHECK_IF_READ;
 }
 
+/* All ranks have the same words, and some may have left no note. */
+static bool may_be_of_other_rank(const struct note *stream)
+{
+    int64_t task = note_number(stream, "task");
+    int64_t own = getenv(CX_TASK_VARIABLE) ? cx_number(getenv("SLURM_PROCID"), INT32_MAX) : 0;
+    bool is_rank = getenv("OMPI_COMM_WORLD_RANK") || getenv("PMI_RANK") || getenv("LOCAL_RANK");
+    return task > 0 || (task == 0 && own != 0) || (is_rank && note_has(stream, "uneven"));
+}
+
 /* The note on the file that this command printed to, where that had another name. */
 static struct note *find_renamed(const struct start *start, bool is_stdout)
 {
@@ -47,7 +57,7 @@ static struct note *find_renamed(const struct start *start, bool is_stdout)
         bool is_passed_on = note_has(stream, "taken") && start_appends_somewhere(start);
         if (is_data && !is_passed_on && !has_its_name && !has_fitting &&
             (!note_has(stream, "settled") || note_has(stream, "moved")) &&
-            note_number(stream, "task") <= 0 && start_is_writer(start, stream))
+            !may_be_of_other_rank(stream) && start_is_writer(start, stream))
             found = stream;
     }
     return found;

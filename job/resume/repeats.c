@@ -185,7 +185,13 @@ void repeats_remove_of_ranks(const struct rerun *rerun, const char *file, size_t
     struct cx_view earlier = cx_view_part(bytes, 0, at);
     struct cx_view later = cx_view_from(bytes, at);
     bool is_text = !memchr(bytes.data, '\0', bytes.size);
-    bool is_sure = is_text && cx_sieve_all(earlier, later, true, &new);
+    struct cx_sieve sieve;
+    cx_sieve_open(&sieve, earlier, true);
+    cx_sieve_pass(&sieve, later, &new);
+    /* Rows that recur by themselves would match too in a file that has been written anew. */
+    bool may_recur = sieve.count < sieve.total || sieve.has_excess_match;
+    bool is_sure = is_text && cx_sieve_is_sure(&sieve) && !(sieve.matched > 0 && may_recur);
+    cx_sieve_close(&sieve);
     if (!is_sure && (is_text || memmem(later.data, later.size, earlier.data, earlier.size))) {
         cx_carried_object(rerun->dir, rerun->attempt_dir,
                           "A rank or program with no save to go on from has started over, and "

@@ -67,6 +67,7 @@ FINISHED = {
     "wrapper": ("srun sh -c './rows quick=1 >>table.$SLURM_PROCID'", TWO_NODES),
     "stage": ("clustrix stage a -- srun ./rows quick=1 file=table", ONE_NODE),
     "mpirun": (f"{MPIRUN} ./rows quick=1 file=table", ONE_NODE),
+    "mpirun_wrapper": (f"{MPIRUN} sh -c './rows quick=1 >>table.$OMPI_COMM_WORLD_RANK'", ONE_NODE),
     "mpirun_printed": (f"{MPIRUN} ./rows quick=1 >table", ONE_NODE),
     "mpirun_on_two_nodes": (f"{MPIRUN} ./rows quick=0 file=table", TWO_NODES),
 }
