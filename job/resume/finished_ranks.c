@@ -42,6 +42,16 @@ static void list_files(const struct rerun *rerun, struct cx_list *files)
     cx_buffer_free(&note);
 }
 
+/* Whether its note is enough. The shells below a launcher are not watched. */
+static bool is_followed(const struct note *stream, bool resumes)
+{
+    if (!stream || !note_has(stream, "append"))
+        return stream;
+    if (note_is(stream, "kind", CX_STREAM_OWN))
+        return resumes;
+    return note_has(stream, "inherited") || note_has(stream, "driven") || note_has(stream, "log");
+}
+
 void finished_ranks_begin(const struct start *start, bool resumes)
 {
     const struct rerun *rerun = start->rerun;
@@ -51,11 +61,9 @@ void finished_ranks_begin(const struct start *start, bool resumes)
     for (size_t i = 0; i < files.count; i++) {
         struct cx_kept kept;
         cx_kept_name(&kept, rerun->dir, files.items[i]);
-        const struct note *stream = rerun_stream(rerun, kept.key);
-        bool is_followed = stream && (resumes || !note_is(stream, "kind", CX_STREAM_OWN) ||
-                                      !note_has(stream, "append"));
         if (!input_is_bookkeeping(rerun, kept.file) && !rerun_is_save(rerun, kept.file) &&
-            !is_followed && !rerun_is_for_stage(rerun, &kept) && rerun_size_of(kept.file) > 0) {
+            !is_followed(rerun_stream(rerun, kept.key), resumes) &&
+            !rerun_is_for_stage(rerun, &kept) && rerun_size_of(kept.file) > 0) {
             read_back_note(rerun, start->words, kept.file);
             reopened_note(rerun, start->pid, kept.file, CX_RESTART_UNEVEN, true);
         }

@@ -1,7 +1,7 @@
 /* A program that opens its file anew for each row is not seen to write it. It appends some rows
  * again if it goes back to an older save, had gone on after its last one, or starts over after a
- * failure. A note reopened.KEY has file, pid, at (the file's size when the program started again),
- * tail (a fingerprint of its end then) unsure, and restart. */
+ * failure. A note reopened.KEY has file, node, pid, at (the file's size when the program started
+ * again), tail (a fingerprint of its end then) unsure, and restart. */
 #include "resume/inputs.h"
 
 #include "core/readers.h"
@@ -17,6 +17,7 @@ void reopened_note(const struct rerun *rerun, pid_t pid, const char *file, enum 
     cx_kept_name(&kept, rerun->dir, file);
     cx_view_open(&bytes, file);
     cx_fields_put(&note, "file", file);
+    cx_fields_put(&note, "node", rerun_own_node());
     cx_fields_put_number(&note, "pid", pid);
     cx_fields_put_number(&note, "at", (int64_t)bytes.size);
     cx_fields_put_number(&note, "tail", cx_fingerprint_tail(bytes));
@@ -91,7 +92,8 @@ void reopened_end(const struct rerun *rerun, pid_t pid)
         struct cx_view bytes;
         const struct note *note = &notes.items[i];
         size_t at = (size_t)note_number(note, "at");
-        if (pid > 0 && note_number(note, "pid") != pid)
+        if (pid > 0 &&
+            (note_number(note, "pid") != pid || !note_is(note, "node", rerun_own_node())))
             continue;
         cx_kept_name(&kept, rerun->dir, note_text(note, "file"));
         cx_view_open(&bytes, kept.file);

@@ -11,6 +11,7 @@
 
 #include <glob.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 void rerun_name_kept(const struct rerun *rerun, const char *file, struct cx_kept *kept)
 {
@@ -283,6 +284,13 @@ bool rerun_is_blind(const struct rerun *rerun)
     if (rerun->resume_path && rerun->resume.owner[0])
         return false; /* its stage knows */
     return rerun->resume_path || cx_carried_exists(rerun->dir, CX_CARRIED_JOB, CX_JOB_OWN_STOP);
+}
+
+const char *rerun_own_node(void)
+{
+    static char node[HOST_NAME_MAX + 1];
+    gethostname(node, sizeof node - 1);
+    return node;
 }
 
 bool rerun_has_one_node(void)

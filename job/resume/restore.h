@@ -59,6 +59,7 @@ int64_t rerun_owners_save(const struct rerun *rerun, const struct cx_list *words
 
 int64_t rerun_stages_save(const struct rerun *rerun, const char *owner, bool *is_periodic);
 
+const char *rerun_own_node(void);
 bool rerun_has_one_node(void);
 bool rerun_is_checkpoint(const struct rerun *rerun, const char *file);
 

@@ -23,13 +23,6 @@ enum {
     MAX_PARENTS = 8,
 };
 
-static const char *own_node(void)
-{
-    static char node[HOST_NAME_MAX + 1];
-    gethostname(node, sizeof node - 1);
-    return node;
-}
-
 static int64_t srun_pid(const char *name)
 {
     return name ? strtol(name, NULL, 10) : 0;
@@ -73,7 +66,7 @@ void settle_later(const struct rerun *rerun, pid_t pid, enum duty_to_file duty,
 {
     struct cx_buffer note = {0};
     cx_fields_put_number(&note, "pid", pid);
-    cx_fields_put(&note, "node", own_node());
+    cx_fields_put(&note, "node", rerun_own_node());
     cx_fields_put(&note, "srun", getenv(CX_SRUN_VARIABLE));
     cx_fields_put_number(&note, "duty", duty);
     cx_fields_put(&note, "source", source->file);
@@ -311,9 +304,9 @@ static bool is_gone(int64_t pid)
 static bool is_over(const struct note *run, pid_t ended)
 {
     int64_t pid = note_number(run, "pid");
-    if (note_is(run, "node", own_node()) && (pid == ended || is_gone(pid)))
+    if (note_is(run, "node", rerun_own_node()) && (pid == ended || is_gone(pid)))
         return true;
-    return !getenv(CX_SRUN_VARIABLE) && is_gone(srun_pid(cx_fields_get(&run->fields, "srun")));
+    return !getenv(CX_TASK_VARIABLE) && is_gone(srun_pid(cx_fields_get(&run->fields, "srun")));
 }
 
 void settle_runs(struct rerun *rerun, pid_t pid)

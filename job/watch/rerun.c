@@ -371,6 +371,7 @@ void rerun_note_ending(const struct command *command, int status)
 
 void rerun_note_end(pid_t pid, int status)
 {
+    char in_task[] = CX_TASK_VARIABLE "=1";
     char buffer[64] = "";
     struct text line = {buffer, 0, sizeof buffer};
     if (!rerun.awaited[0])
@@ -385,7 +386,7 @@ void rerun_note_end(pid_t pid, int status)
     if (ends_diversion)
         divert_take_back(rerun.awaited, true);
     if (ends_diversion || is_awaited(CX_WATCH_PID, pid))
-        call_helper("end", buffer, NULL, NULL, (char *[]){NULL});
+        call_helper("end", buffer, NULL, NULL, (char *[]){rerun.is_in_task ? in_task : NULL, NULL});
     else if (rerun.journal.path[0])
         halt_if_objected();
 }
