@@ -208,6 +208,7 @@ clustrix_restore_SOURCES = \
 	job/resume/inputs.h \
 	job/resume/interest.c \
 	job/resume/join.c \
+	job/resume/likeness.c \
 	job/resume/lines.c \
 	job/resume/listers.c \
 	job/resume/listings.c \

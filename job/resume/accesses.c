@@ -4,7 +4,7 @@
  *   watch, file; written, found (its size), tail    as this attempt found it
  *   input=1, output=1, product=1    as in CX_JOB_SAVES; shared=1: written since the last work began
  *   read=1, changed=1               by now
- *   reader, by                      the last commands to have read and changed it
+ *   reader, by, grower              the last commands to have read, changed and perhaps added to it
  *   judged, doer                    the last command under which it has changed, and who did that
  */
 #include "resume/inputs.h"
@@ -134,10 +134,10 @@ static bool takes_later_state(const struct rerun *rerun, const struct note *note
     bool has_own_save = false;
     for (size_t i = 0; i < rerun->programs.count; i++) {
         const struct note *program = &rerun->programs.items[i];
-        has_own_save |= note_is(program, "save", CX_SAVE_OWN) && !note_has(program, "ran") &&
-                        !note_text(program, "stage")[0] &&
-                        note_likeness(program, &command->words, command->source, &rerun->script) ==
-                            LIKE_PROGRAM;
+        has_own_save |=
+            note_is(program, "save", CX_SAVE_OWN) && !note_has(program, "ran") &&
+            !note_text(program, "stage")[0] &&
+            note_likeness(program, &command->words, command->source, rerun) == LIKE_PROGRAM;
     }
     return has_own_save && note_has(note, "shared") && rerun_is_repeating(rerun) &&
            note_number(note, "reader") == command->serial &&
@@ -187,7 +187,7 @@ static void take_change(const struct accesses *accesses, struct note *note, stru
     if (is_first && takes_later_state(rerun, note, command))
         arguments_object_to_turn(rerun, &command->words);
     if (doer == DOER_JOB && rerun_is_repeating(rerun))
-        grown_note(accesses, command, note);
+        grown_note(accesses, command, note, -1);
     if (doer == DOER_JOB && !knows_of_rerun && note_has(note, "input"))
         second_answers_note_file(rerun, command, file);
     if (is_first && note_has(note, "input") && await_has(rerun, CX_WATCH_READ, file))
@@ -299,6 +299,16 @@ static void take_reading(const struct accesses *accesses, struct note *note,
         await_note(rerun, CX_WATCH_READ, CX_JOB_SAVES);
     if (note_has(note, "output") && !has_come_to_work(rerun))
         take_reading_of_output(accesses, file, readers, command);
+}
+
+void accesses_take_start(struct accesses *accesses, struct reader *command)
+{
+    if (!first_pass_has(&accesses->first_pass, command->hash) || !grown_goes_unheard(command) ||
+        !rerun_is_repeating(accesses->rerun))
+        return;
+    interest_judge(accesses->rerun, command);
+    for (struct note *note = accesses->files; note < accesses->files + accesses->count; note++)
+        grown_note(accesses, command, note, rerun_size_of(note_text(note, "file")));
 }
 
 void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct readers *readers)

@@ -45,7 +45,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     for (size_t i = 0; i < rerun->programs.count && !start.is_saved; i++)
         start.is_saved =
             note_has(&rerun->programs.items[i], "more") &&
-            note_likeness(&rerun->programs.items[i], words, source, &rerun->script) != LIKE_NOTHING;
+            note_likeness(&rerun->programs.items[i], words, source, rerun) != LIKE_NOTHING;
     if (program)
         await_end(rerun, pid); /* its tasks may leave files to settle */
     await_note_command(rerun, words);
@@ -100,7 +100,6 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     if (!start.is_saved) {
         other_ways_begin(rerun, pid, path, words);
         amended_begin(rerun, path, words);
-        grown_begin_step(rerun, pid, path, words);
     }
     taken_begin(rerun, words);
     begin_tool(rerun, path, words);

@@ -24,7 +24,7 @@ void driven_take_command(struct ownership *ownership, const struct reader *comma
     bool may_drive = run_is_runner(name) || strchr(name, '/');
     for (size_t i = 0; i < ownership->driven_count; i++) {
         enum likeness likeness = note_likeness(ownership->driven[i].note, &command->words,
-                                               command->source, &ownership->rerun->script);
+                                               command->source, ownership->rerun);
         ownership->driven[i].has_driver |=
             likeness == LIKE_ALTERNATIVE ? may_drive : likeness != LIKE_NOTHING;
     }

@@ -7,6 +7,8 @@
 #include "format/stage.h"
 #include "resume/inputs.h"
 
+#include <stdlib.h>
+
 static bool has_rank_without_save(const struct start *start, bool resumes)
 {
     char owner[CX_OWNER_LIMIT + 1];
@@ -52,21 +54,53 @@ static bool is_followed(const struct note *stream, bool resumes)
     return note_has(stream, "inherited") || note_has(stream, "driven") || note_has(stream, "log");
 }
 
+static bool is_log_of_a_job(const char *file)
+{
+    static const char mark[] = "clustrix: attempt ";
+    struct cx_view bytes;
+    cx_view_open(&bytes, file);
+    bool is = cx_view_starts_with(bytes, (struct cx_view){mark, sizeof mark - 1});
+    cx_view_close(&bytes);
+    return is;
+}
+
+static enum doer find_doer(const struct start *start, const struct cx_list *places,
+                           const char *file)
+{
+    char cwd[PATH_MAX];
+    if (is_log_of_a_job(file))
+        return DOER_NEIGHBOUR;
+    if (!realpath(".", cwd))
+        return DOER_EITHER;
+    const struct reader command = {
+        .pid = start->pid, .words = *start->words, .path = (char *)start->path, .cwd = cwd};
+    enum doer doer = neighbours_judge(start->rerun, places, &command, file);
+    return doer == DOER_EITHER && neighbours_may_log_to(start->rerun, file) ? DOER_NEIGHBOUR : doer;
+}
+
 void finished_ranks_begin(const struct start *start, bool resumes)
 {
     const struct rerun *rerun = start->rerun;
     struct cx_list files = {0};
-    if (has_rank_without_save(start, resumes))
-        list_files(rerun, &files);
+    struct cx_list places = {0};
+    if (!has_rank_without_save(start, resumes))
+        return;
+    list_files(rerun, &files);
+    neighbours_list_known(rerun, &places);
+    neighbours_find(rerun, &places);
     for (size_t i = 0; i < files.count; i++) {
         struct cx_kept kept;
         cx_kept_name(&kept, rerun->dir, files.items[i]);
-        if (!input_is_bookkeeping(rerun, kept.file) && !rerun_is_save(rerun, kept.file) &&
-            !is_followed(rerun_stream(rerun, kept.key), resumes) &&
-            !rerun_is_for_stage(rerun, &kept) && rerun_size_of(kept.file) > 0) {
+        if (input_is_bookkeeping(rerun, kept.file) || rerun_is_save(rerun, kept.file) ||
+            is_followed(rerun_stream(rerun, kept.key), resumes) ||
+            rerun_is_for_stage(rerun, &kept) || rerun_size_of(kept.file) == 0)
+            continue;
+        enum doer doer = find_doer(start, &places, kept.file);
+        if (doer == DOER_JOB)
             read_back_note(rerun, start->words, kept.file);
-            reopened_note(rerun, start->pid, kept.file, CX_RESTART_UNEVEN, true);
-        }
+        if (doer != DOER_NEIGHBOUR)
+            reopened_note(rerun, start->pid, kept.file, CX_RESTART_UNEVEN, doer == DOER_JOB);
     }
+    cx_list_free(&places);
     cx_list_free(&files);
 }

@@ -95,8 +95,12 @@ static bool take_line(struct follower *follower)
         return false;
     *end = '\0';
     follower->offset += end - line + 1;
+    struct readers *readers = &follower->ownership.readers;
+    int64_t serial = readers->serial;
     if (cx_fields_parse_packed(line, &fields) == 0)
         owner_take_line(&follower->ownership, &fields);
+    if (readers->serial != serial && readers->running_count > 0)
+        accesses_take_start(&follower->accesses, &readers->running[readers->running_count - 1]);
     cx_list_free(&fields);
     if (!follower->ownership.is_deaf)
         follower->head->heard = follower->offset;

@@ -4,10 +4,9 @@
 
 #include "core/programs.h"
 #include "format/lent.h"
-#include "watch/watch.h"
+#include "node/sieve.h"
 
 #include <string.h>
-#include <unistd.h>
 
 /* As awk does with `print >>"rows"`. */
 static bool appends_by_itself(const struct reader *command)
@@ -22,9 +21,12 @@ static bool appends_by_itself(const struct reader *command)
 static bool had_finished(const struct accesses *accesses, const struct reader *command)
 {
     int64_t start = rerun_last_start(accesses->rerun);
+    /* The note of a task does not tell one step from another. The interrupted one would have ended
+     * the repeating. */
+    bool is_earlier_step = command->interest == INTEREST_SAVED && grown_goes_unheard(command);
     return first_pass_count(&accesses->first_pass, command->hash, 0, start + CX_TICK_NS) > 0 &&
            (command->interest == INTEREST_POSSIBLE || command->interest == INTEREST_RESUMES ||
-            appends_by_itself(command)) &&
+            is_earlier_step || appends_by_itself(command)) &&
            !command->drives && !unended_is_last(accesses->rerun, command->hash);
 }
 
@@ -49,8 +51,20 @@ static bool may_write(const struct rerun *rerun, const struct reader *command,
             neighbours_leads_to(command, file));
 }
 
-void grown_note(const struct accesses *accesses, const struct reader *command,
-                const struct note *start)
+bool grown_goes_unheard(const struct reader *command)
+{
+    for (size_t i = 0; i < command->words.count; i++) {
+        enum kind kind = program_named(cx_path_name(command->words.items[i]))->kind;
+        if (kind == KIND_SRUN || kind == KIND_LAUNCHER)
+            return true;
+    }
+    return !rerun_has_one_node() && !command->encloses &&
+           (interest_has_code(command, "srun") || interest_has_code(command, "mpirun") ||
+            interest_has_code(command, "mpiexec"));
+}
+
+void grown_note(const struct accesses *accesses, const struct reader *command, struct note *start,
+                int64_t before)
 {
     char pid[PATH_MAX];
     struct cx_kept kept;
@@ -59,6 +73,9 @@ void grown_note(const struct accesses *accesses, const struct reader *command,
     const struct rerun *rerun = accesses->rerun;
     const char *file = note_text(start, "file");
     cx_kept_name(&kept, rerun->dir, file);
+    if (note_number(start, "grower") == command->serial)
+        return;
+    cx_list_printf(&start->fields, "grower=%lld", (long long)command->serial);
     if (!had_finished(accesses, command) || rerun_names_attempts(rerun) || rerun_is_blind(rerun) ||
         input_is_bookkeeping(rerun, file) || rerun_is_save(rerun, file) || cx_is_lent(&kept) ||
         (await_has(rerun, CX_WATCH_SEEN, file) && !await_has(rerun, CX_WATCH_DIVERTED, file)))
@@ -71,6 +88,7 @@ void grown_note(const struct accesses *accesses, const struct reader *command,
     cx_fields_put(&lines, "command", cx_buffer_text(&words));
     cx_fields_put_number(&lines, "found", note_number(start, "found"));
     cx_fields_put_number(&lines, "tail", note_number(start, "tail"));
+    cx_fields_put_number(&lines, "before", before);
     cx_fields_put(&lines, "shared", cx_fields_get(&start->fields, "shared"));
     cx_fields_put(&lines, "common", is_common ? "1" : NULL);
     cx_fields_put(&lines, "file", file);
@@ -78,43 +96,6 @@ void grown_note(const struct accesses *accesses, const struct reader *command,
     await_end(rerun, (pid_t)command->pid);
     cx_buffer_free(&words);
     cx_buffer_free(&lines);
-}
-
-/* Nobody hears of what a step writes on other nodes, so any of the work's files may grow. */
-void grown_begin_step(const struct rerun *rerun, pid_t pid, const char *path,
-                      const struct cx_list *words)
-{
-    char cwd[PATH_MAX];
-    struct cx_list saves = {0};
-    struct accesses accesses = {.rerun = rerun};
-    struct reader step = {.pid = pid,
-                          .hash = text_hash_command(words->items),
-                          .words = *words,
-                          .path = (char *)path,
-                          .source = "",
-                          .cwd = getcwd(cwd, sizeof cwd),
-                          .interest = INTEREST_POSSIBLE};
-    if (!step.cwd || strcmp(cx_path_name(words->items[0]), "srun") != 0 ||
-        !rerun_is_repeating(rerun))
-        return;
-    first_pass_read(rerun, &accesses.first_pass);
-    cx_carried_read(rerun->dir, CX_CARRIED_JOB, CX_JOB_SAVES, &saves);
-    for (size_t i = 0; i < saves.count; i++) {
-        struct cx_view bytes;
-        struct note start = {0};
-        const char *file = cx_field_value(saves.items[i], "file");
-        if (!file || cx_view_open(&bytes, file) < 0)
-            continue;
-        cx_list_printf(&start.fields, "file=%s", file);
-        cx_list_printf(&start.fields, "found=%zu", bytes.size);
-        cx_list_printf(&start.fields, "tail=%lld", (long long)cx_fingerprint_tail(bytes));
-        cx_list_add(&start.fields, "shared=1");
-        cx_view_close(&bytes);
-        grown_note(&accesses, &step, &start);
-        cx_list_free(&start.fields);
-    }
-    cx_list_free(&saves);
-    cx_list_free(&accesses.first_pass);
 }
 
 /* The rows that are left are judged here, and are no second edit. */
@@ -136,9 +117,10 @@ static void take_out(const struct rerun *rerun, const struct cx_list *note)
     size_t size = bytes.size;
     struct cx_view earlier = cx_view_part(bytes, 0, found);
     bool has_grown = found > 0 && size > found && bytes.data[size - 1] == '\n' &&
+                     (int64_t)size != cx_fields_number(note, "before") &&
                      cx_fingerprint_tail(earlier) == cx_fields_number(note, "tail");
-    if (has_grown)
-        sift(&(struct sifting){.earlier = earlier}, cx_view_from(bytes, found), &new);
+    /* Ranks and workers append in any order. */
+    bool is_sure = has_grown && cx_sieve_all(earlier, cx_view_from(bytes, found), true, &new);
     cx_view_close(&bytes);
     bool has_repeated = has_grown && found + new.size < size;
     cx_path(writer, "`%.300s`", cx_fields_get(note, "command"));
@@ -147,7 +129,8 @@ static void take_out(const struct rerun *rerun, const struct cx_list *note)
     if (has_repeated &&
         (cx_fields_get(note, "common") || !repeats_replace_end(rerun, file, size, found, &new)))
         repeats_object_to_shared(rerun, writer, file);
-    else if (has_grown && new.size > 0 && (!has_repeated || !cx_fields_get(note, "shared")))
+    else if (has_grown && new.size > 0 &&
+             !(has_repeated && is_sure && cx_fields_get(note, "shared")))
         input_object_to_appending(rerun, cx_fields_get(note, "command"), file);
     cx_buffer_free(&new);
 }

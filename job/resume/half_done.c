@@ -67,8 +67,7 @@ void half_done_begin(const struct rerun *rerun, pid_t pid, const char *source,
         /* A temporary name is another in each attempt. */
         enum likeness least =
             strstr(note_text(note, "command"), "tmp") ? LIKE_PROGRAM : LIKE_ALTERNATIVE;
-        if (!note_has(note, "accepted") ||
-            note_likeness(note, words, source, &rerun->script) < least)
+        if (!note_has(note, "accepted") || note_likeness(note, words, source, rerun) < least)
             continue;
         if (!run_stage(words) && note_text(note, "file")[0])
             follow_file(rerun, pid, note_text(note, "file"), words);

@@ -241,7 +241,7 @@ static int64_t find_began(const struct rerun *rerun, const struct cx_list *words
         const char *owner = note_text(note, "stage");
         bool is_its = is_stage ? cx_stage_is_within(owner, stage)
                                : strcmp(owner, stage) == 0 &&
-                                     note_likeness(note, words, source, &rerun->script) == LIKE_RUN;
+                                     note_likeness(note, words, source, rerun) == LIKE_RUN;
         if (is_its && note_number(note, "started") > began)
             began = note_number(note, "started");
     }

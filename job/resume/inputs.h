@@ -70,6 +70,9 @@ void neighbours_find(const struct rerun *rerun, struct cx_list *places);
 bool neighbours_may_share(const struct rerun *rerun, const struct reader *command,
                           const char *file);
 
+/* Whether a file is named like this job's log, with other numbers. */
+bool neighbours_may_log_to(const struct rerun *rerun, const char *file);
+
 /* Such a table is neither lent nor cut. */
 void neighbours_note_table(const struct rerun *rerun, const char *file);
 bool neighbours_may_append(const struct rerun *rerun, const char *file);
@@ -97,8 +100,15 @@ bool accesses_have_products(const struct rerun *rerun);
 void accesses_begin(struct accesses *accesses, int events);
 void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct readers *readers);
 
-/* grown.c: a command has changed a file, of which `start` is the note in `files`. */
-void grown_note(const struct accesses *accesses, const struct reader *command,
-                const struct note *start);
+/* For each command that starts. */
+void accesses_take_start(struct accesses *accesses, struct reader *command);
+
+/* grown.c: a command may change a file, of which `start` is the note in `files`. It has not, if it
+ * leaves the size at `before`. */
+void grown_note(const struct accesses *accesses, const struct reader *command, struct note *start,
+                int64_t before);
+
+/* Whether it starts tasks or ranks, whose writing is not heard or not put down to it. */
+bool grown_goes_unheard(const struct reader *command);
 
 #endif

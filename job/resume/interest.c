@@ -98,8 +98,7 @@ void interest_judge(const struct rerun *rerun, struct reader *reader)
     enum likeness best = LIKE_NOTHING;
     for (size_t i = 0; i < rerun->programs.count; i++) {
         const struct note *note = &rerun->programs.items[i];
-        enum likeness likeness =
-            note_likeness(note, &reader->words, reader->source, &rerun->script);
+        enum likeness likeness = note_likeness(note, &reader->words, reader->source, rerun);
         if (likeness == LIKE_RUN && !note_is(note, "task", "0"))
             reader->ranks = (int)note_number(note, "ranks");
         reader->is_like_saved |= likeness == LIKE_PROGRAM || likeness == LIKE_RUN;

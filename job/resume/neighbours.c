@@ -92,14 +92,37 @@ static void look_for_logs(const struct rerun *rerun, int64_t first_start)
     /* Just before a retry, the job that it goes on from has written its log. */
     int64_t began = rerun_written_at(start);
     int64_t since = began - (began <= first_start ? SWEEP_S * INT64_C(1000000000) : 0);
-    if (realpath(".", top) && (getenv("SLURM_ARRAY_TASK_ID") ||
-                               (cx_fd_file(STDERR_FILENO, log) && cx_path_is_below(log, top) &&
-                                began >= 0 && has_other_log(rerun, log, since)))) {
+    bool has_log = cx_fd_file(STDERR_FILENO, log);
+    if (realpath(".", top) &&
+        (getenv("SLURM_ARRAY_TASK_ID") || (has_log && cx_path_is_below(log, top) && began >= 0 &&
+                                           has_other_log(rerun, log, since)))) {
         struct cx_buffer line = {0};
         cx_fields_put(&line, "top", top);
+        cx_fields_put(&line, "log", has_log ? log : NULL);
         await_append(rerun, CX_WATCH_SHARED, "", &line);
         cx_buffer_free(&line);
     }
+}
+
+static bool differ_in_numbers_only(const char *one, const char *other)
+{
+    while (*one &&
+           (*one == *other || (isdigit((unsigned char)*one) && isdigit((unsigned char)*other)))) {
+        bool is_number = isdigit((unsigned char)*one);
+        one += is_number ? strspn(one, DIGITS) : 1;
+        other += is_number ? strspn(other, DIGITS) : 1;
+    }
+    return *one == *other;
+}
+
+bool neighbours_may_log_to(const struct rerun *rerun, const char *file)
+{
+    struct cx_list fields = {0};
+    await_read(rerun, CX_WATCH_SHARED, "", &fields);
+    const char *log = cx_fields_get(&fields, "log");
+    bool may = log && differ_in_numbers_only(log, file);
+    cx_list_free(&fields);
+    return may;
 }
 
 void neighbours_list_known(const struct rerun *rerun, struct cx_list *places)

@@ -1,6 +1,5 @@
 #include "resume/notes.h"
 
-#include "core/shell/locate.h"
 #include "format/workdir.h"
 #include "node/launch.h"
 
@@ -101,63 +100,6 @@ bool note_command(const struct note *note, size_t number, struct cx_list *words)
         return true;
     }
     return false;
-}
-
-static bool is_in_script(const struct syntax *script, const struct cx_list *words)
-{
-    return script && words->count > 0 &&
-           locate_command(script, &(struct wanted){.words = words}) >= 0;
-}
-
-/* The script may have it only behind a wrapper, as in `timeout 1h ./simulate`. */
-static bool has_command_in(const struct note *note, const struct syntax *script)
-{
-    bool has = false;
-    struct cx_list words = {0};
-    for (size_t i = 0; !has && note_command(note, i, &words); i++) {
-        has = is_in_script(script, &words);
-        cx_list_free(&words);
-    }
-    return has;
-}
-
-static enum likeness best_likeness(const struct note *note, const struct cx_list *words,
-                                   const struct syntax *script)
-{
-    enum likeness best = LIKE_NOTHING;
-    struct cx_list saved = {0};
-    int located = 0;
-    int apart = 0;
-    for (size_t i = 0; note_command(note, i, &saved); i++) {
-        bool is_drivers = i == 0 && note_has(note, "driven") && !note_text(note, "srun")[0];
-        bool is_wrapped = !is_in_script(script, &saved) && has_command_in(note, script);
-        enum likeness likeness =
-            run_likeness(&saved, words, is_drivers || is_wrapped ? NULL : script);
-        best = likeness > best ? likeness : best;
-        located += is_in_script(script, &saved);
-        apart += saved.count > 0 && run_are_in_a_row(script, &saved, words);
-        cx_list_free(&saved);
-    }
-    /* Another line may have the same arguments and some more. */
-    return best == LIKE_RUN && apart > 0 && apart == located ? LIKE_PROGRAM : best;
-}
-
-enum likeness note_likeness(const struct note *note, const struct cx_list *words,
-                            const char *source, const struct syntax *script)
-{
-    struct syntax inner;
-    struct cx_buffer text = {0};
-    bool is_same_script = note_is(note, "source", cx_path_name(source));
-    enum likeness likeness =
-        best_likeness(note, words, is_same_script && !source[0] ? script : NULL);
-    if (likeness != LIKE_PROGRAM || !is_same_script || !source[0])
-        return likeness;
-    cx_file_read(source, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, &text);
-    syntax_parse(&inner, cx_buffer_text(&text));
-    likeness = best_likeness(note, words, &inner);
-    syntax_free(&inner);
-    cx_buffer_free(&text);
-    return likeness;
 }
 
 void notes_read_script(const char *dir, struct syntax *script, struct cx_buffer *text)

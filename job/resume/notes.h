@@ -52,11 +52,6 @@ bool note_is_of(const struct note *note, const struct cx_checkpoint *checkpoint)
 /* Appends the words of its Nth command. False if there is none. */
 bool note_command(const struct note *note, size_t number, struct cx_list *words);
 
-/* The best that a command has with any of the note's. `source` is the path of the script that has
- * run it, and "" for `script`, the job's own. */
-enum likeness note_likeness(const struct note *note, const struct cx_list *words,
-                            const char *source, const struct syntax *script);
-
 /* Parses the job's script. */
 void notes_read_script(const char *dir, struct syntax *script, struct cx_buffer *text);
 

@@ -166,7 +166,7 @@ void owner_take_line(struct ownership *ownership, const struct cx_list *fields)
         bool is_hidden =
             !ownership->is_deaf && needs_more_than_words(rerun, note) && !run_stage(&reader.words);
         if (!note_has(note, "ran") && !is_hidden && !is_other_stage(note, &reader.words) &&
-            note_likeness(note, &reader.words, reader.source, &rerun->script) == LIKE_RUN)
+            note_likeness(note, &reader.words, reader.source, rerun) == LIKE_RUN)
             rerun_note_ran(rerun, note);
     }
     if (!ownership->has_been_read && !run_stage(&reader.words))
@@ -195,7 +195,7 @@ static bool is_among_saved(const struct rerun *rerun, const struct reader *reade
         if (!note_is_of(note, &rerun->resume))
             continue;
         if (note_has(note, "more") || note_has(note, "old") || note_has(note, "maybe") ||
-            note_likeness(note, &reader->words, reader->source, &rerun->script) >= LIKE_ALTERNATIVE)
+            note_likeness(note, &reader->words, reader->source, rerun) >= LIKE_ALTERNATIVE)
             return true;
         has_step |= note_text(note, "srun")[0] != '\0';
         has_task |= note_is(note, "task", "0");
@@ -276,8 +276,7 @@ static bool may_have_read(const struct ownership *ownership, const struct note *
         return note_has(note, "driven") || note_text(note, "code")[0];
     for (const struct reader *at = readers->running; at <= reader; at++)
         if ((at == reader || at->encloses) &&
-            note_likeness(note, &at->words, at->source, &ownership->rerun->script) >=
-                LIKE_ALTERNATIVE)
+            note_likeness(note, &at->words, at->source, ownership->rerun) >= LIKE_ALTERNATIVE)
             return true;
     return false;
 }

@@ -102,7 +102,7 @@ void reopened_end(const struct rerun *rerun, pid_t pid)
         cx_view_close(&bytes);
         enum cx_restart restart = (enum cx_restart)note_number(note, "restart");
         if (has_grown && restart == CX_RESTART_UNEVEN)
-            repeats_remove_of_ranks(rerun, kept.file, at);
+            repeats_remove_of_ranks(rerun, kept.file, at, !note_has(note, "unsure"));
         else if (has_grown)
             repeats_remove(rerun, &kept, NULL, at,
                            restart == CX_RESTART_LATE ? restart : CX_RESTART_OLDER,

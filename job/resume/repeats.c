@@ -177,7 +177,7 @@ static void cut(const struct rerun *rerun, const char *file, struct cx_view byte
     cx_buffer_free(&rest);
 }
 
-void repeats_remove_of_ranks(const struct rerun *rerun, const char *file, size_t at)
+void repeats_remove_of_ranks(const struct rerun *rerun, const char *file, size_t at, bool is_own)
 {
     struct cx_view bytes;
     struct cx_buffer new = {0};
@@ -190,7 +190,8 @@ void repeats_remove_of_ranks(const struct rerun *rerun, const char *file, size_t
     cx_sieve_pass(&sieve, later, &new);
     /* Rows that recur by themselves would match too in a file that has been written anew. */
     bool may_recur = sieve.count < sieve.total || sieve.has_excess_match;
-    bool is_sure = is_text && cx_sieve_is_sure(&sieve) && !(sieve.matched > 0 && may_recur);
+    bool is_sure =
+        is_text && cx_sieve_is_sure(&sieve) && !(sieve.matched > 0 && (may_recur || !is_own));
     cx_sieve_close(&sieve);
     if (!is_sure && (is_text || memmem(later.data, later.size, earlier.data, earlier.size))) {
         cx_carried_object(rerun->dir, rerun->attempt_dir,

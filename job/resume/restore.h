@@ -114,6 +114,11 @@ void rerun_object_to_pipe(const struct rerun *rerun, const struct cx_list *words
                           const char *reader);
 void rerun_object_to_spent(const struct rerun *rerun, const struct note *stream);
 
+/* likeness.c: the best that a command has with any of the note's. `source` is the path of the
+ * script that has run it, and "" for the job's own. */
+enum likeness note_likeness(const struct note *note, const struct cx_list *words,
+                            const char *source, const struct rerun *rerun);
+
 /* prepare.c: before the script starts. Returns when the job first did, in nanoseconds. */
 int64_t prepare(struct rerun *rerun, const char *submission);
 
@@ -403,8 +408,6 @@ int unended_locate(const struct rerun *rerun, const char *last);
 bool unended_has_finished(const struct rerun *rerun, const struct cx_list *words, int64_t since);
 
 /* grown.c: for a command that turns out to run stages; and after a command. */
-void grown_begin_step(const struct rerun *rerun, pid_t pid, const char *path,
-                      const struct cx_list *words);
 void grown_forget(const struct rerun *rerun, pid_t pid);
 void grown_end(const struct rerun *rerun, pid_t pid);
 
@@ -552,8 +555,8 @@ bool repeats_replace_end(const struct rerun *rerun, const char *file, size_t siz
                          const struct cx_buffer *end);
 
 /* Takes out the lines from `at` on that a rank has appended for the second time, or stops the job.
- */
-void repeats_remove_of_ranks(const struct rerun *rerun, const char *file, size_t at);
+ * So it does unless the file `is_own`, since it may be another job's. */
+void repeats_remove_of_ranks(const struct rerun *rerun, const char *file, size_t at, bool is_own);
 
 /* Takes an earlier part out. */
 void repeats_cut(const struct rerun *rerun, const struct cx_kept *kept, size_t at, size_t size);

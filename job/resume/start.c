@@ -23,7 +23,7 @@ bool start_is_run_of(const struct start *start, const struct note *program)
     bool is_in_task = getenv(CX_TASK_VARIABLE) != NULL;
     return note_is(program, "task", "0") == is_in_task &&
            !start_is_of_other_stage(start, program) &&
-           note_likeness(program, start->words, start->source, &start->rerun->script) == LIKE_RUN;
+           note_likeness(program, start->words, start->source, start->rerun) == LIKE_RUN;
 }
 
 bool start_is_writer(const struct start *start, const struct note *stream)
@@ -34,7 +34,7 @@ bool start_is_writer(const struct start *start, const struct note *stream)
                      run_likeness(&saved, start->words, NULL) != LIKE_NOTHING;
     bool has_as_many = saved.count == start->words->count;
     cx_list_free(&saved);
-    return note_likeness(stream, start->words, start->source, &start->rerun->script) == LIKE_RUN &&
+    return note_likeness(stream, start->words, start->source, start->rerun) == LIKE_RUN &&
            (!is_filter || has_as_many) && !start_is_of_other_stage(start, stream);
 }
 

@@ -359,7 +359,7 @@ void rerun_note_start(const struct shell *shell, const struct start *start, stru
     text_put(&line, "script", shell->script, sizeof cwd);
     text_add(&line, command->text);
     text_add(&line, "\n");
-    cx_journal_write(rerun.journal.path, buffer, false);
+    cx_journal_write(rerun.journal.path, buffer, true);
 }
 
 /* One that the script has ended by itself is done with. */

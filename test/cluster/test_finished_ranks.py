@@ -49,13 +49,14 @@ def rows_of(*names):
     return "".join(f"{name} {row}\n" for name in names for row in range(1, 10))
 
 
-def run(user, line, *options, stops=1, names=("rank0", "rank1")):
+def run(user, line, *options, stops=1, names=("rank0", "rank1"), meanwhile=lambda: None):
     user.script(ROWS, "rows")
     job = submit_work(user, f'{mpi_over_tcp(user)}\n{line}\nsort table* >"$CLUSTRIX_RESULT"',
                       *options, *SHORT_LEAD)
     for attempt in range(stops):
         job.wait_until(lambda: all((user.dir / f".ready.{attempt}.{name}").exists()
                                    for name in names))
+        meanwhile()
         job.cancel("--batch", "--signal=USR1")
     return job
 
@@ -115,8 +116,50 @@ def test_a_rank_that_is_loading_keeps_its_part_of_the_save_before(user, name):
     assert "it lacks a rank" in job.log
 
 
-@pytest.mark.parametrize("launch", ["", "srun"])
-def test_an_earlier_run_of_the_same_program_appends_its_rows_once(user, launch):
-    job = run(user, f"{launch} ./rows name=a quick=0 file=table\n{launch} ./rows file=table",
-              names=["rank0"])
-    assert_right(job, rows_of("a0", "rank0"), restarts=1)
+# How both runs are launched, and whether the interrupted one appends to the same file.
+EARLIER = {
+    "plain": ("", True, ["--ntasks=1"]),
+    "wrapper": ("./wrap", True, ["--ntasks=1"]),
+    "one_task": ("srun", False, ["--ntasks=1"]),
+    "step": ("srun", True, TWO_NODES),
+    "step_with_its_own_file": ("srun", False, TWO_NODES),
+    "step_of_an_inner_script": ("./wrap srun", True, TWO_NODES),
+    "step_of_a_driver": ("./drive srun", False, TWO_NODES),
+    "mpirun": (MPIRUN, True, ONE_NODE),
+    "mpirun_on_two_nodes": (MPIRUN, False, TWO_NODES),
+}
+
+
+@pytest.mark.parametrize("name", EARLIER)
+def test_an_earlier_run_of_the_same_program_appends_its_rows_once(user, name):
+    launch, shares, options = EARLIER[name]
+    ranks = range(2 if "--ntasks=2" in options else 1)
+    user.script('#!/bin/bash\n"$@"', "wrap")
+    user.script("#!/usr/bin/python3\nimport subprocess, sys\nsubprocess.run(sys.argv[1:])", "drive")
+    job = run(user, f"{launch} ./rows name=a stops=0 file=table\n"
+                    f"{launch} ./rows file=table{'' if shares else '.b'}",
+              *options, names=[f"rank{rank}" for rank in ranks])
+    assert_right(job, rows_of(*(f"{who}{rank}" for who in ("a", "rank") for rank in ranks)),
+                 restarts=1)
+
+
+def test_an_earlier_step_that_appends_other_rows_stops_the_job(user):
+    job = run(user, "srun ./rows name=a stops=0 timed file=table\nsrun ./rows file=table",
+              *TWO_NODES)
+    assert_stopped(job, "table", "for the second time", restarts=1)
+
+
+@pytest.mark.parametrize("file, row", [("slurm-0.out", "row"), ("elsewhere", "row"),
+                                       ("other.out", "clustrix: attempt 0 of job 1")])
+def test_ranks_that_start_over_cut_no_file_of_another_job(user, file, row):
+    def other_job():
+        user.write("slurm-00.out", "")
+        user.sh(f"echo {row} >>{file}")
+
+    job = run(user, "srun ./rows quick=1 stops=2 file=table", *TWO_NODES, stops=2,
+              meanwhile=other_job)
+    if file == "elsewhere":
+        assert_stopped(job, file, restarts=2)
+    else:
+        assert_right(job, rows_of("rank0", "rank1"), restarts=2)
+    assert user.read(file) == f"{row}\n{row}\n"
