@@ -208,11 +208,13 @@ clustrix_restore_SOURCES = \
 	job/resume/inputs.h \
 	job/resume/interest.c \
 	job/resume/join.c \
+	job/resume/launched.c \
 	job/resume/likeness.c \
 	job/resume/lines.c \
 	job/resume/listers.c \
 	job/resume/listings.c \
 	job/resume/listings.h \
+	job/resume/local_files.c \
 	job/resume/losses.c \
 	job/resume/made.c \
 	job/resume/main.c \
@@ -258,6 +260,8 @@ clustrix_restore_LDADD = libcore.la libnode.la $(LAYOUT_LIBS)
 # It may run inside a container, so it reaches /proc and /sys through its directory.
 clustrix_shepherd_task_CPPFLAGS = $(AM_CPPFLAGS) -DCX_HOST_ROOT='"."'
 clustrix_shepherd_task_SOURCES = $(SHEPHERD) lib/base/proc.c lib/node/oom.c \
+	job/task/local_runs.c \
+	job/task/local_runs.h \
 	job/task/main.c
 clustrix_shepherd_task_LDADD = libcore.la libnode.la $(LAYOUT_LIBS)
 

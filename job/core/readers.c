@@ -38,6 +38,14 @@ static void drop_claims(struct readers *readers, int64_t serial)
     readers->claim_count = kept;
 }
 
+struct reader *readers_find(const struct readers *readers, int64_t pid)
+{
+    for (size_t i = 0; i < readers->running_count; i++)
+        if (readers->running[i].pid == pid)
+            return &readers->running[i];
+    return NULL;
+}
+
 void readers_end(struct readers *readers, int64_t pid, bool has_failed)
 {
     for (size_t i = 0; i < readers->running_count; i++) {
@@ -77,7 +85,7 @@ static struct claim *find_claim(const struct readers *readers, uint64_t file, in
     return NULL;
 }
 
-static bool encloses(const struct reader *outer, const struct reader *inner)
+bool readers_encloses(const struct reader *outer, const struct reader *inner)
 {
     bool is_known =
         outer->depth >= 0 && outer->depth < READER_DEPTH && inner->above[outer->depth] > 0;
@@ -88,7 +96,7 @@ static bool encloses(const struct reader *outer, const struct reader *inner)
 static bool leaves_it_to_inner(const struct readers *readers, const struct reader *outer)
 {
     for (size_t i = 0; i < readers->running_count; i++)
-        if (encloses(outer, &readers->running[i]) &&
+        if (readers_encloses(outer, &readers->running[i]) &&
             readers->running[i].interest >= INTEREST_RESUMES)
             return true;
     return false;
@@ -129,7 +137,8 @@ static const struct reader *find_beside(const struct readers *readers, const str
     for (size_t i = 0; i < readers->running_count && reader->interest == INTEREST_SAVED; i++) {
         const struct reader *other = &readers->running[i];
         bool may_read = other->interest == INTEREST_SAVED || other->interest == INTEREST_RESUMES;
-        if (other != reader && may_read && !encloses(other, reader) && !encloses(reader, other))
+        if (other != reader && may_read && !readers_encloses(other, reader) &&
+            !readers_encloses(reader, other))
             return other;
     }
     return NULL;
@@ -159,7 +168,7 @@ static struct claim *add_claim(struct readers *readers, uint64_t file, const str
 static void hand_down_claims(struct readers *readers, const struct reader *inner)
 {
     for (size_t i = 0; i < readers->running_count; i++)
-        if (encloses(&readers->running[i], inner))
+        if (readers_encloses(&readers->running[i], inner))
             drop_claims(readers, readers->running[i].serial);
 }
 
@@ -170,7 +179,7 @@ static const struct cx_list *find_rival(const struct readers *readers, uint64_t 
         const struct claim *claim = &readers->claims[i];
         struct reader claimant = {.serial = claim->serial, .depth = claim->depth};
         memcpy(claimant.above, claim->above, sizeof claimant.above);
-        bool is_inner = encloses(reader, &claimant);
+        bool is_inner = readers_encloses(reader, &claimant);
         if (claim->file == file && claim->serial != reader->serial && claim->words.count > 0 &&
             !is_inner)
             return &claim->words;
@@ -186,7 +195,8 @@ static const struct reader *find_saving_script(const struct readers *readers,
                                                const struct reader *inner)
 {
     for (size_t i = readers->running_count; i > 0; i--)
-        if (readers->running[i - 1].is_like_saved && encloses(&readers->running[i - 1], inner))
+        if (readers->running[i - 1].is_like_saved &&
+            readers_encloses(&readers->running[i - 1], inner))
             return &readers->running[i - 1];
     return NULL;
 }
@@ -219,7 +229,7 @@ const struct reader *readers_beside_stages(const struct readers *readers, const 
             if (stage->interest != INTEREST_STAGE)
                 continue;
             has_stage |= strcmp(run_stage(&stage->words), name) == 0;
-            is_apart = !encloses(stage, one) && !encloses(one, stage);
+            is_apart = !readers_encloses(stage, one) && !readers_encloses(one, stage);
         }
         if (has_stage && is_apart && one->knows_resume)
             return one;

@@ -69,6 +69,12 @@ void readers_start(struct readers *readers, struct reader *reader);
 /* A command that has failed gives up its claims, since the script may try again. */
 void readers_end(struct readers *readers, int64_t pid, bool has_failed);
 
+/* Whether one command has started the shell of another. */
+bool readers_encloses(const struct reader *outer, const struct reader *inner);
+
+/* The one that runs with this pid; or NULL. */
+struct reader *readers_find(const struct readers *readers, int64_t pid);
+
 struct reading {
     const struct reader *reader; /* NULL if it was only looked at, or nobody is seen to have */
     bool is_looking;

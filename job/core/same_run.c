@@ -31,6 +31,16 @@ bool run_is_runner(const char *word)
            kind_passes_status_on(program->kind) || cx_is_wrapper(word);
 }
 
+bool run_starts_ranks(const struct cx_list *words)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        enum kind kind = program_named(cx_path_name(words->items[i]))->kind;
+        if (kind == KIND_SRUN || kind == KIND_LAUNCHER)
+            return true;
+    }
+    return false;
+}
+
 /* An interpreter goes by its script. */
 static size_t find_program(const struct cx_list *words)
 {

@@ -30,6 +30,9 @@ const char *run_stage(const struct cx_list *words);
 /* Whether a program runs another that is among its arguments. */
 bool run_is_runner(const char *word);
 
+/* Whether srun or a launcher is among them. */
+bool run_starts_ranks(const struct cx_list *words);
+
 /* The word that names what a command runs: for an interpreter, its script. */
 const char *run_program(const struct cx_list *words);
 

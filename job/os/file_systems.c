@@ -7,11 +7,13 @@
 #include <mntent.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 enum {
-    LUSTRE_MAGIC = 0x0BD00BD0
+    LUSTRE_MAGIC = 0x0BD00BD0,
+    ZFS_MAGIC = 0x2FC12FC1,
 };
 
 bool file_system_counts_writes(const char *directory)
@@ -23,6 +25,22 @@ bool file_system_counts_writes(const char *directory)
     for (size_t i = 0; i < CX_COUNT(counting); i++)
         if ((uint32_t)system.f_type == counting[i])
             return true;
+    return false;
+}
+
+bool file_system_is_local(int fd, const char *shared)
+{
+    static const uint32_t local[] = {
+        EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
+        ZFS_MAGIC,        TMPFS_MAGIC,     RAMFS_MAGIC,       OVERLAYFS_SUPER_MAGIC};
+    struct statfs system;
+    struct stat file;
+    struct stat other;
+    if (fstatfs(fd, &system) < 0 || fstat(fd, &file) < 0 || stat(shared, &other) < 0)
+        return false;
+    for (size_t i = 0; i < CX_COUNT(local); i++)
+        if ((uint32_t)system.f_type == local[i])
+            return file.st_dev != other.st_dev;
     return false;
 }
 

@@ -11,4 +11,7 @@ bool file_system_counts_writes(const char *directory);
  * Returns whether that is all: not if a shared disk is mounted that is too large to search. */
 bool file_systems_list_uncounted(struct cx_list *directories);
 
+/* Whether an open file is on a disk that only this node sees. All nodes see the path `shared`. */
+bool file_system_is_local(int fd, const char *shared);
+
 #endif

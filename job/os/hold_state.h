@@ -22,6 +22,7 @@ struct saver {
     bool is_driven;
     bool is_exact;        /* the watch will show its words */
     bool has_ended_ranks; /* without a save */
+    bool has_local_files; /* among its places, on a disk that only this node sees */
     char srun[48];
     char stage[CX_OWNER_LIMIT + 1];
     char *code; /* from code_find() */

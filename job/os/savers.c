@@ -139,7 +139,6 @@ static void describe(struct saver *saver, const struct tree *tree, int index)
     saver->started = start_time(process);
     saver->is_driven = savers_put_commands(&saver->commands, tree, index);
     saver->is_exact = !saver->is_driven && !process->program->own_signals;
-    saver_note_places(saver);
     count_ranks(saver, tree, index);
     if (saver->is_srun) {
         snprintf(saver->srun, sizeof saver->srun, CX_SRUN_NAME, (int)process->pid,
@@ -152,8 +151,9 @@ static void describe(struct saver *saver, const struct tree *tree, int index)
 }
 
 /* Returns its index, which all the ranks of a program share; or -1. */
-static int add_saver(struct savers *savers, const struct tree *tree, int index, bool is_srun)
+static int add_saver(struct hold *hold, const struct tree *tree, int index, bool is_srun)
 {
+    struct savers *savers = &hold->savers;
     const struct process *process = &tree->items[index];
     struct saver new = {.pid = process->pid, .ranks = 1, .is_srun = is_srun};
     bool is_rank = false;
@@ -177,6 +177,7 @@ static int add_saver(struct savers *savers, const struct tree *tree, int index, 
         return -1;
     }
     describe(&new, tree, index);
+    saver_note_places(&new, hold->places.items[0]);
     new.is_rank = is_rank;
     new.is_driven &= !is_rank;
     savers->items = items;
@@ -222,7 +223,7 @@ void savers_note(struct hold *hold, const struct tree *tree)
     for (int i = 0; i < tree->count; i++) {
         if (!is_saver(tree, i))
             continue;
-        int saver = add_saver(&hold->savers, tree, i, kind_of(&tree->items[i]) == KIND_SRUN);
+        int saver = add_saver(hold, tree, i, kind_of(&tree->items[i]) == KIND_SRUN);
         if (saver >= 0)
             streams_note(hold, saver, tree, i);
     }
@@ -298,7 +299,7 @@ void savers_guess(struct hold *hold, const struct savers_place *place)
         if (!may_have_saved(hold, &tree, i, place))
             continue;
         tree.items[i].standing = STANDING_WARNED;
-        int saver = add_saver(&hold->savers, &tree, i, kind_of(&tree.items[i]) == KIND_SRUN);
+        int saver = add_saver(hold, &tree, i, kind_of(&tree.items[i]) == KIND_SRUN);
         if (saver >= 0)
             streams_note(hold, saver, &tree, i);
     }

@@ -46,8 +46,8 @@ bool savers_retire(struct hold *hold, const struct savers_place *place, bool has
 
 void savers_forget(struct savers *savers);
 
-/* savers_places.c: fills in `places`. */
-void saver_note_places(struct saver *saver);
+/* savers_places.c: fills in `places`. `work` is the work directory. */
+void saver_note_places(struct saver *saver, const char *work);
 
 /* streams.c: notes where the output of process `index` goes. */
 void streams_note(struct hold *hold, int saver, const struct tree *tree, int index);

@@ -11,6 +11,7 @@
 #include "format/notes.h"
 #include "format/stage.h"
 #include "format/workdir.h"
+#include "os/file_systems.h"
 #include "os/hold.h"
 #include "os/own_state.h"
 #include "watch/watch.h"
@@ -177,6 +178,8 @@ static void judge_saves(struct hold *hold, const struct savers_place *place)
 static void put_common(struct cx_buffer *note, const struct saver *saver,
                        const struct savers_place *place)
 {
+    char node[HOST_NAME_MAX + 1] = "";
+    gethostname(node, sizeof node - 1);
     cx_fields_put_number(note, "job", place->job);
     cx_fields_put_number(note, "attempt", place->attempt);
     cx_fields_put(note, "stage", saver->stage);
@@ -186,6 +189,7 @@ static void put_common(struct cx_buffer *note, const struct saver *saver,
                              saver->stage[0]);
     cx_fields_put_number(note, "warned", cx_nanoseconds(warned_at(place)));
     cx_fields_put(note, "srun", place->srun ? place->srun : saver->srun);
+    cx_fields_put(note, "node", node);
 }
 
 static bool is_alone(const struct savers *savers, const char *stage)
@@ -255,6 +259,29 @@ static void leave_program(struct savers *savers, int index, const struct savers_
     cx_buffer_free(&note);
 }
 
+static void leave_local(struct savers *savers, int index, const struct savers_place *place)
+{
+    char name[PATH_MAX];
+    struct cx_buffer note = {0};
+    const struct saver *saver = &savers->items[index];
+    put_common(&note, saver, place);
+    cx_fields_put_number(&note, "task", place->task);
+    cx_buffer_puts(&note, cx_buffer_text(&saver->commands));
+    cx_buffer_puts(&note, cx_buffer_text(&saver->places));
+    cx_path(name, "%" PRId64 ".%d.%s.%" PRId64 ".%d", place->job, place->attempt, place->srun,
+            place->task, (int)saver->pid);
+    leave(savers, index, place->dir, CX_CARRIED_LOCAL, name, &note);
+    cx_buffer_free(&note);
+}
+
+static bool have_local_files(const struct savers *savers)
+{
+    for (int i = 0; i < savers->count; i++)
+        if (savers->items[i].has_local_files)
+            return true;
+    return false;
+}
+
 static void leave_stream(struct savers *savers, const struct stream *stream,
                          const struct savers_place *place)
 {
@@ -284,7 +311,13 @@ static void leave_stream(struct savers *savers, const struct stream *stream,
     cx_fields_put(&note, "file", stream->file);
     cx_fields_put(&note, "program", saver->words.count > 0 ? program.data : "the script");
     cx_fields_put_number(&note, "task", place->task);
+    bool is_local = place->srun && file_system_is_local(stream->fd, place->dir);
+    cx_fields_put_number(&note, "local", is_local);
+    cx_fields_put_number(&note, "empty", is_local && now.st_size == 0);
     cx_path(name, "%s.%" PRId64 ".%d", kept.key, place->job, place->attempt);
+    if (is_local)
+        cx_path(name, "%s.%" PRId64 ".%d.%" PRId64, kept.key, place->job, place->attempt,
+                place->task);
     if (stream->fields.size > 0)
         leave(savers, stream->saver, place->dir, CX_CARRIED_STREAM, name, &note);
     cx_buffer_free(&program);
@@ -301,7 +334,8 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
     cx_list_free(&savers->left);
     if (savers->are_guessed && savers_have_checkpoint(place, "", 0))
         cx_mark_set(place->attempt_dir, CX_MARK_SEARCHED);
-    if (savers->count == 0 || (place->task > 0 && savers->stream_count == 0))
+    if (savers->count == 0 ||
+        (place->task > 0 && savers->stream_count == 0 && !have_local_files(savers)))
         return;
     cx_path(path, "%s/" CX_TASKS, place->attempt_dir);
     cx_directory_list(path, &reports);
@@ -315,6 +349,9 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
     for (int i = 0; i < savers->count && place->task <= 0; i++)
         if (savers->items[i].ranks > 0 && savers->items[i].words.count > 0)
             leave_program(savers, i, place);
+    for (int i = 0; i < savers->count && place->srun; i++)
+        if (savers->items[i].ranks > 0 && savers->items[i].has_local_files)
+            leave_local(savers, i, place);
     for (struct stream *at = savers->streams; at && at < savers->streams + savers->stream_count;
          at++) {
         at->was_touched = at->file || stream_was_touched(savers, at);

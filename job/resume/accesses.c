@@ -83,13 +83,36 @@ void accesses_begin(struct accesses *accesses, int events)
     cx_list_free(&fields);
 }
 
+static bool does_own_work(const struct reader *command)
+{
+    return !command->encloses || launched_is_step(command);
+}
+
 /* The youngest one that is neither a shell nor left in the background; or NULL. */
 static struct reader *find_command(const struct readers *readers)
 {
     for (size_t i = readers->running_count; i > 0; i--)
-        if (!readers->running[i - 1].encloses && !readers->running[i - 1].is_overtaken)
+        if (does_own_work(&readers->running[i - 1]) && !readers->running[i - 1].is_overtaken)
             return &readers->running[i - 1];
     return NULL;
+}
+
+/* To the script, a task's commands are all its step's. Returns `command`, or a copy in `copy`. */
+static struct reader *as_step(const struct accesses *accesses, const struct readers *readers,
+                              struct reader *command, struct reader *copy)
+{
+    for (const struct reader *at = readers->running; command && at < command; at++) {
+        if (!launched_is_step(at) || !readers_encloses(at, command) ||
+            !rerun_is_repeating(accesses->rerun))
+            continue;
+        *copy = *command;
+        copy->pid = at->pid;
+        copy->hash = at->hash;
+        copy->is_piped = at->is_piped;
+        copy->prints_to_log = at->prints_to_log;
+        return copy;
+    }
+    return command;
 }
 
 /* The commands of a pipeline start in no order, so the youngest may be one that only reads. */
@@ -99,7 +122,7 @@ static struct reader *find_writer(const struct readers *readers, const char *fil
     if (youngest && !youngest->is_piped)
         return youngest;
     for (size_t i = readers->running_count; i > 0; i--)
-        if (!readers->running[i - 1].encloses &&
+        if (does_own_work(&readers->running[i - 1]) &&
             neighbours_leads_to(&readers->running[i - 1], file))
             return &readers->running[i - 1];
     return youngest;
@@ -109,7 +132,7 @@ static struct reader *find_writer(const struct readers *readers, const char *fil
 static bool only_shows(const struct reader *command)
 {
     static const char *const tools[] = {"cat", "head", "wc", "md5sum", "sha256sum", NULL};
-    const char *name = cx_path_name(command->words.items[0]);
+    const char *name = cx_path_name(launched_words(command).items[0]);
     return command->prints_to_log &&
            (program_named(name)->kind == KIND_CHORE || word_is_one_of(name, tools));
 }
@@ -121,7 +144,7 @@ static void take_edit(const struct rerun *rerun, const char *file, const struct 
     run_put(&words, &command->words);
     if (interest_has_name(command, cx_path_name(file)))
         await_note(rerun, CX_WATCH_SPELT, file);
-    if (!knows_of_rerun || program_named(cx_path_name(command->words.items[0]))->script)
+    if (!knows_of_rerun || launched_program(command)->script)
         await_note_editor(rerun, file, cx_buffer_text(&words));
     cx_buffer_free(&words);
 }
@@ -208,7 +231,7 @@ static bool is_asked_for(const struct accesses *accesses, const struct readers *
         for (size_t k = 1; k < at->words.count; k++)
             if (strstr(at->words.items[k], name))
                 return true;
-        if (!at->encloses && interest_has_name(at, name))
+        if (does_own_work(at) && interest_has_name(at, name))
             return true;
     }
     return false;
@@ -221,8 +244,8 @@ static void take_reading_of_output(const struct accesses *accesses, const char *
     static const char *const copiers[] = {"git", "zip", "7z", "scp", "rclone", "xargs", NULL};
     struct cx_buffer words = {0};
     const struct rerun *rerun = accesses->rerun;
-    const char *name = cx_path_name(command->words.items[0]);
-    const struct program *program = program_named(name);
+    const char *name = cx_path_name(launched_words(command).items[0]);
+    const struct program *program = launched_program(command);
     bool is_own = program->script || (program->kind == KIND_PROGRAM && !program->filters &&
                                       !program->moves_files && !word_is_one_of(name, copiers));
     if (!is_own || !first_pass_has(&accesses->first_pass, command->hash) ||
@@ -243,7 +266,7 @@ static void take_reading_of_product(const struct rerun *rerun, const struct note
                                     const struct reader *command)
 {
     struct cx_kept kept;
-    const struct program *program = program_named(cx_path_name(command->words.items[0]));
+    const struct program *program = launched_program(command);
     /* What a command is given by name is lent to it, or else stops the job. */
     bool is_own = program->script || (program->kind == KIND_PROGRAM && !program->moves_files);
     if (!is_own || run_stage(&command->words))
@@ -303,6 +326,7 @@ static void take_reading(const struct accesses *accesses, struct note *note,
 
 void accesses_take_start(struct accesses *accesses, struct reader *command)
 {
+    launched_take_start(accesses, command);
     if (!first_pass_has(&accesses->first_pass, command->hash) || !grown_goes_unheard(command) ||
         !rerun_is_repeating(accesses->rerun))
         return;
@@ -311,16 +335,26 @@ void accesses_take_start(struct accesses *accesses, struct reader *command)
         grown_note(accesses, command, note, rerun_size_of(note_text(note, "file")));
 }
 
+void accesses_assume(struct accesses *accesses, struct note *note, bool has_changed,
+                     struct readers *readers, struct reader *command)
+{
+    take_reading(accesses, note, readers, command);
+    if (has_changed)
+        take_change(accesses, note, command, find_doer(accesses, note, readers, command));
+}
+
 void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct readers *readers)
 {
     struct note *note = find_file(accesses, watch);
-    struct reader *command = find_command(readers);
     if (!note)
         return;
+    struct reader copy;
+    struct reader *command = as_step(accesses, readers, find_command(readers), &copy);
+    launched_take_event(note, mask, readers);
     if (mask & IN_ACCESS && !(command && only_shows(command)))
         take_reading(accesses, note, readers, command);
     if (mask & CHANGES && rerun_is_repeating(accesses->rerun))
-        command = find_writer(readers, note_text(note, "file"));
+        command = as_step(accesses, readers, find_writer(readers, note_text(note, "file")), &copy);
     if (mask & CHANGES)
         take_change(accesses, note, command, find_doer(accesses, note, readers, command));
     /* A stage's own lines may still edit an input. */

@@ -117,7 +117,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     own_files_begin(&start, program);
     if (program && !is_restaged && rerun_resumes(rerun, program) &&
         rerun_finish_of(rerun, program) < 0)
-        places_check(rerun, program, words);
+        local_files_check_places(&start, program);
     bool resumes = is_interrupted ? rerun_resumes(rerun, program)
                                   : is_open_stage && rerun_owners_save(rerun, words, NULL) >= 0;
     if (resumes)

@@ -19,6 +19,7 @@ struct start {
  * words. */
 bool start_is_of_other_stage(const struct start *start, const struct note *note);
 bool start_is_run_of(const struct start *start, const struct note *program);
+bool start_is_step_of(const struct start *start, const struct note *of_task);
 bool start_is_writer(const struct start *start, const struct note *stream);
 
 /* As a trap does with `cat "$scratch/rows" >>rows`. */
@@ -33,6 +34,14 @@ void outputs_begin_tee(const struct start *start);
  * or NULL. */
 void own_files_begin(const struct start *start, const struct note *program);
 void own_files_begin_unnoted(const struct start *start);
+
+/* local_files.c: whether a stream is left to the shell of its rank. Stops the job if there is none.
+ */
+bool local_files_begin(const struct start *start, const struct note *stream,
+                       const struct cx_kept *kept);
+
+/* For a `program` that resumes: places_check(), and the same for each of its ranks. */
+void local_files_check_places(const struct start *start, const struct note *program);
 
 /* finished_ranks.c: before an interrupted program or stage. */
 void finished_ranks_begin(const struct start *start, bool resumes);

@@ -97,7 +97,11 @@ static bool take_line(struct follower *follower)
     follower->offset += end - line + 1;
     struct readers *readers = &follower->ownership.readers;
     int64_t serial = readers->serial;
-    if (cx_fields_parse_packed(line, &fields) == 0)
+    bool is_read = cx_fields_parse_packed(line, &fields) == 0;
+    struct reader *ended = readers_find(readers, cx_fields_number(&fields, "end"));
+    if (ended)
+        launched_take_end(&follower->accesses, readers, ended);
+    if (is_read)
         owner_take_line(&follower->ownership, &fields);
     if (readers->serial != serial && readers->running_count > 0)
         accesses_take_start(&follower->accesses, &readers->running[readers->running_count - 1]);

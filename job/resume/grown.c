@@ -33,9 +33,8 @@ static bool had_finished(const struct accesses *accesses, const struct reader *c
 /* A script that is given a shared table may only be reading it. */
 static bool may_append(const struct reader *command)
 {
-    return !program_named(cx_path_name(command->words.items[0]))->interprets ||
-           appends_by_itself(command) || interest_appends(command) ||
-           interest_has_code(command, "append");
+    return !launched_program(command)->interprets || appends_by_itself(command) ||
+           interest_appends(command) || interest_has_code(command, "append");
 }
 
 /* A name that it may have built may also be that of a neighbour's running program. */
@@ -53,11 +52,8 @@ static bool may_write(const struct rerun *rerun, const struct reader *command,
 
 bool grown_goes_unheard(const struct reader *command)
 {
-    for (size_t i = 0; i < command->words.count; i++) {
-        enum kind kind = program_named(cx_path_name(command->words.items[i]))->kind;
-        if (kind == KIND_SRUN || kind == KIND_LAUNCHER)
-            return true;
-    }
+    if (run_starts_ranks(&command->words))
+        return true;
     return !rerun_has_one_node() && !command->encloses &&
            (interest_has_code(command, "srun") || interest_has_code(command, "mpirun") ||
             interest_has_code(command, "mpiexec"));

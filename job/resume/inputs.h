@@ -103,6 +103,27 @@ void accesses_take(struct accesses *accesses, int watch, uint32_t mask, struct r
 /* For each command that starts. */
 void accesses_take_start(struct accesses *accesses, struct reader *command);
 
+/* For a file that `command` may have read, or has changed, where that was not heard. */
+void accesses_assume(struct accesses *accesses, struct note *note, bool has_changed,
+                     struct readers *readers, struct reader *command);
+
+/* launched.c: a command's words from the launched program on, which are not to be freed; and what
+ * is known of that program. */
+struct program;
+struct cx_list launched_words(const struct reader *command);
+const struct program *launched_program(const struct reader *command);
+
+/* Where that is a shell, which may not be watched: appends the scripts that its text runs. */
+void launched_list_scripts(const struct reader *command, struct cx_list *scripts);
+
+/* Whether it is srun or a launcher, and no stage. */
+bool launched_is_step(const struct reader *command);
+
+/* For each event on a file, and for each command that starts or is about to be forgotten. */
+void launched_take_event(struct note *note, uint32_t mask, const struct readers *readers);
+void launched_take_start(struct accesses *accesses, const struct reader *command);
+void launched_take_end(struct accesses *accesses, struct readers *readers, struct reader *command);
+
 /* grown.c: a command may change a file, of which `start` is the note in `files`. It has not, if it
  * leaves the size at `before`. */
 void grown_note(const struct accesses *accesses, const struct reader *command, struct note *start,

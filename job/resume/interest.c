@@ -1,5 +1,5 @@
 /* What a command is to the checkpoint, by its words and a glance at the files that they name. */
-#include "resume/restore.h"
+#include "resume/inputs.h"
 
 #include "base/text.h"
 #include "core/programs.h"
@@ -137,14 +137,26 @@ static bool file_has_name(const char *cwd, const char *file, const char *name)
     return has;
 }
 
+static bool launched_script_has(const struct reader *reader, const char *word)
+{
+    struct cx_list scripts = {0};
+    bool has = false;
+    launched_list_scripts(reader, &scripts);
+    for (size_t i = 0; i < scripts.count && !has; i++)
+        has = file_has_name(reader->cwd, scripts.items[i], word);
+    cx_list_free(&scripts);
+    return has;
+}
+
 bool interest_has_code(const struct reader *reader, const char *word)
 {
-    const char *script = program_named(cx_path_name(reader->path))->script;
+    const struct cx_list words = launched_words(reader);
+    const char *script = launched_program(reader)->script;
     bool has = file_has_name(reader->cwd, script ? script : reader->path, word) ||
-               file_has_name(reader->cwd, run_program(&reader->words), word);
-    for (size_t i = 1; i < reader->words.count && i < CODE_WORDS && !has; i++)
-        has = strchr(reader->words.items[i], '(') && strstr(reader->words.items[i], word);
-    return has;
+               file_has_name(reader->cwd, run_program(&words), word);
+    for (size_t i = 1; i < words.count && i < CODE_WORDS && !has; i++)
+        has = strchr(words.items[i], '(') && strstr(words.items[i], word);
+    return has || launched_script_has(reader, word);
 }
 
 bool interest_has_name(const struct reader *reader, const char *name)
@@ -156,7 +168,7 @@ bool interest_has_name(const struct reader *reader, const char *name)
         has = (strchr(word, '(') && strstr(word, name)) ||
               file_has_name(reader->cwd, cx_word_path(word), name);
     }
-    return has;
+    return has || launched_script_has(reader, name);
 }
 
 bool interest_appends(const struct reader *reader)

@@ -32,9 +32,13 @@ static enum likeness best_likeness(const struct note *note, const struct cx_list
     struct cx_list saved = {0};
     int located = 0;
     int apart = 0;
+    /* A stage's program is not found in the script, and yet is none of its plain commands. */
+    bool is_beside_stage = note_text(note, "stage")[0] && !note_has(note, "old") &&
+                           !run_stage(words) && is_in_script(script, words);
     for (size_t i = 0; note_command(note, i, &saved); i++) {
         bool is_drivers = i == 0 && note_has(note, "driven") && !note_text(note, "srun")[0];
-        bool is_wrapped = !is_in_script(script, &saved) && has_command_in(note, script);
+        bool is_wrapped =
+            !is_in_script(script, &saved) && (is_beside_stage || has_command_in(note, script));
         enum likeness likeness =
             run_likeness(&saved, words, is_drivers || is_wrapped ? NULL : script);
         best = likeness > best ? likeness : best;

@@ -59,7 +59,8 @@ static bool has_lost_part(const struct rerun *rerun, const struct cx_kept *kept,
     cx_view_close(&whole);
     cx_view_close(&now);
     /* The script may have used up a file that it has not seen printed, or a trap taken it away. */
-    return is_lost && (exists || (stream && is_printed && !note_has(stream, "taken")));
+    return is_lost && (exists || (stream && is_printed && !note_has(stream, "taken")) ||
+                       (stream && note_has(stream, "apart") && local_files_is_data(stream)));
 }
 
 void losses_check(struct rerun *rerun, const struct cx_kept *kept)

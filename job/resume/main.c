@@ -10,6 +10,7 @@
  *   begin    PID PATH SCRIPT WORD...   or to become this command
  *   remove   PID PATH "" WORD...      or rm or find in a teardown, or rm with these further words
  *   end      PID ENDED-PID    and has reaped one
+ *   local    PID ""           from a task's shepherd: that task has ended
  *   list     PID DIRECTORY PLACE STAND-IN   a shell is about to expand a pattern, in any attempt
  *   lister   PID PATH PLACE WORD...         or to become find or ls
  *   seed     PID PATH PLACE WORD...         or a command that may print a seed
@@ -127,6 +128,8 @@ int main(int argc, char **argv)
         return begin_command(&rerun, (pid_t)number, subject, argv[5], &words);
     else if (strcmp(verb, "end") == 0 && cx_number(subject, INT32_MAX) > 0)
         end_command(&rerun, (pid_t)cx_number(subject, INT32_MAX));
+    else if (strcmp(verb, "local") == 0)
+        settle_local_runs(&rerun, (pid_t)number);
     else if (strcmp(verb, "check") == 0 && words.count > 0)
         inputs_check(&rerun, subject, argv[5], &words);
     else if (strcmp(verb, "void") == 0)

@@ -13,24 +13,14 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Each attempt has had an srun of its own. */
-static bool is_of_same_step(const struct start *start, const struct note *stream)
-{
-    const struct notes *programs = &start->rerun->programs;
-    for (const struct note *at = programs->items; at < programs->items + programs->count; at++)
-        if (note_is(stream, "srun", note_text(at, "srun")) && start_is_run_of(start, at))
-            return true;
-    return false;
-}
-
 /* Whether it is the command, or a task of the step, that an earlier attempt ran as this one. */
 static bool is_of_command(const struct start *start, const struct note *stream,
                           const struct note *program)
 {
     int64_t task = note_number(stream, "task");
     const char *own = getenv(CX_TASK_VARIABLE) ? getenv("SLURM_PROCID") : NULL;
-    if (program && note_text(program, "srun")[0] && !note_is(program, "task", "0") && task >= 0)
-        return is_of_same_step(start, stream);
+    if (program && !note_is(program, "task", "0") && task >= 0)
+        return start_is_step_of(start, stream);
     return (task < 0 ||
             (task == cx_number(own, INT32_MAX) && !note_is(stream, "kind", CX_STREAM_OF_SLURM))) &&
            start_is_writer(start, stream);
@@ -205,7 +195,8 @@ void own_files_begin(const struct start *start, const struct note *program)
             continue;
         }
         rerun_name_kept(rerun, note_text(stream, "file"), &kept);
-        if (stream != rerun_stream(rerun, kept.key) || is_scripts_file(rerun, stream, &kept))
+        if (local_files_begin(start, stream, &kept) || stream != rerun_stream(rerun, kept.key) ||
+            is_scripts_file(rerun, stream, &kept))
             continue;
         if (note_is(stream, "kind", CX_STREAM_OWN))
             begin_own_file(start, stream, &kept);

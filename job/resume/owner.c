@@ -56,18 +56,10 @@ static bool may_run_elsewhere(const struct reader *reader)
            reader->words.count > 1 && reader->words.items[1][0] == '-' && !rerun_has_one_node();
 }
 
-static struct reader *find_running(const struct readers *readers, int64_t pid)
-{
-    for (size_t i = 0; i < readers->running_count; i++)
-        if (readers->running[i].pid == pid)
-            return &readers->running[i];
-    return NULL;
-}
-
 static void take_end(struct ownership *ownership, int64_t pid, bool has_failed)
 {
     struct readers *readers = &ownership->readers;
-    struct reader *reader = find_running(readers, pid);
+    struct reader *reader = readers_find(readers, pid);
     bool is_unheard = reader && (ownership->is_deaf || may_run_elsewhere(reader));
     if (is_unheard && !has_failed && ownership->is_one_file) {
         interest_judge(ownership->rerun, reader);

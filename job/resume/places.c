@@ -13,6 +13,7 @@
 struct place {
     const char *dir;
     int64_t identity;
+    bool is_local;
     struct cx_list made;
 };
 
@@ -41,6 +42,11 @@ static void list_directories(const struct rerun *rerun, const struct note *progr
             words->items[i][0] && realpath(inside, dir) && !rerun_is_checkpoint(rerun, dir);
         if (is_there || (i > 0 && find_unmade(program, cx_word_path(words->items[i]), dir)))
             cx_list_add(directories, dir);
+        else if (i > 0 && strchr(words->items[i], '/') &&
+                 used_resolve(cx_word_path(words->items[i]), inside)) {
+            cx_path_parent(dir, inside);
+            cx_list_add(directories, dir);
+        }
     }
 }
 
@@ -67,7 +73,8 @@ static bool is_printed(const struct rerun *rerun, const struct note *program, co
     cx_kept_name(&kept, rerun->dir, file);
     cx_path(field, "downstream=%s", cx_path_name(file));
     const struct note *stream = rerun_stream(rerun, kept.key);
-    return (stream && (!note_is(stream, "kind", CX_STREAM_OWN) || note_has(stream, "log"))) ||
+    return (stream && (!note_is(stream, "kind", CX_STREAM_OWN) || note_has(stream, "log") ||
+                       note_has(stream, "apart") || note_number(stream, "task") > 0)) ||
            cx_list_has(&program->fields, field) || rerun_is_for_stage(rerun, &kept);
 }
 
@@ -142,6 +149,7 @@ static bool next_place(const struct cx_list *fields, size_t *at, struct place *p
 {
     cx_list_free(&place->made);
     place->dir = NULL;
+    place->is_local = false;
     for (; *at < fields->count; ++*at) {
         const char *field = fields->items[*at];
         if (cx_field_value(field, "place") && place->dir)
@@ -150,10 +158,22 @@ static bool next_place(const struct cx_list *fields, size_t *at, struct place *p
             place->dir = cx_field_value(field, "place");
         else if (cx_field_value(field, "identity"))
             place->identity = strtoll(cx_field_value(field, "identity"), NULL, 10);
+        else if (cx_field_value(field, "local"))
+            place->is_local = strcmp(cx_field_value(field, "local"), "1") == 0;
         else if (cx_field_value(field, "made"))
             cx_list_add(&place->made, cx_field_value(field, "made"));
     }
     return place->dir;
+}
+
+bool places_find_local(const struct rerun *rerun, const struct note *rank, char file[PATH_MAX])
+{
+    struct place place = {0};
+    bool is_found = false;
+    for (size_t at = 0; !is_found && next_place(&rank->fields, &at, &place);)
+        is_found = place.is_local && find_missing(rerun, rank, &place, &(struct cx_list){0}, file);
+    cx_list_free(&place.made);
+    return is_found;
 }
 
 void places_check(const struct rerun *rerun, const struct note *program,

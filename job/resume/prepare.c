@@ -305,6 +305,7 @@ int64_t prepare(struct rerun *rerun, const char *submission)
     doubt_endings(rerun, &rerun->streams, "finished");
     notes_accept(&rerun->programs);
     notes_accept(&rerun->streams);
+    local_files_prepare(rerun);
     date_starts(rerun);
     repeat_objection(rerun);
     check_ranks(rerun);

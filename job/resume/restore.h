@@ -125,6 +125,10 @@ int64_t prepare(struct rerun *rerun, const char *submission);
 /* secure.c: `last` is the directory of the attempt before; or "". */
 void secure_all(struct rerun *rerun, const char *last);
 
+/* local_files.c: before that; and whether such a file is neither a log nor temporary. */
+void local_files_prepare(struct rerun *rerun);
+bool local_files_is_data(const struct note *stream);
+
 /* follow.c: closes the standard input once the script may start, and returns when it is told to. */
 int follow(struct rerun *rerun, int64_t since);
 
@@ -279,6 +283,9 @@ void read_back_check(const struct rerun *rerun, const char *file);
 /* places.c: before an interrupted program that resumes. */
 void places_check(const struct rerun *rerun, const struct note *program,
                   const struct cx_list *words);
+
+/* Gives a file that the rank of a note had made on its node's own disk, and has not kept open. */
+bool places_find_local(const struct rerun *rerun, const struct note *rank, char file[PATH_MAX]);
 
 /* second_answers.c: around a command that prints to a kept file. Further lines may add to it, so
  * the third comes before each command, and `is_last` before a stage, an interrupted program or the
@@ -523,6 +530,9 @@ void settle_later(const struct rerun *rerun, pid_t pid, enum duty_to_file duty,
 
 /* Those of `pid` and of other commands that are over; with `pid` 0, of all. */
 void settle_runs(struct rerun *rerun, pid_t pid);
+
+/* The same, for the files that only this node sees. */
+void settle_local_runs(struct rerun *rerun, pid_t pid);
 
 /* losses.c: stops the job, or for a log joins the parts, unless the file has what is kept of it. */
 void losses_check(struct rerun *rerun, const struct cx_kept *kept);

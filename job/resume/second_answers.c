@@ -45,7 +45,7 @@ static bool draws(const struct rerun *rerun, const struct reader *command)
     static const char *const in_code[] = {"random", "shuffle", "sample(", "rand(",
                                           "rnorm(", "runif(",  NULL};
     struct cx_view line = rerun_line_of(rerun, &command->words);
-    bool does = is_named(command->words.items[0], "shuf");
+    bool does = is_named(launched_words(command).items[0], "shuf");
     for (const char *const *sign = in_line; *sign && !does; sign++)
         does = lines_say(line, *sign);
     for (const char *const *sign = in_code; *sign && !does; sign++)

@@ -94,6 +94,8 @@ static void secure_streams(struct rerun *rerun)
         if (stage[0] && cx_stage_state(rerun->dir, stage) != CX_STAGE_UNFINISHED)
             continue;
         await_program(rerun, stream);
+        if (note_has(stream, "apart"))
+            await_task(rerun, note_number(stream, "task"));
         if (!note_is(stream, "kind", CX_STREAM_SPENT)) {
             drop_foreign_copy(rerun, stream);
             secure(rerun, note_text(stream, "file"), &kept);

@@ -309,7 +309,13 @@ static bool is_over(const struct note *run, pid_t ended)
     return !getenv(CX_TASK_VARIABLE) && is_gone(srun_pid(cx_fields_get(&run->fields, "srun")));
 }
 
-void settle_runs(struct rerun *rerun, pid_t pid)
+static bool is_apart(const struct rerun *rerun, const char *key)
+{
+    const struct note *stream = rerun_stream(rerun, key);
+    return stream && note_has(stream, "apart");
+}
+
+static void settle_some(struct rerun *rerun, pid_t pid, bool only_apart)
 {
     struct notes runs;
     struct rerun then = *rerun;
@@ -317,8 +323,13 @@ void settle_runs(struct rerun *rerun, pid_t pid)
     int lock = pid > 0 ? await_lock(rerun) : -1;
     notes_read(&runs, rerun->dir, CX_CARRIED_RUN);
     for (struct note *run = runs.items; run && run < runs.items + runs.count; run++) {
-        if (pid > 0 && !is_over(run, pid))
+        if ((pid > 0 && !is_over(run, pid)) || (only_apart && !is_apart(rerun, run->name)))
             continue;
+        /* Its node has had no time to, and the earlier part stays kept. */
+        if (is_apart(rerun, run->name) && !note_is(run, "node", rerun_own_node())) {
+            cx_carried_remove(rerun->dir, CX_CARRIED_RUN, run->name);
+            continue;
+        }
         /* What counts is the checkpoint that the command was given. */
         then.resume_path = cx_fields_get(&run->fields, "resume");
         if (then.resume_path)
@@ -332,4 +343,14 @@ void settle_runs(struct rerun *rerun, pid_t pid)
         repeats_take_seeking(rerun, pid);
     notes_free(&runs);
     cx_fd_close(lock);
+}
+
+void settle_runs(struct rerun *rerun, pid_t pid)
+{
+    settle_some(rerun, pid, false);
+}
+
+void settle_local_runs(struct rerun *rerun, pid_t pid)
+{
+    settle_some(rerun, pid, true);
 }

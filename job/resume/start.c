@@ -26,6 +26,16 @@ bool start_is_run_of(const struct start *start, const struct note *program)
            note_likeness(program, start->words, start->source, start->rerun) == LIKE_RUN;
 }
 
+/* Each attempt has had an srun of its own. */
+bool start_is_step_of(const struct start *start, const struct note *of_task)
+{
+    const struct notes *programs = &start->rerun->programs;
+    for (const struct note *at = programs->items; at < programs->items + programs->count; at++)
+        if (note_is(of_task, "srun", note_text(at, "srun")) && start_is_run_of(start, at))
+            return true;
+    return false;
+}
+
 bool start_is_writer(const struct start *start, const struct note *stream)
 {
     struct cx_list saved = {0};

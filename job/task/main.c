@@ -20,6 +20,7 @@
 #include "os/foresight.h"
 #include "os/report_files.h"
 #include "save/signal.h"
+#include "task/local_runs.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -348,6 +349,7 @@ int main(int argc, char **argv)
         act(&shepherd, &actions);
     }
     note_usage(&shepherd);
+    local_runs_settle(shepherd.attempt_dir, shepherd.file.report.task, shepherd.children.child);
     savers_leave(&shepherd.hold, &(struct savers_place){shepherd.dir, shepherd.attempt_dir,
                                                         cx_fields_number(&facts, "job"),
                                                         shepherd.attempt, shepherd.file.report.task,

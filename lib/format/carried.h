@@ -33,6 +33,7 @@
 /* See format/notes.h. */
 #define CX_CARRIED_PROGRAM "program"
 #define CX_CARRIED_STREAM "stream"
+#define CX_CARRIED_LOCAL "local"
 #define CX_CARRIED_CUT "cut"
 #define CX_CARRIED_RUN "run"
 #define CX_CARRIED_SEEK "seek"

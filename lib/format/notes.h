@@ -1,7 +1,7 @@
 /* The notes in carried/ on the programs that an attempt has interrupted. Their keys:
  *
  *   program.JOB.ATTEMPT.STEP.PID    a warned program, an srun whose tasks were, or its task=0
- *       job, attempt, stage, save (CX_SAVE_), ranks, srun (its name)
+ *       job, attempt, stage, save (CX_SAVE_), ranks, srun (its name), node
  *       resumed=1  it may itself have gone on from a checkpoint
  *       started, warned    when, in nanoseconds
  *       command    each way to know it again: its own words, then those of what is above it
@@ -13,14 +13,17 @@
  *       feeds=1    its stage prints to a program that may write anywhere
  *       downstream the name of each file that the reader of a pipe writes
  *       place      each directory that it works in, and then: its identity; some files it has made
+ *                  and local=1 if only its node sees them
  *       done=1     some program had created $CLUSTRIX_DONE
  *       uneven=1   some of its ranks had finished, or have no part in the save
  *       ran=1      a later attempt has run it again
  *
  *   stream.KEY.JOB.ATTEMPT    a file or pipe that such a program was writing to
- *       job, attempt, stage, save, srun, driven, command (of the process that wrote the file)
+ *       job, attempt, stage, save, srun, node, driven, command (of the process that wrote the file)
  *       kind       CX_STREAM_ below
  *       file, fd, append=1, log=1, task;  program, reader (for messages)
+ *       local=1    a task's, on its node's own disk; the note's name then ends in .TASK
+ *       apart=1    and the batch script does not see it;  empty=1: it had no bytes
  *       guessed=1  the program was not warned
  *       inherited=1  the commands above the writer print there too
  *       wrote=1    the program had written to it;  finished=1: and then ended by itself
@@ -31,6 +34,9 @@
  *       size, written   of the file when that attempt had ended
  *       settled=1  a later attempt has put it back;  moved=1: under another name
  *       lines      that the file had when the program had then ended;  joined: when that was
+ *
+ *   local.JOB.ATTEMPT.STEP.TASK.PID    a warned rank that had made files on its node's own disk
+ *       job, attempt, stage, save, srun, node, task, command, place    as above
  *
  *   cut.JOB.ATTEMPT.PID    a program outside the stages that was ended with no save
  *       command, source    as above

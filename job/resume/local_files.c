@@ -1,0 +1,129 @@
+/* A rank's file on the disk of its own node, which the batch script's node does not see. Only a
+ * shell of that rank can put it back, and only on that node can it be joined. */
+#include "resume/begin.h"
+
+#include "base/number.h"
+#include "format/marks.h"
+#include "node/made.h"
+#include "resume/inputs.h"
+#include "resume/settle.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The first rank of a step is given the batch script's node in the next attempt too. */
+static bool is_apart(const struct rerun *rerun, const struct note *stream)
+{
+    const struct notes *programs = &rerun->programs;
+    for (const struct note *at = programs->items; at < programs->items + programs->count; at++)
+        if (note_is(at, "srun", note_text(stream, "srun")) && !note_is(at, "task", "0") &&
+            note_is(at, "attempt", note_text(stream, "attempt")) &&
+            !note_is(at, "node", note_text(stream, "node")))
+            return true;
+    return note_number(stream, "task") > 0 && !rerun_has_one_node();
+}
+
+/* Whether another rank has written to a file of the same name. */
+static bool has_twin(const struct rerun *rerun, const struct note *stream)
+{
+    const struct notes *streams = &rerun->streams;
+    for (const struct note *at = streams->items; at < streams->items + streams->count; at++)
+        if (at != stream && note_is(at, "file", note_text(stream, "file")) &&
+            note_is(at, "job", note_text(stream, "job")) &&
+            note_is(at, "attempt", note_text(stream, "attempt")) &&
+            (note_has(at, "apart") || note_has(stream, "apart")))
+            return true;
+    return false;
+}
+
+bool local_files_is_data(const struct note *stream)
+{
+    const char *file = note_text(stream, "file");
+    return !settle_is_log(stream, file) && !cx_is_named_as_transient(cx_path_name(file)) &&
+           !strcasestr(cx_path_name(file), "tmp");
+}
+
+void local_files_prepare(struct rerun *rerun)
+{
+    struct notes *streams = &rerun->streams;
+    struct note *end = streams->items + streams->count;
+    for (struct note *at = streams->items; at < end; at++)
+        if (note_has(at, "local") && !note_has(at, "apart") && is_apart(rerun, at))
+            note_set(streams, at, "apart", 1);
+    for (struct note *at = streams->items; at < end; at++) {
+        struct cx_kept kept;
+        cx_kept_name(&kept, rerun->dir, note_text(at, "file"));
+        if (local_files_is_data(at) || !has_twin(rerun, at))
+            continue;
+        cx_kept_drop(&kept);
+        cx_carried_remove(rerun->dir, CX_CARRIED_STREAM, at->name);
+        cx_list_add(&at->fields, "accepted=0");
+    }
+    notes_drop_late(streams);
+}
+
+/* Those below mpirun are not watched. */
+static bool starts_watched_shells(const struct start *start)
+{
+    bool is_in_step = false;
+    for (size_t i = 0; i < start->words->count; i++) {
+        const char *word = start->words->items[i];
+        if (is_in_step && cx_starts_shell(word))
+            return true;
+        is_in_step |= strcmp(cx_path_name(word), "srun") == 0;
+    }
+    return false;
+}
+
+static void object_to_disk(const struct start *start, const struct note *rank, const char *file)
+{
+    cx_object(start->rerun->attempt_dir,
+              "A rank had written %.500s on the disk of %s, and would go on from its save without "
+              "that file. Have it write where all nodes see it, as in $CLUSTRIX_DIR/run, and retry "
+              "with --fresh.",
+              file, note_text(rank, "node"));
+}
+
+bool local_files_begin(const struct start *start, const struct note *stream,
+                       const struct cx_kept *kept)
+{
+    if (!note_has(stream, "apart") || getenv(CX_TASK_VARIABLE))
+        return false;
+    if (!local_files_is_data(stream) || note_has(stream, "empty") || note_has(stream, "settled"))
+        return true;
+    if (has_twin(start->rerun, stream))
+        cx_object(start->rerun->attempt_dir,
+                  "Several ranks of `%.300s` had written to %.500s on their nodes' own disks, and "
+                  "cannot get their parts back. Give each rank's file a name of its own, as with "
+                  "$SLURM_PROCID, and retry with --fresh.",
+                  note_text(stream, "program"), kept->file);
+    else if (!starts_watched_shells(start))
+        object_to_disk(start, stream, kept->file);
+    return true;
+}
+
+void local_files_check_places(const struct start *start, const struct note *program)
+{
+    char file[PATH_MAX];
+    struct notes ranks;
+    const struct rerun *rerun = start->rerun;
+    int64_t own = getenv(CX_TASK_VARIABLE) ? cx_number(getenv("SLURM_PROCID"), INT32_MAX) : -1;
+    const struct note *of_own = own > 0 ? NULL : program;
+    notes_read(&ranks, rerun->dir, CX_CARRIED_LOCAL);
+    for (const struct note *at = ranks.items; at && at < ranks.items + ranks.count; at++) {
+        if (!note_is(at, "job", note_text(program, "job")) ||
+            !note_is(at, "attempt", note_text(program, "attempt")))
+            continue;
+        if (own > 0 && note_number(at, "task") == own && start_is_writer(start, at))
+            of_own = at;
+        if (own < 0 && !note_has(program, "old") && start_is_step_of(start, at) &&
+            is_apart(rerun, at) && !starts_watched_shells(start) &&
+            places_find_local(rerun, at, file)) {
+            object_to_disk(start, at, file);
+            break;
+        }
+    }
+    if (of_own)
+        places_check(rerun, of_own, start->words);
+    notes_free(&ranks);
+}
