@@ -63,9 +63,9 @@ static void await_fence(void)
 {
     sigset_t pending;
     int64_t until = cx_monotonic_ms() + FENCE_MS;
-    cx_say(
-        "a node was lost, so the script starts in %d s, when the last attempt has ended for sure.",
-        FENCE_MS / 1000);
+    cx_say("Slurm lost touch with the last attempt, so the script starts in %d s, when that has "
+           "ended for sure.",
+           FENCE_MS / 1000);
     while (cx_monotonic_ms() < until && sigpending(&pending) == 0 &&
            !sigismember(&pending, SIGTERM))
         cx_sleep_ms(SIGNALS_MS);

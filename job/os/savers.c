@@ -104,7 +104,7 @@ bool savers_is_in_stage(pid_t pid)
     return stage[0];
 }
 
-static int64_t start_time(const struct process *process)
+int64_t savers_start_time(const struct process *process)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -136,7 +136,7 @@ static void describe(struct saver *saver, const struct tree *tree, int index)
     const struct process *process = &tree->items[index];
     saver->top = tree->items[find_top(tree, index)].pid;
     saver->start = process->start;
-    saver->started = start_time(process);
+    saver->started = savers_start_time(process);
     saver->is_driven = savers_put_commands(&saver->commands, tree, index);
     saver->is_exact = !saver->is_driven && !process->program->own_signals;
     count_ranks(saver, tree, index);
@@ -273,7 +273,7 @@ static bool may_have_saved(const struct hold *hold, const struct tree *tree, int
         process->program->moves_files)
         return false;
     find_stage(process->pid, stage, &is_rank);
-    return savers_have_checkpoint(place, stage, start_time(process)) &&
+    return savers_have_checkpoint(place, stage, savers_start_time(process)) &&
            (kind_of(process) == KIND_SRUN || knows_checkpoints(hold, process));
 }
 

@@ -31,6 +31,9 @@ void savers_guess(struct hold *hold, const struct savers_place *place);
 /* Whether the attempt has written one for a stage, for the script (""), or for any (NULL). */
 bool savers_have_checkpoint(const struct savers_place *place, const char *stage, int64_t since);
 
+/* When a process began, by the clock of files. */
+int64_t savers_start_time(const struct process *process);
+
 /* By its words and a glance at its code. */
 bool saver_knows_checkpoints(const struct hold *hold, const struct saver *saver);
 
@@ -40,6 +43,8 @@ bool savers_have_written(const struct hold *hold, pid_t pid);
 /* savers_leave.c: writes the notes, in place of those that it has written before. */
 void savers_leave(struct hold *hold, const struct savers_place *place);
 
+void savers_leave_local(struct savers *savers, int index, const struct savers_place *place);
+
 /* Where those that were guessed at have ended, leaves their notes for good. Returns whether it has.
  */
 bool savers_retire(struct hold *hold, const struct savers_place *place, bool has_gone_on);
@@ -48,6 +53,10 @@ void savers_forget(struct savers *savers);
 
 /* savers_places.c: fills in `places`. `work` is the work directory. */
 void saver_note_places(struct saver *saver, const char *work);
+
+/* For a task that may die with its node: notes a program's files on that node's own disk. Returns
+ * whether there are any. */
+bool savers_guess_local(struct hold *hold, const struct savers_place *place);
 
 /* streams.c: notes where the output of process `index` goes. */
 void streams_note(struct hold *hold, int saver, const struct tree *tree, int index);

@@ -259,13 +259,14 @@ static void leave_program(struct savers *savers, int index, const struct savers_
     cx_buffer_free(&note);
 }
 
-static void leave_local(struct savers *savers, int index, const struct savers_place *place)
+void savers_leave_local(struct savers *savers, int index, const struct savers_place *place)
 {
     char name[PATH_MAX];
     struct cx_buffer note = {0};
     const struct saver *saver = &savers->items[index];
     put_common(&note, saver, place);
     cx_fields_put_number(&note, "task", place->task);
+    cx_fields_put_number(&note, "guessed", savers->are_guessed);
     cx_buffer_puts(&note, cx_buffer_text(&saver->commands));
     cx_buffer_puts(&note, cx_buffer_text(&saver->places));
     cx_path(name, "%" PRId64 ".%d.%s.%" PRId64 ".%d", place->job, place->attempt, place->srun,
@@ -334,6 +335,9 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
     cx_list_free(&savers->left);
     if (savers->are_guessed && savers_have_checkpoint(place, "", 0))
         cx_mark_set(place->attempt_dir, CX_MARK_SEARCHED);
+    for (int i = 0; i < savers->count && savers->are_guessed; i++)
+        if (savers->items[i].is_srun || savers->items[i].is_rank)
+            cx_mark_set(place->attempt_dir, CX_MARK_PERIODIC);
     if (savers->count == 0 ||
         (place->task > 0 && savers->stream_count == 0 && !have_local_files(savers)))
         return;
@@ -351,7 +355,7 @@ void savers_leave(struct hold *hold, const struct savers_place *place)
             leave_program(savers, i, place);
     for (int i = 0; i < savers->count && place->srun; i++)
         if (savers->items[i].ranks > 0 && savers->items[i].has_local_files)
-            leave_local(savers, i, place);
+            savers_leave_local(savers, i, place);
     for (struct stream *at = savers->streams; at && at < savers->streams + savers->stream_count;
          at++) {
         at->was_touched = at->file || stream_was_touched(savers, at);

@@ -9,7 +9,7 @@
 static const char *const requeue_reasons[] = {
     [CX_CAUSE_TIME_LIMIT] = "because of its time limit",
     [CX_CAUSE_PREEMPTED] = "because it was preempted",
-    [CX_CAUSE_NODE_FAILURE] = "because a node failed",
+    [CX_CAUSE_NODE_FAILURE] = "because a node failed, or was cut off from the controller",
     [CX_CAUSE_REQUESTED] = "on request",
     [CX_CAUSE_REQUEUED] = "by someone other than clustrix",
     [CX_CAUSE_FAILED] = "after a failure",

@@ -44,11 +44,6 @@ void await_end(const struct rerun *rerun, pid_t pid)
     create(rerun, CX_WATCH_PID, pid);
 }
 
-void await_task(const struct rerun *rerun, int64_t task)
-{
-    create(rerun, CX_WATCH_TASK, task);
-}
-
 void await_note(const struct rerun *rerun, const char *kind, const char *file)
 {
     create(rerun, kind, text_hash(file));

@@ -12,7 +12,6 @@ void await_prepare(const struct rerun *rerun);
 void await_name(const struct rerun *rerun, const char *name);
 void await_program(const struct rerun *rerun, const struct note *note);
 void await_end(const struct rerun *rerun, pid_t pid);
-void await_task(const struct rerun *rerun, int64_t task);
 
 /* What this attempt has done to a file. `kind` is a prefix such as CX_WATCH_READ. */
 void await_note(const struct rerun *rerun, const char *kind, const char *file);

@@ -112,13 +112,14 @@ void local_files_check_places(const struct start *start, const struct note *prog
     notes_read(&ranks, rerun->dir, CX_CARRIED_LOCAL);
     for (const struct note *at = ranks.items; at && at < ranks.items + ranks.count; at++) {
         if (!note_is(at, "job", note_text(program, "job")) ||
-            !note_is(at, "attempt", note_text(program, "attempt")))
+            !note_is(at, "attempt", note_text(program, "attempt")) ||
+            (note_has(at, "guessed") && note_number(program, "warned") > 0))
             continue;
         if (own > 0 && note_number(at, "task") == own && start_is_writer(start, at))
             of_own = at;
+        bool is_checked_by_rank = starts_watched_shells(start) && !note_has(at, "guessed");
         if (own < 0 && !note_has(program, "old") && start_is_step_of(start, at) &&
-            is_apart(rerun, at) && !starts_watched_shells(start) &&
-            places_find_local(rerun, at, file)) {
+            !is_checked_by_rank && places_find_local(rerun, at, is_apart(rerun, at), file)) {
             object_to_disk(start, at, file);
             break;
         }

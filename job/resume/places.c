@@ -166,12 +166,15 @@ static bool next_place(const struct cx_list *fields, size_t *at, struct place *p
     return place->dir;
 }
 
-bool places_find_local(const struct rerun *rerun, const struct note *rank, char file[PATH_MAX])
+bool places_find_local(const struct rerun *rerun, const struct note *rank, bool is_apart,
+                       char file[PATH_MAX])
 {
     struct place place = {0};
     bool is_found = false;
-    for (size_t at = 0; !is_found && next_place(&rank->fields, &at, &place);)
-        is_found = place.is_local && find_missing(rerun, rank, &place, &(struct cx_list){0}, file);
+    for (size_t at = 0; !is_found && next_place(&rank->fields, &at, &place);) {
+        const struct cx_list seen = {.items = (char **)&place.dir, .count = !is_apart};
+        is_found = place.is_local && find_missing(rerun, rank, &place, &seen, file);
+    }
     cx_list_free(&place.made);
     return is_found;
 }

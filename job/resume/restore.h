@@ -284,8 +284,10 @@ void read_back_check(const struct rerun *rerun, const char *file);
 void places_check(const struct rerun *rerun, const struct note *program,
                   const struct cx_list *words);
 
-/* Gives a file that the rank of a note had made on its node's own disk, and has not kept open. */
-bool places_find_local(const struct rerun *rerun, const struct note *rank, char file[PATH_MAX]);
+/* Gives a file that the rank of a note had made on its node's own disk, and that is neither
+ * kept nor, unless the rank `is_apart`, on this node. */
+bool places_find_local(const struct rerun *rerun, const struct note *rank, bool is_apart,
+                       char file[PATH_MAX]);
 
 /* second_answers.c: around a command that prints to a kept file. Further lines may add to it, so
  * the third comes before each command, and `is_last` before a stage, an interrupted program or the

@@ -95,7 +95,7 @@ static void secure_streams(struct rerun *rerun)
             continue;
         await_program(rerun, stream);
         if (note_has(stream, "apart"))
-            await_task(rerun, note_number(stream, "task"));
+            cx_mark_set(rerun->attempt_dir, CX_MARK_LOCAL);
         if (!note_is(stream, "kind", CX_STREAM_SPENT)) {
             drop_foreign_copy(rerun, stream);
             secure(rerun, note_text(stream, "file"), &kept);

@@ -9,14 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-void local_runs_settle(const char *attempt_dir, int64_t task, pid_t child)
+void local_runs_settle(const char *attempt_dir, pid_t child)
 {
-    char path[PATH_MAX];
     char pid[24];
     char in_task[] = CX_TASK_VARIABLE "=1";
-    cx_path(path, "%s/" CX_WATCH_AWAITED "/" CX_WATCH_TASK "%lld", attempt_dir, (long long)task);
-    if (!cx_file_exists(path))
-        return;
     snprintf(pid, sizeof pid, "%d", (int)child);
     pid_t helper = fork();
     if (helper == 0) {

@@ -2,10 +2,9 @@
 #ifndef CX_TASK_LOCAL_RUNS_H
 #define CX_TASK_LOCAL_RUNS_H
 
-#include <stdint.h>
 #include <sys/types.h>
 
 /* Once the task has ended: has them joined with their earlier parts, where its shell has not. */
-void local_runs_settle(const char *attempt_dir, int64_t task, pid_t child);
+void local_runs_settle(const char *attempt_dir, pid_t child);
 
 #endif

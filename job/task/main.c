@@ -33,6 +33,7 @@ enum {
     USUAL_KILL_WAIT = 30,
     FRESH_MS = 200,
     OUTPUTS_LIMIT = 1 << 20,
+    LOOK_MS = 300000, /* at most, between looks for local files */
 };
 
 struct shepherd {
@@ -51,6 +52,7 @@ struct shepherd {
     bool unheard;     /* the last announcement could not be written */
     bool has_told_of_writes;
     char open_output[PATH_MAX];
+    int64_t next_look;
     int64_t oom_before; /* the step's OOM kills at the warning */
 };
 
@@ -255,6 +257,29 @@ static void note_usage(const struct shepherd *shepherd)
     cx_buffer_free(&fields);
 }
 
+static struct savers_place place_of(const struct shepherd *shepherd)
+{
+    return (struct savers_place){.dir = shepherd->dir,
+                                 .attempt_dir = shepherd->attempt_dir,
+                                 .job = cx_fields_number(shepherd->facts, "job"),
+                                 .attempt = shepherd->attempt,
+                                 .task = shepherd->file.report.task,
+                                 .srun = shepherd->file.report.srun};
+}
+
+/* After the death of a node, the job goes on from a periodic save, and nobody can be asked. */
+static void look_for_local_files(struct shepherd *shepherd, const struct task_observation *observed)
+{
+    if (!cx_marked(observed->marks, CX_MARK_PERIODIC) || shepherd->task.phase != TASK_RUNNING ||
+        observed->status >= 0 || observed->now < shepherd->next_look)
+        return;
+    struct savers_place place = place_of(shepherd);
+    int64_t age_ms = observed->now - shepherd->started_at;
+    shepherd->next_look = savers_guess_local(&shepherd->hold, &place)
+                              ? NEVER
+                              : observed->now + (age_ms < LOOK_MS ? age_ms : LOOK_MS);
+}
+
 static void act(struct shepherd *shepherd, const struct task_actions *actions)
 {
     struct hold *hold = &shepherd->hold;
@@ -347,12 +372,13 @@ int main(int argc, char **argv)
         struct task_observation observed = observe(&shepherd, &actions);
         actions = task_step(&shepherd.task, &observed);
         act(&shepherd, &actions);
+        look_for_local_files(&shepherd, &observed);
     }
     note_usage(&shepherd);
-    local_runs_settle(shepherd.attempt_dir, shepherd.file.report.task, shepherd.children.child);
-    savers_leave(&shepherd.hold, &(struct savers_place){shepherd.dir, shepherd.attempt_dir,
-                                                        cx_fields_number(&facts, "job"),
-                                                        shepherd.attempt, shepherd.file.report.task,
-                                                        shepherd.file.report.srun, true});
+    if (cx_marked(shepherd.cache.page->marks, CX_MARK_LOCAL))
+        local_runs_settle(shepherd.attempt_dir, shepherd.children.child);
+    struct savers_place place = place_of(&shepherd);
+    place.is_final = true;
+    savers_leave(&shepherd.hold, &place);
     exit_as(shepherd.task.status);
 }

@@ -29,6 +29,8 @@ enum cx_mark {
     CX_MARK_OWN_STOP,  /* the script has asked to be run again, with nobody warned */
     CX_MARK_WROTE,     /* a warned task has written to storage */
     CX_MARK_SEARCHED,  /* the shepherd has looked for who writes the checkpoints */
+    CX_MARK_PERIODIC,  /* and it may be a step, whose tasks then note their local files */
+    CX_MARK_LOCAL,     /* an earlier attempt's tasks have left such files, which ours must join */
     CX_MARK_OPENED,    /* $CLUSTRIX_RESUME has been opened, outside its stage */
     CX_MARK_RESUMED,   /* and by a program that may resume from it */
     CX_MARK_OBJECTION, /* the job's answer would be wrong; the file says why */

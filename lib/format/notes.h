@@ -35,8 +35,8 @@
  *       settled=1  a later attempt has put it back;  moved=1: under another name
  *       lines      that the file had when the program had then ended;  joined: when that was
  *
- *   local.JOB.ATTEMPT.STEP.TASK.PID    a warned rank that had made files on its node's own disk
- *       job, attempt, stage, save, srun, node, task, command, place    as above
+ *   local.JOB.ATTEMPT.STEP.TASK.PID    a rank that had made files on its node's own disk
+ *       job, attempt, stage, save, srun, node, task, command, place, guessed    as above
  *
  *   cut.JOB.ATTEMPT.PID    a program outside the stages that was ended with no save
  *       command, source    as above

@@ -15,7 +15,6 @@
  *   logHASH   of the path of the job's log, which is left alone
  *   seenHASH  of a file that may be opened with >> without a call
  *   pidPID    a command whose end matters
- *   taskN     a task that has files on its node's own disk
  *   readHASH  of a file that may be edited again, once it has been read
  *   editorHASH  and then changed; it has the command
  *   speltHASH   and that command has the name in its code
@@ -47,7 +46,6 @@
 #define CX_WATCH_LOG "log"
 #define CX_WATCH_SEEN "seen"
 #define CX_WATCH_PID "pid"
-#define CX_WATCH_TASK "task"
 #define CX_WATCH_READ "read"
 #define CX_WATCH_EDITOR "editor"
 #define CX_WATCH_SPELT "spelt"

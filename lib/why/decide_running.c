@@ -73,7 +73,8 @@ static void conclude_quiet(const struct cx_facts *facts, struct clustrix_diagnos
         cause = CX_WHY_UNKNOWN;
         motion = "The job does not move on the nodes that answered";
     }
-    cx_conclude(diagnosis, cause, "%s, and it has written nothing for %s: %s", motion,
+    cx_conclude(diagnosis, cause,
+                "%s, and its log, checkpoints and outputs have not grown for %s: %s", motion,
                 cx_duration(quiet).text, finding ? finding : "?");
     cx_locate(diagnosis->json, cx_json_string(facts->probe, "stuck.node"),
               cx_json_number(facts->probe, "stuck.rank"));

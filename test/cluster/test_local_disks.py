@@ -1,6 +1,7 @@
 """Ranks that write to the disk of their own node, which the next attempt does not have."""
 
 import pytest
+from harness import wait_until
 from harness.rows import ONE_NODE, rows_of, run
 from harness.work import MPIRUN, TWO_NODES, assert_right, assert_stopped
 
@@ -82,3 +83,35 @@ def test_nor_does_the_first_rank(user):
 def test_files_that_are_named_after_a_word_are_missed_in_a_new_directory(user, line):
     job = run(user, f"S=$(mktemp -d -p .)\n{line}\ncat $S/* >table", *ONE_NODE)
     assert_stopped(job, "would go on", restarts=1)
+
+
+# Saves after its fourth row, and then waits for the death of a node.
+PERIODIC = """
+    #!/usr/bin/python3
+    import os, pathlib, sys, time
+
+    rank, resumes = os.environ["SLURM_PROCID"], os.environ.get("CLUSTRIX_RESUME")
+    output = open(f"{sys.argv[1]}.{rank}", "a") if sys.argv[1:] else sys.stdout
+    for row in range(5, 10) if resumes else range(1, 5):
+        print(f"rank{rank} {row}", file=output, flush=True)
+    if not resumes:
+        pathlib.Path(os.environ["CLUSTRIX_CHECKPOINT"] + ".1").write_text("4")
+        time.sleep(900)
+"""
+
+
+def test_rows_that_have_died_with_a_node_stop_the_job(private_cluster):
+    cluster = private_cluster()
+    user = cluster.user()
+    user.script(PERIODIC, "periodic")
+    jobs = [user.submit(FRESH + line, *TWO_NODES, "--nodelist=n1,n2")
+            for line in ("srun ./periodic $S/out",
+                         "srun bash -c './periodic >$S/out.$SLURM_PROCID'",
+                         "srun bash -c 'cd $S; $OLDPWD/periodic out'")]
+    for job in jobs:
+        job.wait_until(lambda: job.has_dir and len(list(job.dir.glob("carried/local.*"))) == 2)
+    cluster.kill("n2")
+    wait_until(lambda: "down" in cluster.node_state("n2"))
+    cluster.revive("n2")
+    for job in jobs:
+        assert_stopped(job, "on the disk of", restarts=1)
