@@ -304,6 +304,7 @@ static void leave_stream(struct savers *savers, const struct stream *stream,
     struct stat now = {0};
     fstat(stream->fd, &now);
     cx_fields_put_number(&note, "wrote", now.st_size != stream->size);
+    cx_fields_put_number(&note, "large", now.st_size > CX_COPY_LIMIT);
     cx_fields_put_number(&note, "finished", savers->have_finished);
     cx_fields_put_number(&note, "uneven", is_uneven(saver, place));
     cx_fields_put_number(&note, "taken", is_taken);

@@ -97,9 +97,17 @@ bool local_files_begin(const struct start *start, const struct note *stream,
                   "cannot get their parts back. Give each rank's file a name of its own, as with "
                   "$SLURM_PROCID, and retry with --fresh.",
                   note_text(stream, "program"), kept->file);
-    else if (!starts_watched_shells(start))
+    else if (!starts_watched_shells(start) || !cx_file_exists(kept->path))
         object_to_disk(start, stream, kept->file);
     return true;
+}
+
+/* Whether a note on a rank is from the attempt that a program goes on from. */
+static bool is_current(const struct note *rank, const struct note *program)
+{
+    return note_is(rank, "job", note_text(program, "job")) &&
+           note_is(rank, "attempt", note_text(program, "attempt")) &&
+           !(note_has(rank, "guessed") && note_number(program, "warned") > 0);
 }
 
 void local_files_check_places(const struct start *start, const struct note *program)
@@ -108,23 +116,36 @@ void local_files_check_places(const struct start *start, const struct note *prog
     struct notes ranks;
     const struct rerun *rerun = start->rerun;
     int64_t own = getenv(CX_TASK_VARIABLE) ? cx_number(getenv("SLURM_PROCID"), INT32_MAX) : -1;
-    const struct note *of_own = own > 0 ? NULL : program;
+    if (own <= 0)
+        places_check(rerun, program, start->words);
+    if (own == 0 || note_has(program, "old"))
+        return;
     notes_read(&ranks, rerun->dir, CX_CARRIED_LOCAL);
     for (const struct note *at = ranks.items; at && at < ranks.items + ranks.count; at++) {
-        if (!note_is(at, "job", note_text(program, "job")) ||
-            !note_is(at, "attempt", note_text(program, "attempt")) ||
-            (note_has(at, "guessed") && note_number(program, "warned") > 0))
+        if (!is_current(at, program))
             continue;
         if (own > 0 && note_number(at, "task") == own && start_is_writer(start, at))
-            of_own = at;
-        bool is_checked_by_rank = starts_watched_shells(start) && !note_has(at, "guessed");
-        if (own < 0 && !note_has(program, "old") && start_is_step_of(start, at) &&
-            !is_checked_by_rank && places_find_local(rerun, at, is_apart(rerun, at), file)) {
+            places_check(rerun, at, start->words);
+        if (own < 0 && start_is_step_of(start, at) &&
+            (note_has(at, "guessed") || !starts_watched_shells(start)) &&
+            places_find_local(rerun, at, is_apart(rerun, at), file)) {
             object_to_disk(start, at, file);
             break;
         }
     }
-    if (of_own)
-        places_check(rerun, of_own, start->words);
     notes_free(&ranks);
+}
+
+void local_files_keep(const struct rerun *rerun)
+{
+    struct notes streams;
+    notes_read(&streams, rerun->dir, CX_CARRIED_STREAM);
+    for (const struct note *at = streams.items; at && at < streams.items + streams.count; at++) {
+        struct cx_kept kept;
+        cx_kept_name(&kept, rerun->dir, note_text(at, "file"));
+        if (note_has(at, "local") && !note_has(at, "accepted") &&
+            note_is(at, "node", rerun_own_node()))
+            cx_kept_copy(&kept, kept.file);
+    }
+    notes_free(&streams);
 }

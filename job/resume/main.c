@@ -57,6 +57,13 @@ static void end_command(struct rerun *rerun, pid_t pid)
         appends_settle_spools(rerun);
 }
 
+static void end_script(struct rerun *rerun, bool has_finished)
+{
+    conclude(rerun, has_finished);
+    if (!has_finished)
+        local_files_keep(rerun);
+}
+
 static void begin_reading(const struct rerun *rerun, const struct cx_list *words)
 {
     int lock = await_lock(rerun);
@@ -111,7 +118,7 @@ int main(int argc, char **argv)
     notes_drop_late(&rerun.programs);
     notes_drop_late(&rerun.streams);
     if (strcmp(verb, "conclude") == 0)
-        conclude(&rerun, strcmp(subject, "finished") == 0);
+        end_script(&rerun, strcmp(subject, "finished") == 0);
     else if (strcmp(verb, "keep") == 0)
         begin_writing_anew(&rerun, (pid_t)number, subject);
     else if (strcmp(verb, "append") == 0)

@@ -173,6 +173,21 @@ static bool is_of_twin(const struct start *start, const struct note *stream)
     return false;
 }
 
+/* It was too large to take along from a disk that this attempt does not have. */
+static void check_large(const struct rerun *rerun, const struct note *stream,
+                        const struct cx_kept *kept)
+{
+    if (note_has(stream, "large") && !note_has(stream, "settled") && !note_has(stream, "taken") &&
+        !note_is(stream, "kind", CX_STREAM_FED) && local_files_is_data(stream) &&
+        !rerun_names_attempts(rerun) && !cx_file_exists(kept->path) &&
+        rerun_size_of(kept->file) <= CX_COPY_LIMIT)
+        cx_object(rerun->attempt_dir,
+                  "`%.300s` would go on from its save without what it had written to %.500s on %s, "
+                  "which was too large to keep. Have it write where all nodes see it, as in "
+                  "$CLUSTRIX_DIR/run, and retry with --fresh.",
+                  note_text(stream, "program"), kept->file, note_text(stream, "node"));
+}
+
 void own_files_begin(const struct start *start, const struct note *program)
 {
     struct rerun *rerun = start->rerun;
@@ -198,6 +213,7 @@ void own_files_begin(const struct start *start, const struct note *program)
         if (local_files_begin(start, stream, &kept) || stream != rerun_stream(rerun, kept.key) ||
             is_scripts_file(rerun, stream, &kept))
             continue;
+        check_large(rerun, stream, &kept);
         if (note_is(stream, "kind", CX_STREAM_OWN))
             begin_own_file(start, stream, &kept);
         else if (note_is(stream, "kind", CX_STREAM_OF_SLURM))

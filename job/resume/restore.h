@@ -129,6 +129,10 @@ void secure_all(struct rerun *rerun, const char *last);
 void local_files_prepare(struct rerun *rerun);
 bool local_files_is_data(const struct note *stream);
 
+/* After conclude(), which may have joined them: keeps those of this attempt's tasks on this node.
+ */
+void local_files_keep(const struct rerun *rerun);
+
 /* follow.c: closes the standard input once the script may start, and returns when it is told to. */
 int follow(struct rerun *rerun, int64_t since);
 

@@ -24,6 +24,7 @@
  *       file, fd, append=1, log=1, task;  program, reader (for messages)
  *       local=1    a task's, on its node's own disk; the note's name then ends in .TASK
  *       apart=1    and the batch script does not see it;  empty=1: it had no bytes
+ *       large=1    it was too large to copy
  *       guessed=1  the program was not warned
  *       inherited=1  the commands above the writer print there too
  *       wrote=1    the program had written to it;  finished=1: and then ended by itself

@@ -53,12 +53,23 @@ def test_rows_that_cannot_get_to_their_rank_stop_the_job(user, name):
                                   "srun bash -c './rows prefix=$S/out; true'"])
 def test_so_they_do_where_only_the_first_node_is_the_same(user, line):
     fresh = FRESH.replace("!$ENV{SLURM_LOCALID}", "$ENV{SLURM_PROCID}")
-    assert_stopped(run(user, fresh + line + GATHER, *TWO_NODES), "out.1", restarts=1)
+    job = run(user, fresh + line + GATHER, *TWO_NODES, "--nodelist=n1,n2")
+    assert_stopped(job, "out.1", restarts=1)
 
 
 def test_a_rank_that_finds_its_files_goes_on(user):
     line = "export S=/tmp/$SLURM_JOB_ID; srun bash -c 'mkdir -p $S; ./rows prefix=$S/out; true'"
     assert_right(run(user, line + GATHER, *TWO_NODES, "--nodelist=n1,n2"), BOTH, restarts=1)
+
+
+@pytest.mark.parametrize("line, options", [
+    ("./rows large >$S/out", ["--ntasks=1"]),
+    ("./rows large prefix=$S/out open", ["--ntasks=1"]),
+    ("srun bash -c './rows large >$S/out.$SLURM_PROCID'", TWO_NODES)])
+def test_a_file_that_is_too_large_to_take_along_stops_the_job(user, line, options):
+    names = [f"rank{rank}" for rank in range(len(options))]
+    job = run(user, f"{FRESH}{line}\necho >table", *options, names=names)
+    assert_stopped(job, f"/tmp/{job}/out", restarts=1)
 
 
 def test_logs_of_one_name_stop_no_job_and_are_not_mixed(user):
@@ -69,8 +80,9 @@ def test_logs_of_one_name_stop_no_job_and_are_not_mixed(user):
 
 
 def test_on_one_node_ranks_need_no_shell(user):
-    job = run(user, FRESH + "srun ./rows prefix=$S/out open\ncat $S/* >table", *ONE_NODE)
-    assert_right(job, BOTH, restarts=1)
+    job = run(user, FRESH + "srun ./rows stops=2 prefix=$S/out open\ncat $S/* >table", *ONE_NODE,
+              stops=2)
+    assert_right(job, BOTH, restarts=2)
 
 
 def test_nor_does_the_first_rank(user):
@@ -114,4 +126,4 @@ def test_rows_that_have_died_with_a_node_stop_the_job(private_cluster):
     wait_until(lambda: "down" in cluster.node_state("n2"))
     cluster.revive("n2")
     for job in jobs:
-        assert_stopped(job, "on the disk of", restarts=1)
+        assert_stopped(job, f"/tmp/{job}", "would go on", restarts=1)

@@ -32,6 +32,8 @@ ROWS = """
     file = options.get("file", "").replace("{}", str(rank))
     file = f"{options['prefix']}.{rank}" if "prefix" in options else file
     output = open(file, "a") if "open" in options else sys.stdout
+    if "large" in options and not done:
+        output.truncate(output.seek(65 << 20))
     for row in range(done + 1, 10):
         line = f"{name} {row}" + (f" {time.time()}" if "timed" in options else "")
         print(line, file=open(file, "a") if file and "open" not in options else output, flush=True)
