@@ -129,8 +129,7 @@ void secure_all(struct rerun *rerun, const char *last);
 void local_files_prepare(struct rerun *rerun);
 bool local_files_is_data(const struct note *stream);
 
-/* After conclude(), which may have joined them: keeps those of this attempt's tasks on this node.
- */
+/* Keeps those of this attempt's tasks on this node. Call it after conclude() has joined them. */
 void local_files_keep(const struct rerun *rerun);
 
 /* follow.c: closes the standard input once the script may start, and returns when it is told to. */
