@@ -218,6 +218,7 @@ clustrix_restore_SOURCES = \
 	job/resume/losses.c \
 	job/resume/made.c \
 	job/resume/main.c \
+	job/resume/new_names.c \
 	job/resume/notes.c \
 	job/resume/notes.h \
 	job/resume/numbered.c \

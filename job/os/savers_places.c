@@ -26,12 +26,12 @@ enum {
     MAX_OF_STEM = 24,
 };
 
-static bool is_data(const char *path, const char *name)
+static bool is_lasting(const char *path, const char *name)
 {
     struct stat status;
     return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-           !cx_is_named_as_log(name) && !cx_is_named_as_transient(name) &&
-           !strcasestr(name, "tmp") && !strstr(name, "__pycache__");
+           !cx_is_named_as_transient(name) && !strcasestr(name, "tmp") &&
+           !strstr(name, "__pycache__");
 }
 
 static bool is_jobs_directory(const char *dir)
@@ -58,7 +58,7 @@ static void put_place(struct saver *saver, const char *work, const char *dir,
     cx_fields_put_number(&saver->places, "local", is_own);
     for (size_t i = 0; i < names->count; i++) {
         cx_path(path, "%s/%s", dir, names->items[i]);
-        if (!is_data(path, names->items[i]))
+        if (!is_lasting(path, names->items[i]))
             continue;
         cx_fields_put(&saver->places, "made", names->items[i]);
         saver->has_local_files |= is_own;

@@ -8,6 +8,7 @@
 #include "resume/inputs.h"
 #include "resume/settle.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,11 +37,38 @@ static bool has_twin(const struct rerun *rerun, const struct note *stream)
     return false;
 }
 
-bool local_files_is_data(const struct note *stream)
+bool local_files_is_staged(const struct note *stream)
+{
+    bool is_output =
+        note_is(stream, "kind", CX_STREAM_PRINTED) || note_is(stream, "kind", CX_STREAM_OF_SLURM);
+    return is_output && !note_is(stream, "fd", "2") && !note_has(stream, "driven") &&
+           (note_has(stream, "local") || cx_is_scratch(note_text(stream, "file")));
+}
+
+bool local_files_is_in_script(const struct rerun *rerun, const char *file)
+{
+    char stem[PATH_MAX];
+    const char *text = cx_buffer_text(&rerun->text);
+    cx_path(stem, "%s", cx_path_name(file));
+    size_t size = strlen(stem);
+    while (size > 0 && strchr("0123456789._-", stem[size - 1]))
+        stem[--size] = '\0';
+    const char *start = stem + strspn(stem, "0123456789._-");
+    for (const char *at = text; start[0] && (at = strstr(at, start)); at++)
+        if ((at == text || !isalpha((unsigned char)at[-1])) &&
+            !isalpha((unsigned char)at[strlen(start)]))
+            return true;
+    return false;
+}
+
+bool local_files_is_data(const struct rerun *rerun, const struct note *stream)
 {
     const char *file = note_text(stream, "file");
-    return !settle_is_log(stream, file) && !cx_is_named_as_transient(cx_path_name(file)) &&
-           !strcasestr(cx_path_name(file), "tmp");
+    if (local_files_is_staged(stream))
+        return true;
+    if (settle_is_log(stream, file))
+        return note_is(stream, "kind", CX_STREAM_OWN) && local_files_is_in_script(rerun, file);
+    return !cx_is_named_as_transient(cx_path_name(file)) && !strcasestr(cx_path_name(file), "tmp");
 }
 
 void local_files_prepare(struct rerun *rerun)
@@ -53,7 +81,7 @@ void local_files_prepare(struct rerun *rerun)
     for (struct note *at = streams->items; at < end; at++) {
         struct cx_kept kept;
         cx_kept_name(&kept, rerun->dir, note_text(at, "file"));
-        if (local_files_is_data(at) || !has_twin(rerun, at))
+        if (local_files_is_data(rerun, at) || !has_twin(rerun, at))
             continue;
         cx_kept_drop(&kept);
         cx_carried_remove(rerun->dir, CX_CARRIED_STREAM, at->name);
@@ -89,7 +117,8 @@ bool local_files_begin(const struct start *start, const struct note *stream,
 {
     if (!note_has(stream, "apart") || getenv(CX_TASK_VARIABLE))
         return false;
-    if (!local_files_is_data(stream) || note_has(stream, "empty") || note_has(stream, "settled"))
+    if (!local_files_is_data(start->rerun, stream) || note_has(stream, "empty") ||
+        note_has(stream, "settled"))
         return true;
     if (has_twin(start->rerun, stream))
         cx_object(start->rerun->attempt_dir,
@@ -116,8 +145,10 @@ void local_files_check_places(const struct start *start, const struct note *prog
     struct notes ranks;
     const struct rerun *rerun = start->rerun;
     int64_t own = getenv(CX_TASK_VARIABLE) ? cx_number(getenv("SLURM_PROCID"), INT32_MAX) : -1;
-    if (own <= 0)
+    if (own <= 0) {
         places_check(rerun, program, start->words);
+        new_names_check(rerun, program, start->words);
+    }
     if (own == 0 || note_has(program, "old"))
         return;
     notes_read(&ranks, rerun->dir, CX_CARRIED_LOCAL);

@@ -7,18 +7,47 @@
 
 #include <string.h>
 
+/* Nothing has printed there in this attempt, so its program has been given another file. Of a
+ * driver's files, only a temporary one is known to be read. */
+static bool is_left_behind(const struct rerun *rerun, const struct cx_kept *kept,
+                           const struct note *stream)
+{
+    if (!stream || note_has(stream, "taken") ||
+        rerun_written_at(kept->file) >= rerun->journal.until)
+        return false;
+    if (note_has(stream, "driven"))
+        return strstr(cx_path_name(kept->file), "tmp");
+    return !note_has(stream, "settled") && !note_has(stream, "finished") &&
+           !note_has(stream, "old") && !rerun_names_attempts(rerun);
+}
+
+void losses_object_to_new_name(const struct rerun *rerun, const struct note *stream,
+                               const struct cx_kept *kept)
+{
+    cx_object(rerun->attempt_dir,
+              "`%.300s` would now write to another file than %.500s, and so lose its earlier "
+              "part, which is kept as %.500s. Give that file the same name in every attempt, as "
+              "in $CLUSTRIX_DIR, and retry with --fresh.",
+              note_text(stream, "program"), kept->file,
+              cx_file_exists(kept->path) ? kept->path : kept->file);
+}
+
 /* All goes back to where the interruption had left it, so that a mended script can go on. */
 static void object_to_loss(const struct rerun *rerun, const struct cx_kept *kept,
                            const struct note *stream)
 {
     const char *stage = stream ? note_text(stream, "stage") : "";
-    cx_object(
-        rerun->attempt_dir,
-        "%.500s has lost the part that %s%.300s%s wrote before the interruption, which is kept "
-        "as %.500s. When the job resumes, append to that file, and do not empty it. Under make or "
-        "another driver, make the program a stage, inside its rule.",
-        kept->file, stream ? "`" : "", stream ? note_text(stream, "program") : "the job",
-        stream ? "`" : "", kept->path);
+    if (is_left_behind(rerun, kept, stream) && !note_has(stream, "driven"))
+        losses_object_to_new_name(rerun, stream, kept);
+    else
+        cx_object(
+            rerun->attempt_dir,
+            "%.500s has lost the part that %s%.300s%s wrote before the interruption, which is kept "
+            "as %.500s. When the job resumes, append to that file, and do not empty it. Under make "
+            "or "
+            "another driver, make the program a stage, inside its rule.",
+            kept->file, stream ? "`" : "", stream ? note_text(stream, "program") : "the job",
+            stream ? "`" : "", kept->path);
     cx_carried_write(rerun->dir, CX_CARRIED_LOST, kept->key, &(struct cx_buffer){0},
                      CX_FILE_DURABLE);
     if (stage[0])
@@ -44,11 +73,7 @@ static bool has_lost_part(const struct rerun *rerun, const struct cx_kept *kept,
     struct cx_view whole;
     struct cx_view now;
     cx_view_open(&whole, kept->path);
-    /* A driver has given the program a new temporary file, and left the old one behind. */
-    bool is_left_behind = stream && note_has(stream, "driven") && !note_has(stream, "taken") &&
-                          strstr(cx_path_name(kept->file), "tmp") &&
-                          rerun_written_at(kept->file) < rerun->journal.until;
-    bool exists = cx_view_open(&now, is_left_behind ? "" : kept->file) == 0;
+    bool exists = cx_view_open(&now, is_left_behind(rerun, kept, stream) ? "" : kept->file) == 0;
     bool is_printed =
         stream ? note_is(stream, "kind", CX_STREAM_PRINTED) : is_copy_of_taken(rerun, whole);
     /* A program that starts its log anew does not write it again. */
@@ -60,7 +85,7 @@ static bool has_lost_part(const struct rerun *rerun, const struct cx_kept *kept,
     cx_view_close(&now);
     /* The script may have used up a file that it has not seen printed, or a trap taken it away. */
     return is_lost && (exists || (stream && is_printed && !note_has(stream, "taken")) ||
-                       (stream && note_has(stream, "apart") && local_files_is_data(stream)));
+                       (stream && note_has(stream, "apart") && local_files_is_data(rerun, stream)));
 }
 
 void losses_check(struct rerun *rerun, const struct cx_kept *kept)
@@ -68,11 +93,12 @@ void losses_check(struct rerun *rerun, const struct cx_kept *kept)
     const struct note *stream = rerun_stream(rerun, kept->key);
     bool starts_over = stream && !rerun_resumes(rerun, stream);
     if (cx_file_exists(kept->path) && !starts_over && has_lost_part(rerun, kept, stream)) {
-        if (!settle_is_log(stream, kept->file)) {
+        bool is_left = is_left_behind(rerun, kept, stream);
+        if (!settle_is_log(stream, kept->file) || (is_left && local_files_is_staged(stream))) {
             object_to_loss(rerun, kept, stream);
             return;
         }
-        if (stream && cx_file_exists(kept->file))
+        if (stream && !is_left && cx_file_exists(kept->file))
             join_log(kept);
     }
     settle_note_done(rerun, kept);

@@ -106,13 +106,7 @@ static void begin_own_file(const struct start *start, const struct note *stream,
     bool is_passed_on = note_has(stream, "taken") && start_appends_somewhere(start);
     if (is_data && !is_passed_on && !rerun_names_attempts(rerun) &&
         has_new_name(start, stream, kept->file))
-        cx_object(
-            rerun->attempt_dir,
-            "`%.300s` would now write to another file than %.500s, and so lose its earlier "
-            "part, which is kept as %.500s. Give that file the same name in every attempt, as "
-            "in $CLUSTRIX_DIR, and retry with --fresh.",
-            note_text(stream, "program"), kept->file,
-            cx_file_exists(kept->path) ? kept->path : kept->file);
+        losses_object_to_new_name(rerun, stream, kept);
     else
         put_back_file(rerun, kept, true);
     read_back_note(rerun, start->words, kept->file);
@@ -126,6 +120,15 @@ static void begin_file_of_slurm(const struct start *start, const struct cx_kept 
     if (cx_file_exists(kept->path) && rerun_size_of(kept->file) > 0)
         cx_file_overwrite(kept->file, 0, "", 0);
     settle_later(start->rerun, start->pid, FILE_JOIN, kept, kept->file, rerun_size_of(kept->file));
+}
+
+static bool has_left_slurms_file(const struct start *start, const struct note *stream,
+                                 const struct note *program)
+{
+    return note_is(stream, "kind", CX_STREAM_OF_SLURM) && program &&
+           local_files_is_data(start->rerun, stream) && note_number(stream, "size") > 0 &&
+           !note_has(stream, "old") && !rerun_names_attempts(start->rerun) &&
+           task_files_have_moved(program, start->words);
 }
 
 void own_files_begin_unnoted(const struct start *start)
@@ -178,7 +181,7 @@ static void check_large(const struct rerun *rerun, const struct note *stream,
                         const struct cx_kept *kept)
 {
     if (note_has(stream, "large") && !note_has(stream, "settled") && !note_has(stream, "taken") &&
-        !note_is(stream, "kind", CX_STREAM_FED) && local_files_is_data(stream) &&
+        !note_is(stream, "kind", CX_STREAM_FED) && local_files_is_data(rerun, stream) &&
         !rerun_names_attempts(rerun) && !cx_file_exists(kept->path) &&
         rerun_size_of(kept->file) <= CX_COPY_LIMIT)
         cx_object(rerun->attempt_dir,
@@ -216,6 +219,8 @@ void own_files_begin(const struct start *start, const struct note *program)
         check_large(rerun, stream, &kept);
         if (note_is(stream, "kind", CX_STREAM_OWN))
             begin_own_file(start, stream, &kept);
+        else if (has_left_slurms_file(start, stream, program))
+            losses_object_to_new_name(rerun, stream, &kept);
         else if (note_is(stream, "kind", CX_STREAM_OF_SLURM))
             begin_file_of_slurm(start, &kept);
     }

@@ -117,7 +117,8 @@ static bool find_missing(const struct rerun *rerun, const struct note *program,
     for (size_t i = 0; i < place->made.count; i++) {
         char file[PATH_MAX];
         const char *name = place->made.items[i];
-        if (is_in_any(directories, name))
+        if (is_in_any(directories, name) ||
+            (cx_is_named_as_log(cx_path_name(name)) && !local_files_is_in_script(rerun, name)))
             continue;
         /* Without its own save, it starts over and writes them all. */
         if (cx_is_named_as_state(cx_path_name(name)) && note_is(program, "save", CX_SAVE_OWN))
@@ -164,6 +165,14 @@ static bool next_place(const struct cx_list *fields, size_t *at, struct place *p
             cx_list_add(&place->made, cx_field_value(field, "made"));
     }
     return place->dir;
+}
+
+const char *places_first(const struct note *program)
+{
+    for (size_t i = 0; i < program->fields.count; i++)
+        if (cx_field_value(program->fields.items[i], "place"))
+            return cx_field_value(program->fields.items[i], "place");
+    return ".";
 }
 
 bool places_find_local(const struct rerun *rerun, const struct note *rank, bool is_apart,

@@ -125,9 +125,16 @@ int64_t prepare(struct rerun *rerun, const char *submission);
 /* secure.c: `last` is the directory of the attempt before; or "". */
 void secure_all(struct rerun *rerun, const char *last);
 
-/* local_files.c: before that; and whether such a file is neither a log nor temporary. */
+/* local_files.c: before that; and whether the job has to stop if such a file is lost. */
 void local_files_prepare(struct rerun *rerun);
-bool local_files_is_data(const struct note *stream);
+bool local_files_is_data(const struct rerun *rerun, const struct note *stream);
+
+/* Whether the script has a file's name, but for a rank's number. It may then read that log. */
+bool local_files_is_in_script(const struct rerun *rerun, const char *file);
+
+/* Whether the script has sent a program's output to a temporary place. It is then there to be read
+ * or copied, even if it is a log. */
+bool local_files_is_staged(const struct note *stream);
 
 /* Keeps those of this attempt's tasks on this node. Call it after conclude() has joined them. */
 void local_files_keep(const struct rerun *rerun);
@@ -283,9 +290,16 @@ void reopened_end(const struct rerun *rerun, pid_t pid);
 void read_back_note(const struct rerun *rerun, const struct cx_list *words, const char *file);
 void read_back_check(const struct rerun *rerun, const char *file);
 
+/* new_names.c: before an interrupted program that resumes. */
+void new_names_check(const struct rerun *rerun, const struct note *program,
+                     const struct cx_list *words);
+
 /* places.c: before an interrupted program that resumes. */
 void places_check(const struct rerun *rerun, const struct note *program,
                   const struct cx_list *words);
+
+/* The directory in which it ran. */
+const char *places_first(const struct note *program);
 
 /* Gives a file that the rank of a note had made on its node's own disk, and that is neither
  * kept nor, unless the rank `is_apart`, on this node. */
@@ -426,6 +440,9 @@ void grown_end(const struct rerun *rerun, pid_t pid);
 /* task_files.c: appends those that an earlier attempt has written. */
 void task_files_find(const struct rerun *rerun, const struct cx_list *words, struct cx_list *files);
 
+/* Whether a step's --output leads elsewhere than when it was interrupted. */
+bool task_files_have_moved(const struct note *program, const struct cx_list *words);
+
 /* transfers.c: the last is for a name such as results.old. */
 bool transfers_is_done(const struct rerun *rerun, const struct cx_list *words);
 bool transfers_has_copied_tree(const struct rerun *rerun, const char *path,
@@ -541,6 +558,8 @@ void settle_local_runs(struct rerun *rerun, pid_t pid);
 
 /* losses.c: stops the job, or for a log joins the parts, unless the file has what is kept of it. */
 void losses_check(struct rerun *rerun, const struct cx_kept *kept);
+void losses_object_to_new_name(const struct rerun *rerun, const struct note *stream,
+                               const struct cx_kept *kept);
 
 /* Stops the job if the script has emptied the file, and then left out a turn that had appended to
  * it. */

@@ -3,6 +3,7 @@
 #include "resume/restore.h"
 
 #include "base/text.h"
+#include "node/made.h"
 
 #include <glob.h>
 #include <stdlib.h>
@@ -64,4 +65,28 @@ void task_files_find(const struct rerun *rerun, const struct cx_list *words, str
     }
     globfree(&found);
     cx_buffer_free(&pattern);
+}
+
+static bool may_change_directory(const struct cx_list *words)
+{
+    for (size_t i = 0; i < words->count; i++)
+        if (cx_starts_with(words->items[i], "-D") || cx_starts_with(words->items[i], "-C") ||
+            cx_starts_with(words->items[i], "--chd"))
+            return true;
+    return false;
+}
+
+bool task_files_have_moved(const struct note *program, const struct cx_list *words)
+{
+    struct cx_list saved = {0};
+    note_command(program, 0, &saved);
+    const char *earlier = find_option(&saved);
+    const char *option = find_option(words);
+    bool is_elsewhere = cx_made_identify(".") != cx_made_identify(places_first(program)) &&
+                        !may_change_directory(words);
+    /* xargs may have yet to fill in the name. */
+    bool have_moved = earlier && option && !strpbrk(option, "{@") &&
+                      (strcmp(earlier, option) != 0 || (option[0] != '/' && is_elsewhere));
+    cx_list_free(&saved);
+    return have_moved;
 }

@@ -22,6 +22,7 @@ JOINED = {
     "printed": "srun bash -c './rows WORDS >$S/out.$SLURM_PROCID; true'",
     "as_the_last_command": "srun bash -c 'exec ./rows WORDS >$S/out.$SLURM_PROCID'",
     "appended": "srun bash -c './rows WORDS >>$S/out.$SLURM_PROCID'",
+    "with_errors": "srun bash -c './rows WORDS >$S/$SLURM_PROCID.log 2>&1'",
     "held_open": "srun bash -c './rows WORDS prefix=$S/out open; true'",
     "stage": "clustrix stage a -- srun bash -c './rows WORDS >$S/out.$SLURM_PROCID'",
 }
@@ -35,6 +36,11 @@ def test_a_rank_below_a_shell_gets_its_rows_on_its_own_node(user, name):
 
 STOPPED = {
     "one_name": ("srun bash -c './rows >$S/out; true'", "a name of its own"),
+    "one_name_with_errors": ("srun bash -c './rows >$S/run.log 2>&1'", "a name of its own"),
+    "mpirun_with_errors": (f"{MPIRUN} bash -c './rows >$S/out.$OMPI_COMM_WORLD_RANK 2>&1'",
+                           "out.1"),
+    "log_of_its_own": ("srun ./rows prefix=$S/run.log open", "run.log.1"),
+    "log_closed_each_time": ("srun ./rows prefix=$S/run.log", "run.log"),
     "no_shell": ("srun ./rows prefix=$S/out open", "out.1"),
     "mpirun": (f"{MPIRUN} ./rows prefix=$S/out open", "out.1"),
     "closed_each_time": ("srun ./rows prefix=$S/out", "without"),
@@ -72,11 +78,10 @@ def test_a_file_that_is_too_large_to_take_along_stops_the_job(user, line, option
     assert_stopped(job, f"/tmp/{job}/out", restarts=1)
 
 
-def test_logs_of_one_name_stop_no_job_and_are_not_mixed(user):
-    job = run(user, FRESH + "srun bash -c './rows >$S/out 2>&1; true'" + GATHER, *TWO_NODES)
-    assert job.wait() == "COMPLETED"
-    for rank in range(2):
-        assert set(user.read(f"table.{rank}").split()[::2]) == {f"rank{rank}"}
+def test_logs_that_the_script_does_not_name_stop_no_job(user):
+    user.script('#!/bin/sh\nexec ./rows "prefix=$S/debug.log" open', "wrapped")
+    job = run(user, FRESH + "srun ./wrapped\necho done >table", *TWO_NODES)
+    assert_right(job, "done\n", restarts=1)
 
 
 def test_on_one_node_ranks_need_no_shell(user):
