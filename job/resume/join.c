@@ -1,6 +1,11 @@
 /* Puts the part of a file from before an interruption in front of the part from after it. */
 #include "resume/settle.h"
 
+#include "resume/inputs.h"
+
+#include <string.h>
+#include <unistd.h>
+
 struct cx_view join_up_to_save(const struct rerun *rerun, const struct note *stream,
                                struct cx_view earlier)
 {
@@ -111,6 +116,46 @@ int join_parts(const struct rerun *rerun, const struct notes *runs, struct note 
     cx_view_close(&bytes);
     repeats_seek_end(target.file);
     return result < 0 ? -1 : cx_file_sync(target.file);
+}
+
+static void clear_old_name(const struct rerun *rerun, const struct note *stream)
+{
+    const char *file = note_text(stream, "file");
+    int64_t written = rerun_written_at(file);
+    bool has_other_rows =
+        note_has(stream, "append") &&
+        (cx_file_born(file) < rerun->journal.since || neighbours_may_share(rerun, NULL, file));
+    if (written < 0 || written >= rerun->journal.until || note_has(stream, "old") || has_other_rows)
+        return;
+    /* The script may read it by that name. */
+    if (strstr(cx_buffer_text(&rerun->text), cx_path_name(file)))
+        cx_file_overwrite(file, 0, "", 0);
+    else
+        unlink(file);
+}
+
+/* Whether a stream's file is the one that a later attempt had moved the first one's rows to. */
+static bool is_between(const struct note *one, const struct note *first, struct cx_view joined)
+{
+    struct cx_view bytes = {0};
+    bool is = note_is(one, "program", note_text(first, "program")) &&
+              note_is(one, "task", note_text(first, "task")) &&
+              note_number(one, "warned") > note_number(first, "warned") &&
+              cx_view_open(&bytes, note_text(one, "file")) == 0 && bytes.size > 0 &&
+              cx_view_starts_with(joined, bytes);
+    cx_view_close(&bytes);
+    return is;
+}
+
+void join_clear_old_names(const struct rerun *rerun, const struct note *stream, const char *file)
+{
+    struct cx_view joined;
+    const struct notes *streams = &rerun->streams;
+    cx_view_open(&joined, file);
+    for (const struct note *at = streams->items; at < streams->items + streams->count; at++)
+        if (!note_is(at, "file", file) && (at == stream || is_between(at, stream, joined)))
+            clear_old_name(rerun, at);
+    cx_view_close(&joined);
 }
 
 void join_log(const struct cx_kept *kept)

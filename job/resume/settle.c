@@ -252,6 +252,8 @@ static int settle_joined(struct rerun *rerun, const struct notes *runs, struct n
     }
     if (is_needed && join_parts(rerun, runs, run, kept) < 0)
         return -1;
+    if (is_needed && !is_in_place && stream && !cx_is_value_path(kept->file))
+        join_clear_old_names(rerun, stream, file);
     note_joined(rerun, kept, file);
     return 0;
 }

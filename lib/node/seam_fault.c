@@ -71,9 +71,11 @@ static bool has_count(struct cx_view lines, const struct cx_form *form, const st
     return false;
 }
 
-static enum count follow_count(struct cx_view earlier, struct cx_view later,
+/* From the line at offset `at` of the later part. */
+static enum count follow_count(struct cx_view earlier, struct cx_view all_later, size_t at,
                                const struct cx_form *form, bool may_lack_all)
 {
+    struct cx_view later = cx_view_from(all_later, at);
     struct cx_row first;
     struct cx_row row;
     struct steps steps = {0};
@@ -106,7 +108,7 @@ static enum count follow_count(struct cx_view earlier, struct cx_view later,
     bool is_whole = jump > 1.5 && jump < CX_ROW_LARGEST_COUNT &&
                     cx_row_is_step((double)(int64_t)(jump - 0.5), jump, 1);
     bool is_missing = is_whole && !has_count(earlier, form, &first, last, steps.size) &&
-                      !has_count(later, form, &first, last, steps.size);
+                      !has_count(all_later, form, &first, last, steps.size);
     return is_missing ? COUNT_JUMPS : COUNT_GOES_BACK;
 }
 
@@ -114,13 +116,14 @@ static enum count follow_count(struct cx_view earlier, struct cx_view later,
 static enum count follow_counts(struct cx_view earlier, struct cx_view later, bool may_lack_all)
 {
     enum count best = COUNT_NONE;
+    size_t at = 0;
     for (int line = 0; line < CX_ROW_FIRST_LINES && best == COUNT_NONE; line++) {
         for (int i = 0; i < 2 * CX_ROW_COLUMNS; i++) {
-            enum count one =
-                follow_count(earlier, later, &(struct cx_form){i / 2, i % 2, true}, may_lack_all);
+            enum count one = follow_count(earlier, later, at, &(struct cx_form){i / 2, i % 2, true},
+                                          may_lack_all);
             best = one > best ? one : best;
         }
-        later = cx_view_from(later, cx_view_first_line(later).size);
+        at += cx_view_first_line(cx_view_from(later, at)).size;
     }
     return best;
 }

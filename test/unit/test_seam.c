@@ -218,6 +218,8 @@ static void rows_that_are_missing_or_may_be_there_twice_are_a_fault(void **state
         {"", "0.05 12\n0.15 30\n0.25 7\n0.35 19\n", false, NULL},
         {"100\n200\n300\n", "450\n550\n", false, NULL},
         {"4 r0\n5 r0\n1 r1\n2 r1\n3 r1\n", "6 r0\n7 r0\n", false, NULL},
+        {"r1 4\nr1 5\nr1 6\nr0 4\nr0 5\nr0 6\n", "r1 7\nr0 7\nr1 8\nr0 8\nr1 9\nr0 9\n", false,
+         NULL},
         {"1800000001 a\n1800000002 b\n1800000003 c\n", "1800000060 d\n", false, NULL},
     };
     for (size_t i = 0; i < CX_COUNT(rows); i++) {
