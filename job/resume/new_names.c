@@ -69,6 +69,9 @@ void new_names_check(const struct rerun *rerun, const struct note *program,
     struct cx_list saved = {0};
     if (!note_has(program, "old") && !rerun_names_attempts(rerun))
         note_command(program, 0, &saved);
+    /* A script that starts the program has other words. */
+    if (saved.count > 0 && run_likeness(&saved, words, NULL) == LIKE_NOTHING)
+        cx_list_free(&saved);
     for (size_t i = 1; i < saved.count; i++) {
         const char *path = cx_word_path(saved.items[i]);
         if (!cx_path_name(path)[0] || !is_replaced(&saved, i, words))
