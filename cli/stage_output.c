@@ -192,6 +192,38 @@ static int put_back(const struct stage *stage, struct earlier *earlier)
     return -1;
 }
 
+static bool names_attempts(const struct stage *stage)
+{
+    char path[PATH_MAX];
+    struct cx_buffer text = {0};
+    cx_path(path, "%s/" CX_SCRIPT, stage->dir);
+    cx_file_read(path, 0, CX_PARSED_SCRIPT_LIMIT, &text);
+    bool does = cx_script_names_attempts(cx_buffer_text(&text));
+    cx_buffer_free(&text);
+    return does;
+}
+
+/* `bytes` have gone to a file with a new name, as with $$ in it. If the last one holds just those,
+ * they would be there twice for `cat out.*`. */
+static void remove_old_name(const struct stage *stage, struct cx_view bytes)
+{
+    struct cx_view old;
+    const char *file = stage->note.file;
+    if (!stage->file[0] || strcmp(file, stage->file) == 0 || cx_is_value_path(file) ||
+        cx_view_open(&old, file) < 0)
+        return;
+    if (old.size == bytes.size && cx_view_starts_with(old, bytes) && !names_attempts(stage)) {
+        struct cx_kept kept;
+        cx_kept_name(&kept, stage->dir, file);
+        cx_kept_drop(&kept);
+        /* Or it would be brought back, as an input that the script has removed. */
+        cx_carried_remove(stage->dir, CX_CARRIED_INPUT, kept.key);
+        cx_carried_remove(stage->dir, CX_CARRIED_ORIGINAL, kept.key);
+        unlink(file);
+    }
+    cx_view_close(&old);
+}
+
 static int object_to_loss(const struct stage *stage)
 {
     if (stage->is_log) {
@@ -251,6 +283,13 @@ int output_replay(struct stage *stage)
     if (stage->outlet != OUTLET_LOG && !is_in_place(stage, &earlier)) {
         result = earlier.is_lost ? object_to_loss(stage) : put_back(stage, &earlier);
         forget_kept(stage);
+        if (result == 0 && !earlier.is_lost)
+            remove_old_name(stage, earlier.bytes);
+        if (result == 0 && note->way == CX_OUTPUT_COPIED && note->file[0] && stage->file[0] &&
+            strcmp(note->file, stage->file) != 0) {
+            cx_path(note->file, "%s", stage->file);
+            cx_stage_note_write(stage->dir, stage->own.owner, note);
+        }
         bool is_in_file = note->way == CX_OUTPUT_IN_FILE && !cx_file_exists(earlier.kept.path);
         if (!earlier.is_lost && stage->file[0] && (is_in_file || note->way == CX_OUTPUT_APPENDED)) {
             note_place(stage, note->way, start);
@@ -375,6 +414,7 @@ static int go_on_from(struct stage *stage, struct earlier *earlier, struct relay
     if ((earlier->is_lost && size > 0 && object_to_loss(stage) < 0) ||
         lacks_rows_before(stage, earlier))
         return -1;
+    struct cx_view all = earlier->bytes;
     earlier->is_lost = false;
     earlier->bytes = cx_view_part(earlier->bytes, 0, size);
     relay->earlier = earlier->bytes;
@@ -385,6 +425,8 @@ static int go_on_from(struct stage *stage, struct earlier *earlier, struct relay
         cx_stage_note_replay(stage->attempt_dir);
     else if (put_back(stage, earlier) < 0)
         return -1;
+    if (all.size > 0)
+        remove_old_name(stage, all);
     note_place(stage, ways[stage->outlet], start);
     return 0;
 }

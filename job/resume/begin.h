@@ -43,6 +43,9 @@ bool local_files_begin(const struct start *start, const struct note *stream,
 /* For a `program` that resumes: places_check(), and the same for each of its ranks. */
 void local_files_check_places(const struct start *start, const struct note *program);
 
+/* new_names.c: before an interrupted program that resumes. */
+void new_names_begin(const struct start *start, const struct note *program);
+
 /* finished_ranks.c: before an interrupted program or stage. */
 void finished_ranks_begin(const struct start *start, bool resumes);
 

@@ -118,14 +118,15 @@ int join_parts(const struct rerun *rerun, const struct notes *runs, struct note 
     return result < 0 ? -1 : cx_file_sync(target.file);
 }
 
-static void clear_old_name(const struct rerun *rerun, const struct note *stream)
+static void clear_old_name(const struct rerun *rerun, const struct note *stream, const char *file)
 {
-    const char *file = note_text(stream, "file");
     int64_t written = rerun_written_at(file);
     bool has_other_rows =
-        note_has(stream, "append") &&
+        (!stream || note_has(stream, "append")) &&
         (cx_file_born(file) < rerun->journal.since || neighbours_may_share(rerun, NULL, file));
-    if (written < 0 || written >= rerun->journal.until || note_has(stream, "old") || has_other_rows)
+    bool is_put_back = stream && note_is(stream, "kind", CX_STREAM_OWN);
+    if (written < 0 || (written >= rerun->journal.until && !is_put_back) ||
+        (stream && note_has(stream, "old")) || has_other_rows)
         return;
     /* The script may read it by that name. */
     if (strstr(cx_buffer_text(&rerun->text), cx_path_name(file)))
@@ -147,14 +148,17 @@ static bool is_between(const struct note *one, const struct note *first, struct 
     return is;
 }
 
-void join_clear_old_names(const struct rerun *rerun, const struct note *stream, const char *file)
+void join_clear_old_names(const struct rerun *rerun, const struct note *stream,
+                          const struct cx_kept *kept, const char *file)
 {
     struct cx_view joined;
     const struct notes *streams = &rerun->streams;
     cx_view_open(&joined, file);
-    for (const struct note *at = streams->items; at < streams->items + streams->count; at++)
-        if (!note_is(at, "file", file) && (at == stream || is_between(at, stream, joined)))
-            clear_old_name(rerun, at);
+    clear_old_name(rerun, stream, kept->file);
+    for (const struct note *at = streams->items; stream && at < streams->items + streams->count;
+         at++)
+        if (!note_is(at, "file", file) && is_between(at, stream, joined))
+            clear_old_name(rerun, at, note_text(at, "file"));
     cx_view_close(&joined);
 }
 

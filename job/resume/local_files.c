@@ -147,7 +147,7 @@ void local_files_check_places(const struct start *start, const struct note *prog
     int64_t own = getenv(CX_TASK_VARIABLE) ? cx_number(getenv("SLURM_PROCID"), INT32_MAX) : -1;
     if (own <= 0) {
         places_check(rerun, program, start->words);
-        new_names_check(rerun, program, start->words);
+        new_names_begin(start, program);
     }
     if (own == 0 || note_has(program, "old"))
         return;

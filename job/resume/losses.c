@@ -25,9 +25,9 @@ void losses_object_to_new_name(const struct rerun *rerun, const struct note *str
                                const struct cx_kept *kept)
 {
     cx_object(rerun->attempt_dir,
-              "`%.300s` would now write to another file than %.500s, and so lose its earlier "
-              "part, which is kept as %.500s. Give that file the same name in every attempt, as "
-              "in $CLUSTRIX_DIR, and retry with --fresh.",
+              "Before the interruption, `%.300s` wrote to %.500s. It now has another file, which "
+              "lacks that part. The part is kept as %.500s. Give the file the same name in every "
+              "attempt, as in $CLUSTRIX_DIR, and retry with --fresh.",
               note_text(stream, "program"), kept->file,
               cx_file_exists(kept->path) ? kept->path : kept->file);
 }

@@ -7,7 +7,6 @@
 #include "format/marks.h"
 #include "format/stage.h"
 #include "format/workdir.h"
-#include "resume/settle.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -41,16 +40,8 @@ static bool may_be_of_other_rank(const struct note *stream)
     return (task >= 0 && task != own) || (is_rank && note_has(stream, "uneven"));
 }
 
-/* A log with a new name, as with a date in it, is meant to be a new one. */
-static bool may_follow(const struct note *stream, const char *file)
-{
-    const char *earlier = note_text(stream, "file");
-    return !settle_is_log(stream, earlier) || local_files_is_staged(stream) ||
-           (!note_is(stream, "fd", "2") && strcmp(cx_path_name(earlier), cx_path_name(file)) == 0);
-}
-
 /* The note on the file that this command printed to, where that had another name. */
-static struct note *find_renamed(const struct start *start, const char *file, bool is_stdout)
+static struct note *find_renamed(const struct start *start, bool is_stdout)
 {
     const struct rerun *rerun = start->rerun;
     if (rerun_names_attempts(rerun))
@@ -58,7 +49,7 @@ static struct note *find_renamed(const struct start *start, const char *file, bo
     struct note *found = NULL;
     for (size_t i = 0; i < rerun->streams.count; i++) {
         struct note *stream = &rerun->streams.items[i];
-        bool is_data = note_is(stream, "kind", CX_STREAM_PRINTED) && may_follow(stream, file) &&
+        bool is_data = note_is(stream, "kind", CX_STREAM_PRINTED) && !note_is(stream, "fd", "2") &&
                        note_has(stream, "inherited") && note_is(stream, "fd", "1") == is_stdout;
         bool has_fitting = found && note_is_of(found, rerun_resume(rerun));
         bool has_its_name = cx_list_has(start->words, cx_path_name(note_text(stream, "file")));
@@ -205,7 +196,7 @@ static void begin_output(const struct start *start, const char *file, int64_t at
             hand_to_stage(start, stream, &kept, at);
         return;
     }
-    struct note *renamed = stream ? NULL : find_renamed(start, file, is_stdout);
+    struct note *renamed = stream ? NULL : find_renamed(start, is_stdout);
     if (renamed)
         rerun_name_kept(rerun, note_text(renamed, "file"), &kept);
     if (appends && stream && !note_has(stream, "log") && start_is_writer(start, stream))

@@ -122,13 +122,19 @@ static void begin_file_of_slurm(const struct start *start, const struct cx_kept 
     settle_later(start->rerun, start->pid, FILE_JOIN, kept, kept->file, rerun_size_of(kept->file));
 }
 
-static bool has_left_slurms_file(const struct start *start, const struct note *stream,
-                                 const struct note *program)
+static void begin_noted_file_of_slurm(const struct start *start, const struct note *stream,
+                                      const struct note *program, const struct cx_kept *kept)
 {
-    return note_is(stream, "kind", CX_STREAM_OF_SLURM) && program &&
-           local_files_is_data(start->rerun, stream) && note_number(stream, "size") > 0 &&
-           !note_has(stream, "old") && !rerun_names_attempts(start->rerun) &&
-           task_files_have_moved(program, start->words);
+    char moved[PATH_MAX];
+    const struct rerun *rerun = start->rerun;
+    if (!program || note_has(stream, "old") || rerun_names_attempts(rerun) ||
+        !task_files_have_moved(program, start->words, kept->file, moved))
+        begin_file_of_slurm(start, kept);
+    else if (moved[0])
+        settle_later(rerun, start->pid, FILE_JOIN, kept, moved, 0);
+    else if (!note_has(stream, "settled") && local_files_is_data(rerun, stream) &&
+             note_number(stream, "size") > 0)
+        losses_object_to_new_name(rerun, stream, kept);
 }
 
 void own_files_begin_unnoted(const struct start *start)
@@ -217,11 +223,9 @@ void own_files_begin(const struct start *start, const struct note *program)
             is_scripts_file(rerun, stream, &kept))
             continue;
         check_large(rerun, stream, &kept);
-        if (note_is(stream, "kind", CX_STREAM_OWN))
+        if (note_is(stream, "kind", CX_STREAM_OWN) && !note_has(stream, "moved"))
             begin_own_file(start, stream, &kept);
-        else if (has_left_slurms_file(start, stream, program))
-            losses_object_to_new_name(rerun, stream, &kept);
         else if (note_is(stream, "kind", CX_STREAM_OF_SLURM))
-            begin_file_of_slurm(start, &kept);
+            begin_noted_file_of_slurm(start, stream, program, &kept);
     }
 }

@@ -6,6 +6,7 @@
 #include "format/marks.h"
 #include "node/made.h"
 
+#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@ struct place {
     const char *dir;
     int64_t identity;
     bool is_local;
+    bool is_used_later; /* by the script, so a copy elsewhere does not do */
     struct cx_list made;
 };
 
@@ -78,6 +80,29 @@ static bool is_printed(const struct rerun *rerun, const struct note *program, co
            cx_list_has(&program->fields, field) || rerun_is_for_stage(rerun, &kept);
 }
 
+/* Whether the script has more than copying and tidying to do after a program. */
+static bool goes_on_after(const struct rerun *rerun, const struct cx_list *words)
+{
+    static const char plain[] = "^[ "
+                                "\t]*((#|(echo|printf|date|cp|mv|rsync|rm|rmdir|mkdir|cd|exit|wait|"
+                                "fi|done)\\b)|[A-Za-z_]+=\\$\\?|\\}|$)";
+    char line[PATH_MAX];
+    regex_t pattern;
+    struct cx_view own = rerun_line_of(rerun, words);
+    if (own.size == 0 || regcomp(&pattern, plain, REG_EXTENDED | REG_NOSUB) != 0)
+        return false;
+    bool goes_on = false;
+    for (const char *at = own.data + own.size; *at && !goes_on; at += strspn(at, "\n")) {
+        size_t size = strcspn(at, "\n");
+        cx_path(line, "%.*s", (int)size, at);
+        bool is_continued = at[-1] == '\n' && at[-2] == '\\';
+        goes_on = !is_continued && regexec(&pattern, line, 0, NULL, 0) != 0;
+        at += size;
+    }
+    regfree(&pattern);
+    return goes_on;
+}
+
 /* As by a trap. */
 static bool was_copied_away(const struct rerun *rerun, const char *file)
 {
@@ -100,12 +125,19 @@ static bool was_copied_away(const struct rerun *rerun, const char *file)
            (!rerun_stream(rerun, kept.key) || strstr(cx_buffer_text(&rerun->text), ">>"));
 }
 
-static bool is_in_any(const struct cx_list *directories, const char *name)
+/* The job's own directory may have a trap's copy, which the program does not go on with. */
+static bool is_in_any(const struct rerun *rerun, const struct note *program,
+                      const struct place *place, const struct cx_list *directories,
+                      const char *name)
 {
     char path[PATH_MAX];
-    for (size_t i = 0; i < directories->count; i++)
-        if (cx_path(path, "%s/%s", directories->items[i], name) >= 0 && cx_file_exists(path))
+    for (size_t i = 0; i < directories->count; i++) {
+        const char *dir = directories->items[i];
+        bool is_its = strcmp(dir, place->dir) == 0 || note_has(program, "old") ||
+                      rerun_made_at(dir) >= rerun->journal.since;
+        if (is_its && cx_path(path, "%s/%s", dir, name) >= 0 && cx_file_exists(path))
             return true;
+    }
     return false;
 }
 
@@ -117,14 +149,15 @@ static bool find_missing(const struct rerun *rerun, const struct note *program,
     for (size_t i = 0; i < place->made.count; i++) {
         char file[PATH_MAX];
         const char *name = place->made.items[i];
-        if (is_in_any(directories, name) ||
+        if (is_in_any(rerun, program, place, directories, name) ||
             (cx_is_named_as_log(cx_path_name(name)) && !local_files_is_in_script(rerun, name)))
             continue;
         /* Without its own save, it starts over and writes them all. */
         if (cx_is_named_as_state(cx_path_name(name)) && note_is(program, "save", CX_SAVE_OWN))
             return false;
         cx_path(file, "%s/%s", place->dir, name);
-        if (!is_printed(rerun, program, file) && !was_copied_away(rerun, file) &&
+        if (!is_printed(rerun, program, file) &&
+            (!was_copied_away(rerun, file) || place->is_used_later) &&
             (!cx_is_named_as_state(cx_path_name(name)) || strcasestr(name, "snap")))
             cx_path(missing, "%s", file);
     }
@@ -167,12 +200,41 @@ static bool next_place(const struct cx_list *fields, size_t *at, struct place *p
     return place->dir;
 }
 
+bool places_have(const struct rerun *rerun, const char *file)
+{
+    char dir[PATH_MAX];
+    char field[PATH_MAX];
+    cx_path_parent(dir, file);
+    cx_path(field, "place=%s", dir);
+    for (size_t i = 0; i < rerun->programs.count; i++)
+        if (cx_list_has(&rerun->programs.items[i].fields, field))
+            return true;
+    return false;
+}
+
 const char *places_first(const struct note *program)
 {
     for (size_t i = 0; i < program->fields.count; i++)
         if (cx_field_value(program->fields.items[i], "place"))
             return cx_field_value(program->fields.items[i], "place");
     return ".";
+}
+
+/* One that it had open may have been empty until the save. */
+static void add_open_files(const struct rerun *rerun, const struct note *program,
+                           struct place *place)
+{
+    const struct notes *streams = &rerun->streams;
+    for (const struct note *at = streams->items; at < streams->items + streams->count; at++) {
+        const char *file = note_text(at, "file");
+        if (note_is(at, "kind", CX_STREAM_OWN) && note_number(at, "size") > 0 &&
+            note_is(at, "job", note_text(program, "job")) &&
+            note_is(at, "attempt", note_text(program, "attempt")) &&
+            note_is(at, "stage", note_text(program, "stage")) &&
+            cx_path_is_below(file, place->dir) && !rerun_is_checkpoint(rerun, file) &&
+            !cx_is_named_as_transient(cx_path_name(file)) && !strcasestr(cx_path_name(file), "tmp"))
+            cx_list_add(&place->made, file + strlen(place->dir) + 1);
+    }
 }
 
 bool places_find_local(const struct rerun *rerun, const struct note *rank, bool is_apart,
@@ -203,6 +265,8 @@ void places_check(const struct rerun *rerun, const struct note *program,
     for (size_t at = 0; is_checked && next_place(&program->fields, &at, &place);) {
         if (!is_replaced(program, &place, &directories))
             continue;
+        add_open_files(rerun, program, &place);
+        place.is_used_later = goes_on_after(rerun, words);
         bool lacks_files = find_missing(rerun, program, &place, &directories, missing);
         if (was_taken_away(rerun, program, &place, lacks_files))
             cx_object(

@@ -332,8 +332,7 @@ bool rerun_is_save(const struct rerun *rerun, const char *file)
 
 bool rerun_names_attempts(const struct rerun *rerun)
 {
-    const char *script = cx_buffer_text(&rerun->text);
-    return strstr(script, "CLUSTRIX_ATTEMPT") || strstr(script, "SLURM_RESTART_COUNT");
+    return cx_script_names_attempts(cx_buffer_text(&rerun->text));
 }
 
 struct cx_view rerun_line_of(const struct rerun *rerun, const struct cx_list *words)

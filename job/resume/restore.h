@@ -290,13 +290,16 @@ void reopened_end(const struct rerun *rerun, pid_t pid);
 void read_back_note(const struct rerun *rerun, const struct cx_list *words, const char *file);
 void read_back_check(const struct rerun *rerun, const char *file);
 
-/* new_names.c: before an interrupted program that resumes. */
-void new_names_check(const struct rerun *rerun, const struct note *program,
-                     const struct cx_list *words);
+/* new_names.c: for a file that its resumed program has not written to, whether the script has given
+ * it another. */
+bool new_names_has_successor(const struct rerun *rerun, const struct note *stream);
 
 /* places.c: before an interrupted program that resumes. */
 void places_check(const struct rerun *rerun, const struct note *program,
                   const struct cx_list *words);
+
+/* Whether a file is in one of the directories that it looks at. */
+bool places_have(const struct rerun *rerun, const char *file);
 
 /* The directory in which it ran. */
 const char *places_first(const struct note *program);
@@ -440,8 +443,10 @@ void grown_end(const struct rerun *rerun, pid_t pid);
 /* task_files.c: appends those that an earlier attempt has written. */
 void task_files_find(const struct rerun *rerun, const struct cx_list *words, struct cx_list *files);
 
-/* Whether a step's --output leads elsewhere than when it was interrupted. */
-bool task_files_have_moved(const struct note *program, const struct cx_list *words);
+/* Whether a step's --output leads elsewhere than when it was interrupted. Gives what is then in the
+ * place of `file`; or "" if that is not known. */
+bool task_files_have_moved(const struct note *program, const struct cx_list *words,
+                           const char *file, char moved[PATH_MAX]);
 
 /* transfers.c: the last is for a name such as results.old. */
 bool transfers_is_done(const struct rerun *rerun, const struct cx_list *words);

@@ -252,8 +252,8 @@ static int settle_joined(struct rerun *rerun, const struct notes *runs, struct n
     }
     if (is_needed && join_parts(rerun, runs, run, kept) < 0)
         return -1;
-    if (is_needed && !is_in_place && stream && !cx_is_value_path(kept->file))
-        join_clear_old_names(rerun, stream, file);
+    if (is_needed && !is_in_place && !cx_is_value_path(kept->file))
+        join_clear_old_names(rerun, stream, kept, file);
     note_joined(rerun, kept, file);
     return 0;
 }
@@ -267,6 +267,18 @@ static enum duty_to_file duty_of(const struct rerun *rerun, const struct note *r
     if (duty == FILE_CHECK_IF_READ)
         return has_read ? FILE_CHECK : FILE_APPEND;
     return duty;
+}
+
+/* Whether a program has gone on from its save in another file than the one that it had open. */
+static bool has_left_file(const struct rerun *rerun, const struct note *run,
+                          const struct cx_kept *kept)
+{
+    const struct note *stream = settle_stream_of(rerun, run, kept);
+    int64_t at = note_number(run, "at");
+    return stream && note_is(stream, "kind", CX_STREAM_OWN) && at > 0 &&
+           rerun_size_of(kept->file) == at && !was_skipped(rerun, stream) &&
+           rerun_written_at(kept->file) / 1000000 <= note_number(run, "began") &&
+           new_names_has_successor(rerun, stream);
 }
 
 static void settle(struct rerun *rerun, const struct notes *runs, struct note *run)
@@ -283,6 +295,8 @@ static void settle(struct rerun *rerun, const struct notes *runs, struct note *r
     if (duty == FILE_JOIN_IF_LATER) {
         if (is_intact(&kept, file, INT64_MAX))
             cx_kept_drop(&kept);
+    } else if (duty == FILE_CHECK && has_left_file(rerun, run, &kept)) {
+        losses_object_to_new_name(rerun, settle_stream_of(rerun, run, &kept), &kept);
     } else if (!is_begun && !is_renamed && is_intact(&kept, file, at)) {
         int lock = repeats_lock(rerun, file);
         settle_appended(rerun, run, duty, &kept);
@@ -343,6 +357,9 @@ static void settle_some(struct rerun *rerun, pid_t pid, bool only_apart)
     }
     if (pid > 0)
         repeats_take_seeking(rerun, pid);
+    /* Before a trap can remove them. */
+    if (pid > 0 && runs.count > 0 && !only_apart && !getenv(CX_TASK_VARIABLE))
+        local_files_keep(rerun);
     notes_free(&runs);
     cx_fd_close(lock);
 }

@@ -17,8 +17,10 @@ struct cx_view join_up_to_save(const struct rerun *rerun, const struct note *str
 int join_parts(const struct rerun *rerun, const struct notes *runs, struct note *run,
                const struct cx_kept *source);
 
-/* A stream's rows are now in a `file` with a new name, and would be there twice for `cat out.*`. */
-void join_clear_old_names(const struct rerun *rerun, const struct note *stream, const char *file);
+/* A kept file's rows are now in a `file` with a new name, and would be there twice for `cat out.*`.
+ */
+void join_clear_old_names(const struct rerun *rerun, const struct note *stream,
+                          const struct cx_kept *kept, const char *file);
 
 /* A program that had finished has printed its last lines again, and the rest is kept for others. */
 int join_ending(const struct rerun *rerun, const struct note *stream, const struct cx_kept *kept,

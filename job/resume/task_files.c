@@ -76,17 +76,41 @@ static bool may_change_directory(const struct cx_list *words)
     return false;
 }
 
-bool task_files_have_moved(const struct note *program, const struct cx_list *words)
+/* The part of a pattern before its first %, as a path without links. */
+static bool resolve_start(const char *dir, const char *pattern, char path[PATH_MAX])
 {
+    char start[PATH_MAX];
+    cx_path(start, "%s%s%.*s_", pattern[0] == '/' ? "" : dir, pattern[0] == '/' ? "" : "/",
+            (int)strcspn(pattern, "%"), pattern);
+    if (!used_resolve(start, path) && cx_path(path, "%s", start) < 0)
+        return false;
+    path[strlen(path) - 1] = '\0';
+    return true;
+}
+
+bool task_files_have_moved(const struct note *program, const struct cx_list *words,
+                           const char *file, char moved[PATH_MAX])
+{
+    char from[PATH_MAX];
+    char to[PATH_MAX];
     struct cx_list saved = {0};
     note_command(program, 0, &saved);
     const char *earlier = find_option(&saved);
     const char *option = find_option(words);
-    bool is_elsewhere = cx_made_identify(".") != cx_made_identify(places_first(program)) &&
-                        !may_change_directory(words);
+    bool is_in_place = !may_change_directory(words);
+    bool is_elsewhere =
+        is_in_place && cx_made_identify(".") != cx_made_identify(places_first(program));
     /* xargs may have yet to fill in the name. */
     bool have_moved = earlier && option && !strpbrk(option, "{@") &&
                       (strcmp(earlier, option) != 0 || (option[0] != '/' && is_elsewhere));
+    moved[0] = '\0';
+    if (have_moved && (is_in_place || option[0] == '/') &&
+        strcmp(strchrnul(earlier, '%'), strchrnul(option, '%')) == 0 &&
+        resolve_start(places_first(program), earlier, from) && resolve_start(".", option, to) &&
+        cx_starts_with(file, from) && !strchr(option, '%') == !file[strlen(from)])
+        cx_path(moved, "%s%s", to, file + strlen(from));
     cx_list_free(&saved);
+    /* A new directory may have the old one's name. */
+    have_moved &= strcmp(moved, file) != 0;
     return have_moved;
 }

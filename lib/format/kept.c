@@ -253,6 +253,11 @@ int64_t cx_fingerprint_tail(struct cx_view bytes)
     return (int64_t)cx_fingerprint(cx_view_from(bytes, bytes.size > most ? bytes.size - most : 0));
 }
 
+bool cx_script_names_attempts(const char *text)
+{
+    return strstr(text, "CLUSTRIX_ATTEMPT") || strstr(text, "SLURM_RESTART_COUNT");
+}
+
 bool cx_is_scratch(const char *path)
 {
     const char *own = getenv("TMPDIR");

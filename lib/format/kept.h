@@ -60,6 +60,9 @@ bool cx_fd_file(int fd, char file[PATH_MAX]);
 /* Whether a file is the $CLUSTRIX_RESULT of some attempt. */
 bool cx_is_value_path(const char *file);
 
+/* Such a script may give each attempt files of its own. */
+bool cx_script_names_attempts(const char *text);
+
 /* Tells whether bytes have changed by accident. */
 uint64_t cx_fingerprint(struct cx_view bytes);
 
