@@ -11,8 +11,16 @@ JOINED = {
     "rank": "srun bash -c 'o=$(mktemp); ./rows WORDS >$o; cp $o table.$SLURM_PROCID'",
     "rank_with_errors": "srun bash -c 'H=$PWD; cd $(mktemp -d); $H/rows WORDS >out 2>&1;"
                         " cp out $H/table.$SLURM_PROCID'",
-    "with_errors": "o=$(mktemp); srun ./rows WORDS >$o 2>&1; cp $o table",
-    "log": "mkdir $$; srun ./rows WORDS >$$/run.log; cp $$/run.log table",
+    "log": "srun ./rows WORDS >run-$$.log 2>&1; mv run-$$.log table",
+    "log_of_its_own": "srun ./rows WORDS prefix=$$.log open; cat *.log.? >table",
+    "output": "srun -o o.$$.%t ./rows WORDS; cat o.* >table",
+    "output_in_directory": NEW + "cd $new; srun -o out.%t ../rows WORDS; cd ..; cat $new/* >table",
+    "stages": "clustrix stage a -- seq -f 'rank0 %g' 9 >o.a.$$\n"
+              "clustrix stage b -- srun bash -c './rows WORDS | grep -v rank0; true' >o.b.$$\n"
+              "cat o.* >table",
+    "same_name_below_a_trap": "S=/tmp/$SLURM_JOB_ID; H=$PWD; mkdir -p $S\n"
+                              "trap 'rm -r $S' EXIT; cd $S\n"
+                              "srun $H/rows WORDS prefix=out open; cat out.* >$H/table; cd $H",
     "log_of_tee": NEW + "srun ./rows WORDS 2>&1 | tee $new/run.log; cp $new/run.log table",
     "dated_logs": "srun ./rows WORDS >run-$(date +%s).log 2>&1; cat run-*.log >table",
     "read_by_pattern": "srun bash -c './rows WORDS >o.$$; true'; cat o.* >table",
@@ -31,16 +39,22 @@ def test_the_new_file_gets_the_earlier_rows(user, name):
 
 
 STOPPED = {
-    "output": (NEW + "srun -o $new/out.%t ./rows; cat $new/* >table", "another file"),
-    "output_in_directory": (NEW + "cd $new; srun -o out.%t ../rows; cd ..; cat $new/* >table",
-                            "another file"),
+    "output": ("srun -o %t.$$ -e /dev/null ./rows; cat ?.$$ >table", "another file"),
     "mpirun": (f"{MPIRUN} bash -c './rows >>o.$$; cp o.$$ table.$$'", "another file"),
     "mpirun_with_errors": (f"{MPIRUN} bash -c 'o=$(mktemp); ./rows >$o 2>&1; cp $o table.$$'",
                            "another file"),
-    "held_open": ("srun ./rows prefix=w$$ open; cat w$$.* >table", "no longer given"),
-    "closed_each_time": ("srun ./rows prefix=w$$; cat w$$.* >table", "no longer given"),
+    "held_open": ("srun ./rows prefix=w$$ open; cat w$$.* >table", "is now given"),
+    "closed_each_time": ("srun ./rows prefix=w$$; cat w$$.* >table", "is now given"),
     "log_of_its_own": (NEW + "cd $new; srun ../rows prefix=run.log; cd ..; cat $new/* >table",
                        "run.log"),
+    "empty_until_the_save": (NEW + "H=$PWD; trap 'cp $H/$new/* $H' EXIT; cd $new\n"
+                             "srun $H/rows prefix=table open buffered", "new directory"),
+    "used_after_a_trap_has_copied": (NEW + "H=$PWD; trap 'cp $H/$new/* $H' EXIT; cd $new\n"
+                                     "srun $H/rows prefix=out\ncat out.* >$H/table; cd $H",
+                                     "new directory"),
+    "in_a_variable": ("export FILE=o.$$.{}; srun ./rows open; cat o.$$.* >table", "another file"),
+    "temporary_in_a_variable": ("export FILE=$(mktemp); srun ./rows open; cp $FILE table",
+                                "another file"),
 }
 
 

@@ -29,14 +29,15 @@ ROWS = """
         sys.exit()
     part = pathlib.Path(os.environ.get("CLUSTRIX_RESUME", "none"), name)
     done = int(part.read_text()) if part.exists() else 0
-    file = options.get("file", "").replace("{}", str(rank))
+    file = options.get("file", os.environ.get("FILE", "")).replace("{}", str(rank))
     file = f"{options['prefix']}.{rank}" if "prefix" in options else file
     output = open(file, "a") if "open" in options else sys.stdout
     if "large" in options and not done:
         output.truncate(output.seek(65 << 20))
     for row in range(done + 1, 10):
         line = f"{name} {row}" + (f" {time.time()}" if "timed" in options else "")
-        print(line, file=open(file, "a") if file and "open" not in options else output, flush=True)
+        print(line, file=open(file, "a") if file and "open" not in options else output,
+              flush="buffered" not in options)
         stops = 0 if options.get("quick") == str(rank) else int(options.get("stops", 1))
         if attempt < stops and row == 3 * attempt + 3:
             await_warning()
