@@ -231,6 +231,7 @@ static void add_open_files(const struct rerun *rerun, const struct note *program
             note_is(at, "job", note_text(program, "job")) &&
             note_is(at, "attempt", note_text(program, "attempt")) &&
             note_is(at, "stage", note_text(program, "stage")) &&
+            (note_number(program, "task") < 0 || note_is(at, "task", note_text(program, "task"))) &&
             cx_path_is_below(file, place->dir) && !rerun_is_checkpoint(rerun, file) &&
             !cx_is_named_as_transient(cx_path_name(file)) && !strcasestr(cx_path_name(file), "tmp"))
             cx_list_add(&place->made, file + strlen(place->dir) + 1);
