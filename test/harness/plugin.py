@@ -19,6 +19,8 @@ os.environ.setdefault("CLUSTRIX_TEST_OWNER", str(os.getpid()))
 
 CLUSTERS = pytest.StashKey[list[Cluster]]()
 LONG_TABLE = 4
+# Their tests wait for a minute or more, during which the other workers would be idle at the end.
+SLOW_FILES = ("test_python_", "test_warning_flags", "test_why_endings", "test_writers")
 NEEDS = {"needs_root": "namespaces", "needs_cgroups": "cgroups", "oom": "cgroups"}
 
 
@@ -115,7 +117,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     step = config.getoption("thin")
     kept = {item for table in tables.values()
             for item in (table[::step] if len(table) > LONG_TABLE else table)}
-    items[:] = [item for item in items if item in kept]
+    items[:] = sorted((item for item in items if item in kept),
+                      key=lambda item: not item.path.name.startswith(SLOW_FILES))
 
 
 @pytest.hookimpl(hookwrapper=True)
