@@ -18,7 +18,6 @@ from .user import User
 os.environ.setdefault("CLUSTRIX_TEST_OWNER", str(os.getpid()))
 
 CLUSTERS = pytest.StashKey[list[Cluster]]()
-LONG_TABLE = 4
 # Their tests wait for a minute or more, during which the other workers would be idle at the end.
 SLOW_FILES = ("test_python_", "test_warning_flags", "test_why_endings", "test_writers")
 NEEDS = {"needs_root": "namespaces", "needs_cgroups": "cgroups", "oom": "cgroups"}
@@ -95,7 +94,7 @@ def user(cluster: Cluster) -> User:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--thin", type=int, default=1, metavar="N",
-                     help=f"of a test with more than {LONG_TABLE} cases, run every Nth")
+                     help="run every Nth test, and those marked main_path")
 
 
 def _exists_here(item: pytest.Item) -> bool:
@@ -111,12 +110,8 @@ def _exists_here(item: pytest.Item) -> bool:
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     items[:] = filter(_exists_here, items)
-    tables: dict[str, list[pytest.Item]] = {}
-    for item in items:
-        tables.setdefault(item.nodeid.partition("[")[0], []).append(item)
-    step = config.getoption("thin")
-    kept = {item for table in tables.values()
-            for item in (table[::step] if len(table) > LONG_TABLE else table)}
+    kept = {*items[::config.getoption("thin")],
+            *(item for item in items if item.get_closest_marker("main_path"))}
     items[:] = sorted((item for item in items if item in kept),
                       key=lambda item: not item.path.name.startswith(SLOW_FILES))
 
