@@ -1,7 +1,6 @@
 """Ranks that write to the disk of their own node, which the next attempt does not have."""
 
 import pytest
-from harness import wait_until
 from harness.rows import ONE_NODE, rows_of, run
 from harness.work import MPIRUN, TWO_NODES, assert_right, assert_stopped
 
@@ -118,7 +117,8 @@ PERIODIC = """
 
 
 def test_rows_that_have_died_with_a_node_stop_the_job(private_cluster):
-    cluster = private_cluster()
+    # With a short timeout, Slurm may set n1 down too while it waits for n2.
+    cluster = private_cluster(conf=["SlurmdTimeout=600"])
     user = cluster.user()
     user.script(PERIODIC, "periodic")
     jobs = [user.submit(FRESH + line, *TWO_NODES, "--nodelist=n1,n2")
@@ -128,7 +128,7 @@ def test_rows_that_have_died_with_a_node_stop_the_job(private_cluster):
     for job in jobs:
         job.wait_until(lambda: job.has_dir and len(list(job.dir.glob("carried/local.*"))) == 2)
     cluster.kill("n2")
-    wait_until(lambda: "down" in cluster.node_state("n2"))
+    cluster.admin("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=dead")
     cluster.revive("n2")
     for job in jobs:
         assert_stopped(job, f"/tmp/{job}", "would go on", restarts=1)
