@@ -30,8 +30,7 @@ static bool is_lasting(const char *path, const char *name)
 {
     struct stat status;
     return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-           !cx_is_named_as_transient(name) && !strcasestr(name, "tmp") &&
-           !strstr(name, "__pycache__");
+           !cx_is_named_as_temporary(name) && !strstr(name, "__pycache__");
 }
 
 static bool is_jobs_directory(const char *dir)

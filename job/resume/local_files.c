@@ -68,7 +68,7 @@ bool local_files_is_data(const struct rerun *rerun, const struct note *stream)
         return true;
     if (settle_is_log(stream, file))
         return note_is(stream, "kind", CX_STREAM_OWN) && local_files_is_in_script(rerun, file);
-    return !cx_is_named_as_transient(cx_path_name(file)) && !strcasestr(cx_path_name(file), "tmp");
+    return !cx_is_named_as_temporary(cx_path_name(file));
 }
 
 void local_files_prepare(struct rerun *rerun)

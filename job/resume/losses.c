@@ -44,8 +44,7 @@ static void object_to_loss(const struct rerun *rerun, const struct cx_kept *kept
             rerun->attempt_dir,
             "%.500s has lost the part that %s%.300s%s wrote before the interruption, which is kept "
             "as %.500s. When the job resumes, append to that file, and do not empty it. Under make "
-            "or "
-            "another driver, make the program a stage, inside its rule.",
+            "or another driver, make the program a stage, inside its rule.",
             kept->file, stream ? "`" : "", stream ? note_text(stream, "program") : "the job",
             stream ? "`" : "", kept->path);
     cx_carried_write(rerun->dir, CX_CARRIED_LOST, kept->key, &(struct cx_buffer){0},

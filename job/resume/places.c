@@ -83,9 +83,9 @@ static bool is_printed(const struct rerun *rerun, const struct note *program, co
 /* Whether the script has more than copying and tidying to do after a program. */
 static bool goes_on_after(const struct rerun *rerun, const struct cx_list *words)
 {
-    static const char plain[] = "^[ "
-                                "\t]*((#|(echo|printf|date|cp|mv|rsync|rm|rmdir|mkdir|cd|exit|wait|"
-                                "fi|done)\\b)|[A-Za-z_]+=\\$\\?|\\}|$)";
+    static const char plain[] =
+        "^[ \t]*((#|(echo|printf|date|cp|mv|rsync|rm|rmdir|mkdir|cd|exit|wait|fi|done)\\b)"
+        "|[A-Za-z_]+=\\$\\?|\\}|$)";
     char line[PATH_MAX];
     regex_t pattern;
     struct cx_view own = rerun_line_of(rerun, words);
@@ -233,7 +233,7 @@ static void add_open_files(const struct rerun *rerun, const struct note *program
             note_is(at, "stage", note_text(program, "stage")) &&
             (note_number(program, "task") < 0 || note_is(at, "task", note_text(program, "task"))) &&
             cx_path_is_below(file, place->dir) && !rerun_is_checkpoint(rerun, file) &&
-            !cx_is_named_as_transient(cx_path_name(file)) && !strcasestr(cx_path_name(file), "tmp"))
+            !cx_is_named_as_temporary(cx_path_name(file)))
             cx_list_add(&place->made, file + strlen(place->dir) + 1);
     }
 }

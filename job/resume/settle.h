@@ -5,7 +5,6 @@
 #include "resume/restore.h"
 
 bool settle_is_log(const struct note *stream, const char *file);
-
 void settle_note_done(struct rerun *rerun, const struct cx_kept *kept);
 const struct note *settle_stream_of(const struct rerun *rerun, const struct note *run,
                                     const struct cx_kept *kept);

@@ -87,3 +87,8 @@ bool cx_names_this_node(const char *path)
     cx_buffer_free(&text);
     return does;
 }
+
+bool cx_is_named_as_temporary(const char *name)
+{
+    return cx_is_named_as_transient(name) || strcasestr(name, "tmp");
+}

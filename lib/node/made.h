@@ -19,6 +19,9 @@ bool cx_is_named_as_state(const char *name);
 /* A lock, a mark or a draft. A script removes such files so that its program can start at all. */
 bool cx_is_named_as_transient(const char *name);
 
+/* The same, or it has "tmp" in it. */
+bool cx_is_named_as_temporary(const char *name);
+
 /* Whether a small file has this node's name in it, and so is made anew for each allocation. */
 bool cx_names_this_node(const char *path);
 
