@@ -117,7 +117,6 @@ PERIODIC = """
 
 
 def test_rows_that_have_died_with_a_node_stop_the_job(private_cluster):
-    # With a short timeout, Slurm may set n1 down too while it waits for n2.
     cluster = private_cluster(conf=["SlurmdTimeout=600"])
     user = cluster.user()
     user.script(PERIODIC, "periodic")
@@ -127,8 +126,7 @@ def test_rows_that_have_died_with_a_node_stop_the_job(private_cluster):
                          "srun bash -c 'cd $S; $OLDPWD/periodic out'")]
     for job in jobs:
         job.wait_until(lambda: job.has_dir and len(list(job.dir.glob("carried/local.*"))) == 2)
-    cluster.kill("n2")
-    cluster.admin("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=dead")
+    cluster.lose("n2")
     cluster.revive("n2")
     for job in jobs:
         assert_stopped(job, f"/tmp/{job}", "would go on", restarts=1)

@@ -16,7 +16,7 @@ def processes(job, node, name):
 
 
 def test_a_node_is_killed_outright(private_cluster):
-    cluster = private_cluster()
+    cluster = private_cluster(conf=["SlurmdTimeout=600"])
     user = cluster.user()
     periodic = user.submit(f"""
         {program("chain")} $((CLUSTRIX_ATTEMPT ? 30 : 6000)) --every=5
@@ -33,8 +33,7 @@ def test_a_node_is_killed_outright(private_cluster):
     periodic.wait_until(lambda: list(periodic.dir.glob("checkpoints/*.r0.[0-9]*")))
     for job in (partly, unwilling):
         job.wait_for_log("is ready", 2)
-    cluster.kill("n2")
-    wait_until(lambda: "down" in cluster.node_state("n2"))
+    cluster.lose("n2")
     newest = max(int(path.suffix[1:]) for path in periodic.dir.glob("checkpoints/*.r0.[0-9]*"))
     cluster.revive("n2")
 

@@ -70,12 +70,11 @@ def test_preempted(private_cluster):
 @pytest.mark.needs_root
 def test_a_node_that_dies_is_named(private_cluster):
     # Or a registration that is still under way would bring the node back.
-    cluster = private_cluster(conf=["ReturnToService=0"])
+    cluster = private_cluster(conf=["ReturnToService=0", "SlurmdTimeout=600"])
     user = cluster.user()
     options = ["--no-requeue", "-wn2"], ["--no-requeue", "-N2", "-wn1,n2"]
     jobs = [user.submit(WAITS, *words).wait_for_log("started") for words in options]
-    cluster.kill("n2")
-    cluster.admin("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=power supply")
+    cluster.lose("n2")
     for job in jobs:
         assert job.wait() == "NODE_FAIL"
         answer = why(user, job, cause="node_failure")

@@ -21,6 +21,8 @@ FEATURES = {
     "namespaces": "needs root, for separate users and hosts",
     "cgroups": "needs root, and cgroups that may be subdivided",
 }
+# A worker keeps them from test to test, for each cluster.
+_ENTRANCES: dict[Path, dict[str, list[str]]] = {}
 
 
 class QueueEntry(NamedTuple):
@@ -73,7 +75,7 @@ class Cluster:
         self.dir = directory
         self.users: list[User] = []
         self._test_name = re.sub(r"\W+", "_", test_name)[:40]
-        self._entrances: dict[str, list[str]] = {}
+        self._entrances = _ENTRANCES.setdefault(directory, {})
         self._mounts: list[Path] = []
         self._controller_runs = True
 
@@ -121,9 +123,10 @@ class Cluster:
         """The log of a node (n1) or a daemon (slurmctld)."""
         return (self.dir / "log" / f"{name}.log").read_text(errors="replace")
 
-    def queue(self, since: Optional[float] = None) -> list[QueueEntry]:
+    def queue(self, since: Optional[float] = None, having: str = "") -> list[QueueEntry]:
         """Every job that Slurm remembers, as of no earlier than since (time.monotonic), or now.
 
+        Only those with the text `having` in a field are parsed, since there may be thousands.
         Workers share the answer: dozens that each polled squeue would take all of the CPUs.
         """
         since = time.monotonic() if since is None else since
@@ -132,9 +135,10 @@ class Cluster:
             lines = cache.read_text().split("\n") if cache.exists() else ["0"]
             if float(lines[0]) < since:
                 lines = [str(time.monotonic())]
-                lines += self.admin("squeue", "-ahr", "-tall", "-o%i|%F|%T|%Z").split("\n")
+                lines += self.admin("squeue", "-ahr", "-tall", "-Si", "-o%i|%F|%T|%Z").split("\n")
                 cache.write_text("\n".join(lines))
-        return [QueueEntry(*line.split("|", 3)) for line in lines[1:] if line.count("|") >= 3]
+        return [QueueEntry(*line.split("|", 3)) for line in lines[1:]
+                if having in line and line.count("|") >= 3]
 
     def requests_of(self, name: str) -> int:
         """How many the controller has had from a user."""
@@ -155,6 +159,14 @@ class Cluster:
     def kill(self, node: str) -> None:
         self.control("kill", node)
         self._entrances.clear()
+
+    def lose(self, node: str) -> None:
+        """Kills a node and sets it down, on a cluster that has SlurmdTimeout=600.
+
+        With a short timeout, Slurm may set a healthy node down too while it waits for this one.
+        """
+        self.kill(node)
+        self.admin("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=power supply")
 
     def revive(self, node: str) -> None:
         self.control("revive", node)
@@ -181,7 +193,7 @@ class Cluster:
         """The jobs that run in the directories of this test's users, however submitted."""
         if not self._controller_runs:
             return []
-        return [entry for entry in self.queue(since)
+        return [entry for entry in self.queue(since, f"/{self._test_name}.")
                 if any(Path(entry.cwd).is_relative_to(user.dir) for user in self.users)]
 
     def cancel_own_jobs(self) -> None:

@@ -44,7 +44,7 @@ class Job:
         return self.user.job(f"{self.id}_{index}")
 
     def _state(self, since: Optional[float]) -> str:
-        states = {entry.state for entry in self.cluster.queue(since)
+        states = {entry.state for entry in self.cluster.queue(since, f"{self.id}|")
                   if self.id in (entry.id, entry.array_id)}
         ranked = [state for state in LIVE_STATES if state in states]
         return (ranked + sorted(states - {"COMPLETED"}) + list(states) + [FORGOTTEN])[0]

@@ -13,6 +13,7 @@ from . import evidence
 from .cluster import Cluster, slurm_release, up_options
 from .stage import STAGE, exclusively
 from .user import User
+from .waiting import PATIENCE
 
 # Workers inherit this from the first process, so that no cluster outlives the run.
 os.environ.setdefault("CLUSTRIX_TEST_OWNER", str(os.getpid()))
@@ -46,7 +47,8 @@ def _share(request: pytest.FixtureRequest, name: str, **settings: Any) -> Iterat
     with exclusively(cluster.dir):
         if not cluster.dir.exists():
             # No node of a shared cluster fails, however long a busy machine keeps it waiting.
-            conf = ["SlurmdTimeout=600", "MessageTimeout=30"]
+            # Each squeue gets all jobs that Slurm remembers, so it forgets those of finished tests.
+            conf = ["SlurmdTimeout=600", "MessageTimeout=30", f"MinJobAge={300 * PATIENCE}"]
             cluster.control("up", *up_options(conf=conf, **settings))
     with ExitStack() as ending:
         _begin(request, cluster, ending)
