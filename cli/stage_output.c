@@ -220,6 +220,7 @@ static void remove_old_name(const struct stage *stage, struct cx_view bytes)
         cx_carried_remove(stage->dir, CX_CARRIED_INPUT, kept.key);
         cx_carried_remove(stage->dir, CX_CARRIED_ORIGINAL, kept.key);
         unlink(file);
+        output_say(stage, CX_ROWS_HAVE_MOVED, file, stage->file);
     }
     cx_view_close(&old);
 }

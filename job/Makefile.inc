@@ -46,6 +46,8 @@ libcore_la_SOURCES = \
 	job/core/shell/feedback.h \
 	job/core/shell/locate.c \
 	job/core/shell/locate.h \
+	job/core/shell/names.c \
+	job/core/shell/names.h \
 	job/core/shell/patterns.c \
 	job/core/shell/patterns.h \
 	job/core/shell/parse.c \
@@ -224,10 +226,12 @@ clustrix_restore_SOURCES = \
 	job/resume/numbered.c \
 	job/resume/originals.c \
 	job/resume/other_ways.c \
+	job/resume/outdated.c \
 	job/resume/outputs.c \
 	job/resume/own_files.c \
 	job/resume/owner.c \
 	job/resume/owner.h \
+	job/resume/parts.c \
 	job/resume/places.c \
 	job/resume/prepare.c \
 	job/resume/printers.c \
@@ -240,6 +244,7 @@ clustrix_restore_SOURCES = \
 	job/resume/restarted.c \
 	job/resume/restore.h \
 	job/resume/second_answers.c \
+	job/resume/script_names.c \
 	job/resume/secure.c \
 	job/resume/seeds.c \
 	job/resume/settle.c \

@@ -246,7 +246,8 @@ void appends_settle(const struct rerun *rerun, const struct cx_list *words)
                               : rerun_has_stages_ahead(rerun);
     cx_stage_note_free(&began);
     if (!is_behind)
-        cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP, &(struct cx_buffer){0}, 0);
+        cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP, &(struct cx_buffer){0},
+                         CX_FILE_ONCE);
     notes_read(&notes, rerun->dir, CX_CARRIED_APPENDS);
     for (size_t i = 0; i < notes.count; i++) {
         const char *key = notes.items[i].name;

@@ -163,7 +163,8 @@ static bool takes_own_work(const struct rerun *rerun, const struct cx_list *word
     for (size_t i = 0; i < backup->sources.count && does; i++) {
         const char *source = backup->sources.items[i];
         does = rerun_has_made(rerun, source) && !rerun_is_save(rerun, source) &&
-               !cx_is_named_as_state(cx_path_name(source)) && !cx_is_named_as_log(source);
+               !cx_is_named_as_state(cx_path_name(source)) && !cx_is_named_as_log(source) &&
+               !await_has(rerun, CX_WATCH_PART, source);
     }
     return does && !is_taken_up(&rerun->script, cx_path_name(backup->target)) &&
            lines_lead_to_work(rerun) && lines_carry_work(rerun) && !amended_has_any(rerun) &&

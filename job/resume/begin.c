@@ -65,7 +65,7 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
     }
     numbered_check_mkdir(rerun, words);
     if (!program && (transfers_is_done(rerun, words) || made_is_done(rerun, words) ||
-                     backups_is_done(rerun, words)))
+                     backups_is_done(rerun, words) || parts_is_done(rerun, words)))
         return CX_RESTORE_DONE;
     if (run_stage(words))
         inputs_bring_back(rerun, words);

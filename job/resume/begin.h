@@ -22,6 +22,9 @@ bool start_is_run_of(const struct start *start, const struct note *program);
 bool start_is_step_of(const struct start *start, const struct note *of_task);
 bool start_is_writer(const struct start *start, const struct note *stream);
 
+/* Whether it is a step whose tasks are shells. Those below mpirun are not watched. */
+bool start_has_watched_shells(const struct start *start);
+
 /* As a trap does with `cat "$scratch/rows" >>rows`. */
 bool start_appends_somewhere(const struct start *start);
 
@@ -43,8 +46,14 @@ bool local_files_begin(const struct start *start, const struct note *stream,
 /* For a `program` that resumes: places_check(), and the same for each of its ranks. */
 void local_files_check_places(const struct start *start, const struct note *program);
 
-/* new_names.c: before an interrupted program that resumes. */
+/* new_names.c and script_names.c: before an interrupted program that resumes. */
 void new_names_begin(const struct start *start, const struct note *program);
+void script_names_begin(const struct start *start, const struct note *program);
+
+/* Lists the files that it has written, and whose paths begin with `stem`. That may be a directory,
+ * with a slash. */
+void new_names_list_written(const struct rerun *rerun, const struct note *program, const char *stem,
+                            struct cx_list *files);
 
 /* finished_ranks.c: before an interrupted program or stage. */
 void finished_ranks_begin(const struct start *start, bool resumes);

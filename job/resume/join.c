@@ -1,6 +1,7 @@
 /* Puts the part of a file from before an interruption in front of the part from after it. */
 #include "resume/settle.h"
 
+#include "node/say.h"
 #include "resume/inputs.h"
 
 #include <string.h>
@@ -118,16 +119,29 @@ int join_parts(const struct rerun *rerun, const struct notes *runs, struct note 
     return result < 0 ? -1 : cx_file_sync(target.file);
 }
 
-static void clear_old_name(const struct rerun *rerun, const struct note *stream, const char *file)
+/* Not every file system tells when a file was made. */
+static bool is_older_than_job(const struct rerun *rerun, const struct note *stream,
+                              const char *file)
+{
+    int64_t born = cx_file_born(file);
+    if (born >= 0)
+        return born < rerun->journal.since;
+    return stream && note_is(stream, "kind", CX_STREAM_PRINTED) &&
+           appends_find_opening(rerun, file, 0, 0) != 0;
+}
+
+static void clear_old_name(const struct rerun *rerun, const struct note *stream, const char *file,
+                           const char *successor)
 {
     int64_t written = rerun_written_at(file);
     bool has_other_rows =
         (!stream || note_has(stream, "append")) &&
-        (cx_file_born(file) < rerun->journal.since || neighbours_may_share(rerun, NULL, file));
+        (is_older_than_job(rerun, stream, file) || neighbours_may_share(rerun, NULL, file));
     bool is_put_back = stream && note_is(stream, "kind", CX_STREAM_OWN);
     if (written < 0 || (written >= rerun->journal.until && !is_put_back) ||
         (stream && note_has(stream, "old")) || has_other_rows)
         return;
+    cx_say(CX_ROWS_HAVE_MOVED, file, successor);
     /* The script may read it by that name. */
     if (strstr(cx_buffer_text(&rerun->text), cx_path_name(file)))
         cx_file_overwrite(file, 0, "", 0);
@@ -154,11 +168,11 @@ void join_clear_old_names(const struct rerun *rerun, const struct note *stream,
     struct cx_view joined;
     const struct notes *streams = &rerun->streams;
     cx_view_open(&joined, file);
-    clear_old_name(rerun, stream, kept->file);
+    clear_old_name(rerun, stream, kept->file, file);
     for (const struct note *at = streams->items; stream && at < streams->items + streams->count;
          at++)
         if (!note_is(at, "file", file) && is_between(at, stream, joined))
-            clear_old_name(rerun, at, note_text(at, "file"));
+            clear_old_name(rerun, at, note_text(at, "file"), file);
     cx_view_close(&joined);
 }
 

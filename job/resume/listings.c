@@ -145,6 +145,17 @@ static bool is_match(const struct cx_list *patterns, const char *name)
     return false;
 }
 
+bool listing_takes(const struct listing *listing, const char *name)
+{
+    return listing->patterns.inputs.count == 0 || is_match(&listing->patterns.inputs, name);
+}
+
+void listing_path(const struct listing *listing, const char *name, char path[PATH_MAX])
+{
+    cx_path(path, "%s/%s", name[0] == '/' ? "" : listing->dir,
+            name + (cx_starts_with(name, "./") ? 2 : name[0] == '/'));
+}
+
 /* When the first interrupted program began that does not save through clustrix. After a crash,
  * nothing may be known of it. */
 static int64_t find_saves_from(const struct rerun *rerun)
@@ -200,8 +211,7 @@ static bool is_of_earlier_attempt(const struct rerun *rerun, const struct listin
 {
     char path[PATH_MAX];
     struct stat status;
-    cx_path(path, "%s/%s", name[0] == '/' ? "" : listing->dir,
-            name + (cx_starts_with(name, "./") ? 2 : name[0] == '/'));
+    listing_path(listing, name, path);
     int64_t written = lstat(path, &status) == 0 ? cx_nanoseconds(status.st_mtim) : -1;
     struct cx_kept kept;
     cx_kept_name(&kept, rerun->dir, path);
@@ -215,7 +225,7 @@ static bool is_younger(const struct listing *listing, const char *name, int64_t 
 {
     char path[PATH_MAX];
     struct statx status;
-    cx_path(path, "%s/%s", name[0] == '/' ? "" : listing->dir, name);
+    listing_path(listing, name, path);
     if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_MTIME, &status) < 0)
         return false;
     struct statx_timestamp born =
@@ -228,8 +238,8 @@ static void sort_out_by_age(const struct rerun *rerun, struct listing *listing, 
 {
     for (size_t i = 0; i < listing->names.count; i++) {
         const char *name = listing->names.items[i];
-        if ((listing->patterns.inputs.count == 0 || is_match(&listing->patterns.inputs, name)) &&
-            is_younger(listing, name, end) && is_of_earlier_attempt(rerun, listing, name))
+        if (listing_takes(listing, name) && is_younger(listing, name, end) &&
+            is_of_earlier_attempt(rerun, listing, name))
             cx_list_add(&listing->hidden, name);
     }
 }
@@ -238,7 +248,7 @@ static void sort_out(const struct rerun *rerun, struct listing *listing)
 {
     for (size_t i = 0; i < listing->names.count; i++) {
         const char *name = listing->names.items[i];
-        if (listing->patterns.inputs.count > 0 && !is_match(&listing->patterns.inputs, name))
+        if (!listing_takes(listing, name))
             continue;
         bool is_new = listing->known.count > 0 && !has_name(&listing->known, name);
         cx_list_add(is_new && is_of_earlier_attempt(rerun, listing, name) ? &listing->hidden
@@ -283,16 +293,14 @@ static int make_stand_in(const struct listing *listing, const char *stand_in)
 void listing_object(const struct rerun *rerun, const struct listing *listing)
 {
     cx_object(rerun->attempt_dir,
-              "The pattern in line %d would now match %.255s in %.500s too, which was not there "
-              "when the job first came to that line. Give the job's outputs a directory of their "
-              "own.",
+              "The pattern in line %d would now match %.255s in %.500s too, which an earlier "
+              "attempt has left. Give the job's outputs a directory of their own.",
               listing->patterns.line, listing->hidden.items[0], listing->dir);
 }
 
 void listing_tell(const struct listing *listing)
 {
-    cx_say("the pattern in line %d leaves out what was not there when the job first came to it: "
-           "%s%s",
+    cx_say("the pattern in line %d leaves out what an earlier attempt has left: %s%s",
            listing->patterns.line, listing->hidden.items[0],
            listing->hidden.count > 1 ? " and more." : ".");
 }
@@ -369,6 +377,7 @@ bool listing_judge(const struct rerun *rerun, struct listing *listing)
         sort_out(rerun, listing);
     else if (repeats && end > 0 && !listing->patterns.takes_saves)
         sort_out_by_age(rerun, listing, end);
+    outdated_hide(rerun, listing);
     cx_fields_put_list(&note, "name", &listing->matches);
     cx_fields_put_number(&note, "ended", listing->ended);
     cx_fields_put_number(&note, "listed", rerun->journal.until);

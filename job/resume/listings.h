@@ -30,11 +30,18 @@ bool listing_open(const struct rerun *rerun, struct listing *listing, const char
 bool listing_judge(const struct rerun *rerun, struct listing *listing);
 bool listing_hides(const struct listing *listing, const char *name);
 
+/* Whether its patterns may match a name; and where that is. */
+bool listing_takes(const struct listing *listing, const char *name);
+void listing_path(const struct listing *listing, const char *name, char path[PATH_MAX]);
+
 /* Says in the log that they are, or stops the job since they cannot be. */
 void listing_tell(const struct listing *listing);
 void listing_object(const struct rerun *rerun, const struct listing *listing);
 
 void listing_free(struct listing *listing);
+
+/* outdated.c: hides the files that this attempt has made again under other names, or objects. */
+void outdated_hide(const struct rerun *rerun, struct listing *listing);
 
 /* listers.c: appends what a tool of the system prints. Fails unless that soon exits 0. */
 int listers_run_copy(const char *path, const struct cx_list *words, struct cx_buffer *output);

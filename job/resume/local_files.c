@@ -90,19 +90,6 @@ void local_files_prepare(struct rerun *rerun)
     notes_drop_late(streams);
 }
 
-/* Those below mpirun are not watched. */
-static bool starts_watched_shells(const struct start *start)
-{
-    bool is_in_step = false;
-    for (size_t i = 0; i < start->words->count; i++) {
-        const char *word = start->words->items[i];
-        if (is_in_step && cx_starts_shell(word))
-            return true;
-        is_in_step |= strcmp(cx_path_name(word), "srun") == 0;
-    }
-    return false;
-}
-
 static void object_to_disk(const struct start *start, const struct note *rank, const char *file)
 {
     cx_object(start->rerun->attempt_dir,
@@ -126,7 +113,7 @@ bool local_files_begin(const struct start *start, const struct note *stream,
                   "cannot get their parts back. Give each rank's file a name of its own, as with "
                   "$SLURM_PROCID, and retry with --fresh.",
                   note_text(stream, "program"), kept->file);
-    else if (!starts_watched_shells(start) || !cx_file_exists(kept->path))
+    else if (!start_has_watched_shells(start) || !cx_file_exists(kept->path))
         object_to_disk(start, stream, kept->file);
     return true;
 }
@@ -148,6 +135,7 @@ void local_files_check_places(const struct start *start, const struct note *prog
     if (own <= 0) {
         places_check(rerun, program, start->words);
         new_names_begin(start, program);
+        script_names_begin(start, program);
     }
     if (own == 0 || note_has(program, "old"))
         return;
@@ -158,7 +146,7 @@ void local_files_check_places(const struct start *start, const struct note *prog
         if (own > 0 && note_number(at, "task") == own && start_is_writer(start, at))
             places_check(rerun, at, start->words);
         if (own < 0 && start_is_step_of(start, at) &&
-            (note_has(at, "guessed") || !starts_watched_shells(start)) &&
+            (note_has(at, "guessed") || !start_has_watched_shells(start)) &&
             places_find_local(rerun, at, is_apart(rerun, at), file)) {
             object_to_disk(start, at, file);
             break;

@@ -35,22 +35,22 @@ static const char *find_successor(const struct cx_list *saved, size_t index,
     return found;
 }
 
-/* Lists the files that the program has written, and whose paths begin with `stem`. */
-static void list_written(const struct rerun *rerun, const struct note *program, const char *stem,
-                         struct cx_list *files)
+void new_names_list_written(const struct rerun *rerun, const struct note *program, const char *stem,
+                            struct cx_list *files)
 {
     char dir[PATH_MAX];
     struct cx_list names = {0};
     const char *start = cx_path_name(stem);
     bool has_state = false;
-    cx_path_parent(dir, stem);
+    cx_path(dir, "%.*s", (int)(start - stem - 1), stem);
     cx_directory_list(dir, &names);
     for (size_t i = 0; i < names.count; i++) {
         char file[PATH_MAX];
         struct stat status;
         struct cx_kept kept;
         const char *name = names.items[i];
-        if (!cx_starts_with(name, start) || isalnum((unsigned char)name[strlen(start)]) ||
+        if (!cx_starts_with(name, start) ||
+            (start[0] && isalnum((unsigned char)name[strlen(start)])) ||
             cx_path(file, "%s/%s", dir, name) < 0 || stat(file, &status) < 0 ||
             !S_ISREG(status.st_mode) || status.st_size == 0 ||
             cx_nanoseconds(status.st_mtim) < note_number(program, "started") - CX_TICK_NS)
@@ -78,7 +78,7 @@ static void follow_stem(const struct start *start, const struct note *program, c
     struct cx_kept kept;
     struct cx_list files = {0};
     const struct rerun *rerun = start->rerun;
-    list_written(rerun, program, stem, &files);
+    new_names_list_written(rerun, program, stem, &files);
     for (size_t i = 0; i < files.count; i++) {
         cx_kept_name(&kept, rerun->dir, files.items[i]);
         /* places.c looks at one that is only in another directory. */

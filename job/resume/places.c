@@ -3,10 +3,10 @@
 #include "resume/restore.h"
 
 #include "base/text.h"
+#include "core/shell/locate.h"
 #include "format/marks.h"
 #include "node/made.h"
 
-#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -83,24 +83,15 @@ static bool is_printed(const struct rerun *rerun, const struct note *program, co
 /* Whether the script has more than copying and tidying to do after a program. */
 static bool goes_on_after(const struct rerun *rerun, const struct cx_list *words)
 {
-    static const char plain[] =
-        "^[ \t]*((#|(echo|printf|date|cp|mv|rsync|rm|rmdir|mkdir|cd|exit|wait|fi|done)\\b)"
-        "|[A-Za-z_]+=\\$\\?|\\}|$)";
-    char line[PATH_MAX];
-    regex_t pattern;
-    struct cx_view own = rerun_line_of(rerun, words);
-    if (own.size == 0 || regcomp(&pattern, plain, REG_EXTENDED | REG_NOSUB) != 0)
-        return false;
-    bool goes_on = false;
-    for (const char *at = own.data + own.size; *at && !goes_on; at += strspn(at, "\n")) {
-        size_t size = strcspn(at, "\n");
-        cx_path(line, "%.*s", (int)size, at);
-        bool is_continued = at[-1] == '\n' && at[-2] == '\\';
-        goes_on = !is_continued && regexec(&pattern, line, 0, NULL, 0) != 0;
-        at += size;
-    }
-    regfree(&pattern);
-    return goes_on;
+    static const char *const plain[] = {"",   "echo",  "printf", "date", "cp",   "mv",   "rsync",
+                                        "rm", "rmdir", "mkdir",  "cd",   "exit", "wait", NULL};
+    const struct syntax *script = &rerun->script;
+    int own = locate_command(script, &(struct wanted){.words = words});
+    int pipeline = own < 0 ? -1 : syntax_around(script, own, NODE_PIPELINE);
+    for (int i = pipeline < 0 ? script->count : script->nodes[pipeline].end; i < script->count; i++)
+        if (!word_is_one_of(syntax_name(&script->nodes[i]), plain))
+            return true;
+    return false;
 }
 
 /* As by a trap. */

@@ -76,9 +76,10 @@ void put_back_files(const struct rerun *rerun, const struct note *program)
         bool is_anothers = rerun_stream(rerun, kept.key) || cx_kept_is_in_use(&kept) ||
                            cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key) ||
                            rerun_is_for_stage(rerun, &kept) || put_back_is_downstream(rerun, file);
-        if (is_anothers || !is_programs(&kept, written - started))
-            continue;
-        put_back_file(rerun, &kept, false);
+        if (await_has(rerun, CX_WATCH_PART, file))
+            cx_kept_drop(&kept);
+        else if (!is_anothers && is_programs(&kept, written - started))
+            put_back_file(rerun, &kept, false);
     }
     cx_list_free(&keys);
 }

@@ -65,7 +65,7 @@ void reopened_begin(const struct rerun *rerun, pid_t pid, const char *path,
         if (cx_is_named_as_log(file) || rerun_is_save(rerun, file) ||
             rerun_stream(rerun, kept.key) ||
             cx_carried_exists(rerun->dir, CX_CARRIED_RUN, kept.key) ||
-            rerun_is_for_stage(rerun, &kept) ||
+            rerun_is_for_stage(rerun, &kept) || await_has(rerun, CX_WATCH_PART, file) ||
             !(rerun_is_named(words, file) || interest_has_name(&reader, cx_path_name(file))))
             continue;
         /* What a shell appends is left to appends.c. */

@@ -355,9 +355,13 @@ bool other_ways_is_new(const struct rerun *rerun, const struct cx_list *words);
 void removed_prepare(const struct rerun *rerun);
 bool removed_is_done(const struct rerun *rerun, const struct cx_list *words);
 
-/* made.c and backups.c: whether a command is not to run. */
+/* made.c, backups.c and parts.c: whether a command is not to run. */
 bool made_is_done(const struct rerun *rerun, const struct cx_list *words);
 bool backups_is_done(const struct rerun *rerun, const struct cx_list *words);
+bool parts_is_done(struct rerun *rerun, const struct cx_list *words);
+
+/* Whether the script has put a part of its program's output in this file. */
+bool parts_have(const struct rerun *rerun, const char *file);
 
 /* taken.c: as a file is removed; for a `path` that a command would have made, and whether it is
  * then there; and before the interrupted work. */

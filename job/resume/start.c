@@ -57,3 +57,15 @@ bool start_appends_somewhere(const struct start *start)
     cx_buffer_free(&text);
     return appends;
 }
+
+bool start_has_watched_shells(const struct start *start)
+{
+    bool is_in_step = false;
+    for (size_t i = 0; i < start->words->count; i++) {
+        const char *word = start->words->items[i];
+        if (is_in_step && cx_starts_shell(word))
+            return true;
+        is_in_step |= strcmp(cx_path_name(word), "srun") == 0;
+    }
+    return false;
+}

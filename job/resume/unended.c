@@ -211,5 +211,6 @@ void unended_end(const struct rerun *rerun, pid_t pid)
         inputs_check_last(rerun, NULL, NULL);
     }
     cx_list_free(&last);
-    cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP, &(struct cx_buffer){0}, 0);
+    cx_carried_write(rerun->dir, CX_CARRIED_JOB, CX_JOB_CAUGHT_UP, &(struct cx_buffer){0},
+                     CX_FILE_ONCE);
 }

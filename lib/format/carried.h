@@ -50,6 +50,7 @@
 #define CX_CARRIED_SEED "seed"
 #define CX_CARRIED_EMPTIED "emptied"
 #define CX_CARRIED_TAKEN "taken"
+#define CX_CARRIED_PART "part"
 #define CX_CARRIED_LOST "lost"
 #define CX_CARRIED_JOB "job"
 #define CX_JOB_SIDE_BY_SIDE "side-by-side" /* a NAME of that; stages ran so at the interruption */

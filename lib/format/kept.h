@@ -12,6 +12,9 @@ enum {
     CX_TICK_NS = 20000000, /* within which a process's start and a file's time cannot be ordered */
 };
 
+/* For the log, with the file's old name and its new one. */
+#define CX_ROWS_HAVE_MOVED "what an earlier attempt wrote to %s is now in %s."
+
 struct cx_kept {
     const char *dir;
     char file[PATH_MAX];

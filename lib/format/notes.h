@@ -58,6 +58,7 @@
  *   seed.HASH.N   what a command has printed for a seed: see seeds.c
  *   taken.KEY     a file that is kept only for having been removed: see taken.c
  *   emptied.KEY   this attempt has emptied the file of a stream
+ *   part.KEY      the script has put a part of an output there: see parts.c
  *   lost.KEY      a file has lost its earlier part, and is to be put back before the next attempt
  *   job.NAME      CX_JOB_ in format/carried.h */
 #ifndef CX_FORMAT_NOTES_H

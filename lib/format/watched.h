@@ -40,6 +40,7 @@
  *   reachedHASH of a pid: see resume/unended.c
  *   ranHASH     of a command that has run again
  *   madeHASH    of a directory that mkdir has been given
+ *   partHASH    of a file whose earlier part the script has put aside: see resume/parts.c
  *   listingN  a directory that the shell is to list in place of another */
 #define CX_WATCH_AWAITED "awaited"
 #define CX_WATCH_SINCE "since"
@@ -70,6 +71,7 @@
 #define CX_WATCH_REACHED "reached"
 #define CX_WATCH_RAN "ran"
 #define CX_WATCH_MADE "made"
+#define CX_WATCH_PART "part"
 #define CX_WATCH_LISTING "listing"
 
 /* In the attempt's directory. A shell that opens the value to write adds a byte to the first,

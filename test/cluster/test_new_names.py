@@ -1,6 +1,7 @@
 """A program whose output has another name in each attempt."""
 
 import pytest
+from harness.faulty import FaultyDisk
 from harness.rows import ONE_NODE, rows_of, run
 from harness.work import MPIRUN, TWO_NODES, assert_right, assert_stopped
 
@@ -27,6 +28,7 @@ JOINED = {
     "appended": "srun ./rows WORDS >>o.$$; cat o.* >table",
     "two_parts": "if [ $CLUSTRIX_RESUME ]; then srun ./rows WORDS >>later;"
                  " else srun ./rows WORDS >first; fi; cat first later >table",
+    "log_in_a_variable": "export FILE=run.$$.log; srun ./rows WORDS open; cp $FILE table",
     "same_name_by_chdir": "mkdir -p d; srun -D d -o o.%t $PWD/rows WORDS; cat d/o.* >table",
 }
 
@@ -55,6 +57,16 @@ STOPPED = {
     "in_a_variable": ("export FILE=o.$$.{}; srun ./rows open; cat o.$$.* >table", "another file"),
     "temporary_in_a_variable": ("export FILE=$(mktemp); srun ./rows open; cp $FILE table",
                                 "another file"),
+    "closed_in_a_variable": ("export FILE=o.$$.{}; srun ./rows; cat o.$$.* >table", "another file"),
+    "log_in_a_variable": ("export FILE=o.$$.{}.log; srun ./rows open; cat o.$$.* >table",
+                          "another file"),
+    "log_below_mpirun": (f"{MPIRUN} bash -c './rows >o.$$.log 2>&1; cp o.$$.log table.$$'",
+                         "another file"),
+    "used_on_the_line_of_a_copy": (NEW + "H=$PWD; trap 'cp $H/$new/* $H' EXIT; cd $new\n"
+                                   "srun $H/rows prefix=out\n"
+                                   "cp out.0 first; cat out.* >$H/table; cd $H", "new directory"),
+    "input_with_other_rows": ("date +%N >in.$$; srun ./rows >table.0; cat in.* >table.1",
+                              "The pattern in line"),
 }
 
 
@@ -70,3 +82,35 @@ def test_a_file_with_rows_from_before_the_job_stays(user):
               *ONE_NODE)
     assert_right(job, "old\n" + BOTH, restarts=1)
     assert user.read("first").startswith("old\n")
+
+
+def test_the_old_name_goes_where_files_have_no_birth_time(user):
+    with FaultyDisk(user):
+        assert user.run("sh", "-c", "touch disk/new; stat -c %W disk/new").stdout == "0\n"
+        job = run(user, "srun ./rows >>disk/o.$$; cat disk/o.* >table", *ONE_NODE)
+        assert_right(job, BOTH, restarts=1)
+        assert "is now in" in job.log
+
+
+def test_a_log_that_only_a_pattern_reads_may_be_in_parts(user):
+    line = f"{MPIRUN} bash -c './rows >o.$$.log 2>&1'; cat o.*.log >table"
+    assert_right(run(user, line, *ONE_NODE), BOTH, restarts=1)
+
+
+INPUTS = {
+    "pid": "seq 2 >in.$$; WORK; cat in.* >table.1",
+    "mktemp_and_find": "seq 2 >$(mktemp in.XXXXXX); WORK; find -name 'in.*' | xargs cat >table.1",
+    "directory": "id=$$; mkdir in$id; seq 2 >in$id/a; WORK; cat in*/a >table.1",
+    "beside_one_that_stays": "[ -e in.a ] || echo 1 >in.a; echo 2 >in.$$; WORK; cat in.* >table.1",
+    "above_the_work": "seq 2 >in.$$; all=$(cat in.*); WORK; echo \"$all\" >table.1",
+    "between_stages": "clustrix stage a -- seq 2 >a; cp a in.$$\n"
+                      "clustrix stage b -- WORK; cat in.* >table.1",
+}
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_a_pattern_matches_only_the_last_name_of_an_input(user, name):
+    line = INPUTS[name].replace("WORK", "srun ./rows stops=2 >table.0")
+    assert_right(run(user, line, *ONE_NODE, stops=2), "1\n2\n" + BOTH, restarts=2)
+
+

@@ -3,6 +3,7 @@
 #include "fuzz.h"
 
 #include "core/failure.h"
+#include "core/shell/names.h"
 #include "core/shell/script.h"
 #include "core/shell/sequel.h"
 #include "core/shell/syntax.h"
@@ -58,6 +59,13 @@ static void try_sequel(const char *text)
     cx_buffer_free(&code);
 }
 
+static void try_names(const char *text)
+{
+    struct name_uses uses = names_find_uses(text, "in.123", "n1");
+    REQUIRE(names_are_twins(text, "in.123", "in.45") == names_are_twins(text, "in.45", "in.123"));
+    REQUIRE(names_may_change(text) || !(uses.is_read || uses.is_printed));
+}
+
 static void try_report(const char *lines)
 {
     struct cx_list report = {0};
@@ -81,6 +89,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     script_text = script;
     try_syntax(script);
     try_sequel(script);
+    try_names(script);
     try_report("shell=/\nargument=sh\nargument=slurm_script\nword=sim\nstatus=256\nms=5000");
     if (text[script_size])
         try_report(text + script_size + 1);

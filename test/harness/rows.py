@@ -31,7 +31,9 @@ ROWS = """
     done = int(part.read_text()) if part.exists() else 0
     file = options.get("file", os.environ.get("FILE", "")).replace("{}", str(rank))
     file = f"{options['prefix']}.{rank}" if "prefix" in options else file
-    output = open(file, "a") if "open" in options else sys.stdout
+    if "anew" in options:
+        open(file, "w").close()
+    output = open(file, "w" if "anew" in options else "a") if "open" in options else sys.stdout
     if "large" in options and not done:
         output.truncate(output.seek(65 << 20))
     for row in range(done + 1, 10):

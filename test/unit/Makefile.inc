@@ -9,7 +9,7 @@ check_PROGRAMS += test/unit/test_checkpoint test/unit/test_file test/unit/test_j
 	test/unit/test_spec test/unit/test_workdir
 check_PROGRAMS += test/unit/test_contents test/unit/test_exports test/unit/test_text
 CORE_TEST_LIBS = libcore.la libjobrecord.la libnode.la $(LDADD)
-check_PROGRAMS += test/unit/test_patterns
+check_PROGRAMS += test/unit/test_names test/unit/test_patterns
 check_PROGRAMS += test/unit/test_handing test/unit/test_readers test/unit/test_same_run \
 	test/unit/test_seam
 check_PROGRAMS += test/unit/test_questions test/unit/test_release test/unit/test_source
@@ -22,6 +22,7 @@ test_unit_test_failure_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_farewell_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_handing_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_readers_LDADD = $(CORE_TEST_LIBS)
+test_unit_test_names_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_patterns_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_same_run_LDADD = $(CORE_TEST_LIBS)
 test_unit_test_seam_LDADD = $(CORE_TEST_LIBS)
