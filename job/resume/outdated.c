@@ -98,7 +98,7 @@ static void judge_twins(const struct rerun *rerun, struct listing *listing,
     char print[PATH_MAX];
     struct entry entry;
     struct cx_list prints = {0};
-    for (size_t i = 0; old->count > 0 && i < new->count; i++) {
+    for (size_t i = 0; i < new->count; i++) {
         find_entry(listing, new->items[i], &entry);
         cx_list_printf(&prints, "%lld", (long long)print_of(&entry));
     }
@@ -132,7 +132,8 @@ void outdated_hide(const struct rerun *rerun, struct listing *listing)
         cx_path(name, "%s", new.items[0]);
         take_twins(rerun, name, &new, &new_twins);
         take_twins(rerun, name, &old, &old_twins);
-        judge_twins(rerun, listing, &new_twins, &old_twins);
+        if (new_twins.count > 0 && old_twins.count > 0)
+            judge_twins(rerun, listing, &new_twins, &old_twins);
         cx_list_free(&new_twins);
         cx_list_free(&old_twins);
     }

@@ -84,7 +84,9 @@ static void follow_file(const struct start *start, const struct note *program, c
     bool is_own = stream ? note_is(stream, "kind", CX_STREAM_OWN) : !uses.is_printed;
     bool is_unwatched =
         stream && note_is(stream, "kind", CX_STREAM_PRINTED) && find_unwatched_shell(start->words);
-    if ((!is_own && !is_unwatched) || (stream && note_has(stream, "moved")) ||
+    bool is_anothers =
+        stream && !start_is_writer(start, stream) && !start_is_step_of(start, stream);
+    if ((!is_own && !is_unwatched) || is_anothers || (stream && note_has(stream, "moved")) ||
         is_to_be_joined(&kept))
         return;
     if (is_own && cx_is_named_as_log(file) && (stream || uses.is_read) &&

@@ -112,5 +112,3 @@ INPUTS = {
 def test_a_pattern_matches_only_the_last_name_of_an_input(user, name):
     line = INPUTS[name].replace("WORK", "srun ./rows stops=2 >table.0")
     assert_right(run(user, line, *ONE_NODE, stops=2), "1\n2\n" + BOTH, restarts=2)
-
-
