@@ -44,6 +44,8 @@ libcore_la_SOURCES = \
 	job/core/schedule.h \
 	job/core/shell/feedback.c \
 	job/core/shell/feedback.h \
+	job/core/shell/joins.c \
+	job/core/shell/joins.h \
 	job/core/shell/locate.c \
 	job/core/shell/locate.h \
 	job/core/shell/names.c \
@@ -176,6 +178,7 @@ clustrix_shepherd_LDADD = libcore.la libjobrecord.la libnode.la $(RECORD_LIBS)
 clustrix_restore_SOURCES = \
 	job/os/tree.c \
 	job/resume/accesses.c \
+	job/resume/nearby.c \
 	job/resume/neighbours.c \
 	job/resume/sift.c \
 	job/resume/diverted.c \

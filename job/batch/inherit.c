@@ -23,6 +23,18 @@ static void read_programs(struct attempt *attempt, const cJSON *end)
             cx_list_add(&attempt->programs, name->valuestring);
 }
 
+/* A shell that is continued for its traps has its program's files checked only then, when the
+ * requeue is decided already. */
+static void take_late_objection(const char *attempt_dir, const char *last)
+{
+    char path[PATH_MAX];
+    struct cx_buffer sentence = {0};
+    cx_mark_path(path, last, CX_MARK_OBJECTION);
+    if (cx_file_read(path, 0, CX_MESSAGE_SIZE, &sentence) == 0)
+        cx_object(attempt_dir, "%s", cx_buffer_text(&sentence));
+    cx_buffer_free(&sentence);
+}
+
 /* Someone who requeues a job that has ended wants it run again. Slurm's own requeue of a running
  * job must not bring back what had failed, or had handed over. */
 static enum duty_left choose(struct attempt *attempt, int last, cJSON *start_note)
@@ -41,6 +53,9 @@ static enum duty_left choose(struct attempt *attempt, int last, cJSON *start_not
     read_programs(attempt, end);
     attempt->lacked_rank = cx_json_is_true(end, "unwarned_rank");
     attempt->follows_lost_node = !record || cx_json_is_true(end, "lost_node");
+
+    if (was_requeued && !cx_json_is_true(end, "reported.script_at_fault"))
+        take_late_objection(directory->path, path);
 
     enum duty_left left = LEFT_SCRIPT;
     if (finished >= 0 && finished < directory->attempt) {

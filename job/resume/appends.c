@@ -87,7 +87,8 @@ static void begin(const struct rerun *rerun, const char *file)
     struct cx_kept kept;
     struct stat status;
     cx_kept_name(&kept, rerun->dir, file);
-    if (stat(file, &status) < 0 || cx_is_named_as_log(file) || rerun_is_save(rerun, file))
+    if (stat(file, &status) < 0 || cx_is_named_as_log(file) || rerun_is_save(rerun, file) ||
+        parts_have(rerun, file))
         return;
     bool is_earlier = cx_journal_is_earlier(&rerun->journal, &status);
     size_t size = is_earlier ? (size_t)status.st_size : find_start_size(rerun, file);

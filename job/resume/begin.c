@@ -31,6 +31,33 @@ static void stagger(const struct rerun *rerun, const struct note *program)
     cx_sleep_ms((int64_t)STAGGER_MS * turn);
 }
 
+/* The files that a command has written by itself, if it is an interrupted one. */
+static void begin_work(const struct start *start, const struct note *program, bool is_interrupted,
+                       bool is_open_stage, bool is_last_command)
+{
+    const struct rerun *rerun = start->rerun;
+    const struct cx_list *words = start->words;
+    bool is_restaged = program && run_stage(words) && !note_text(program, "stage")[0];
+    if (program && !is_restaged && !note_has(program, "feeds") && !note_has(program, "old") &&
+        rerun_resumes(rerun, program) && rerun_finish_of(rerun, program) < 0)
+        put_back_files(rerun, program);
+    own_files_begin(start, program);
+    if (program && !is_restaged && rerun_resumes(rerun, program) &&
+        rerun_finish_of(rerun, program) < 0)
+        local_files_check_places(start, program);
+    bool resumes = is_interrupted ? rerun_resumes(rerun, program)
+                                  : is_open_stage && rerun_owners_save(rerun, words, NULL) >= 0;
+    if (resumes)
+        own_files_begin_unnoted(start);
+    if (resumes || is_open_stage || is_last_command)
+        reopened_begin(rerun, start->pid, start->path, words);
+    if (is_interrupted || is_open_stage)
+        finished_ranks_begin(start, resumes);
+    gromacs_check(rerun, words, program);
+    if (is_interrupted && start->has_checkpoint)
+        stagger(rerun, program);
+}
+
 int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *source,
                   const struct cx_list *words)
 {
@@ -64,9 +91,15 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         numbered_check_work(rerun, program, words);
     }
     numbered_check_mkdir(rerun, words);
+    enum part_fate part =
+        start.is_saved || run_stage(words) ? PART_NONE : parts_begin(rerun, source, words);
+    if (part != PART_NONE)
+        return part == PART_LEFT_OUT ? CX_RESTORE_DONE : 0;
     if (!program && (transfers_is_done(rerun, words) || made_is_done(rerun, words) ||
-                     backups_is_done(rerun, words) || parts_is_done(rerun, words)))
+                     backups_is_done(rerun, words)))
         return CX_RESTORE_DONE;
+    if (is_interrupted || is_open_stage)
+        outdated_move(rerun);
     if (run_stage(words))
         inputs_bring_back(rerun, words);
     else if (!program)
@@ -110,24 +143,6 @@ int begin_command(struct rerun *rerun, pid_t pid, const char *path, const char *
         outputs_begin_tee(&start);
     outputs_begin(&start);
     half_done_begin(rerun, pid, source, words);
-    bool is_restaged = program && run_stage(words) && !note_text(program, "stage")[0];
-    if (program && !is_restaged && !note_has(program, "feeds") && !note_has(program, "old") &&
-        rerun_resumes(rerun, program) && rerun_finish_of(rerun, program) < 0)
-        put_back_files(rerun, program);
-    own_files_begin(&start, program);
-    if (program && !is_restaged && rerun_resumes(rerun, program) &&
-        rerun_finish_of(rerun, program) < 0)
-        local_files_check_places(&start, program);
-    bool resumes = is_interrupted ? rerun_resumes(rerun, program)
-                                  : is_open_stage && rerun_owners_save(rerun, words, NULL) >= 0;
-    if (resumes)
-        own_files_begin_unnoted(&start);
-    if (resumes || is_open_stage || is_last_command)
-        reopened_begin(rerun, pid, path, words);
-    if (is_interrupted || is_open_stage)
-        finished_ranks_begin(&start, resumes);
-    gromacs_check(rerun, words, program);
-    if (is_interrupted && start.has_checkpoint)
-        stagger(rerun, program);
+    begin_work(&start, program, is_interrupted, is_open_stage, is_last_command);
     return start.is_diverted ? CX_RESTORE_DIVERT : 0;
 }

@@ -50,6 +50,10 @@ void local_files_check_places(const struct start *start, const struct note *prog
 void new_names_begin(const struct start *start, const struct note *program);
 void script_names_begin(const struct start *start, const struct note *program);
 
+/* Whether the script may have written a file just before the program's start. */
+bool new_names_may_be_input(const struct rerun *rerun, const struct note *program,
+                            const struct cx_kept *kept);
+
 /* Lists the files that it has written, and whose paths begin with `stem`. That may be a directory,
  * with a slash. */
 void new_names_list_written(const struct rerun *rerun, const struct note *program, const char *stem,

@@ -151,6 +151,7 @@ void conclude(struct rerun *rerun, bool has_finished)
     beside_settle(rerun, NULL);
     reopened_end(rerun, 0);
     inputs_conclude(rerun);
+    parts_end(rerun);
     if (has_finished) {
         beside_conclude(rerun);
         check_programs(rerun);

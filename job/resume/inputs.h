@@ -29,6 +29,10 @@ void original_forget(const struct rerun *rerun, const char *key);
 /* That includes this process's own output, which for most is the job's log. */
 bool input_is_bookkeeping(const struct rerun *rerun, const char *file);
 
+/* nearby.c: appends regular files. `first_pass` is from first_pass_read(). */
+void nearby_list(const struct rerun *rerun, const struct cx_list *first_pass,
+                 struct cx_list *files);
+
 /* unnamed.c */
 #define BY_SHELL "A line with >" /* as an editor */
 
@@ -64,6 +68,9 @@ void neighbours_prepare(const struct rerun *rerun, int64_t since, int64_t ended)
 /* These add the directories of those jobs, as that and their processes show them. */
 void neighbours_list_known(const struct rerun *rerun, struct cx_list *places);
 void neighbours_find(const struct rerun *rerun, struct cx_list *places);
+
+/* Whether one of those is at work where a file is. */
+bool neighbours_work_by(const struct cx_list *places, const char *file);
 
 /* Whether other jobs are known, and the script or `command`, which may be NULL, has the file's path
  * as it stands, so that they would come to the same one. */

@@ -37,6 +37,17 @@ static void object_to_loss(const struct rerun *rerun, const struct cx_kept *kept
                            const struct note *stream)
 {
     const char *stage = stream ? note_text(stream, "stage") : "";
+    /* Such a state cannot be taken back, so a retry would lack the rows of this attempt. */
+    if (stream && note_is(stream, "save", CX_SAVE_OWN) && !is_left_behind(rerun, kept, stream) &&
+        cx_file_exists(kept->file)) {
+        cx_carried_object(
+            rerun->dir, rerun->attempt_dir,
+            "%.500s has lost the part that `%.300s` wrote before the interruption, which is kept "
+            "as %.500s. Join the two, have the program append when it resumes, and retry with "
+            "--script. For a file from each attempt, put $CLUSTRIX_ATTEMPT into its name.",
+            kept->file, note_text(stream, "program"), kept->path);
+        return;
+    }
     if (is_left_behind(rerun, kept, stream) && !note_has(stream, "driven"))
         losses_object_to_new_name(rerun, stream, kept);
     else

@@ -53,6 +53,7 @@ static void end_command(struct rerun *rerun, pid_t pid)
     grown_end(rerun, pid);
     inputs_end(rerun, pid);
     unended_end(rerun, pid);
+    parts_end(rerun);
     if (!rerun_is_repeating(rerun))
         appends_settle_spools(rerun);
 }

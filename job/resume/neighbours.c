@@ -37,7 +37,9 @@ static bool is_of_other_job(const struct rerun *rerun, const struct cx_list *var
 {
     const char *dir = cx_fields_get(variables, "CLUSTRIX_DIR");
     const char *job = cx_fields_get(variables, "SLURM_JOB_ID");
-    return job && cx_number(job, INT64_MAX) != rerun->job && !(dir && strcmp(dir, rerun->dir) == 0);
+    const char *own = getenv("SLURM_JOB_ID");
+    return job && cx_number(job, INT64_MAX) != (own ? cx_number(own, INT64_MAX) : rerun->job) &&
+           !(dir && strcmp(dir, rerun->dir) == 0);
 }
 
 void neighbours_find(const struct rerun *rerun, struct cx_list *places)
@@ -140,6 +142,12 @@ static bool is_shared(const struct cx_list *places, const char *home, const char
         if (cx_path_is_within(file, places->items[i]) && !cx_path_is_below(home, places->items[i]))
             return true;
     return false;
+}
+
+bool neighbours_work_by(const struct cx_list *places, const char *file)
+{
+    char home[PATH_MAX];
+    return !realpath(".", home) || is_shared(places, home, file);
 }
 
 /* What a command may build a name from: its arguments, then the variables that its code names. */

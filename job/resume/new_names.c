@@ -69,6 +69,13 @@ void new_names_list_written(const struct rerun *rerun, const struct note *progra
         cx_list_free(files);
 }
 
+bool new_names_may_be_input(const struct rerun *rerun, const struct note *program,
+                            const struct cx_kept *kept)
+{
+    return !rerun_stream(rerun, kept->key) &&
+           rerun_written_at(kept->file) <= note_number(program, "started") + CX_TICK_NS;
+}
+
 /* A log's earlier part goes to its new name. Any other file may be of a form that cannot be joined.
  */
 static void follow_stem(const struct start *start, const struct note *program, const char *stem,
@@ -81,15 +88,18 @@ static void follow_stem(const struct start *start, const struct note *program, c
     new_names_list_written(rerun, program, stem, &files);
     for (size_t i = 0; i < files.count; i++) {
         cx_kept_name(&kept, rerun->dir, files.items[i]);
+        cx_path(moved, "%s%s", successor, kept.file + strlen(stem));
+        if (new_names_may_be_input(rerun, program, &kept) && rerun_size_of(moved) > 0)
+            continue;
         /* places.c looks at one that is only in another directory. */
         if (!cx_is_named_as_log(kept.file) &&
             strcmp(cx_path_name(stem), cx_path_name(successor)) != 0)
             cx_object(rerun->attempt_dir,
                       "`%.200s` is now given %.300s, and would go on from its save without "
-                      "%.500s. Give it the same name in every attempt, and retry with --fresh.",
+                      "%.500s. Give it the same name in every attempt, and retry with --fresh. If "
+                      "the script joins the parts, number them with $CLUSTRIX_ATTEMPT.",
                       run_program(start->words), successor, kept.file);
-        else if (cx_is_named_as_log(kept.file) && cx_kept_make(&kept, CX_KEEP_IF_SMALL) == 0 &&
-                 cx_path(moved, "%s%s", successor, kept.file + strlen(stem)) >= 0)
+        else if (cx_is_named_as_log(kept.file) && cx_kept_make(&kept, CX_KEEP_IF_SMALL) == 0)
             settle_later(rerun, start->pid, FILE_JOIN, &kept, moved, rerun_size_of(moved));
     }
     cx_list_free(&files);

@@ -1,11 +1,18 @@
 #include "resume/notes.h"
 
+#include "base/text.h"
+#include "core/source.h"
 #include "format/workdir.h"
 #include "node/launch.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    MAX_SCRIPTS = 12,
+    SCRIPT_LIMIT = 64 << 10,
+};
 
 static int oldest_first(const void *one, const void *other)
 {
@@ -108,4 +115,17 @@ void notes_read_script(const char *dir, struct syntax *script, struct cx_buffer 
     cx_path(path, "%s/" CX_SCRIPT, dir);
     cx_file_read(path, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, text);
     syntax_parse(script, cx_buffer_text(text));
+}
+
+void notes_read_named_scripts(const struct syntax *script, struct cx_buffer *text)
+{
+    int count = 0;
+    for (const struct node *node = script->nodes; node < script->nodes + script->count; node++)
+        for (size_t i = 0; i < node->words.count && count < MAX_SCRIPTS; i++) {
+            const char *word = node->words.items[i];
+            if (!source_is_named(word) && !cx_ends_with(word, ".sh"))
+                continue;
+            cx_buffer_puts(text, "\n");
+            count += cx_file_read(word, CX_FILE_FOLLOW, SCRIPT_LIMIT, text) == 0;
+        }
 }

@@ -55,4 +55,7 @@ bool note_command(const struct note *note, size_t number, struct cx_list *words)
 /* Parses the job's script. */
 void notes_read_script(const char *dir, struct syntax *script, struct cx_buffer *text);
 
+/* Appends the code of the scripts that it names. */
+void notes_read_named_scripts(const struct syntax *script, struct cx_buffer *text);
+
 #endif

@@ -17,10 +17,7 @@
 
 enum {
     MAX_NAMED = 50,
-    MAX_FOUND = 50,       /* in the working directory */
-    MAX_LOOKED_AT = 2000, /* there */
-    MAX_DEPTH = 3,
-    MAX_ROOTS = 8,
+    MAX_FOUND = 50, /* in the working directory */
     MAX_SAVES = 100,
     COUNTER_SIZE = 24,
     COPY_BUDGET = 256 << 20,
@@ -36,7 +33,6 @@ struct search {
     int64_t side_by_side; /* since when stages have run so; or -1 */
     size_t budget;
     int count;
-    int looked_at;
     struct cx_list saves;
     struct cx_list early;
     struct cx_list outputs;
@@ -221,59 +217,14 @@ static void take_file(struct search *search, const char *path, int64_t written, 
         keep(search, path, false);
 }
 
-static void add_root(const struct search *search, const char *path, struct cx_list *roots)
-{
-    char real[PATH_MAX];
-    if (roots->count < MAX_ROOTS && realpath(path, real) && !cx_list_has(roots, real) &&
-        cx_made_identify(real) != cx_made_identify(search->rerun->dir))
-        cx_list_add(roots, real);
-}
-
-/* The job's directory, those for its files in the work directory, and those of its last stages. */
-static void list_roots(const struct search *search, struct cx_list *roots)
-{
-    char path[PATH_MAX];
-    add_root(search, ".", roots);
-    cx_path(path, "%s/" CX_OUT, search->rerun->dir);
-    add_root(search, path, roots);
-    cx_path(path, "%s/run", search->rerun->dir);
-    add_root(search, path, roots);
-    for (size_t i = search->named.count; i > 0; i--)
-        if (cx_field_value(search->named.items[i - 1], "cwd"))
-            add_root(search, cx_field_value(search->named.items[i - 1], "cwd"), roots);
-}
-
-/* The nearest first, and nothing hidden: that is where tools keep their caches. */
 static void keep_nearby(struct search *search)
 {
-    char path[PATH_MAX];
-    char jobs[PATH_MAX];
-    struct cx_list directories = {0};
+    struct cx_list files = {0};
     int most = search->count + MAX_FOUND;
-    cx_path_parent(jobs, search->rerun->dir);
-    list_roots(search, &directories);
-    for (size_t at = 0, depth = 1, end = directories.count;
-         at < directories.count && search->looked_at < MAX_LOOKED_AT; at++) {
-        struct cx_list names = {0};
-        if (at == end) {
-            end = directories.count;
-            depth++;
-        }
-        cx_directory_list(directories.items[at], &names);
-        for (size_t i = 0; i < names.count && search->looked_at++ < MAX_LOOKED_AT; i++) {
-            struct stat status;
-            cx_path(path, "%s/%s", directories.items[at], names.items[i]);
-            if (names.items[i][0] == '.' || lstat(path, &status) < 0)
-                continue;
-            if (S_ISREG(status.st_mode))
-                take_file(search, path, cx_nanoseconds(status.st_mtim), most);
-            else if (S_ISDIR(status.st_mode) && depth < MAX_DEPTH && strcmp(path, jobs) != 0 &&
-                     strcmp(path, search->rerun->dir) != 0 && !cx_list_has(&directories, path))
-                cx_list_add(&directories, path);
-        }
-        cx_list_free(&names);
-    }
-    cx_list_free(&directories);
+    nearby_list(search->rerun, &search->named, &files);
+    for (size_t i = 0; i < files.count; i++)
+        take_file(search, files.items[i], rerun_written_at(files.items[i]), most);
+    cx_list_free(&files);
 }
 
 /* One that is older than the job may be an input as well. */

@@ -162,7 +162,7 @@ static void begin_output(const struct start *start, const char *file, int64_t at
 {
     struct cx_kept kept;
     struct rerun *rerun = start->rerun;
-    if (await_has(rerun, CX_WATCH_LOG, file))
+    if (await_has(rerun, CX_WATCH_LOG, file) || (appends && parts_have(rerun, file)))
         return;
     if (start->is_diverted && appends && await_has(rerun, CX_WATCH_DIVERTED, file)) {
         if (is_stdout)

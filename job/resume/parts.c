@@ -3,24 +3,44 @@
 #include "resume/answers.h"
 
 #include "base/text.h"
+#include "core/shell/joins.h"
 #include "core/shell/locate.h"
-#include "core/shell/patterns.h"
 #include "format/marks.h"
+#include "format/workdir.h"
 #include "node/made.h"
 #include "watch/watch.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-static bool is_output_of_work(const struct rerun *rerun, const char *file)
+struct parting {
+    const struct cx_list *words;
+    int64_t since;        /* when the job first came to these lines */
+    struct syntax script; /* that has the command */
+    struct cx_buffer text;
+    const struct note *program;
+    struct aside aside;
+    struct cx_list sources; /* the interrupted work's outputs that the command is given */
+    bool has_state;         /* and a save too */
+    struct cx_list targets; /* where it may put them */
+    struct cx_list joined;  /* those that the script joins later */
+};
+
+static bool is_of_work(const struct rerun *rerun, const char *file)
 {
     struct stat status;
-    return stat(file, &status) == 0 && S_ISREG(status.st_mode) && rerun_has_made(rerun, file) &&
-           cx_nanoseconds(status.st_mtim) >= rerun_last_start(rerun) - CX_TICK_NS &&
-           !rerun_is_save(rerun, file) && !cx_is_named_as_state(cx_path_name(file));
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    const struct note *stream = rerun_stream(rerun, kept.key);
+    if (stat(file, &status) < 0 || !S_ISREG(status.st_mode) || !rerun_has_made(rerun, file))
+        return false;
+    /* The script may have touched it. */
+    if (stream)
+        return cx_journal_is_earlier(&rerun->journal, &status) ||
+               status.st_size == note_number(stream, "size");
+    return cx_journal_is_earlier(&rerun->journal, &status) &&
+           cx_nanoseconds(status.st_mtim) >= rerun_last_start(rerun) - CX_TICK_NS;
 }
 
 static bool had_file_at_first(const struct rerun *rerun, const struct cx_list *words,
@@ -36,84 +56,295 @@ static bool had_file_at_first(const struct rerun *rerun, const struct cx_list *w
     return had;
 }
 
-static bool has_name(const struct cx_list *words, const char *file)
+static void take_file(const struct rerun *rerun, struct parting *parting, const char *file)
 {
-    for (size_t i = 0; i < words->count; i++)
-        if (strcmp(cx_path_name(words->items[i]), cx_path_name(file)) == 0)
-            return true;
-    return false;
+    if (!is_of_work(rerun, file) || parts_have(rerun, file))
+        cx_list_add(&parting->targets, file);
+    else if (rerun_is_save(rerun, file) || cx_is_named_as_state(cx_path_name(file)))
+        parting->has_state = true;
+    else if (rerun_made_at(file) > parting->since &&
+             !had_file_at_first(rerun, parting->words, file))
+        cx_list_add(&parting->sources, file);
 }
 
-/* As `cat part.* out` does, and not `ls -t part.* | head -n 1`, which may look for a save. */
-static bool takes_by_pattern(const struct syntax *script, const struct node *node,
-                             const char *target)
+static void take_files(const struct rerun *rerun, struct parting *parting)
 {
-    struct patterns patterns = {0};
-    bool takes = false;
-    bool takes_all = node->has_pattern && patterns_find(script, node->first_line, &patterns) &&
-                     !patterns.takes_saves;
-    for (size_t i = 0; takes_all && i < node->words.count; i++) {
-        const char *word = node->words.items[i];
-        const char *name = cx_path_name(word);
-        char dir[PATH_MAX];
-        char own[PATH_MAX];
-        cx_path_parent(dir, word);
-        cx_path_parent(own, target);
-        takes |= strcmp(name, "*") == 0
-                     ? name > word && strcmp(cx_path_name(dir), cx_path_name(own)) == 0
-                     : strpbrk(name, "*?") && fnmatch(name, cx_path_name(target), 0) == 0;
+    char file[PATH_MAX];
+    const struct cx_list *words = parting->words;
+    enum cx_storing storing = cx_storing_of(words->items, false);
+    for (size_t i = 1; i < words->count; i++)
+        if (used_resolve(cx_word_path(words->items[i]), file) &&
+            (storing != CX_STORES_NOTHING || is_of_work(rerun, file)))
+            take_file(rerun, parting, file);
+    if (cx_fd_file(STDIN_FILENO, file) && is_of_work(rerun, file))
+        take_file(rerun, parting, file);
+    const char *last = words->items[words->count - 1];
+    bool transfers = storing == CX_STORES_MOVING || storing == CX_STORES_COPYING;
+    struct stat status;
+    bool is_directory = stat(last, &status) == 0 && S_ISDIR(status.st_mode);
+    if (transfers)
+        cx_list_free(&parting->targets);
+    for (size_t i = 0; transfers && i < parting->sources.count; i++) {
+        char inside[PATH_MAX];
+        cx_path(inside, "%s/%s", last, cx_path_name(parting->sources.items[i]));
+        if (used_resolve(is_directory ? inside : last, file))
+            cx_list_add(&parting->targets, file);
     }
-    patterns_free(&patterns);
-    return takes;
 }
 
-static bool is_joined_later(const struct rerun *rerun, const struct cx_list *words,
-                            const char *source, const char *target)
+static struct cx_view find_line(const struct parting *parting, int number)
 {
-    const struct syntax *script = &rerun->script;
-    /* One with a fixed name may be what the program goes on from, as in `cp CONTCAR POSCAR`. */
-    bool is_made_up = !strstr(cx_buffer_text(&rerun->text), cx_path_name(target)) &&
-                      !cx_is_named_as_state(cx_path_name(target));
-    int own = locate_command(script, &(struct wanted){.words = words, .run = 1});
-    for (int i = own + 1; own >= 0 && i < script->count; i++) {
-        const struct node *node = &script->nodes[i];
-        if (is_made_up && takes_by_pattern(script, node, target))
-            return true;
-        if (strcmp(syntax_name(node), "cat") == 0 && has_name(&node->words, source) &&
-            (has_name(&node->words, target) || has_name(&node->written, target)))
-            return true;
+    struct cx_view rest = {cx_buffer_text(&parting->text), parting->text.size};
+    for (int line = 1; line < number; line++)
+        rest = cx_view_from(rest, cx_view_first_line(rest).size);
+    return cx_view_first_line(rest);
+}
+
+static void take_output(const struct rerun *rerun, struct parting *parting)
+{
+    char file[PATH_MAX];
+    const struct node *node = &parting->script.nodes[parting->aside.command];
+    const char *word = joins_find_output(&parting->script, parting->aside.command);
+    const struct node *pipeline = &parting->script.nodes[node->parent];
+    if (cx_fd_file(STDOUT_FILENO, file) && !await_has(rerun, CX_WATCH_LOG, file)) {
+        parting->aside.appends = fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND;
+        cx_list_add(&parting->targets, file);
+    } else if (word) {
+        parting->aside.appends = lines_say(find_line(parting, pipeline->last_line), ">>");
+        if (!strchr(word, EXPANSION) && used_resolve(word, file))
+            cx_list_add(&parting->targets, file);
     }
-    return false;
 }
 
-static bool puts_part_aside(const struct rerun *rerun, const struct cx_list *words,
-                            char source[PATH_MAX], char target[PATH_MAX])
+/* Finds the command and the interrupted program in the script that is running. */
+static bool locate(const struct rerun *rerun, struct parting *parting, const char *source)
 {
-    size_t last = words->count - 1;
-    bool prints = is_named(words->items[0], "cat");
-    bool transfers = is_named(words->items[0], "mv") || is_named(words->items[0], "cp");
-    size_t files = 0;
-    for (size_t i = 1; i <= last; i++)
-        files += words->items[i][0] != '-';
-    bool has_files = prints ? files == 1 && cx_fd_file(STDOUT_FILENO, target)
-                            : transfers && files == 2 && used_resolve(words->items[last], target);
-    return has_files && realpath(words->items[last - transfers], source) &&
-           lines_lead_to_work(rerun) && !rerun_names_attempts(rerun) && !amended_has_any(rerun) &&
-           is_output_of_work(rerun, source) && !had_file_at_first(rerun, words, source) &&
-           lines_carry_work(rerun) && is_joined_later(rerun, words, source, target);
+    const struct notes *programs = &rerun->programs;
+    if (cx_file_read(source, CX_FILE_FOLLOW, CX_PARSED_SCRIPT_LIMIT, &parting->text) < 0)
+        cx_buffer_puts(&parting->text, cx_buffer_text(&rerun->text));
+    syntax_parse(&parting->script, cx_buffer_text(&parting->text));
+    notes_read_named_scripts(&parting->script, &parting->text);
+    parting->aside.command =
+        locate_command(&parting->script, &(struct wanted){.words = parting->words, .run = 1});
+    parting->aside.program = -1;
+    for (const struct note *at = programs->items; at < programs->items + programs->count; at++) {
+        struct cx_list words = {0};
+        if (parting->aside.program < 0 && !note_has(at, "ran") && note_command(at, 0, &words)) {
+            parting->program = at;
+            parting->aside.program = joins_find_naming(&parting->script, parting->aside.command + 1,
+                                                       run_program(&words));
+        }
+        cx_list_free(&words);
+    }
+    return parting->aside.command >= 0;
 }
 
-static void leave_to_script(struct rerun *rerun, const struct cx_kept *kept)
+static bool is_joined(struct parting *parting)
 {
+    struct aside aside = parting->aside;
+    const char *text = cx_buffer_text(&parting->text);
+    bool is = false;
+    for (size_t i = 0; i < parting->sources.count; i++) {
+        aside.source = parting->sources.items[i];
+        aside.target = NULL;
+        is |= joins_part(&parting->script, text, &aside);
+        for (size_t k = 0; k < parting->targets.count; k++) {
+            aside.target = parting->targets.items[k];
+            if (!cx_is_named_as_state(cx_path_name(aside.target)) &&
+                joins_part(&parting->script, text, &aside))
+                cx_list_add(&parting->joined, aside.target);
+        }
+    }
+    return is || parting->joined.count > 0;
+}
+
+/* A program may start a file of its own anew. */
+static bool can_be_made_whole(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    const struct note *stream = rerun_stream(rerun, kept.key);
+    if (rerun_is_for_stage(rerun, &kept))
+        return true;
+    return stream && (!note_is(stream, "kind", CX_STREAM_OWN) || note_has(stream, "append"));
+}
+
+static bool was_warned(const struct rerun *rerun)
+{
+    for (size_t i = 0; i < rerun->programs.count; i++)
+        if (!note_has(&rerun->programs.items[i], "ran") &&
+            note_is(&rerun->programs.items[i], "warned", "0"))
+            return false;
+    return true;
+}
+
+/* Returns whether it has stopped the job. */
+static bool object_to_parts(const struct rerun *rerun, const struct parting *parting)
+{
+    const char *source = parting->sources.items[0];
+    bool keeps_others = parting->aside.appends;
+    for (size_t i = 1; i < parting->words->count; i++)
+        keeps_others |= cx_starts_with(parting->words->items[i], "--backup");
+    for (size_t i = 0; i < parting->joined.count && !keeps_others; i++)
+        if (parts_have(rerun, parting->joined.items[i])) {
+            cx_object(rerun->attempt_dir,
+                      "The script would put the latest part of %.500s in %.500s, in place of an "
+                      "earlier one. Give each part a name of its own, and retry with --script.",
+                      source, parting->joined.items[i]);
+            return true;
+        }
+    if (!was_warned(rerun))
+        cx_object(rerun->attempt_dir,
+                  "The script joins the parts of %.500s, but its program was ended with no "
+                  "warning, so they may overlap. Cut that file back to the last save, put "
+                  "`# every $CLUSTRIX_ATTEMPT` into the script, and retry with --script.",
+                  source);
+    return !was_warned(rerun);
+}
+
+/* So few lines may be a header. */
+static void note_part(const struct rerun *rerun, const char *file)
+{
+    struct cx_view bytes;
+    struct cx_buffer note = {0};
+    cx_view_open(&bytes, file);
+    cx_fields_put(&note, "file", file);
+    cx_fields_put_number(&note, "size", (int64_t)bytes.size);
+    cx_fields_put_number(&note, "tail", cx_fingerprint_tail(bytes));
+    if (cx_view_count_lines(bytes) >= CX_SEAM_TELLING_LINES)
+        await_append(rerun, CX_WATCH_PART, "", &note);
+    cx_buffer_free(&note);
+    cx_view_close(&bytes);
+}
+
+void parts_end(const struct rerun *rerun)
+{
+    struct cx_list fields = {0};
+    if (!rerun_is_repeating(rerun))
+        await_read(rerun, CX_WATCH_PART, "", &fields);
+    for (size_t i = 0; i + 2 < fields.count; i += 3) {
+        struct cx_view bytes;
+        struct note part = {.fields = {.items = fields.items + i, .count = 3}};
+        size_t size = (size_t)note_number(&part, "size");
+        cx_view_open(&bytes, note_text(&part, "file"));
+        if (bytes.size > size &&
+            cx_fingerprint_tail(cx_view_part(bytes, 0, size)) == note_number(&part, "tail"))
+            cx_carried_object(
+                rerun->dir, rerun->attempt_dir,
+                "The script has put a copy of %.500s aside, to join it with the rest. But that "
+                "file still has those rows, so they would be there twice. Remove the copy and the "
+                "line that makes it, and retry with --script.",
+                note_text(&part, "file"));
+        cx_view_close(&bytes);
+    }
+    cx_list_free(&fields);
+}
+
+static void leave_source(struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
     struct notes *streams = &rerun->streams;
-    await_note(rerun, CX_WATCH_PART, kept->file);
-    cx_kept_drop(kept);
+    cx_kept_name(&kept, rerun->dir, file);
+    await_note(rerun, CX_WATCH_PART, file);
+    note_part(rerun, file);
+    cx_kept_drop(&kept);
     for (struct note *at = streams->items; at < streams->items + streams->count; at++)
-        if (cx_starts_with(at->name, kept->key)) {
+        if (cx_starts_with(at->name, kept.key)) {
             cx_carried_remove(rerun->dir, CX_CARRIED_STREAM, at->name);
             cx_list_add(&at->fields, "accepted=0");
         }
     notes_drop_late(streams);
+}
+
+static void leave_target(const struct rerun *rerun, const char *file)
+{
+    struct cx_kept kept;
+    cx_kept_name(&kept, rerun->dir, file);
+    cx_carried_write(rerun->dir, CX_CARRIED_PART, kept.key, &(struct cx_buffer){0}, 0);
+    appends_stop_diverting(rerun, file);
+    cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, kept.key);
+}
+
+/* No program goes on from a file whose name the script makes up. */
+static bool has_only_new_names(const struct rerun *rerun, const struct parting *parting)
+{
+    const char *text = cx_buffer_text(&parting->text);
+    bool has = false;
+    for (size_t i = 0; i < parting->targets.count; i++) {
+        char dir[PATH_MAX];
+        const char *file = parting->targets.items[i];
+        cx_path_parent(dir, file);
+        bool is_new =
+            (strpbrk(cx_path_name(file), "0123456789") && !strstr(text, cx_path_name(file))) ||
+            (rerun_made_at(dir) >= rerun->journal.until && !strstr(text, cx_path_name(dir)) &&
+             !cx_is_scratch(dir));
+        if (!is_new && cx_file_exists(file))
+            return false;
+        has |= is_new && !cx_is_named_as_state(cx_path_name(file));
+    }
+    return has;
+}
+
+/* As with `./collect out` both before and after the program. With a checkpoint of ours, that does
+ * not go on from what the command makes. */
+static bool collects(const struct parting *parting)
+{
+    const struct syntax *script = &parting->script;
+    int command = parting->aside.command;
+    bool is_asked = syntax_around(script, command, NODE_COMMAND) >= 0;
+    for (int i = command; i > 0; i = script->nodes[i].parent)
+        is_asked |= script->nodes[i].role == ROLE_CONDITION;
+    return parting->program && note_is(parting->program, "save", CX_SAVE_CHECKPOINT) && !is_asked &&
+           (parting->aside.appends || (!joins_find_output(script, command) &&
+                                       joins_runs_again(script, command, parting->aside.program)));
+}
+
+/* Our own join is the better one, since it takes out headers and rows that come again. */
+static enum part_fate give_way(struct rerun *rerun, struct parting *parting)
+{
+    bool are_all_whole = !parting->has_state;
+    bool has_logs = false;
+    for (size_t i = 0; i < parting->sources.count; i++) {
+        are_all_whole &= can_be_made_whole(rerun, parting->sources.items[i]);
+        has_logs |= cx_is_named_as_log(parting->sources.items[i]);
+    }
+    /* Another program may join them, of which the script shows nothing. */
+    if (!is_joined(parting))
+        return are_all_whole && !has_logs &&
+                       (has_only_new_names(rerun, parting) || collects(parting))
+                   ? PART_LEFT_OUT
+                   : PART_NONE;
+    if (are_all_whole || object_to_parts(rerun, parting))
+        return PART_LEFT_OUT;
+    for (size_t i = 0; i < parting->sources.count; i++)
+        leave_source(rerun, parting->sources.items[i]);
+    for (size_t i = 0; i < parting->joined.count; i++)
+        leave_target(rerun, parting->joined.items[i]);
+    return PART_OF_SCRIPT;
+}
+
+enum part_fate parts_begin(struct rerun *rerun, const char *source, const struct cx_list *words)
+{
+    struct lines lines = {0};
+    struct parting parting = {.words = words};
+    enum part_fate part = PART_NONE;
+    if (!rerun_is_repeating(rerun) || rerun_is_blind(rerun) || rerun_names_attempts(rerun) ||
+        amended_has_any(rerun))
+        return PART_NONE;
+    lines_find(rerun, &lines);
+    parting.since = lines.from;
+    if (lines.are_known && rerun_last_start(rerun) >= lines.from)
+        take_files(rerun, &parting);
+    if (parting.sources.count > 0 && lines_carry_work(rerun) && locate(rerun, &parting, source)) {
+        take_output(rerun, &parting);
+        part = give_way(rerun, &parting);
+    }
+    syntax_free(&parting.script);
+    cx_buffer_free(&parting.text);
+    cx_list_free(&parting.sources);
+    cx_list_free(&parting.targets);
+    cx_list_free(&parting.joined);
+    return part;
 }
 
 bool parts_have(const struct rerun *rerun, const char *file)
@@ -121,32 +352,4 @@ bool parts_have(const struct rerun *rerun, const char *file)
     struct cx_kept kept;
     cx_kept_name(&kept, rerun->dir, file);
     return cx_carried_exists(rerun->dir, CX_CARRIED_PART, kept.key);
-}
-
-bool parts_is_done(struct rerun *rerun, const struct cx_list *words)
-{
-    char source[PATH_MAX];
-    char target[PATH_MAX];
-    struct cx_kept kept;
-    if (!puts_part_aside(rerun, words, source, target))
-        return false;
-    cx_kept_name(&kept, rerun->dir, source);
-    const struct note *stream = rerun_stream(rerun, kept.key);
-    /* Our join also takes out the rows that come again. But a program may start its own file anew.
-     */
-    if (stream && (!note_is(stream, "kind", CX_STREAM_OWN) || note_has(stream, "append")))
-        return true;
-    bool appends = is_named(words->items[0], "cat") && fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND;
-    if (!appends && parts_have(rerun, target)) {
-        cx_object(
-            rerun->attempt_dir,
-            "The script would put the latest part of %.500s in %.500s, in place of an earlier "
-            "one. Give each part a name of its own, and retry with --script.",
-            source, target);
-        return true;
-    }
-    leave_to_script(rerun, &kept);
-    cx_kept_name(&kept, rerun->dir, target);
-    cx_carried_write(rerun->dir, CX_CARRIED_PART, kept.key, &(struct cx_buffer){0}, 0);
-    return false;
 }

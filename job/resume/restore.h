@@ -355,10 +355,21 @@ bool other_ways_is_new(const struct rerun *rerun, const struct cx_list *words);
 void removed_prepare(const struct rerun *rerun);
 bool removed_is_done(const struct rerun *rerun, const struct cx_list *words);
 
-/* made.c, backups.c and parts.c: whether a command is not to run. */
+/* made.c and backups.c: whether a command is not to run. */
 bool made_is_done(const struct rerun *rerun, const struct cx_list *words);
 bool backups_is_done(const struct rerun *rerun, const struct cx_list *words);
-bool parts_is_done(struct rerun *rerun, const struct cx_list *words);
+
+/* parts.c: before a command. */
+enum part_fate {
+    PART_NONE,
+    PART_LEFT_OUT,
+    PART_OF_SCRIPT, /* it runs, and none of the other checks applies */
+};
+
+enum part_fate parts_begin(struct rerun *rerun, const char *source, const struct cx_list *words);
+
+/* After a command. */
+void parts_end(const struct rerun *rerun);
 
 /* Whether the script has put a part of its program's output in this file. */
 bool parts_have(const struct rerun *rerun, const char *file);
@@ -409,6 +420,7 @@ bool voided_is_shared(const struct rerun *rerun, const char *file, int64_t ended
 void voided_cut_rows(const struct rerun *rerun, const struct cx_kept *kept, size_t at);
 
 /* These move a file, or its rows from `at` on, to the work directory. */
+void voided_move(const struct rerun *rerun, const char *file, const char *reason);
 void voided_set_aside(const struct rerun *rerun, const char *file);
 void voided_take_rows(const struct rerun *rerun, const char *file, size_t at, int64_t ended);
 
@@ -512,6 +524,9 @@ void listings_prepare(const struct rerun *rerun, int64_t replaced, int64_t ended
 /* A shell is about to list a directory. Returns whether it is to list `stand_in` in its place. */
 bool listings_begin(const struct rerun *rerun, const char *directory, const char *place,
                     const char *stand_in);
+
+/* outdated.c: before the interrupted work. */
+void outdated_move(const struct rerun *rerun);
 
 /* listers.c: or to become `find` or `ls`. Returns whether its work has been done. */
 bool listers_begin(const struct rerun *rerun, const char *path, const char *place,

@@ -2,6 +2,7 @@
  * not watched. Only the script then shows that the name is another in each attempt. */
 #include "resume/begin.h"
 
+#include "base/directory.h"
 #include "core/programs.h"
 #include "core/shell/names.h"
 #include "format/marks.h"
@@ -35,8 +36,7 @@ static void list_files(const struct rerun *rerun, const struct note *program, st
         if (dir && cx_path(stem, "%s/", dir) >= 0)
             new_names_list_written(rerun, program, stem, &written);
         for (size_t k = 0; k < written.count; k++)
-            if (rerun_written_at(written.items[k]) > note_number(program, "started") + CX_TICK_NS &&
-                !parts_have(rerun, written.items[k]))
+            if (!parts_have(rerun, written.items[k]))
                 cx_list_add(files, written.items[k]);
         cx_list_free(&written);
     }
@@ -51,14 +51,31 @@ static void list_files(const struct rerun *rerun, const struct note *program, st
 /* Gives the file that a variable now names in its place. */
 static bool find_in_variables(const char *text, const char *file, char successor[PATH_MAX])
 {
+    struct pids any = {1, getpid()};
     for (char **entry = environ; *entry; entry++) {
         const char *value = strchr(*entry, '=');
         if (value && strlen(value) < PATH_MAX &&
-            names_are_twins(text, cx_path_name(file), cx_path_name(value + 1)) &&
-            used_resolve(value + 1, successor) && names_are_twins(text, file, successor))
+            names_are_twins(text, cx_path_name(file), cx_path_name(value + 1), any) &&
+            used_resolve(value + 1, successor) && names_are_twins(text, file, successor, any))
             return true;
     }
     return false;
+}
+
+static bool is_made_again(const char *text, const char *file)
+{
+    char dir[PATH_MAX];
+    char other[PATH_MAX];
+    struct cx_list names = {0};
+    bool is = false;
+    cx_path_parent(dir, file);
+    cx_directory_list(dir, &names);
+    for (size_t i = 0; i < names.count && !is; i++)
+        is =
+            names_are_twins(text, cx_path_name(file), names.items[i], (struct pids){1, getpid()}) &&
+            cx_path(other, "%s/%s", dir, names.items[i]) >= 0 && rerun_size_of(other) > 0;
+    cx_list_free(&names);
+    return is;
 }
 
 static bool is_to_be_joined(const struct cx_kept *kept)
@@ -87,7 +104,8 @@ static void follow_file(const struct start *start, const struct note *program, c
     bool is_anothers =
         stream && !start_is_writer(start, stream) && !start_is_step_of(start, stream);
     if ((!is_own && !is_unwatched) || is_anothers || (stream && note_has(stream, "moved")) ||
-        is_to_be_joined(&kept))
+        is_to_be_joined(&kept) ||
+        (new_names_may_be_input(rerun, program, &kept) && is_made_again(text, file)))
         return;
     if (is_own && cx_is_named_as_log(file) && (stream || uses.is_read) &&
         find_in_variables(text, file, successor) && cx_kept_make(&kept, CX_KEEP_IF_SMALL) == 0)

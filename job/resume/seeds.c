@@ -112,7 +112,9 @@ bool seeds_begin(const struct rerun *rerun, const char *path, const char *place,
     cx_carried_path(kept, rerun->dir, CX_CARRIED_SEED, name);
     bool is_kept = is_drawn && is_first_wanted(rerun, purpose, words) &&
                    cx_file_read(kept, 0, SEED_LIMIT, &first) == 0;
-    if (is_drawn && !is_kept)
+    /* A line that only a rerun comes to names the part that it puts aside. */
+    bool is_of_rerun = purpose != FOR_SEED && lines_lead_to_work(rerun);
+    if (is_drawn && !is_kept && !is_of_rerun)
         cx_carried_write(rerun->dir, CX_CARRIED_SEED, name, &drawn, CX_FILE_DURABLE);
     const struct cx_buffer *seed = is_kept ? &first : &drawn;
     if (is_drawn)

@@ -23,7 +23,7 @@ void voided_name_copy(const struct cx_kept *kept, char name[PATH_MAX], char copy
     cx_carried_path(copy, kept->dir, CX_CARRIED_KEPT_ROWS, name);
 }
 
-void voided_set_aside(const struct rerun *rerun, const char *file)
+void voided_move(const struct rerun *rerun, const char *file, const char *reason)
 {
     char name[PATH_MAX];
     char copy[PATH_MAX];
@@ -35,14 +35,19 @@ void voided_set_aside(const struct rerun *rerun, const char *file)
         (cx_view_open(&bytes, file) == 0 &&
          cx_carried_store(rerun->dir, CX_CARRIED_KEPT_ROWS, name, bytes.data, bytes.size) == 0 &&
          unlink(file) == 0))
-        cx_say("%s rests on work that has run again. It has been moved to %s.", file, copy);
+        cx_say("%s %s. It has been moved to %s.", file, reason, copy);
     else
         cx_object(rerun->attempt_dir,
-                  "%.500s rests on work that has run again, and cannot be moved to %s: %m. Remove "
+                  "%.500s %s, and cannot be moved to %s: %m. Remove "
                   "it, and retry.",
-                  file, rerun->dir);
+                  file, reason, rerun->dir);
     cx_view_close(&bytes);
     original_forget(rerun, kept.key);
+}
+
+void voided_set_aside(const struct rerun *rerun, const char *file)
+{
+    voided_move(rerun, file, "rests on work that has run again");
 }
 
 void voided_cut_rows(const struct rerun *rerun, const struct cx_kept *kept, size_t at)

@@ -40,7 +40,8 @@
  *   reachedHASH of a pid: see resume/unended.c
  *   ranHASH     of a command that has run again
  *   madeHASH    of a directory that mkdir has been given
- *   partHASH    of a file whose earlier part the script has put aside: see resume/parts.c
+ *   partHASH    of a file whose earlier part the script has put aside; of "": all those, see
+ *               resume/parts.c
  *   listingN  a directory that the shell is to list in place of another */
 #define CX_WATCH_AWAITED "awaited"
 #define CX_WATCH_SINCE "since"

@@ -67,6 +67,9 @@ STOPPED = {
                                    "cp out.0 first; cat out.* >$H/table; cd $H", "new directory"),
     "input_with_other_rows": ("date +%N >in.$$; srun ./rows >table.0; cat in.* >table.1",
                               "The pattern in line"),
+    "input_that_a_program_lists": ("date +%N >in.$$; srun ./rows >table\n"
+                                   "python3 -c 'import glob; glob.glob(\"in.*\")'",
+                                   "lists its directory"),
 }
 
 
@@ -103,12 +106,24 @@ INPUTS = {
     "directory": "id=$$; mkdir in$id; seq 2 >in$id/a; WORK; cat in*/a >table.1",
     "beside_one_that_stays": "[ -e in.a ] || echo 1 >in.a; echo 2 >in.$$; WORK; cat in.* >table.1",
     "above_the_work": "seq 2 >in.$$; all=$(cat in.*); WORK; echo \"$all\" >table.1",
+    "whole_directory": "mkdir -p in; seq 2 >in/set.$$; WORK; grep -rh . in >table.1",
+    "named_by_a_program": "python3 -c 'import os; os.system(f\"seq 2 >in_{os.getpid()}\")'\n"
+                          "WORK; cat in_* >table.1",
+    "given_to_the_work": "seq 2 >in.$$; srun ./rows stops=2 >table.0 in.$$; cp in.$$ table.1",
+    "notes_that_are_copied": "date +%N >note.$$; WORK; cp note.* $CLUSTRIX_OUT; seq 2 >table.1",
     "between_stages": "clustrix stage a -- seq 2 >a; cp a in.$$\n"
                       "clustrix stage b -- WORK; cat in.* >table.1",
 }
 
 
 @pytest.mark.parametrize("name", INPUTS)
-def test_a_pattern_matches_only_the_last_name_of_an_input(user, name):
+def test_only_the_last_name_of_an_input_is_found(user, name):
     line = INPUTS[name].replace("WORK", "srun ./rows stops=2 >table.0")
     assert_right(run(user, line, *ONE_NODE, stops=2), "1\n2\n" + BOTH, restarts=2)
+
+
+def test_no_input_is_moved_where_it_may_be_another_tasks(user):
+    line = "seq 2 >in.$$; ./rows >table"
+    job = run(user, line, "--array=0", names=["rank0"])
+    assert_right(job.task(0), rows_of("rank0"), restarts=1)
+    assert len(list(user.dir.glob("in.*"))) == 2

@@ -62,7 +62,9 @@ static void try_sequel(const char *text)
 static void try_names(const char *text)
 {
     struct name_uses uses = names_find_uses(text, "in.123", "n1");
-    REQUIRE(names_are_twins(text, "in.123", "in.45") == names_are_twins(text, "in.45", "in.123"));
+    struct pids pids = {1, 1000};
+    REQUIRE(names_are_twins(text, "in.123", "in.45", pids) ==
+            names_are_twins(text, "in.45", "in.123", pids));
     REQUIRE(names_may_change(text) || !(uses.is_read || uses.is_printed));
 }
 

@@ -6,7 +6,9 @@
 #include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 
+#define IN_PROGRAM "getpid"
 #define DIGITS "0123456789"
 #define ALPHANUMERIC DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 #define IN_VARIABLE ALPHANUMERIC "_"
@@ -23,6 +25,7 @@ enum source {
     SOURCE_PID,
     SOURCE_NODE,
     SOURCE_RANDOM,
+    SOURCE_NODE_AND_PID, /* in either order */
 };
 
 /* One that changes, with the plain text on either side of it. */
@@ -80,6 +83,10 @@ static const char *read_part(const char *text, const char *at, enum source *sour
     char name[NAME_MAX + 1];
     const char *end = read_expansion(at, name);
     *source = end > at ? source_of(text, name, MAX_VARIABLES) : SOURCE_NONE;
+    if (cx_starts_with(at, IN_PROGRAM)) {
+        *source = SOURCE_PID;
+        return at + strlen(IN_PROGRAM);
+    }
     if (cx_starts_with(at, "XXX")) {
         *source = strstr(text, "mktemp") ? SOURCE_RANDOM : SOURCE_NONE;
         return at + strspn(at, "X");
@@ -93,7 +100,7 @@ static const char *read_part(const char *text, const char *at, enum source *sour
 /* Goes on to the next, from an `at` of `text`. */
 static bool next_part(const char *text, const char **at, struct part *part)
 {
-    while (*(*at += strcspn(*at, "$`X"))) {
+    while (*(*at += strcspn(*at, "$`Xg"))) {
         const char *from = *at;
         const char *to = read_part(text, from, &part->source);
         *at = to > from ? to : from + 1;
@@ -105,11 +112,20 @@ static bool next_part(const char *text, const char **at, struct part *part)
         if (part->start > text && part->start[-1] == '$')
             part->start += strspn(part->start, IN_VARIABLE);
         part->start = part->start < from ? part->start : from;
+        enum source next = SOURCE_NONE;
+        const char *further = read_part(text, to + strspn(to, "._-"), &next);
+        if ((part->source == SOURCE_NODE && next == SOURCE_PID) ||
+            (part->source == SOURCE_PID && next == SOURCE_NODE)) {
+            part->source = SOURCE_NODE_AND_PID;
+            to = further;
+        }
         part->end = to + strspn(to, IN_FILE);
         snprintf(part->before, sizeof part->before, "%.*s", (int)(from - part->start), part->start);
         snprintf(part->after, sizeof part->after, "%.*s", (int)(part->end - to), to);
         if (from[0] != 'X' && memmem(from, (size_t)(to - from), "mktemp", strlen("mktemp")))
             snprintf(part->before, sizeof part->before, "tmp.");
+        if (from[0] == IN_PROGRAM[0])
+            part->before[0] = part->after[0] = '\0';
         return true;
     }
     return false;
@@ -132,14 +148,26 @@ static bool splits_word(const char *name, size_t at)
     return at > 0 && isalnum((unsigned char)name[at - 1]) && isalnum((unsigned char)name[at]);
 }
 
+static bool has_pid(const char *name, size_t from, size_t to)
+{
+    for (size_t at = from; at + LONG_PART <= to; at++) {
+        size_t size = strspn(name + at, DIGITS);
+        if (size >= LONG_PART && !splits_word(name, at) && !splits_word(name, at + size))
+            return true;
+    }
+    return false;
+}
+
 /* Whether the part can be what a name has between `from` and `to`. */
 static bool fits(const struct part *part, const char *name, size_t from, size_t to)
 {
     size_t before = strlen(part->before);
     size_t after = strlen(part->after);
-    const char *letters = part->source == SOURCE_PID    ? DIGITS
-                          : part->source == SOURCE_NODE ? IN_FILE
-                                                        : ALPHANUMERIC "-";
+    const char *letters = part->source == SOURCE_PID      ? DIGITS
+                          : part->source == SOURCE_RANDOM ? ALPHANUMERIC "-"
+                                                          : IN_FILE;
+    if (part->source == SOURCE_NODE_AND_PID && !has_pid(name, from, to))
+        return false;
     size_t least = part->source == SOURCE_RANDOM || !has_words(part) ? LONG_PART : 1;
     return to >= from + least && from >= before && strspn(name + from, letters) >= to - from &&
            strncmp(name + from - before, part->before, before) == 0 &&
@@ -147,7 +175,7 @@ static bool fits(const struct part *part, const char *name, size_t from, size_t 
            !splits_word(name, to + after);
 }
 
-static bool differ_in(const struct part *part, const char *one, const char *other)
+static bool differ_in(const struct part *part, const char *one, const char *other, struct pids pids)
 {
     size_t sizes[] = {strlen(one), strlen(other)};
     size_t head = 0;
@@ -157,19 +185,23 @@ static bool differ_in(const struct part *part, const char *one, const char *othe
     while (tail < sizes[0] && tail < sizes[1] &&
            one[sizes[0] - tail - 1] == other[sizes[1] - tail - 1])
         tail++;
-    for (size_t from = 0; from <= head; from++)
-        for (size_t rest = 0; rest <= tail; rest++)
+    for (size_t from = 0; from <= head; from++) {
+        long pid = strtol(one + from, NULL, 10);
+        bool is_telling = has_words(part) ||
+                          (part->source == SOURCE_PID && pid >= pids.first && pid <= pids.last);
+        for (size_t rest = 0; is_telling && rest <= tail; rest++)
             if (fits(part, one, from, sizes[0] - rest) && fits(part, other, from, sizes[1] - rest))
                 return true;
+    }
     return false;
 }
 
-bool names_are_twins(const char *text, const char *one, const char *other)
+bool names_are_twins(const char *text, const char *other, const char *now, struct pids pids)
 {
     struct part part;
     const char *at = text;
-    for (int i = 0; i < MAX_PARTS && strcmp(one, other) != 0 && next_part(text, &at, &part); i++)
-        if ((part.source == SOURCE_PID || has_words(&part)) && differ_in(&part, one, other))
+    for (int i = 0; i < MAX_PARTS && strcmp(now, other) != 0 && next_part(text, &at, &part); i++)
+        if (differ_in(&part, now, other, pids))
             return true;
     return false;
 }

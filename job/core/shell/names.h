@@ -7,8 +7,15 @@
 
 bool names_may_change(const char *text);
 
-/* Whether two paths differ in just such a part. */
-bool names_are_twins(const char *text, const char *one, const char *other);
+/* Those that this attempt has given out. */
+struct pids {
+    long first;
+    long last;
+};
+
+/* Whether two paths differ in just such a part. Where the text does not spell out the name around a
+ * pid, that of `now` has to be among `pids`. */
+bool names_are_twins(const char *text, const char *other, const char *now, struct pids pids);
 
 struct name_uses {
     bool is_read;    /* it stands somewhere other than in an assignment, after > or after rm */

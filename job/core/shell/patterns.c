@@ -195,6 +195,9 @@ static void add_node(const struct syntax *script, int index, struct patterns *pa
     /* A shell does not say which of several it is expanding. */
     patterns->may_repeat = patterns->line > 0 || run_may_repeat(script, index);
     patterns->line = patterns->line > 0 ? patterns->line : node->first_line;
+    patterns->reads |= !handles_files(node) &&
+                       !word_is_one_of(syntax_name(node),
+                                       (const char *[]){"cp", "ln", "tar", "zip", "gzip", NULL});
     add_inputs(node, &patterns->inputs);
     for (int i = first; i < script->nodes[first].end; i++)
         add_outputs(&script->nodes[i], &patterns->outputs);
@@ -238,6 +241,7 @@ bool patterns_of_lister(const struct syntax *script, int index, struct patterns 
                     (script->nodes[i].kind == NODE_LOOP && loop_seeks(script, i));
     *patterns =
         (struct patterns){.line = node->first_line,
+                          .reads = true,
                           .may_repeat = run_may_repeat(script, is_listed_for_loop ? user : index)};
     int first = is_substituted ? user : pipeline;
     for (int i = first; i < script->nodes[first].end; i++)

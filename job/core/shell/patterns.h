@@ -10,6 +10,7 @@ struct patterns {
     bool may_repeat; /* there are several, or a loop or a function may run it again */
     bool
         takes_saves; /* it copies or moves files, and has to find all that a program goes on from */
+    bool reads;      /* and does not only copy or pack them */
     struct cx_list inputs;
     struct cx_list outputs; /* that it writes with > or -o */
 };
