@@ -175,7 +175,7 @@ static bool was_warned(const struct rerun *rerun)
         if (!note_has(&rerun->programs.items[i], "ran") &&
             note_is(&rerun->programs.items[i], "warned", "0"))
             return false;
-    return true;
+    return !rerun_is_blind(rerun);
 }
 
 /* Returns whether it has stopped the job. */
@@ -265,55 +265,42 @@ static void leave_target(const struct rerun *rerun, const char *file)
     cx_carried_remove(rerun->dir, CX_CARRIED_APPENDS, kept.key);
 }
 
-/* No program goes on from a file whose name the script makes up. */
-static bool has_only_new_names(const struct rerun *rerun, const struct parting *parting)
+/* Whether it gives a file a name that the script makes up, and writes to no other. */
+static bool has_only_new_names(const struct parting *parting)
 {
-    const char *text = cx_buffer_text(&parting->text);
     bool has = false;
     for (size_t i = 0; i < parting->targets.count; i++) {
-        char dir[PATH_MAX];
         const char *file = parting->targets.items[i];
-        cx_path_parent(dir, file);
-        bool is_new =
-            (strpbrk(cx_path_name(file), "0123456789") && !strstr(text, cx_path_name(file))) ||
-            (rerun_made_at(dir) >= rerun->journal.until && !strstr(text, cx_path_name(dir)) &&
-             !cx_is_scratch(dir));
+        const char *name = cx_path_name(file);
+        bool is_new = strpbrk(name, "0123456789") && !strstr(cx_buffer_text(&parting->text), name);
+        for (size_t k = 0; k < parting->sources.count; k++)
+            is_new &= strcmp(cx_path_name(parting->sources.items[k]), name) != 0;
         if (!is_new && cx_file_exists(file))
             return false;
-        has |= is_new && !cx_is_named_as_state(cx_path_name(file));
+        has |= is_new && !cx_is_named_as_state(name);
     }
     return has;
-}
-
-/* As with `./collect out` both before and after the program. With a checkpoint of ours, that does
- * not go on from what the command makes. */
-static bool collects(const struct parting *parting)
-{
-    const struct syntax *script = &parting->script;
-    int command = parting->aside.command;
-    bool is_asked = syntax_around(script, command, NODE_COMMAND) >= 0;
-    for (int i = command; i > 0; i = script->nodes[i].parent)
-        is_asked |= script->nodes[i].role == ROLE_CONDITION;
-    return parting->program && note_is(parting->program, "save", CX_SAVE_CHECKPOINT) && !is_asked &&
-           (parting->aside.appends || (!joins_find_output(script, command) &&
-                                       joins_runs_again(script, command, parting->aside.program)));
 }
 
 /* Our own join is the better one, since it takes out headers and rows that come again. */
 static enum part_fate give_way(struct rerun *rerun, struct parting *parting)
 {
-    bool are_all_whole = !parting->has_state;
+    /* Any other program may go on from what the command makes. */
+    bool has_checkpoint = parting->program && note_is(parting->program, "save", CX_SAVE_CHECKPOINT);
+    bool is_needed = joins_feeds_program(&parting->script, &parting->aside);
+    bool are_all_whole = !parting->has_state && !is_needed;
     bool has_logs = false;
     for (size_t i = 0; i < parting->sources.count; i++) {
         are_all_whole &= can_be_made_whole(rerun, parting->sources.items[i]);
         has_logs |= cx_is_named_as_log(parting->sources.items[i]);
     }
     /* Another program may join them, of which the script shows nothing. */
-    if (!is_joined(parting))
-        return are_all_whole && !has_logs &&
-                       (has_only_new_names(rerun, parting) || collects(parting))
-                   ? PART_LEFT_OUT
-                   : PART_NONE;
+    if (!is_joined(parting)) {
+        bool is_aside =
+            has_only_new_names(parting) || joins_collects(&parting->script, &parting->aside);
+        bool may_go = has_checkpoint && are_all_whole && !has_logs && !amended_has_any(rerun);
+        return is_aside && may_go ? PART_LEFT_OUT : PART_NONE;
+    }
     if (are_all_whole || object_to_parts(rerun, parting))
         return PART_LEFT_OUT;
     for (size_t i = 0; i < parting->sources.count; i++)
@@ -328,12 +315,11 @@ enum part_fate parts_begin(struct rerun *rerun, const char *source, const struct
     struct lines lines = {0};
     struct parting parting = {.words = words};
     enum part_fate part = PART_NONE;
-    if (!rerun_is_repeating(rerun) || rerun_is_blind(rerun) || rerun_names_attempts(rerun) ||
-        amended_has_any(rerun))
+    if (!rerun_is_repeating(rerun) || rerun_names_attempts(rerun))
         return PART_NONE;
     lines_find(rerun, &lines);
     parting.since = lines.from;
-    if (lines.are_known && rerun_last_start(rerun) >= lines.from)
+    if (lines.are_known && (rerun_last_start(rerun) >= lines.from || rerun_is_blind(rerun)))
         take_files(rerun, &parting);
     if (parting.sources.count > 0 && lines_carry_work(rerun) && locate(rerun, &parting, source)) {
         take_output(rerun, &parting);

@@ -55,6 +55,12 @@ def test_printed_rows_are_there_once_whoever_joins_them(user, name):
     assert_right(run_twice_interrupted(user, PRINTED[name], ">now"), rows_of("rank0"), restarts=2)
 
 
+def test_a_part_that_the_program_is_given_is_made(user):
+    script = "[ ! -e now ] || tail -n 1 now >last.$$\nWORK last.$$\ncp now table"
+    assert_right(run_twice_interrupted(user, script, ">now"), rows_of("rank0"), restarts=2)
+    assert {path.read_text() for path in user.dir.glob("last.*")} == {"rank0 3\n", "rank0 6\n"}
+
+
 def test_equal_lines_in_different_parts_all_stay(user):
     keep = "[ ! -e now ] || sed 's/ /\\n/' now >>table\n"
     job = run_twice_interrupted(user, f"{keep}WORK\n{keep}", "file=now anew open")

@@ -120,7 +120,8 @@ static bool only_passes_on(const struct node *node)
     return word_is_one_of(syntax_name(node), names) || program_named(syntax_name(node))->filters;
 }
 
-bool joins_runs_again(const struct syntax *script, int command, int program)
+/* Whether the same command comes again after the program. */
+static bool runs_again(const struct syntax *script, int command, int program)
 {
     int function = syntax_around(script, command, NODE_FUNCTION);
     for (int i = program < 0 ? script->count : script->nodes[program].end; i < script->count; i++)
@@ -136,7 +137,7 @@ bool joins_part(const struct syntax *script, const char *text, const struct asid
     const char *target = aside->target ? aside->target : output;
     int first = aside->program > aside->command ? aside->program : aside->command;
     if (aside->appends && syntax_around(script, aside->command, NODE_FUNCTION) >= 0 &&
-        joins_runs_again(script, aside->command, aside->program))
+        runs_again(script, aside->command, aside->program))
         return true;
     char dir[PATH_MAX];
     int line = script->nodes[first].last_line;
@@ -160,4 +161,30 @@ bool joins_part(const struct syntax *script, const char *text, const struct asid
             return true;
     }
     return false;
+}
+
+bool joins_collects(const struct syntax *script, const struct aside *aside)
+{
+    int command = aside->command;
+    bool is_asked = syntax_around(script, command, NODE_COMMAND) >= 0;
+    for (int i = command; i > 0; i = script->nodes[i].parent)
+        is_asked |= script->nodes[i].role == ROLE_CONDITION;
+    return !is_asked && (aside->appends || (!joins_find_output(script, command) &&
+                                            runs_again(script, command, aside->program)));
+}
+
+bool joins_feeds_program(const struct syntax *script, const struct aside *aside)
+{
+    const struct node *command = &script->nodes[aside->command];
+    const char *name = syntax_name(command);
+    bool transfers = strcmp(name, "cp") == 0 || strcmp(name, "mv") == 0;
+    const char *target = transfers ? command->words.items[command->words.count - 1]
+                                   : joins_find_output(script, aside->command);
+    if (!target || aside->program < 0)
+        return false;
+    const struct node *program = &script->nodes[aside->program];
+    for (size_t i = 0; i < program->words.count; i++)
+        if (cx_ends_with(program->words.items[i], target))
+            return true;
+    return cx_list_has(&program->read, target);
 }

@@ -16,8 +16,12 @@ struct aside {
 /* `text` is that of the script, and then of those that it names. */
 bool joins_part(const struct syntax *script, const char *text, const struct aside *aside);
 
-/* Whether the same command comes again after the program. */
-bool joins_runs_again(const struct syntax *script, int command, int program);
+/* Whether the command appends somewhere, or comes again after the program as `./collect out` does.
+ */
+bool joins_collects(const struct syntax *script, const struct aside *aside);
+
+/* Whether the program is given what the command writes. */
+bool joins_feeds_program(const struct syntax *script, const struct aside *aside);
 
 /* The first command from there on that has a file's name among its words; or -1. */
 int joins_find_naming(const struct syntax *script, int first, const char *file);
