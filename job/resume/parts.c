@@ -317,6 +317,9 @@ enum part_fate parts_begin(struct rerun *rerun, const char *source, const struct
     enum part_fate part = PART_NONE;
     if (!rerun_is_repeating(rerun) || rerun_names_attempts(rerun))
         return PART_NONE;
+    /* The reader of a pipe, such as tee, may be what writes the file. */
+    if (fcntl(STDIN_FILENO, F_GETPIPE_SZ) > 0)
+        return PART_NONE;
     lines_find(rerun, &lines);
     parting.since = lines.from;
     if (lines.are_known && (rerun_last_start(rerun) >= lines.from || rerun_is_blind(rerun)))

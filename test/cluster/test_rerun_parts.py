@@ -61,6 +61,11 @@ def test_a_part_that_the_program_is_given_is_made(user):
     assert {path.read_text() for path in user.dir.glob("last.*")} == {"rank0 3\n", "rank0 6\n"}
 
 
+def test_a_tee_that_writes_the_file_puts_nothing_aside(user):
+    script = "clustrix stage a -- WORK | tee copy >draft1$((1 + 1))\ncp draft1? table"
+    assert_right(run_twice_interrupted(user, script, ""), rows_of("rank0"), restarts=2)
+
+
 def test_equal_lines_in_different_parts_all_stay(user):
     keep = "[ ! -e now ] || sed 's/ /\\n/' now >>table\n"
     job = run_twice_interrupted(user, f"{keep}WORK\n{keep}", "file=now anew open")
